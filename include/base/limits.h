@@ -1,0 +1,10 @@
+// The limits of a graph file, as the manual states them.
+#pragma once
+
+enum {
+    LIMIT_FILE_BYTES = 512 << 20,
+    LIMIT_DEPTH = 64,
+    LIMIT_NODES = 2000000,
+    LIMIT_EDGES = 20000000,
+    LIMIT_VALUES = 100000000,
+};

@@ -1,0 +1,13 @@
+// Colour and progress, which appear on a terminal only.
+#pragma once
+
+#include <stdio.h>
+
+typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_GOOD, STYLE_BAD, STYLE_WARNING, STYLE_NOTE } Style;
+
+// The escape sequence, or "" where `out` is no terminal or NO_COLOR is set.
+const char *terminal_style(FILE *out, Style style);
+
+// Draws a bar on standard error, once the process has run long enough for one to help. Cheap to call often.
+void progress_show(const char *label, double fraction);
+void progress_clear(void);

@@ -1,0 +1,39 @@
+// Words from a fixed set, "did you mean", and quantities with their units.
+#pragma once
+
+#include "base/diag.h"
+
+// A table of words ends with a NULL name. A word's value is its index.
+typedef struct {
+    const char *name;
+    const char *aliases; // other spellings, separated by spaces; may be NULL
+} Word;
+
+// Ignores letter case and takes '-' for '_'. Returns -1 if there is none.
+int word_find(const Word *words, const char *text);
+// As word_find, and reports a miss. `what` is a noun: "node type".
+int word_read(const Word *words, const char *text, const char *what, Place place, Diagnostics *diags);
+
+// Start with {.wanted = name} and offer each candidate; `best` stays NULL unless one is close.
+typedef struct {
+    const char *wanted;
+    const char *best;
+    uint32_t distance;
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, const char *candidate);
+// Sets the help to "did you mean", if there is a candidate.
+Diagnostic *diag_suggest(Diagnostic *diagnostic, const Suggestion *suggestion);
+
+bool text_is_identifier(const char *text);
+// "" or "s".
+const char *plural(uint64_t count);
+
+// Returned by value, so that `format_time(us).text` can stand in a call.
+typedef struct {
+    char text[40];
+} ShortText;
+
+ShortText format_time(double microseconds);
+ShortText format_bytes(uint64_t bytes);
+ShortText format_count(uint64_t count);

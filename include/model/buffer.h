@@ -1,0 +1,102 @@
+// Buffers, what they start with, and what is expected of them.
+#pragma once
+
+#include "expr/expr.h"
+#include "model/view.h"
+
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE, MEMORY_MANAGED, MEMORY_GRAPH } MemoryKind;
+
+// By MemoryKind, without MEMORY_GRAPH, which only an alloc node gives.
+extern const Word MEMORY_WORDS[];
+
+// A raw file, or a .npy file with its header read.
+typedef struct {
+    const char *path;
+    bool is_npy;
+    uint64_t offset; // of the elements
+    uint64_t bytes;  // of the elements
+
+    DType dtype; // this and the rest for .npy only; a 0-d array has the shape [1]
+    Shape shape;
+    bool is_big_endian;
+    bool is_fortran_order;
+} DataFile;
+
+typedef enum {
+    CONTENTS_NONE, // a symbol as it was loaded, graph memory, or an expectation of bounds alone
+    CONTENTS_FORMULA,
+    CONTENTS_LIST,
+    CONTENTS_FILE,    // whose size and dtype fit: that has been checked
+    CONTENTS_UNIFORM, // reals from `low` to below `high`; integers from `low` to `high`, both included
+    CONTENTS_NORMAL,
+} ContentsKind;
+
+typedef struct {
+    ContentsKind kind;
+    Place place;
+    union {
+        const Expr *formula;
+        const Expr *const *list; // one formula an element
+        const DataFile *file;
+        struct {
+            Number low;  // or the mean
+            Number high; // or the standard deviation
+            uint64_t seed;
+        } random;
+    };
+} Contents;
+
+typedef struct {
+    const char *name; // for graph memory, the alloc node's path
+    Place place;
+    DType dtype;
+    Shape shape;
+    MemoryKind memory;
+    Contents init;
+    uint64_t address; // 0 for anywhere
+    uint32_t symbol;  // in Plan.symbols, or NONE
+    uint32_t node;    // the alloc node, or NONE
+} Buffer;
+
+// No index.
+#define NONE UINT32_MAX
+
+static inline uint64_t buffer_bytes(const Buffer *buffer) {
+    return shape_count(&buffer->shape) * dtype_size(buffer->dtype);
+}
+
+// An element passes if it is within any one tolerance of the expected value, and within the bounds.
+typedef struct {
+    const char *text; // the view as written
+    Place place;
+    View view;
+    Contents equals;
+    double rtol;
+    double atol;
+    uint64_t ulp;
+    const Expr *min; // formulas; NULL for no bound
+    const Expr *max;
+} Expectation;
+
+enum { MISMATCHES_KEPT = 5 };
+
+typedef struct {
+    uint64_t index; // flat, in the view
+    Number actual;
+    Number expected; // or the bound that it breaks
+} Mismatch;
+
+typedef struct {
+    const char *view;
+    bool ok;
+    uint64_t elements;
+    uint64_t mismatches;
+    double max_abs_error; // over all elements, those within tolerance too; NaN if a NaN met a number
+    Mismatch first[MISMATCHES_KEPT];
+} CheckResult;
+
+typedef struct {
+    Place place;
+    View view;
+    const char *path;
+} Save;

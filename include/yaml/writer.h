@@ -1,0 +1,28 @@
+// Writes YAML through libyaml's emitter, so that any text stays text.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Writer Writer;
+typedef enum { LAYOUT_BLOCK, LAYOUT_FLOW } Layout;
+
+// One document, with no limit on the length of a line. Mappings take keys and values in turn.
+Writer *writer_new(void);
+// Frees the writer and returns the text.
+GString *writer_finish(Writer *writer);
+
+void writer_begin_map(Writer *writer, Layout layout);
+void writer_end_map(Writer *writer);
+void writer_begin_list(Writer *writer, Layout layout);
+void writer_end_list(Writer *writer);
+
+// Quoted where it would otherwise read as something else; a literal block if it has several lines.
+void writer_text(Writer *writer, const char *text);
+void writer_format(Writer *writer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void writer_null(Writer *writer);
+// A key and a scalar value.
+void writer_pair(Writer *writer, const char *key, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+// Appends `text` as comment lines, whatever line breaks and control characters it holds.
+void writer_append_comment(GString *out, const char *text);

@@ -1,0 +1,15 @@
+file(GLOB SOURCES CONFIGURE_DEPENDS */*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/cli/[^/]*$")
+add_library(core STATIC ${SOURCES})
+target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(core PUBLIC CUGRAPHRUN_VERSION="${PROJECT_VERSION}" CUDA_DIRECTORY="${CUDA_DIRECTORY}")
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+set_source_files_properties(base/embedded.c PROPERTIES
+  COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
+  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh")
+
+file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cli/*.c)
+if(COMMAND_SOURCES)
+  add_executable(cugraphrun ${COMMAND_SOURCES})
+  target_link_libraries(cugraphrun PRIVATE core)
+endif()

@@ -1,0 +1,8 @@
+#include "base/embedded.h"
+
+#define EMBED(symbol, file)                                                                                            \
+    __asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n.incbin \"" KERNELS_DIRECTORY "/" file           \
+            "\"\n.byte 0\n.popsection")
+
+EMBED(EMBEDDED_BUILTIN_CU, "builtin.cu");
+EMBED(EMBEDDED_CONDITION_CUH, "condition.cuh");

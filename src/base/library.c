@@ -1,0 +1,23 @@
+#include "base/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+char *library_open(const char *const *names, const LibrarySymbol *symbols, size_t count, void *table) {
+    g_autofree char *first_error = NULL;
+    void *library = NULL;
+    for (; *names && !library; names++) {
+        library = dlopen(*names, RTLD_LAZY | RTLD_LOCAL);
+        if (!library && !first_error)
+            first_error = g_strdup(dlerror());
+    }
+    if (!library)
+        return g_steal_pointer(&first_error);
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(library, symbols[i].name);
+        if (!function && !symbols[i].is_optional)
+            return g_strdup(dlerror());
+        memcpy((char *)table + symbols[i].offset, &function, sizeof function);
+    }
+    return NULL;
+}
