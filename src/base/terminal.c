@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <unistd.h>
 
 enum { BAR_COLUMNS = 24, QUIET_START_US = 400000, REDRAW_US = 100000 };
