@@ -1,0 +1,227 @@
+#include "builder.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "merge.h"
+#include "pair_set.h"
+#include "syntax.h"
+
+enum { FIRST_CAPACITY = 256 };
+
+typedef struct {
+    Value value;
+    uint64_t size;   // in values, with aliases expanded; 0 until the value is complete
+    uint32_t height; // in lists and mappings, likewise
+} Anchor;
+
+// A list or a mapping that is still open.
+typedef struct {
+    Value value;
+    size_t first; // its first child in `children`
+    uint64_t size_before;
+    uint32_t child_height;
+    Anchor *anchor;
+} Frame;
+
+struct Builder {
+    Arena *arena;
+    Diagnostics *diags;
+    GHashTable *anchors;
+    Arena *anchor_memory;
+    Frame frames[LIMIT_DEPTH];
+    uint32_t depth;
+    Value *children; // of all open frames; a mapping's keys and values alternate
+    size_t child_count;
+    size_t child_capacity;
+    uint64_t size; // in values so far, with aliases expanded
+    bool has_merge;
+};
+
+G_STATIC_ASSERT(sizeof(Pair) == 2 * sizeof(Value));
+
+Builder *builder_new(Arena *arena, Diagnostics *diags) {
+    Builder *builder = g_new(Builder, 1);
+    *builder = (Builder){.arena = arena,
+                         .diags = diags,
+                         .anchors = g_hash_table_new(g_str_hash, g_str_equal),
+                         .anchor_memory = arena_new(),
+                         .children = g_new(Value, FIRST_CAPACITY),
+                         .child_capacity = FIRST_CAPACITY};
+    return builder;
+}
+
+void builder_free(Builder *builder) {
+    g_hash_table_unref(builder->anchors);
+    arena_free(builder->anchor_memory);
+    g_free(builder->children);
+    g_free(builder);
+}
+
+static Anchor *define_anchor(Builder *builder, const char *name, Value value) {
+    Anchor *anchor = ARENA_NEW(builder->anchor_memory, Anchor, 1);
+    anchor->value = value;
+    g_hash_table_insert(builder->anchors, arena_strdup(builder->anchor_memory, name), anchor);
+    return anchor;
+}
+
+static bool count_values(Builder *builder, uint64_t count, Place place) {
+    builder->size += count;
+    if (builder->size <= LIMIT_VALUES)
+        return true;
+    diag_error(builder->diags, DIAG_LIMIT, place, "with its aliases expanded, the file passes the limit of %s values",
+               format_count(LIMIT_VALUES).text);
+    return false;
+}
+
+static bool check_depth(const Builder *builder, uint32_t height, Place place) {
+    if (builder->depth + height <= LIMIT_DEPTH)
+        return true;
+    diag_error(builder->diags, DIAG_LIMIT, place, "lists and mappings are nested deeper than the limit of %d",
+               LIMIT_DEPTH);
+    return false;
+}
+
+static bool follows_merge_key(const Builder *builder, const Frame *frame) {
+    return frame->value.kind == VALUE_MAP && (builder->child_count - frame->first) % 2 &&
+           builder->children[builder->child_count - 1].text == MERGE_KEY;
+}
+
+// `place` is where the value stands, which for an alias is not the value's own.
+static bool add(Builder *builder, Value value, uint32_t height, Place place) {
+    if (height && builder->depth) {
+        Frame *parent = &builder->frames[builder->depth - 1];
+        if (follows_merge_key(builder, parent)) // merged pairs land in the parent itself
+            height -= MIN(height, value.kind == VALUE_LIST ? 2U : 1U);
+        if (!check_depth(builder, height, place))
+            return false;
+        parent->child_height = MAX(parent->child_height, height);
+    }
+    if (builder->child_count == builder->child_capacity) {
+        builder->child_capacity *= 2;
+        builder->children = g_renew(Value, builder->children, builder->child_capacity);
+    }
+    builder->children[builder->child_count++] = value;
+    return true;
+}
+
+bool builder_add_scalar(Builder *builder, Value scalar, const char *anchor) {
+    if (anchor)
+        define_anchor(builder, anchor, scalar)->size = 1;
+    return count_values(builder, 1, scalar.place) && add(builder, scalar, 0, scalar.place);
+}
+
+static void report_unknown_anchor(const Builder *builder, Place place, const char *name) {
+    Diagnostic *error = diag_error(builder->diags, DIAG_UNKNOWN_NAME, place, "no anchor &%s comes before this", name);
+    diag_help(error, "an anchor must come before its aliases; if this is text, put it in quotes");
+    Suggestion suggestion = {.wanted = name};
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, builder->anchors);
+    for (gpointer known = NULL; g_hash_table_iter_next(&iterator, &known, NULL);)
+        suggestion_offer(&suggestion, known);
+    diag_suggest(error, &suggestion);
+}
+
+bool builder_add_alias(Builder *builder, Place place, const char *anchor) {
+    const Anchor *target = g_hash_table_lookup(builder->anchors, anchor);
+    if (!target) {
+        report_unknown_anchor(builder, place, anchor);
+        return false;
+    }
+    if (!target->size) {
+        diag_note(diag_error(builder->diags, DIAG_CYCLE, place, "the alias *%s is inside its own anchor", anchor),
+                  target->value.place, "the anchor is here");
+        return false;
+    }
+    return count_values(builder, target->size, place) && add(builder, target->value, target->height, place);
+}
+
+bool builder_open(Builder *builder, ValueKind kind, Place place, const char *anchor) {
+    if (!check_depth(builder, 1, place))
+        return false;
+    const Value value = {.place = place, .kind = kind};
+    builder->frames[builder->depth++] = (Frame){.value = value,
+                                                .first = builder->child_count,
+                                                .size_before = builder->size,
+                                                .anchor = anchor ? define_anchor(builder, anchor, value) : NULL};
+    return count_values(builder, 1, place);
+}
+
+static void report_duplicate(const Builder *builder, const Pair *pair, const Pair *earlier) {
+    Diagnostic *error =
+        diag_error(builder->diags, DIAG_DUPLICATE_KEY, pair->key.place, "duplicate key '%s'", pair->key.text);
+    diag_note(error, earlier->key.place, "first given here");
+    if (pair->key.text == MERGE_KEY)
+        diag_help(error, "merge several mappings with a list: <<: [*a, *b]");
+    else if (syntax_is_split_tail(pair))
+        syntax_help_split_tail(error);
+}
+
+static bool check_merge(const Builder *builder, const Pair *merge) {
+    for (uint32_t i = 0; i < tree_item_count(&merge->value); i++) {
+        const Value *source = tree_item(&merge->value, i);
+        if (source->kind != VALUE_MAP) {
+            diag_help(diag_error(builder->diags, DIAG_SYNTAX, merge->key.place,
+                                 "'<<' merges a mapping or a list of mappings, not %s", tree_kind_name(source)),
+                      "name an anchored mapping with a star: <<: *name");
+            return false;
+        }
+    }
+    return true;
+}
+
+// Drops the pairs that are wrong, moves a merge key to the end, and returns how many are left.
+static uint32_t settle_pairs(Builder *builder, Pair *pairs, size_t count) {
+    g_auto(PairSet) set = pair_set_new(pairs, count);
+    Pair merge = {0};
+    for (Pair *pair = pairs; pair < pairs + count; pair++) {
+        if (pair->key.kind == VALUE_LIST || pair->key.kind == VALUE_MAP) {
+            diag_help(diag_error(builder->diags, DIAG_SYNTAX, pair->key.place, "a key must be a scalar, not %s",
+                                 tree_kind_name(&pair->key)),
+                      "if this is text, put it in quotes");
+            continue;
+        }
+        pair->key.kind = VALUE_SCALAR;
+        const Pair *earlier = NULL;
+        if (pair->key.text != MERGE_KEY)
+            earlier = pair_set_add(&set, pair);
+        else if (merge.key.text)
+            earlier = &merge;
+        else if (check_merge(builder, pair))
+            merge = *pair;
+        if (earlier)
+            report_duplicate(builder, pair, earlier);
+    }
+    if (!merge.key.text)
+        return set.count;
+    builder->has_merge = true;
+    pairs[set.count] = merge;
+    return set.count + 1;
+}
+
+bool builder_close(Builder *builder, Place closer) {
+    const Frame *frame = &builder->frames[--builder->depth];
+    Value *children = builder->children + frame->first;
+    const size_t count = builder->child_count - frame->first;
+    Value value = frame->value;
+    if (value.kind == VALUE_MAP) {
+        value.count = settle_pairs(builder, (Pair *)children, count / 2);
+        value.pairs = arena_copy(builder->arena, children, value.count * sizeof(Pair));
+    } else {
+        value.count = (uint32_t)count;
+        value.items = arena_copy(builder->arena, children, count * sizeof(Value));
+    }
+    const bool is_one_line = closer.line == value.place.line && closer.column > value.place.column;
+    value.place.width = is_one_line ? MIN(closer.column + closer.width - value.place.column, UINT16_MAX) : 1;
+    builder->child_count = frame->first;
+    const uint32_t height = frame->child_height + 1;
+    if (frame->anchor)
+        *frame->anchor = (Anchor){value, builder->size - frame->size_before, height};
+    return add(builder, value, height, value.place);
+}
+
+const Value *builder_finish(Builder *builder) {
+    Value *root = arena_copy(builder->arena, builder->children, sizeof(Value));
+    if (builder->has_merge)
+        merge_apply(builder->arena, root);
+    return root;
+}

@@ -1,0 +1,123 @@
+#include "yaml/tree.h"
+
+#include "builder.h"
+#include "merge.h"
+#include "syntax.h"
+
+#include <string.h>
+
+#define OWN_TAG_PREFIX "tag:yaml.org,2002:"
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
+
+typedef struct {
+    Arena *arena;
+    Diagnostics *diags;
+    Builder *builder;
+    uint16_t source;
+    const Value *root;
+} Reading;
+
+static void check_tag(const Reading *reading, const char *tag, Place place) {
+    static const char *const OWN_TAGS[] = {"binary", "bool", "float", "int", "map",       "merge", "null", "omap",
+                                           "pairs",  "seq",  "set",   "str", "timestamp", "value", NULL};
+    if (!tag || strcmp(tag, "!") == 0)
+        return;
+    const bool has_prefix = g_str_has_prefix(tag, OWN_TAG_PREFIX);
+    const char *name = has_prefix ? tag + strlen(OWN_TAG_PREFIX) : tag;
+    if (!has_prefix || !g_strv_contains(OWN_TAGS, name))
+        diag_help(diag_error(reading->diags, DIAG_SYNTAX, place, "unknown tag '%s%s'", has_prefix ? "!!" : "", name),
+                  "only YAML's own tags, such as !!str, are allowed; to negate a condition, write 'not'");
+}
+
+static bool spells_null(const char *text) {
+    return !text[0] || (text[0] == '~' && !text[1]) || (text[0] == 'n' && strcmp(text, "null") == 0);
+}
+
+static ScalarStyle scalar_style(yaml_scalar_style_t style) {
+    if (style == YAML_PLAIN_SCALAR_STYLE)
+        return SCALAR_PLAIN;
+    return style == YAML_LITERAL_SCALAR_STYLE || style == YAML_FOLDED_SCALAR_STYLE ? SCALAR_BLOCK : SCALAR_QUOTED;
+}
+
+static bool read_scalar(const Reading *reading, const yaml_event_t *event, Place place) {
+    const char *text = (const char *)event->data.scalar.value;
+    const char *tag = (const char *)event->data.scalar.tag;
+    const size_t length = event->data.scalar.length;
+    Value value = {.place = place, .kind = VALUE_SCALAR, .style = scalar_style(event->data.scalar.style)};
+    const bool is_plain = value.style == SCALAR_PLAIN;
+    check_tag(reading, tag, place);
+    if (!is_plain && memchr(text, '\0', length))
+        diag_error(reading->diags, DIAG_SYNTAX, place, "text cannot hold a NUL character");
+    if (tag ? strcmp(tag, YAML_NULL_TAG) == 0 : is_plain && spells_null(text))
+        value.kind = VALUE_NULL;
+    const bool is_merge = tag ? strcmp(tag, OWN_TAG_PREFIX "merge") == 0 : is_plain;
+    value.text = is_merge && text[0] == '<' && strcmp(text, MERGE_KEY) == 0
+                     ? MERGE_KEY
+                     : arena_strndup(reading->arena, text, length);
+    return builder_add_scalar(reading->builder, value, (const char *)event->data.scalar.anchor);
+}
+
+static bool open_collection(const Reading *reading, ValueKind kind, Place place, const yaml_char_t *anchor,
+                            const yaml_char_t *tag) {
+    check_tag(reading, (const char *)tag, place);
+    return builder_open(reading->builder, kind, place, (const char *)anchor);
+}
+
+// False when there is no more to read.
+static bool read_event(Reading *reading, const yaml_event_t *event) {
+    const Place place = syntax_place(reading->source, event->start_mark, event->end_mark);
+    switch (event->type) {
+    case YAML_SCALAR_EVENT:
+        return read_scalar(reading, event, place);
+    case YAML_ALIAS_EVENT:
+        return builder_add_alias(reading->builder, place, (const char *)event->data.alias.anchor);
+    case YAML_SEQUENCE_START_EVENT:
+        return open_collection(reading, VALUE_LIST, place, event->data.sequence_start.anchor,
+                               event->data.sequence_start.tag);
+    case YAML_MAPPING_START_EVENT:
+        return open_collection(reading, VALUE_MAP, place, event->data.mapping_start.anchor,
+                               event->data.mapping_start.tag);
+    case YAML_SEQUENCE_END_EVENT:
+    case YAML_MAPPING_END_EVENT:
+        return builder_close(reading->builder, place);
+    case YAML_DOCUMENT_START_EVENT:
+        if (reading->root)
+            diag_help(diag_error(reading->diags, DIAG_SYNTAX, place, "a second document starts here"),
+                      "a graph file holds one YAML document; more graphs go under 'graphs'");
+        return !reading->root;
+    case YAML_DOCUMENT_END_EVENT:
+        reading->root = builder_finish(reading->builder);
+        return true;
+    default:
+        if (!reading->root)
+            diag_help(diag_error(reading->diags, DIAG_SYNTAX, (Place){1, 1, reading->source, 1},
+                                 "the file is empty, or holds only comments"),
+                      "a graph file needs at least 'nodes'");
+        return false;
+    }
+}
+
+const Value *tree_parse(Arena *arena, const char *name, GBytes *bytes, Diagnostics *diags) {
+    g_auto(yaml_parser_t) parser = {0};
+    if (!yaml_parser_initialize(&parser))
+        g_error("out of memory");
+    size_t size = 0;
+    const unsigned char *input = g_bytes_get_data(bytes, &size);
+    yaml_parser_set_input_string(&parser, input ? input : (const unsigned char *)"", size);
+
+    // The first event settles the encoding.
+    g_auto(yaml_event_t) start = {0};
+    bool has_more = yaml_parser_parse(&parser, &start);
+    g_autoptr(Builder) builder = builder_new(arena, diags);
+    Reading reading = {arena, diags, builder, syntax_add_source(&parser, name, bytes, diags)};
+    while (has_more) {
+        g_auto(yaml_event_t) event = {0};
+        has_more = yaml_parser_parse(&parser, &event) && read_event(&reading, &event);
+    }
+    if (parser.error == YAML_NO_ERROR)
+        return reading.root;
+    syntax_report(&parser, reading.source, bytes, diags);
+    return NULL;
+}

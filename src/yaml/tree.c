@@ -1,0 +1,38 @@
+#include "yaml/tree.h"
+
+#include <string.h>
+
+const Pair *tree_find(const Value *map, const char *key) {
+    if (!map || map->kind != VALUE_MAP)
+        return NULL;
+    for (uint32_t i = 0; i < map->count; i++)
+        if (map->pairs[i].key.text[0] == key[0] && strcmp(map->pairs[i].key.text, key) == 0)
+            return &map->pairs[i];
+    return NULL;
+}
+
+const Value *tree_get(const Value *map, const char *key) {
+    const Pair *pair = tree_find(map, key);
+    return pair && pair->value.kind != VALUE_NULL ? &pair->value : NULL;
+}
+
+Place tree_place_within(const Value *scalar, uint32_t offset, uint32_t length) {
+    Place place = scalar->place;
+    if (scalar->kind != VALUE_SCALAR || scalar->style == SCALAR_BLOCK)
+        return place;
+    // The text stands in the source as it is only if no escape or line break has changed its length.
+    const char *text = scalar->text;
+    const uint32_t quote = scalar->style == SCALAR_QUOTED;
+    const size_t size = strnlen(text, (size_t)UINT16_MAX * 4);
+    if (offset > size || g_utf8_strlen(text, (gssize)size) + quote + quote != place.width)
+        return place;
+    place.column += quote + (uint32_t)g_utf8_strlen(text, offset);
+    place.width = (uint16_t)g_utf8_strlen(text + offset, length);
+    return place;
+}
+
+const char *tree_kind_name(const Value *value) {
+    static const char *const NAMES[] = {
+        [VALUE_NULL] = "null", [VALUE_SCALAR] = "a scalar", [VALUE_LIST] = "a list", [VALUE_MAP] = "a mapping"};
+    return NAMES[value->kind];
+}
