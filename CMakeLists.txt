@@ -8,6 +8,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 option(BUILD_TESTING "Build the tests" ON)
+option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FUZZ "Build the libFuzzer targets, with the sanitizers; needs clang" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -26,6 +28,15 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
   -Wno-missing-field-initializers -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(SYSTEM ${CUDA_INCLUDE_DIRECTORY})
+
+if(SANITIZE OR FUZZ)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+    -g -O1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 add_subdirectory(src)
 if(BUILD_TESTING)

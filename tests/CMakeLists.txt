@@ -1,8 +1,32 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
-foreach(source IN LISTS UNIT_TESTS)
+# Each of these files is one program, in tests/ beside the binary.
+file(GLOB PROGRAM_SOURCES CONFIGURE_DEPENDS unit/test_*.c programs/*.c bench/*.c)
+foreach(source IN LISTS PROGRAM_SOURCES)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE core)
+endforeach()
+
+# A driver that only tests load, through LD_LIBRARY_PATH. It is never installed.
+file(GLOB STUB_SOURCES CONFIGURE_DEPENDS stub/*.c)
+if(STUB_SOURCES)
+  add_library(stub SHARED ${STUB_SOURCES})
+  target_link_libraries(stub PRIVATE Threads::Threads)
+  set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)
+endif()
+
+# Without FUZZ these are compiled and not linked, so that every build keeps them in step with the code.
+file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+foreach(source IN LISTS FUZZ_SOURCES)
+  get_filename_component(name ${source} NAME_WE)
+  if(FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
   target_link_libraries(${name} PRIVATE core)
 endforeach()

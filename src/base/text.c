@@ -7,7 +7,7 @@
 enum { LONGEST_COMPARED = 64 };
 
 static char folded(char character) {
-    return character == '-' ? '_' : g_ascii_tolower(character);
+    return (char)(character == '-' ? '_' : g_ascii_tolower(character));
 }
 
 static bool is_among(const char *spellings, const char *text) {
