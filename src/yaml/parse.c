@@ -2,6 +2,7 @@
 
 #include "builder.h"
 #include "merge.h"
+#include "surrogates.h"
 #include "syntax.h"
 
 #include <string.h>
@@ -99,25 +100,40 @@ static bool read_event(Reading *reading, const yaml_event_t *event) {
     }
 }
 
-const Value *tree_parse(Arena *arena, const char *name, GBytes *bytes, Diagnostics *diags) {
-    g_auto(yaml_parser_t) parser = {0};
-    if (!yaml_parser_initialize(&parser))
+static void start_parser(yaml_parser_t *parser, GBytes *bytes) {
+    if (!yaml_parser_initialize(parser))
         g_error("out of memory");
     size_t size = 0;
     const unsigned char *input = g_bytes_get_data(bytes, &size);
-    yaml_parser_set_input_string(&parser, input ? input : (const unsigned char *)"", size);
+    yaml_parser_set_input_string(parser, input ? input : (const unsigned char *)"", size);
+    // The first event settles the encoding. A failure stays in `parser->error`.
+    g_auto(yaml_event_t) event = {0};
+    yaml_parser_parse(parser, &event);
+}
 
-    // The first event settles the encoding.
-    g_auto(yaml_event_t) start = {0};
-    bool has_more = yaml_parser_parse(&parser, &start);
+static const Value *read_document(yaml_parser_t *parser, Arena *arena, uint16_t source, Diagnostics *diags) {
     g_autoptr(Builder) builder = builder_new(arena, diags);
-    Reading reading = {arena, diags, builder, syntax_add_source(&parser, name, bytes, diags)};
-    while (has_more) {
+    Reading reading = {.arena = arena, .diags = diags, .builder = builder, .source = source};
+    for (bool has_more = !parser->error; has_more;) {
         g_auto(yaml_event_t) event = {0};
-        has_more = yaml_parser_parse(&parser, &event) && read_event(&reading, &event);
+        has_more = yaml_parser_parse(parser, &event) && read_event(&reading, &event);
     }
-    if (parser.error == YAML_NO_ERROR)
-        return reading.root;
-    syntax_report(&parser, reading.source, bytes, diags);
-    return NULL;
+    return parser->error ? NULL : reading.root;
+}
+
+const Value *tree_parse(Arena *arena, const char *name, GBytes *bytes, Diagnostics *diags) {
+    g_auto(yaml_parser_t) parser = {0};
+    start_parser(&parser, bytes);
+    const uint16_t source = syntax_add_source(&parser, name, bytes, diags);
+    const Value *root = read_document(&parser, arena, source, diags);
+    const bool has_surrogate = parser.problem && g_str_has_prefix(parser.problem, "found invalid Unicode character");
+    g_autoptr(GBytes) joined = has_surrogate ? surrogates_join(bytes) : NULL;
+    if (joined) {
+        yaml_parser_delete(&parser);
+        start_parser(&parser, joined);
+        root = read_document(&parser, arena, source, diags);
+    }
+    if (parser.error)
+        syntax_report(&parser, source, bytes, diags);
+    return root;
 }

@@ -28,6 +28,8 @@ static const struct {
      "double the backslash, or use single quotes, which keep it"},
     {"did not find expected hexdecimal number", false, "this escape lacks its hexadecimal digits",
      "double the backslash, or use single quotes, which keep it"},
+    {"found invalid Unicode character", false, "this escape is not a whole character",
+     "write the character itself, or \\U and its eight hexadecimal digits"},
     {"did not find expected alphabetic or numeric", true, "'*' and '&' start an alias and an anchor, which need a name",
      "if this is text, put it in quotes"},
     {"block sequence entries are not allowed", false, "a list cannot start here",
