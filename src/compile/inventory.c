@@ -1,0 +1,210 @@
+#include "inventory.h"
+
+#include "signature.h"
+
+#include <string.h>
+
+enum { MOST_SYMBOLS_SHOWN = 4 };
+
+struct Call {
+    Routine *caller;
+    const Call *next;
+};
+
+typedef struct {
+    const KernelInfo *kernel;
+    const char *why;
+} Answer;
+
+Inventory *inventory_new(void) {
+    Inventory *inventory = g_new0(Inventory, 1);
+    inventory->arena = arena_new();
+    inventory->routines = g_hash_table_new(g_str_hash, g_str_equal);
+    inventory->variables = g_hash_table_new(g_str_hash, g_str_equal);
+    inventory->kernel_answers = g_hash_table_new(g_str_hash, g_str_equal);
+    inventory->variable_answers = g_hash_table_new(g_str_hash, g_str_equal);
+    return inventory;
+}
+
+void inventory_free(Inventory *inventory) {
+    if (!inventory)
+        return;
+    g_hash_table_unref(inventory->routines);
+    g_hash_table_unref(inventory->variables);
+    g_hash_table_unref(inventory->kernel_answers);
+    g_hash_table_unref(inventory->variable_answers);
+    arena_free(inventory->arena);
+    g_free(inventory);
+}
+
+Routine *inventory_routine(Inventory *inventory, const char *symbol) {
+    Routine *routine = g_hash_table_lookup(inventory->routines, symbol);
+    if (!routine) {
+        char *own = arena_strdup(inventory->arena, symbol);
+        routine = ARENA_NEW(inventory->arena, Routine, 1);
+        routine->info.symbol = own;
+        g_hash_table_insert(inventory->routines, own, routine);
+    }
+    return routine;
+}
+
+void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArray *sizes) {
+    routine->info.parameter_count = sizes->len;
+    routine->info.parameters = routine->parameters = ARENA_NEW(inventory->arena, Parameter, sizes->len);
+    for (uint32_t i = 0; i < sizes->len; i++)
+        routine->parameters[i] = (Parameter){.kind = PARAMETER_UNKNOWN, .size = g_array_index(sizes, uint32_t, i)};
+    routine->info.has_parameters = true;
+}
+
+void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) {
+    if (caller && callee)
+        callee->callers = arena_copy(inventory->arena, &(Call){caller, callee->callers}, sizeof(Call));
+}
+
+static VariableInfo *new_variable(Inventory *inventory, const char *symbol, uint64_t size) {
+    const VariableInfo variable = {arena_strdup(inventory->arena, symbol), size};
+    return arena_copy(inventory->arena, &variable, sizeof variable);
+}
+
+void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size) {
+    VariableInfo *variable = new_variable(inventory, symbol, size);
+    g_hash_table_insert(inventory->variables, (char *)variable->symbol, variable);
+}
+
+static void mark_callers(Routine *external) {
+    const bool launches = g_str_has_prefix(external->info.symbol, "cudaGraphLaunch");
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_ptr_array_add(pending, external);
+    while (pending->len) {
+        const Routine *callee = g_ptr_array_steal_index(pending, pending->len - 1);
+        for (const Call *call = callee->callers; call; call = call->next) {
+            KernelInfo *info = &call->caller->info;
+            if (launches ? !info->launches_graphs : !info->uses_device_runtime)
+                g_ptr_array_add(pending, call->caller);
+            info->launches_graphs |= launches;
+            info->uses_device_runtime = true;
+        }
+    }
+}
+
+void inventory_follow_calls(Inventory *inventory) {
+    g_autoptr(GList) routines = g_hash_table_get_values(inventory->routines);
+    for (const GList *link = routines; link; link = link->next) {
+        Routine *routine = link->data;
+        if (!routine->is_defined)
+            mark_callers(routine);
+    }
+}
+
+static bool is_users_symbol(const Inventory *inventory, bool variables, const char *symbol) {
+    if (variables)
+        return symbol[0] != '$' && symbol[0] != '.' && !g_str_has_prefix(symbol, "__cudart_");
+    const Routine *routine = g_hash_table_lookup(inventory->routines, symbol);
+    return routine && routine->is_kernel && !strstr(symbol, SIGNATURE_PROBE);
+}
+
+// In order, of the kernels or variables whose symbol holds `part`. That spares demangling thousands.
+static GList *symbols_with(const Inventory *inventory, bool variables, const char *part) {
+    GList *found = NULL;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, variables ? inventory->variables : inventory->routines);
+    for (gpointer symbol; g_hash_table_iter_next(&iterator, &symbol, NULL);) {
+        if (strstr(symbol, part) && is_users_symbol(inventory, variables, symbol))
+            found = g_list_prepend(found, symbol);
+    }
+    return g_list_sort(found, (GCompareFunc)g_strcmp0);
+}
+
+static GPtrArray *symbols_named(const Inventory *inventory, bool variables, const char *name) {
+    g_autofree char *identifier = name_identifier(name);
+    g_autofree char *wanted = name_normalize(name);
+    g_autoptr(GList) candidates = symbols_with(inventory, variables, identifier);
+    GPtrArray *symbols = g_ptr_array_new();
+    for (const GList *link = candidates; link; link = link->next) {
+        g_autofree char *plain = demangle(link->data);
+        g_autofree char *normal = name_normalize(plain);
+        if (strcmp(normal, wanted) == 0 || strcmp(link->data, name) == 0)
+            g_ptr_array_add(symbols, link->data);
+    }
+    return symbols;
+}
+
+static const KernelInfo *typed_kernel(Inventory *inventory, const char *symbol, const char *probe) {
+    Routine *routine = g_hash_table_lookup(inventory->routines, symbol);
+    if (!routine || !routine->is_kernel)
+        return NULL;
+    if (*probe || !routine->is_typed)
+        signature_read(*probe ? probe : symbol, routine->parameters, routine->info.parameter_count, inventory->arena);
+    routine->is_typed = true;
+    return &routine->info;
+}
+
+static const char *describe_overloads(Inventory *inventory, const GPtrArray *symbols) {
+    g_autoptr(GString) text = g_string_new("it is overloaded; give one of the mangled names");
+    for (uint32_t i = 0; i < MIN(symbols->len, MOST_SYMBOLS_SHOWN); i++)
+        g_string_append_printf(text, "%s %s", i ? "," : "", (const char *)symbols->pdata[i]);
+    return arena_printf(inventory->arena, "%s%s", text->str, symbols->len > MOST_SYMBOLS_SHOWN ? ", ..." : "");
+}
+
+static Answer search_kernel(Inventory *inventory, const char *name) {
+    if (inventory->is_opaque)
+        return (Answer){&inventory_routine(inventory, name)->info};
+    const KernelInfo *exact = typed_kernel(inventory, name, "");
+    if (exact)
+        return (Answer){exact};
+    g_autoptr(GPtrArray) symbols = symbols_named(inventory, false, name);
+    if (symbols->len > 1)
+        return (Answer){.why = describe_overloads(inventory, symbols)};
+    return (Answer){symbols->len ? typed_kernel(inventory, symbols->pdata[0], "") : NULL};
+}
+
+static const Answer *remember(Inventory *inventory, const char *name, Answer answer) {
+    Answer *kept = arena_copy(inventory->arena, &answer, sizeof answer);
+    g_hash_table_insert(inventory->kernel_answers, arena_strdup(inventory->arena, name), kept);
+    return kept;
+}
+
+void inventory_learn(Inventory *inventory, const char *name, const char *symbol, const char *probe, const char *why) {
+    Answer answer = *symbol ? (Answer){typed_kernel(inventory, symbol, probe)} : search_kernel(inventory, name);
+    if (!answer.kernel && !answer.why && *why)
+        answer.why = arena_strdup(inventory->arena, why);
+    remember(inventory, name, answer);
+}
+
+const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why) {
+    const Answer *answer = g_hash_table_lookup(inventory->kernel_answers, name);
+    if (!answer)
+        answer = remember(inventory, name, search_kernel(inventory, name));
+    if (why)
+        *why = answer->why;
+    return answer->kernel;
+}
+
+const VariableInfo *inventory_variable(Inventory *inventory, const char *name) {
+    gpointer variable = NULL;
+    if (g_hash_table_lookup_extended(inventory->variable_answers, name, NULL, &variable))
+        return variable;
+    g_autoptr(GPtrArray) symbols = symbols_named(inventory, true, name);
+    if (inventory->is_opaque)
+        variable = new_variable(inventory, name, 0);
+    else if (symbols->len)
+        variable = g_hash_table_lookup(inventory->variables, symbols->pdata[0]);
+    g_hash_table_insert(inventory->variable_answers, arena_strdup(inventory->arena, name), variable);
+    return variable;
+}
+
+void inventory_suggest(Inventory *inventory, bool variables, Suggestion *suggestion) {
+    g_autofree char *wanted = name_identifier(suggestion->wanted);
+    g_autoptr(GList) symbols = symbols_with(inventory, variables, "");
+    for (const GList *link = symbols; link; link = link->next) {
+        g_autofree char *name =
+            g_str_has_prefix(suggestion->wanted, "_Z") ? g_strdup(link->data) : demangle(link->data);
+        g_autofree char *identifier = name_identifier(name);
+        suggestion_offer(suggestion, name);
+        // A namespace or template arguments that were left out are many edits away, and yet a near miss.
+        if (!suggestion->best && strcmp(identifier, wanted) == 0)
+            *suggestion = (Suggestion){suggestion->wanted, name, 1};
+        if (suggestion->best == name)
+            suggestion->best = arena_strdup(inventory->arena, name);
+    }
+}

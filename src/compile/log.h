@@ -1,0 +1,24 @@
+// The errors in what a compiler printed.
+#pragma once
+
+#include "compile/compile.h"
+
+typedef struct {
+    char *path;      // NULL if the error has no place
+    uint32_t line;   // 0 for the end of the source
+    uint32_t column; // in bytes; 0 if unknown
+    char *message;
+    char *detail;    // further lines of the message, or NULL
+    char *line_text; // as the compiler quoted it, or NULL
+} LogError;
+
+// Arrays that own their LogErrors. A log in which no error has a place gives one error with all its lines.
+GPtrArray *log_read_nvrtc(const char *log);
+GPtrArray *log_read_cc(const char *log);
+
+// `main_path` is what the compiler called the module's own source, whose text is `text`.
+void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
+                Diagnostics *diags);
+
+// Where the byte at `offset` of a module's inline source was written, or else where the source starts.
+Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *diags);

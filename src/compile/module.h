@@ -1,0 +1,36 @@
+// A module, and the steps that build each kind.
+#pragma once
+
+#include "inventory.h"
+#include "scan.h"
+
+struct Module {
+    ModuleSpec spec;
+    bool has_failed;
+    bool is_built;
+    GBytes *contents;    // of its file or inline source, with a NUL after them
+    char *source_path;   // for inline source, a made-up name in its directory
+    GPtrArray *options;  // normalized
+    GHashTable *kernels; // the names wanted
+
+    GBytes *image;
+    Inventory *inventory;
+
+    Scan *scan;            // of C source
+    GChecksum *key;        // of C source
+    GHashTable *functions; // that a shared object defines
+    void *library;
+    int library_file; // in memory, for what was built from C; else -1
+};
+
+// CUDA source. A job runs on any thread, and is then finished, which reports its errors and frees it.
+typedef struct CudaJob CudaJob;
+
+CudaJob *cuda_job_new(Module *module, const char *arch);
+void cuda_job_run(CudaJob *job);
+void cuda_job_finish(CudaJob *job, Diagnostics *diags);
+
+// The first two return whether the module is usable.
+bool host_check(Module *module, Diagnostics *diags);
+bool host_open(Module *module, Diagnostics *diags);
+void host_close(Module *module);

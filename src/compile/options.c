@@ -1,0 +1,133 @@
+#include "options.h"
+
+#include "files.h"
+
+#include <string.h>
+
+#define OPTION_PTXAS "--ptxas-options="
+
+typedef struct {
+    const char *spelling;
+    const char *normal;
+    bool is_path;
+} ValueOption;
+
+static const ValueOption VALUE_OPTIONS[] = {
+    {"-I", "-I", true},
+    {"--include-path", "-I", true},
+    {"-isystem", "-I", true},
+    {"-iquote", "-I", true},
+    {"-include", OPTION_PRE_INCLUDE, true},
+    {"--pre-include", OPTION_PRE_INCLUDE, true},
+    {"-D", "-D"},
+    {"--define-macro", "-D"},
+    {"-U", "-U"},
+    {"--undefine-macro", "-U"},
+    {"-arch", OPTION_ARCH},
+    {"--gpu-architecture", OPTION_ARCH},
+    {"-Xptxas", OPTION_PTXAS},
+    {"--ptxas-options", OPTION_PTXAS},
+    {"-std", "--std="},
+    {"--std", "--std="},
+    {"-maxrregcount", "--maxrregcount="},
+    {"--maxrregcount", "--maxrregcount="},
+};
+
+// Starts of names. An "X" option hands anything at all to one of the compiler's stages.
+static const char *const WRITING_OPTIONS[] = {
+    "time",         "fdevice-time-trace", "pch", "create-pch", "use-pch",
+    "genbuiltins",  "generate-builtins",  "X",   "keep",       "optf",
+    "options-file", "enable-cache-trace",
+};
+
+// ptxas has options that write files and are in no manual, so those that are known not to are listed.
+static const char HARMLESS_PTXAS_OPTIONS[] =
+    " O O0 O1 O2 O3 opt-level Ofc Ofast-compile v verbose w disable-warnings Werror warning-as-error g device-debug"
+    " lineinfo generate-line-info dlcm def-load-cache dscm def-store-cache flcm force-load-cache fscm"
+    " force-store-cache fmad maxrregcount func-maxrregcount device-function-maxrregcount maxntid minnctapersm"
+    " override-directive-values regUsageLevel register-usage-level allow-expensive-optimizations"
+    " disable-optimizer-consts disable-optimizer-constants no-bb-merge dont-merge-basicblocks opt-fp-atomics"
+    " optimize-float-atomics ret-end return-at-end sp-bounds-check split-compile pic position-independent-code"
+    " device-stack-protector make-errors-visible-at-exit preserve-relocs suppress-stack-size-warning"
+    " warn-double-usage warn-on-double-precision-use warn-lmem-usage warn-on-local-memory-usage warn-spills"
+    " warn-on-spills ";
+
+const char *option_value(const char *option, const char *prefix) {
+    return g_str_has_prefix(option, prefix) ? option + strlen(prefix) : NULL;
+}
+
+static char *join(const ValueOption *option, const char *value, const char *directory) {
+    g_autofree char *path = option->is_path ? file_path_from(directory, value) : NULL;
+    // A header that is not beside the graph file is left to the search path.
+    const bool uses_path = path && (strcmp(option->normal, "-I") == 0 || g_file_test(path, G_FILE_TEST_EXISTS));
+    return g_strconcat(option->normal, uses_path ? path : value, NULL);
+}
+
+// Takes one word from `words`, or two if the value stands alone.
+static char *normalize_next(const char *const **words, const char *directory) {
+    const char *word = *(*words)++;
+    word += strspn(word, " \t\r\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
+        const ValueOption *option = &VALUE_OPTIONS[i];
+        const char *rest = option_value(word, option->spelling);
+        if (rest && !*rest && **words)
+            return join(option, *(*words)++, directory);
+        if (rest && *rest && (strchr("= \t", *rest) || strlen(option->normal) == 2))
+            return join(option, rest + strspn(rest, "= \t"), directory);
+    }
+    return g_strdup(word);
+}
+
+GPtrArray *options_normalize(const ModuleSpec *spec) {
+    GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *words = spec->options; *words;)
+        g_ptr_array_add(options, normalize_next(&words, spec->directory));
+    return options;
+}
+
+const char *options_find(const GPtrArray *options, const char *prefix) {
+    for (uint32_t i = options->len; i--;) {
+        const char *value = option_value(options->pdata[i], prefix);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+static bool ptxas_may_write(const char *list) {
+    g_auto(GStrv) words = g_strsplit_set(list, ", \t\r\n\v\f", -1);
+    for (char **word = words; *word; word++) {
+        const char *name = *word + strspn(*word, "-");
+        g_autofree char *entry = g_strdup_printf(" %.*s ", (int)strcspn(name, "="), name);
+        const bool is_value = name == *word && !strpbrk(name, "@\"'\\");
+        if (!is_value && !strstr(HARMLESS_PTXAS_OPTIONS, entry))
+            return true;
+    }
+    return false;
+}
+
+static bool may_write(const char *option) {
+    const char *list = option_value(option, OPTION_PTXAS);
+    if (list)
+        return ptxas_may_write(list);
+    const char *name = option + strspn(option, "-");
+    for (size_t i = 0; i < G_N_ELEMENTS(WRITING_OPTIONS); i++) {
+        if (g_str_has_prefix(name, WRITING_OPTIONS[i]))
+            return true;
+    }
+    return name[0] == '@' || g_str_has_prefix(name, "ptxas");
+}
+
+bool options_check(const GPtrArray *options, Place place, Diagnostics *diags) {
+    bool is_harmless = true;
+    for (uint32_t i = 0; i < options->len; i++) {
+        const char *option = options->pdata[i];
+        if (may_write(option)) {
+            diag_help(
+                diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' is refused, since it could write files", option),
+                "compile with nvcc to use it, and name the .cubin as the module");
+            is_harmless = false;
+        }
+    }
+    return is_harmless;
+}

@@ -1,0 +1,195 @@
+#include "signature.h"
+
+#include "base/library.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    char *(*demangle)(const char *symbol, char *buffer, size_t *length, int *status);
+} Demangler;
+
+static const struct {
+    const char *name;
+    DType dtype;
+} NUMBER_TYPES[] = {
+    {"char", DTYPE_I8},       {"signed char", DTYPE_I8},     {"unsigned char", DTYPE_U8},
+    {"short", DTYPE_I16},     {"unsigned short", DTYPE_U16}, {"char16_t", DTYPE_U16},
+    {"int", DTYPE_I32},       {"unsigned int", DTYPE_U32},   {"char32_t", DTYPE_U32},
+    {"long", DTYPE_I64},      {"unsigned long", DTYPE_U64},  {"wchar_t", DTYPE_I32},
+    {"long long", DTYPE_I64}, {"char8_t", DTYPE_U8},         {"unsigned long long", DTYPE_U64},
+    {"__half", DTYPE_F16},    {"__nv_bfloat16", DTYPE_BF16}, {"_Float16", DTYPE_F16},
+    {"float", DTYPE_F32},     {"double", DTYPE_F64},
+};
+
+static gpointer open_demangler(gpointer demangler) {
+    static const char *const NAMES[] = {"libstdc++.so.6", "libc++abi.so.1", NULL};
+    static const LibrarySymbol SYMBOL = {"__cxa_demangle", offsetof(Demangler, demangle), false};
+    g_free(library_open(NAMES, &SYMBOL, 1, demangler));
+    return demangler;
+}
+
+// The scopes that a compiler makes up for what has internal linkage cannot be written in source.
+static void erase_hidden_scopes(GString *text) {
+    g_string_replace(text, "(anonymous namespace)::", "", 0);
+    for (const char *start; (start = strstr(text->str, "_INTERNAL_"));) {
+        const char *end = start;
+        while (is_name_character(*end))
+            end++;
+        if (!g_str_has_prefix(end, "::") || (start > text->str && is_name_character(start[-1])))
+            break;
+        g_string_erase(text, start - text->str, end + 2 - start);
+    }
+}
+
+// "void ops::scale<float>(float*, int)", or NULL.
+static char *declaration_of(const char *symbol) {
+    static GOnce once = G_ONCE_INIT;
+    static Demangler demangler;
+    // Without the prefix, a kernel called "f" would be read as the type float.
+    if (!g_str_has_prefix(symbol, "_Z"))
+        return NULL;
+    g_once(&once, open_demangler, &demangler);
+    char *plain = demangler.demangle ? demangler.demangle(symbol, NULL, NULL, NULL) : NULL;
+    if (!plain)
+        return NULL;
+    GString *text = g_string_new(plain);
+    free(plain);
+    erase_hidden_scopes(text);
+    return g_string_free(text, false);
+}
+
+// The last `wanted` before `end` that no brackets enclose, or NULL. Within parentheses, '<' may be an operator.
+static char *find_last_outside(const char *start, char *end, char wanted) {
+    int parentheses = 0;
+    int angles = 0;
+    while (end-- > start) {
+        parentheses += (*end == ')') - (*end == '(');
+        if (!parentheses)
+            angles += (*end == '>') - (*end == '<');
+        if (*end == wanted && !parentheses && !angles)
+            return end;
+    }
+    return NULL;
+}
+
+// Cuts the parameters off a declaration and returns them, or NULL if it is no function.
+static char *cut_parameters(char *declaration) {
+    char *end = strchr(declaration, '\0');
+    char *open = g_str_has_suffix(declaration, ")") ? find_last_outside(declaration, end, '(') : NULL;
+    if (!open)
+        return NULL;
+    end[-1] = *open = '\0';
+    return open + 1;
+}
+
+char *demangle(const char *symbol) {
+    g_autofree char *declaration = declaration_of(symbol);
+    if (!declaration)
+        return g_strdup(symbol);
+    cut_parameters(declaration);
+    const char *after_result = find_last_outside(declaration, strchr(declaration, '\0'), ' ');
+    return g_strdup(after_result ? after_result + 1 : declaration);
+}
+
+static bool cut_suffix(char *text, const char *suffix) {
+    const bool has_suffix = g_str_has_suffix(text, suffix);
+    if (has_suffix)
+        text[strlen(text) - strlen(suffix)] = '\0';
+    return has_suffix;
+}
+
+// Returns whether const was among them.
+static bool cut_qualifiers(char *type) {
+    cut_suffix(type, " restrict");
+    cut_suffix(type, " volatile");
+    return cut_suffix(type, " const");
+}
+
+static bool find_dtype(const char *type, DType *dtype) {
+    for (size_t i = 0; i < G_N_ELEMENTS(NUMBER_TYPES); i++) {
+        if (strcmp(type, NUMBER_TYPES[i].name) == 0) {
+            *dtype = NUMBER_TYPES[i].dtype;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Parameter pointer_to(char *target, Arena *arena) {
+    if (strcmp(target, "CUgraphExec_st") == 0)
+        return (Parameter){.kind = PARAMETER_GRAPH, .size = sizeof(void *), .spelling = "cudaGraphExec_t"};
+    Parameter pointer = {.kind = PARAMETER_POINTER, .size = sizeof(void *), .is_const = cut_qualifiers(target)};
+    pointer.has_dtype = strcmp(target, "char") != 0 && find_dtype(target, &pointer.dtype);
+    pointer.spelling = g_str_has_suffix(target, "*")
+                           ? arena_printf(arena, "%s%s *", target, pointer.is_const ? " const" : "")
+                           : arena_printf(arena, "%s%s *", pointer.is_const ? "const " : "", target);
+    return pointer;
+}
+
+static Parameter describe(char *type, uint32_t size, bool is_resolved, Arena *arena) {
+    cut_qualifiers(type);
+    if (cut_suffix(type, "*") || cut_suffix(type, "&"))
+        return pointer_to(type, arena);
+    Parameter parameter = {.kind = PARAMETER_OPAQUE, .size = size, .spelling = arena_strdup(arena, type)};
+    const char *declarator = find_last_outside(type, strchr(type, '\0'), '(');
+    if (find_dtype(type, &parameter.dtype)) {
+        parameter.kind = PARAMETER_NUMBER;
+        parameter.has_dtype = true;
+        parameter.size = dtype_size(parameter.dtype);
+    } else if (strcmp(type, "bool") == 0) {
+        parameter.kind = PARAMETER_BOOL;
+    } else if (declarator && strstr(type, " (*")) {
+        parameter.kind = PARAMETER_POINTER;
+        parameter.is_const = strstr(type, " const (*)") != NULL;
+    } else if (!is_resolved && (declarator || strstr(type, ">::"))) {
+        // Traits<T>::type may stand for anything.
+        return (Parameter){.kind = PARAMETER_UNKNOWN, .size = size};
+    }
+    return parameter;
+}
+
+void signature_read(const char *symbol, Parameter *parameters, uint32_t count, Arena *arena) {
+    g_autofree char *declaration = declaration_of(symbol);
+    const bool is_probe = declaration && g_str_has_prefix(declaration, "void " SIGNATURE_PROBE "<");
+    if (is_probe)
+        cut_suffix(declaration, ">()");
+    char *list = declaration ? cut_parameters(declaration) : NULL;
+    if (!list)
+        return;
+    g_autoptr(GPtrArray) last_first = g_ptr_array_new();
+    for (char *comma = list; comma;) {
+        comma = find_last_outside(list, strchr(list, '\0'), ',');
+        char *type = g_strstrip(comma ? comma + 1 : list);
+        if (*type)
+            g_ptr_array_add(last_first, type);
+        if (comma)
+            *comma = '\0';
+    }
+    for (uint32_t i = 0; last_first->len == count && i < count; i++) {
+        const Parameter parameter = describe(last_first->pdata[count - 1 - i], parameters[i].size, is_probe, arena);
+        if (parameter.size == parameters[i].size)
+            parameters[i] = parameter;
+    }
+}
+
+char *name_normalize(const char *name) {
+    GString *text = g_string_new(NULL);
+    bool in_number = false;
+    for (const char *at = name; *at; at++) {
+        if (at == name || !is_name_character(at[-1]))
+            in_number = g_ascii_isdigit(*at);
+        if (!g_ascii_isspace(*at) && !(in_number && strchr("uUlL", *at)))
+            g_string_append_c(text, *at);
+    }
+    g_string_replace(text, "unsignedint", "unsigned", 0);
+    if (g_str_has_prefix(text->str, "::"))
+        g_string_erase(text, 0, 2);
+    return g_string_free(text, false);
+}
+
+char *name_identifier(const char *name) {
+    g_autofree char *plain = g_strndup(name, strcspn(name, "<"));
+    char *colon = strrchr(plain, ':');
+    return g_strdup(g_strstrip(colon ? colon + 1 : plain));
+}

@@ -1,0 +1,121 @@
+#include "toolkit.h"
+
+#include "cache.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define TOOLKIT_SYMBOL(function) LIBRARY_SYMBOL(Toolkit, function, false)
+
+static const LibrarySymbol SYMBOLS[] = {NVRTC_FUNCTIONS(TOOLKIT_SYMBOL)};
+static const char *const SONAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+static const char *const ROOT_VARIABLES[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+static const char *const FIXED_ROOTS[] = {CUDA_DIRECTORY, "/usr/local/cuda", "/opt/cuda"};
+// Below a root: a toolkit's own folders, then those of pip's wheels.
+static const char *const LIBRARY_FOLDERS[] = {"lib64", "lib", "lib/python3*/site-packages/nvidia/*/lib"};
+// From the library's folder. Wheels for CUDA 12 keep each package in a folder of its own.
+static const char *const INCLUDE_FOLDERS[] = {"../include", "../targets/*/include", "../../cuda_runtime/include",
+                                              "../../include"};
+static const char *const CCCL_FOLDERS[] = {"cccl", "../../cuda_cccl/include", "../../cuda_nvcc/include"};
+
+static GPtrArray *find_roots(void) {
+    GPtrArray *roots = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(ROOT_VARIABLES); i++) {
+        const char *root = g_getenv(ROOT_VARIABLES[i]);
+        if (root && *root)
+            g_ptr_array_add(roots, (char *)root);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(FIXED_ROOTS); i++)
+        g_ptr_array_add(roots, (char *)FIXED_ROOTS[i]);
+    return roots;
+}
+
+static void add_matches(GPtrArray *paths, const char *root, const char *folder, const char *name) {
+    g_autofree char *pattern = g_build_filename(root, folder, name, NULL);
+    glob_t found = {0};
+    if (glob(pattern, 0, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            g_ptr_array_add(paths, g_strdup(found.gl_pathv[i]));
+    }
+    globfree(&found);
+}
+
+static char *open_library(Toolkit *toolkit, const GPtrArray *roots) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(SONAMES); i++)
+        g_ptr_array_add(names, g_strdup(SONAMES[i]));
+    for (uint32_t root = 0; root < roots->len; root++) {
+        for (size_t name = 0; name < G_N_ELEMENTS(SONAMES); name++) {
+            for (size_t folder = 0; folder < G_N_ELEMENTS(LIBRARY_FOLDERS); folder++)
+                add_matches(names, roots->pdata[root], LIBRARY_FOLDERS[folder], SONAMES[name]);
+        }
+    }
+    g_ptr_array_add(names, NULL);
+    return library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), toolkit);
+}
+
+// NVRTC asks the loader for this library by its bare name, which finds one that is open already.
+static void open_builtins(const Toolkit *toolkit, const char *folder) {
+    g_autofree char *path = g_strdup_printf("%s/libnvrtc-builtins.so.%d.%d", folder, toolkit->major, toolkit->minor);
+    g_free(library_open((const char *const[]){path, NULL}, NULL, 0, NULL));
+}
+
+static void add_includes(Toolkit *toolkit, const char *library_folder, const GPtrArray *roots) {
+    static const char MARKER[] = "cuda_fp16.h";
+    g_autoptr(GPtrArray) markers = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(INCLUDE_FOLDERS); i++)
+        add_matches(markers, library_folder, INCLUDE_FOLDERS[i], MARKER);
+    for (uint32_t i = 0; i < roots->len; i++)
+        add_matches(markers, roots->pdata[i], "include", MARKER);
+    if (!markers->len)
+        return;
+    const uint32_t first = toolkit->paths->len;
+    g_autofree char *marker = g_canonicalize_filename(markers->pdata[0], NULL);
+    char *include = g_path_get_dirname(marker);
+    g_ptr_array_add(toolkit->paths, include);
+    for (size_t i = 0; i < G_N_ELEMENTS(CCCL_FOLDERS); i++)
+        add_matches(toolkit->paths, include, CCCL_FOLDERS[i], NULL);
+    for (uint32_t i = first; i < toolkit->paths->len; i++)
+        g_ptr_array_add(toolkit->options, g_strconcat("-I", toolkit->paths->pdata[i], NULL));
+}
+
+static gpointer open_once(gpointer data) {
+    Toolkit *toolkit = data;
+    g_autoptr(GPtrArray) roots = find_roots();
+    toolkit->error = open_library(toolkit, roots);
+    if (toolkit->error)
+        return toolkit;
+    toolkit->nvrtcVersion(&toolkit->major, &toolkit->minor);
+    toolkit->options = g_ptr_array_new();
+    toolkit->paths = g_ptr_array_new();
+    // From 12.9 on NVRTC has a cache of its own, for which it starts the driver and writes files.
+    if (toolkit->major * 100 + toolkit->minor >= 1209)
+        g_ptr_array_add(toolkit->options, "--no-cache");
+    Dl_info library = {0};
+    dladdr((void *)toolkit->nvrtcVersion, &library);
+    g_ptr_array_add(toolkit->paths, g_canonicalize_filename(library.dli_fname, NULL));
+    g_autofree char *real = realpath(library.dli_fname, NULL);
+    g_autofree char *folder = g_path_get_dirname(real ? real : library.dli_fname);
+    open_builtins(toolkit, folder);
+    add_includes(toolkit, folder, roots);
+    return toolkit;
+}
+
+const Toolkit *toolkit_open(void) {
+    static GOnce once = G_ONCE_INIT;
+    static Toolkit toolkit;
+    return g_once(&once, open_once, &toolkit);
+}
+
+void toolkit_add_to_key(GChecksum *key) {
+    g_autoptr(GPtrArray) roots = find_roots();
+    for (uint32_t i = 0; i < roots->len; i++)
+        cache_key_add(key, roots->pdata[i]);
+    cache_key_add(key, g_getenv("LD_LIBRARY_PATH"));
+    cache_key_add(key, g_getenv("NVRTC_APPEND_FLAGS"));
+    cache_key_add_stamp(key, "/etc/ld.so.cache");
+    for (const SuppliedHeader *header = SUPPLIED_HEADERS; header->name; header++)
+        cache_key_add(key, header->text);
+}

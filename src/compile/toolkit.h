@@ -1,0 +1,37 @@
+// NVRTC and the headers that go with it, wherever this machine has them.
+#pragma once
+
+#include "base/library.h"
+
+#include <nvrtc.h>
+
+#define NVRTC_FUNCTIONS(X)                                                                                             \
+    X(nvrtcVersion)                                                                                                    \
+    X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram)                \
+        X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)              \
+            X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)      \
+                X(nvrtcGetPTX)
+
+typedef struct {
+    NVRTC_FUNCTIONS(LIBRARY_FIELD)
+    char *error; // the loader's, if there is no NVRTC
+    int major;
+    int minor;
+    GPtrArray *options; // that every compile takes
+    GPtrArray *paths;   // of the library and the include folders
+} Toolkit;
+
+// Opens it at the first call, from any thread. That takes longer than all else that a cached module needs.
+const Toolkit *toolkit_open(void);
+// Adds what decides which toolkit would be opened, without opening it.
+void toolkit_add_to_key(GChecksum *key);
+
+typedef struct {
+    const char *name;
+    const char *text;
+} SuppliedHeader;
+
+// The C headers that NVRTC lacks. The last has no name.
+extern const SuppliedHeader SUPPLIED_HEADERS[];
+// The one that is included before any source.
+#define PRELUDE_HEADER "cugraphrun_prelude.h"
