@@ -65,3 +65,19 @@ Number dtype_load(DType dtype, const void *element);
 bool dtype_store(DType dtype, Number number, void *element);
 // Reports, under `code`, why dtype_store refused.
 Diagnostic *dtype_report_misfit(DType dtype, Number number, DiagCode code, Place place, Diagnostics *diags);
+// As number_format, with no more digits than tell the values of `dtype` apart.
+ShortText dtype_format(DType dtype, Number number);
+// The lowest and the highest finite value.
+Number dtype_lowest(DType dtype);
+Number dtype_highest(DType dtype);
+
+// Many elements at once, for a real type. All are stored; false if a finite value became infinite.
+void dtype_load_reals(DType dtype, const uint8_t *elements, size_t count, double *values);
+bool dtype_store_reals(DType dtype, const double *values, size_t count, uint8_t *elements);
+// Likewise for an integer type, with no check: values wrap.
+void dtype_load_integers(DType dtype, const uint8_t *elements, size_t count, int64_t *values);
+void dtype_store_integers(DType dtype, const int64_t *values, size_t count, uint8_t *elements);
+// The value of a real type that is nearest, perhaps infinite.
+double dtype_round(DType dtype, Number number);
+// An element's rank among the values of its real type: neighbours differ by one, and both zeros are 0.
+int64_t dtype_rank(DType dtype, const void *element);

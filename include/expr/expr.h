@@ -62,6 +62,10 @@ typedef enum {
     OP_COUNT
 } Op;
 
+static inline bool op_is_unary(Op op) {
+    return op >= OP_NEGATE;
+}
+
 typedef struct Expr Expr;
 
 typedef struct {

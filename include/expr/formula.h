@@ -9,11 +9,24 @@ typedef struct {
     const uint8_t *const *initial;
 } Arrays;
 
+static inline const uint8_t *arrays_bytes(const Arrays *arrays, const ExprLoad *load) {
+    return (load->is_initial ? arrays->initial : arrays->current)[load->array];
+}
+
 ExprFault formula_evaluate(const Expr *formula, uint64_t index, const Arrays *arrays, Number *result);
 
 // Calls `visit` for each load, those in other loads' indexes too. A constant index is always an EXPR_NUMBER.
 typedef void LoadVisitor(const ExprLoad *load, void *context);
 void formula_visit_loads(const Expr *formula, LoadVisitor *visit, void *context);
+
+// Its nodes, and what it depends on.
+typedef struct {
+    uint64_t nodes;
+    bool uses_index;
+    bool reads_arrays;
+} FormulaSummary;
+
+FormulaSummary formula_summarize(const Expr *formula);
 
 // Appends text that means the same in a graph file. A load is written NAME(flat index), or inside initial().
 void formula_write(GString *out, const Expr *formula, const char *const *array_names);

@@ -1,0 +1,116 @@
+// A formula as text, with no more parentheses than it needs.
+#include "expr/formula.h"
+
+#include "ops.h"
+
+#include <math.h>
+
+typedef struct {
+    GString *out;
+    const char *const *array_names;
+    bool is_in_initial;
+} Writer;
+
+static void write_formula(Writer writer, const Expr *formula, Binding loosest);
+
+static Binding binding_of(const Expr *formula) {
+    switch (formula->kind) {
+    case EXPR_NUMBER:
+        return signbit(number_to_real(formula->number)) ? BINDS_SIGN : BINDS_CALL;
+    case EXPR_APPLY:
+        return op_binding(formula->op);
+    case EXPR_AND:
+        return BINDS_AND;
+    case EXPR_OR:
+        return BINDS_OR;
+    case EXPR_CHOICE:
+        return BINDS_CHOICE;
+    default:
+        return BINDS_CALL;
+    }
+}
+
+// YAML's spellings of inf and nan, which no name can shadow.
+static void write_number(GString *out, Number number) {
+    if (number.kind != NUMBER_REAL || isfinite(number.real))
+        g_string_append(out, number_format(number).text);
+    else
+        g_string_append(out, isnan(number.real) ? ".nan" : number.real < 0 ? "-.inf" : ".inf");
+}
+
+static void write_load(Writer writer, const ExprLoad *load) {
+    const bool opens_initial = load->is_initial && !writer.is_in_initial;
+    writer.is_in_initial |= load->is_initial;
+    g_string_append_printf(writer.out, "%s%s(", opens_initial ? "initial(" : "", writer.array_names[load->array]);
+    write_formula(writer, load->index, BINDS_CHOICE);
+    g_string_append(writer.out, opens_initial ? "))" : ")");
+}
+
+// min(min(a, b), c) is written min(a, b, c), so that a long list does not nest too deep.
+static void write_arguments(Writer writer, const Expr *call) {
+    const Expr *first = call->operand[0];
+    if (!op_is_unary(call->op) && first->kind == EXPR_APPLY && first->op == call->op)
+        write_arguments(writer, first);
+    else
+        write_formula(writer, first, BINDS_CHOICE);
+    if (!op_is_unary(call->op)) {
+        g_string_append(writer.out, ", ");
+        write_formula(writer, call->operand[1], BINDS_CHOICE);
+    }
+}
+
+static void write_infix(Writer writer, const Expr *formula, const char *operator_text) {
+    const Binding binding = binding_of(formula);
+    const bool leans_left = binding != BINDS_POWER && binding != BINDS_COMPARISON;
+    write_formula(writer, formula->operand[0], leans_left ? binding : binding + 1);
+    g_string_append_printf(writer.out, " %s ", operator_text);
+    write_formula(writer, formula->operand[1], binding == BINDS_POWER ? BINDS_SIGN : binding + 1);
+}
+
+static void write_apply(Writer writer, const Expr *formula) {
+    const char *text = expr_op_text(formula->op);
+    if (op_binding(formula->op) == BINDS_CALL) {
+        g_string_append_printf(writer.out, "%s(", text);
+        write_arguments(writer, formula);
+        g_string_append_c(writer.out, ')');
+    } else if (op_is_unary(formula->op)) {
+        g_string_append_printf(writer.out, "%s%s", text, formula->op == OP_NOT ? " " : "");
+        write_formula(writer, formula->operand[0], op_binding(formula->op));
+    } else {
+        write_infix(writer, formula, text);
+    }
+}
+
+static void write_choice(Writer writer, const Expr *choice) {
+    write_formula(writer, choice->operand[0], BINDS_OR);
+    g_string_append(writer.out, " if ");
+    write_formula(writer, choice->operand[1], BINDS_OR);
+    g_string_append(writer.out, " else ");
+    write_formula(writer, choice->operand[2], BINDS_CHOICE);
+}
+
+static void write_formula(Writer writer, const Expr *formula, Binding loosest) {
+    if (binding_of(formula) < loosest) {
+        g_string_append_c(writer.out, '(');
+        write_formula(writer, formula, BINDS_CHOICE);
+        g_string_append_c(writer.out, ')');
+    } else if (formula->kind == EXPR_NUMBER) {
+        write_number(writer.out, formula->number);
+    } else if (formula->kind == EXPR_INDEX) {
+        g_string_append_c(writer.out, 'i');
+    } else if (formula->kind == EXPR_BOUNDED) {
+        write_formula(writer, formula->operand[0], loosest);
+    } else if (formula->kind == EXPR_LOAD) {
+        write_load(writer, &formula->load);
+    } else if (formula->kind == EXPR_APPLY) {
+        write_apply(writer, formula);
+    } else if (formula->kind == EXPR_CHOICE) {
+        write_choice(writer, formula);
+    } else {
+        write_infix(writer, formula, formula->kind == EXPR_AND ? "and" : "or");
+    }
+}
+
+void formula_write(GString *out, const Expr *formula, const char *const *array_names) {
+    write_formula((Writer){out, array_names}, formula, BINDS_CHOICE);
+}
