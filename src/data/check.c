@@ -1,0 +1,218 @@
+#include "data/data.h"
+
+#include "gather.h"
+#include "parallel.h"
+#include "source.h"
+#include "tally.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const Expectation *expectation;
+    const Source *source;
+    const uint8_t *bytes; // of the whole buffer
+    Box box;
+    Tally tallies[MOST_PARTS];
+    Failure failures[MOST_PARTS];
+} Check;
+
+// One thread's work on one block.
+typedef struct {
+    const Expectation *expectation;
+    const Source *source;
+    DType dtype;
+    Evaluator *evaluator;
+    Tally tally;
+    Failure failure;
+
+    uint64_t first;
+    size_t count;
+    const uint8_t *actual_bytes;
+    uint8_t expected_bytes[BLOCK_LANES * sizeof(uint64_t)];
+    Block actual;
+    Block wanted[BREACH_MAX + 1];
+    uint8_t breaches[BLOCK_LANES];
+} Checker;
+
+static uint64_t distance(int64_t a, int64_t b, bool is_signed) {
+    const bool is_less = is_signed ? a < b : (uint64_t)a < (uint64_t)b;
+    return is_less ? (uint64_t)b - (uint64_t)a : (uint64_t)a - (uint64_t)b;
+}
+
+static void compare_integers(Checker *checker) {
+    const Expectation *expectation = checker->expectation;
+    const Block *expected = &checker->wanted[BREACH_VALUE];
+    const bool is_signed = dtype_is_signed(checker->dtype);
+    uint64_t largest = 0;
+    for (size_t k = 0; k < checker->count; k++) {
+        const int64_t value = expected->integer[k];
+        const uint64_t error = distance(checker->actual.integer[k], value, is_signed);
+        const double tolerance = expectation->atol + expectation->rtol * (double)distance(value, 0, is_signed);
+        const uint64_t allowed = tolerance >= 0x1p64 ? UINT64_MAX : tolerance >= 1 ? (uint64_t)tolerance : 0;
+        checker->breaches[k] = error > MAX(allowed, expectation->ulp) ? BREACH_VALUE : BREACH_NONE;
+        largest = MAX(largest, error);
+    }
+    checker->tally.result.max_abs_error = worse_error(checker->tally.result.max_abs_error, (double)largest);
+}
+
+static bool is_within_ulp(const Checker *checker, size_t lane) {
+    const size_t offset = lane * dtype_size(checker->dtype);
+    return distance(dtype_rank(checker->dtype, checker->actual_bytes + offset),
+                    dtype_rank(checker->dtype, checker->expected_bytes + offset), true) <= checker->expectation->ulp;
+}
+
+static void compare_reals(Checker *checker) {
+    const Expectation expectation = *checker->expectation;
+    double largest = checker->tally.result.max_abs_error;
+    double relative = checker->tally.relative_error;
+    double largest_expected = checker->tally.largest_expected;
+    for (size_t k = 0; k < checker->count; k++) {
+        const double actual = checker->actual.real[k];
+        const double expected = checker->wanted[BREACH_VALUE].real[k];
+        double error = fabs(actual - expected);
+        bool passes;
+        if (G_LIKELY(isfinite(actual) && isfinite(expected))) {
+            passes = error <= expectation.atol + expectation.rtol * fabs(expected) || error == 0 ||
+                     (expectation.ulp && is_within_ulp(checker, k));
+            largest_expected = MAX(largest_expected, fabs(expected));
+        } else {
+            passes = actual == expected || (isnan(actual) && isnan(expected));
+            error = passes ? 0 : error;
+        }
+        largest = worse_error(largest, error);
+        if (!passes) {
+            checker->breaches[k] = BREACH_VALUE;
+            relative = worse_error(relative, error / fabs(expected));
+        }
+    }
+    checker->tally.result.max_abs_error = largest;
+    checker->tally.relative_error = relative;
+    checker->tally.largest_expected = largest_expected;
+}
+
+// Exact for integers, unless the distance is too large for them.
+static double distance_between(Number a, Number b) {
+    Number difference;
+    const bool overflows = expr_apply(OP_SUBTRACT, a, b, &difference) != FAULT_NONE;
+    return fabs(overflows ? number_to_real(a) - number_to_real(b) : number_to_real(difference));
+}
+
+static bool compare_bound(Checker *checker, const Expr *formula, Breach breach) {
+    if (!formula)
+        return true;
+    Block *bound = &checker->wanted[breach];
+    if (!formula_read(formula, checker->source->arrays, checker->evaluator, checker->first, checker->count, bound,
+                      &checker->failure))
+        return false;
+    // Rounded as an expected value is: the f32 nearest to 0.1 is above 0.1, and must pass `max: 0.1`.
+    if (dtype_is_real(checker->dtype)) {
+        uint8_t rounded[BLOCK_LANES * sizeof(uint64_t)];
+        block_store(bound, checker->dtype, rounded);
+        block_load(bound, checker->dtype, rounded, checker->count);
+    }
+    bool holds[BLOCK_LANES];
+    block_compare(breach == BREACH_MIN ? OP_GREATER_EQUAL : OP_LESS_EQUAL, &checker->actual, bound, holds);
+    if (!memchr(holds, false, checker->count))
+        return true;
+    double *largest = &checker->tally.result.max_abs_error;
+    for (size_t k = 0; k < checker->count; k++) {
+        if (holds[k])
+            continue;
+        *largest = worse_error(*largest, distance_between(block_at(&checker->actual, k), block_at(bound, k)));
+        if (!checker->breaches[k])
+            checker->breaches[k] = (uint8_t)breach;
+    }
+    return true;
+}
+
+static void record_breaches(Checker *checker) {
+    CheckResult *result = &checker->tally.result;
+    size_t k = 0;
+    uint32_t more = 0;
+    for (size_t lane = 0; lane < checker->count; lane++)
+        more += checker->breaches[lane] != BREACH_NONE;
+    for (uint64_t kept = result->mismatches; kept < MIN(result->mismatches + more, MISMATCHES_KEPT); kept++, k++) {
+        while (!checker->breaches[k])
+            k++;
+        const Breach breach = checker->breaches[k];
+        checker->tally.breaches[kept] = breach;
+        result->first[kept] =
+            (Mismatch){checker->first + k, block_at(&checker->actual, k), block_at(&checker->wanted[breach], k)};
+    }
+    result->mismatches += more;
+}
+
+static bool check_block(Checker *checker) {
+    const Expectation *expectation = checker->expectation;
+    const size_t count = checker->count;
+    bool differs = false;
+    if (expectation->equals.kind != CONTENTS_NONE) {
+        if (!source_read(checker->source, checker->evaluator, checker->first, count, checker->expected_bytes,
+                         &checker->failure))
+            return false;
+        differs = memcmp(checker->actual_bytes, checker->expected_bytes, count * dtype_size(checker->dtype)) != 0;
+    }
+    if (!differs && !expectation->min && !expectation->max)
+        return true;
+    memset(checker->breaches, BREACH_NONE, count);
+    block_load(&checker->actual, checker->dtype, checker->actual_bytes, count);
+    if (differs) {
+        block_load(&checker->wanted[BREACH_VALUE], checker->dtype, checker->expected_bytes, count);
+        (dtype_is_real(checker->dtype) ? compare_reals : compare_integers)(checker);
+    }
+    if (!compare_bound(checker, expectation->min, BREACH_MIN) || !compare_bound(checker, expectation->max, BREACH_MAX))
+        return false;
+    record_breaches(checker);
+    return true;
+}
+
+static void check_part(Part part, void *context) {
+    Check *check = context;
+    const Source *source = check->source;
+    const size_t size = dtype_size(source->dtype);
+    g_autoptr(Evaluator) evaluator = evaluator_new(source->arrays);
+    uint8_t gathered[BLOCK_LANES * sizeof(uint64_t)];
+    Checker checker = {.expectation = check->expectation,
+                       .source = source,
+                       .dtype = source->dtype,
+                       .evaluator = evaluator,
+                       .actual_bytes = gathered};
+    for (checker.first = part.first; checker.first < part.end; checker.first += BLOCK_LANES) {
+        checker.count = MIN(part.end - checker.first, BLOCK_LANES);
+        gather(&check->box, check->bytes, size, checker.first, checker.count, gathered);
+        if (!check_block(&checker))
+            break;
+    }
+    check->tallies[part.number] = checker.tally;
+    check->failures[part.number] = checker.failure;
+}
+
+CheckResult data_check(const Expectation *expectation, const Buffer *buffer, const Arrays *arrays, const char *when,
+                       Diagnostics *diags) {
+    const View view = expectation->view;
+    Tally tally = {.result = {.view = expectation->text, .elements = view_count(view, &buffer->shape)}};
+    g_auto(Source)
+        source = {.contents = &expectation->equals, .dtype = buffer->dtype, .arrays = arrays, .may_overflow = true};
+    if (!source_open(&source, buffer->name, tally.result.elements, diags))
+        return tally.result;
+    Check check = {.expectation = expectation,
+                   .source = &source,
+                   .bytes = arrays->current[view.buffer],
+                   .box = box_merged(view_box(view, &buffer->shape))};
+    const uint32_t parts = parallel_run(tally.result.elements, check_part, &check);
+    for (uint32_t p = 0; p < parts; p++) {
+        tally_merge(&tally, &check.tallies[p]);
+        if (check.failures[p].formula) {
+            const bool is_bound =
+                check.failures[p].formula == expectation->min || check.failures[p].formula == expectation->max;
+            failure_report(&check.failures[p], buffer->dtype, is_bound ? expectation->place : expectation->equals.place,
+                           diags);
+            return tally.result;
+        }
+    }
+    tally.result.ok = !tally.result.mismatches;
+    if (!tally.result.ok)
+        tally_report(&tally, expectation, buffer->dtype, when, diags);
+    return tally.result;
+}

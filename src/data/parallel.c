@@ -1,0 +1,37 @@
+#include "parallel.h"
+
+#include "expr/block.h"
+
+// Enough work to be worth the start of a thread.
+enum { FEWEST_ELEMENTS = 1 << 17 };
+
+typedef struct {
+    Part part;
+    PartWork *work;
+    void *context;
+    GThread *thread;
+} Task;
+
+static gpointer run_task(gpointer data) {
+    const Task *task = data;
+    task->work(task->part, task->context);
+    return NULL;
+}
+
+uint32_t parallel_run(uint64_t count, PartWork *work, void *context) {
+    const uint64_t worthwhile = MIN(count / FEWEST_ELEMENTS, MOST_PARTS);
+    const uint32_t parts = worthwhile > 1 ? (uint32_t)MIN(worthwhile, g_get_num_processors()) : 1;
+    const uint64_t share = count / parts / BLOCK_LANES * BLOCK_LANES;
+    Task tasks[MOST_PARTS];
+    for (uint32_t p = 0; p < parts; p++) {
+        tasks[p] = (Task){{p, p * share, p + 1 < parts ? (p + 1) * share : count}, work, context};
+        tasks[p].thread = p ? g_thread_try_new("data", run_task, &tasks[p], NULL) : NULL;
+    }
+    for (uint32_t p = 0; p < parts; p++) {
+        if (tasks[p].thread)
+            g_thread_join(tasks[p].thread);
+        else
+            run_task(&tasks[p]);
+    }
+    return parts;
+}

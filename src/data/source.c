@@ -1,0 +1,155 @@
+#include "source.h"
+
+#include "file.h"
+#include "gather.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// The place in the file of each element, counted in rows.
+static Box file_order(const DataFile *file, uint64_t count) {
+    if (!file->is_npy || !file->is_fortran_order)
+        return (Box){.rank = 1, .extent = {count}, .stride = {1}};
+    Box order = {.rank = file->shape.rank};
+    for (uint32_t d = 0; d < order.rank; d++) {
+        order.extent[d] = file->shape.extent[d];
+        order.stride[d] = d ? order.stride[d - 1] * order.extent[d - 1] : 1;
+    }
+    return order;
+}
+
+static bool open_file(Source *source, uint64_t count, Diagnostics *diags) {
+    const DataFile *file = source->contents->file;
+    source->mapping = file_map(file->path, source->contents->place, diags);
+    if (!source->mapping)
+        return false;
+    if (g_mapped_file_get_length(source->mapping) != file->offset + count * dtype_size(source->dtype)) {
+        diag_error(diags, DIAG_FILE, source->contents->place, "%s has changed in size since it was first read",
+                   file->path);
+        return false;
+    }
+    if (count)
+        source->elements = (const uint8_t *)g_mapped_file_get_contents(source->mapping) + file->offset;
+    source->order = file_order(file, count);
+    return true;
+}
+
+static void open_constant(Source *source, uint64_t count) {
+    const size_t size = dtype_size(source->dtype);
+    Failure failure;
+    source->is_constant = count > BLOCK_LANES && !formula_summarize(source->contents->formula).uses_index &&
+                          element_read(source, 0, source->repeated, &failure);
+    for (size_t filled = size; source->is_constant && filled < BLOCK_LANES * size; filled *= 2)
+        memcpy(source->repeated + filled, source->repeated, filled);
+}
+
+bool source_open(Source *source, const char *name, uint64_t count, Diagnostics *diags) {
+    switch (source->contents->kind) {
+    case CONTENTS_NONE:
+        source->is_constant = true;
+        return true;
+    case CONTENTS_FORMULA:
+        open_constant(source, count);
+        return true;
+    case CONTENTS_LIST:
+        return true;
+    case CONTENTS_FILE:
+        return open_file(source, count, diags);
+    default:
+        return generator_start(&source->generator, source->contents, name, source->dtype, diags);
+    }
+}
+
+void source_close(Source *source) {
+    g_clear_pointer(&source->mapping, g_mapped_file_unref);
+}
+
+static bool evaluate_one(const Expr *formula, const Arrays *arrays, uint64_t index, Number *value, Failure *failure) {
+    const ExprFault fault = formula_evaluate(formula, index, arrays, value);
+    if (fault)
+        *failure = (Failure){formula, index, fault};
+    return !fault;
+}
+
+bool formula_read(const Expr *formula, const Arrays *arrays, Evaluator *evaluator, uint64_t first, size_t count,
+                  Block *block, Failure *failure) {
+    if (evaluator_run(evaluator, formula, first, count, block))
+        return true;
+    Number value;
+    for (size_t k = 0; k < count; k++)
+        if (!evaluate_one(formula, arrays, first + k, &value, failure))
+            return false;
+    g_assert_not_reached();
+}
+
+static bool lets_overflow(const Source *source) {
+    return source->may_overflow && dtype_is_real(source->dtype);
+}
+
+bool element_read(const Source *source, uint64_t index, uint8_t *element, Failure *failure) {
+    const Contents *contents = source->contents;
+    const Expr *formula = contents->kind == CONTENTS_LIST ? contents->list[index] : contents->formula;
+    Number value;
+    if (!evaluate_one(formula, source->arrays, index, &value, failure))
+        return false;
+    if (dtype_store(source->dtype, value, element) || lets_overflow(source))
+        return true;
+    *failure = (Failure){formula, index, FAULT_NONE, value};
+    return false;
+}
+
+static void read_file(const Source *source, uint64_t first, size_t count, uint8_t *elements) {
+    const size_t size = dtype_size(source->dtype);
+    gather(&source->order, source->elements, size, first, count, elements);
+    if (!source->contents->file->is_npy || !source->contents->file->is_big_endian)
+        return;
+    for (uint8_t *element = elements; element < elements + count * size; element += size) {
+        for (size_t b = 0; b < size / 2; b++) {
+            const uint8_t byte = element[b];
+            element[b] = element[size - 1 - b];
+            element[size - 1 - b] = byte;
+        }
+    }
+}
+
+static bool read_formulas(const Source *source, Evaluator *evaluator, uint64_t first, size_t count, uint8_t *elements,
+                          Failure *failure) {
+    Block block;
+    if (source->contents->kind == CONTENTS_FORMULA &&
+        evaluator_run(evaluator, source->contents->formula, first, count, &block) &&
+        (block_store(&block, source->dtype, elements) || lets_overflow(source)))
+        return true;
+    for (size_t k = 0; k < count; k++)
+        if (!element_read(source, first + k, elements + k * dtype_size(source->dtype), failure))
+            return false;
+    return true;
+}
+
+bool source_read(const Source *source, Evaluator *evaluator, uint64_t first, size_t count, uint8_t *elements,
+                 Failure *failure) {
+    const ContentsKind kind = source->contents->kind;
+    if (source->is_constant)
+        memcpy(elements, source->repeated, count * dtype_size(source->dtype));
+    else if (kind == CONTENTS_FORMULA || kind == CONTENTS_LIST)
+        return read_formulas(source, evaluator, first, count, elements, failure);
+    else if (kind == CONTENTS_FILE)
+        read_file(source, first, count, elements);
+    else
+        generator_read(&source->generator, first, count, elements);
+    return true;
+}
+
+void failure_report(const Failure *failure, DType dtype, Place place, Diagnostics *diags) {
+    // What a formula read may be what is wrong, and then the run is at fault and not the file.
+    const DiagCode code = failure->fault == FAULT_OUT_OF_BOUNDS              ? DIAG_BOUNDS
+                          : formula_summarize(failure->formula).reads_arrays ? DIAG_EXPECT
+                                                                             : DIAG_BAD_VALUE;
+    Diagnostic *error = failure->fault ? diag_error(diags, code, place, "%s", expr_fault_text(failure->fault))
+                                       : dtype_report_misfit(dtype, failure->value, code, place, diags);
+    if (!error)
+        return;
+    g_autofree char *cause = error->message;
+    error->message = g_strdup_printf("at i = %" PRIu64 ": %s", failure->index, cause);
+    if (!failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
+        diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
+}
