@@ -17,6 +17,8 @@ void *arena_copy(Arena *arena, const void *data, size_t bytes);
 char *arena_strndup(Arena *arena, const char *text, size_t length);
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_printf(Arena *arena, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// `memory`, from g_malloc, is now freed with the arena.
+void arena_adopt(Arena *arena, void *memory);
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
 

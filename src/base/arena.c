@@ -14,6 +14,7 @@ typedef struct Block {
 struct Arena {
     Block *block;
     size_t used;
+    GSList *adopted;
 };
 
 static void free_blocks(Block *block) {
@@ -42,11 +43,13 @@ void arena_free(Arena *arena) {
     if (!arena)
         return;
     free_blocks(arena->block);
+    g_slist_free_full(arena->adopted, g_free);
     g_free(arena);
 }
 
 void arena_reset(Arena *arena) {
     free_blocks(arena->block->previous);
+    g_clear_slist(&arena->adopted, g_free);
     arena->block->previous = NULL;
     arena->used = 0;
 }
@@ -73,6 +76,10 @@ void *arena_alloc(Arena *arena, size_t bytes) {
 void *arena_copy(Arena *arena, const void *data, size_t bytes) {
     char *copy = take(arena, bytes, alignment_for(bytes));
     return bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+void arena_adopt(Arena *arena, void *memory) {
+    arena->adopted = g_slist_prepend(arena->adopted, memory);
 }
 
 char *arena_strndup(Arena *arena, const char *text, size_t length) {

@@ -6,7 +6,9 @@
 #include "pair_set.h"
 #include "syntax.h"
 
-enum { FIRST_CAPACITY = 256 };
+#include <string.h>
+
+enum { FIRST_CAPACITY = 256, MOST_COPIED = 1 << 16 };
 
 typedef struct {
     Value value;
@@ -86,6 +88,14 @@ static bool follows_merge_key(const Builder *builder, const Frame *frame) {
            builder->children[builder->child_count - 1].text == MERGE_KEY;
 }
 
+Value *builder_next(Builder *builder) {
+    if (builder->child_count == builder->child_capacity) {
+        builder->child_capacity *= 2;
+        builder->children = g_renew(Value, builder->children, builder->child_capacity);
+    }
+    return &builder->children[builder->child_count];
+}
+
 // `place` is where the value stands, which for an alias is not the value's own.
 static bool add(Builder *builder, Value value, uint32_t height, Place place) {
     if (height && builder->depth) {
@@ -96,18 +106,16 @@ static bool add(Builder *builder, Value value, uint32_t height, Place place) {
             return false;
         parent->child_height = MAX(parent->child_height, height);
     }
-    if (builder->child_count == builder->child_capacity) {
-        builder->child_capacity *= 2;
-        builder->children = g_renew(Value, builder->children, builder->child_capacity);
-    }
-    builder->children[builder->child_count++] = value;
+    *builder_next(builder) = value;
+    builder->child_count++;
     return true;
 }
 
-bool builder_add_scalar(Builder *builder, Value scalar, const char *anchor) {
+bool builder_add_scalar(Builder *builder, const char *anchor) {
+    const Value *scalar = &builder->children[builder->child_count++];
     if (anchor)
-        define_anchor(builder, anchor, scalar)->size = 1;
-    return count_values(builder, 1, scalar.place) && add(builder, scalar, 0, scalar.place);
+        define_anchor(builder, anchor, *scalar)->size = 1;
+    return count_values(builder, 1, scalar->place);
 }
 
 static void report_unknown_anchor(const Builder *builder, Place place, const char *name) {
@@ -198,21 +206,33 @@ static uint32_t settle_pairs(Builder *builder, Pair *pairs, size_t count) {
     return set.count + 1;
 }
 
+// Takes the children from `first` on off the stack, and returns `count` of them in the arena.
+static const Value *keep_children(Builder *builder, size_t first, size_t count) {
+    Value *stack = builder->children;
+    builder->child_count = first;
+    if (count <= MOST_COPIED || count < first)
+        return arena_copy(builder->arena, stack + first, count * sizeof(Value));
+    // A copy would need the memory twice over, so these keep the stack, and the few before them get a new one.
+    builder->child_capacity = first + FIRST_CAPACITY;
+    builder->children = memcpy(g_new(Value, builder->child_capacity), stack, first * sizeof(Value));
+    stack = g_renew(Value, stack, first + count);
+    arena_adopt(builder->arena, stack);
+    return stack + first;
+}
+
 bool builder_close(Builder *builder, Place closer) {
     const Frame *frame = &builder->frames[--builder->depth];
-    Value *children = builder->children + frame->first;
     const size_t count = builder->child_count - frame->first;
     Value value = frame->value;
     if (value.kind == VALUE_MAP) {
-        value.count = settle_pairs(builder, (Pair *)children, count / 2);
-        value.pairs = arena_copy(builder->arena, children, value.count * sizeof(Pair));
+        value.count = settle_pairs(builder, (Pair *)&builder->children[frame->first], count / 2);
+        value.pairs = (const Pair *)keep_children(builder, frame->first, (size_t)value.count * 2);
     } else {
         value.count = (uint32_t)count;
-        value.items = arena_copy(builder->arena, children, count * sizeof(Value));
+        value.items = keep_children(builder, frame->first, count);
     }
     const bool is_one_line = closer.line == value.place.line && closer.column > value.place.column;
     value.place.width = is_one_line ? MIN(closer.column + closer.width - value.place.column, UINT16_MAX) : 1;
-    builder->child_count = frame->first;
     const uint32_t height = frame->child_height + 1;
     if (frame->anchor)
         *frame->anchor = (Anchor){value, builder->size - frame->size_before, height};

@@ -12,23 +12,31 @@
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
 
+enum { RECENT_TEXTS = 1024 };
+
 typedef struct {
     Arena *arena;
     Diagnostics *diags;
     Builder *builder;
     uint16_t source;
     const Value *root;
+    const char *recent[RECENT_TEXTS];
 } Reading;
 
-static void check_tag(const Reading *reading, const char *tag, Place place) {
+static Place place_of(const Reading *reading, const yaml_event_t *event) {
+    return syntax_place(reading->source, event->start_mark, event->end_mark);
+}
+
+static void check_tag(const Reading *reading, const char *tag, const yaml_event_t *event) {
     static const char *const OWN_TAGS[] = {"binary", "bool", "float", "int", "map",       "merge", "null", "omap",
                                            "pairs",  "seq",  "set",   "str", "timestamp", "value", NULL};
-    if (!tag || strcmp(tag, "!") == 0)
+    if (strcmp(tag, "!") == 0)
         return;
     const bool has_prefix = g_str_has_prefix(tag, OWN_TAG_PREFIX);
     const char *name = has_prefix ? tag + strlen(OWN_TAG_PREFIX) : tag;
     if (!has_prefix || !g_strv_contains(OWN_TAGS, name))
-        diag_help(diag_error(reading->diags, DIAG_SYNTAX, place, "unknown tag '%s%s'", has_prefix ? "!!" : "", name),
+        diag_help(diag_error(reading->diags, DIAG_SYNTAX, place_of(reading, event), "unknown tag '%s%s'",
+                             has_prefix ? "!!" : "", name),
                   "only YAML's own tags, such as !!str, are allowed; to negate a condition, write 'not'");
 }
 
@@ -42,51 +50,62 @@ static ScalarStyle scalar_style(yaml_scalar_style_t style) {
     return style == YAML_LITERAL_SCALAR_STYLE || style == YAML_FOLDED_SCALAR_STYLE ? SCALAR_BLOCK : SCALAR_QUOTED;
 }
 
-static bool read_scalar(const Reading *reading, const yaml_event_t *event, Place place) {
+// Keys and words repeat on every node, so a text that was seen lately is shared.
+static const char *keep_text(Reading *reading, const char *text, size_t length) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    const size_t hash = length ? (length * 31 + bytes[0]) * 31 + bytes[length - 1] : 0;
+    const char **recent = &reading->recent[hash % RECENT_TEXTS];
+    if (!*recent || strcmp(*recent, text) != 0)
+        *recent = arena_strndup(reading->arena, text, length);
+    return *recent;
+}
+
+static bool read_scalar(Reading *reading, const yaml_event_t *event) {
     const char *text = (const char *)event->data.scalar.value;
     const char *tag = (const char *)event->data.scalar.tag;
     const size_t length = event->data.scalar.length;
-    Value value = {.place = place, .kind = VALUE_SCALAR, .style = scalar_style(event->data.scalar.style)};
-    const bool is_plain = value.style == SCALAR_PLAIN;
-    check_tag(reading, tag, place);
-    if (!is_plain && memchr(text, '\0', length))
-        diag_error(reading->diags, DIAG_SYNTAX, place, "text cannot hold a NUL character");
-    if (tag ? strcmp(tag, YAML_NULL_TAG) == 0 : is_plain && spells_null(text))
-        value.kind = VALUE_NULL;
-    const bool is_merge = tag ? strcmp(tag, OWN_TAG_PREFIX "merge") == 0 : is_plain;
-    value.text = is_merge && text[0] == '<' && strcmp(text, MERGE_KEY) == 0
-                     ? MERGE_KEY
-                     : arena_strndup(reading->arena, text, length);
-    return builder_add_scalar(reading->builder, value, (const char *)event->data.scalar.anchor);
+    const ScalarStyle style = scalar_style(event->data.scalar.style);
+    if (tag)
+        check_tag(reading, tag, event);
+    if (style != SCALAR_PLAIN && memchr(text, '\0', length))
+        diag_error(reading->diags, DIAG_SYNTAX, place_of(reading, event), "text cannot hold a NUL character");
+    const bool is_null = tag ? strcmp(tag, YAML_NULL_TAG) == 0 : style == SCALAR_PLAIN && spells_null(text);
+    const bool is_merge = text[0] == '<' && strcmp(text, MERGE_KEY) == 0 &&
+                          (tag ? strcmp(tag, OWN_TAG_PREFIX "merge") == 0 : style == SCALAR_PLAIN);
+    const char *kept = is_merge ? MERGE_KEY : keep_text(reading, text, length);
+    *builder_next(reading->builder) = (Value){
+        .place = place_of(reading, event), .kind = is_null ? VALUE_NULL : VALUE_SCALAR, .style = style, .text = kept};
+    return builder_add_scalar(reading->builder, (const char *)event->data.scalar.anchor);
 }
 
-static bool open_collection(const Reading *reading, ValueKind kind, Place place, const yaml_char_t *anchor,
-                            const yaml_char_t *tag) {
-    check_tag(reading, (const char *)tag, place);
-    return builder_open(reading->builder, kind, place, (const char *)anchor);
+static bool open_collection(const Reading *reading, const yaml_event_t *event, ValueKind kind,
+                            const yaml_char_t *anchor, const yaml_char_t *tag) {
+    if (tag)
+        check_tag(reading, (const char *)tag, event);
+    return builder_open(reading->builder, kind, place_of(reading, event), (const char *)anchor);
 }
 
 // False when there is no more to read.
 static bool read_event(Reading *reading, const yaml_event_t *event) {
-    const Place place = syntax_place(reading->source, event->start_mark, event->end_mark);
     switch (event->type) {
     case YAML_SCALAR_EVENT:
-        return read_scalar(reading, event, place);
+        return read_scalar(reading, event);
     case YAML_ALIAS_EVENT:
-        return builder_add_alias(reading->builder, place, (const char *)event->data.alias.anchor);
+        return builder_add_alias(reading->builder, place_of(reading, event), (const char *)event->data.alias.anchor);
     case YAML_SEQUENCE_START_EVENT:
-        return open_collection(reading, VALUE_LIST, place, event->data.sequence_start.anchor,
+        return open_collection(reading, event, VALUE_LIST, event->data.sequence_start.anchor,
                                event->data.sequence_start.tag);
     case YAML_MAPPING_START_EVENT:
-        return open_collection(reading, VALUE_MAP, place, event->data.mapping_start.anchor,
+        return open_collection(reading, event, VALUE_MAP, event->data.mapping_start.anchor,
                                event->data.mapping_start.tag);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
-        return builder_close(reading->builder, place);
+        return builder_close(reading->builder, place_of(reading, event));
     case YAML_DOCUMENT_START_EVENT:
         if (reading->root)
-            diag_help(diag_error(reading->diags, DIAG_SYNTAX, place, "a second document starts here"),
-                      "a graph file holds one YAML document; more graphs go under 'graphs'");
+            diag_help(
+                diag_error(reading->diags, DIAG_SYNTAX, place_of(reading, event), "a second document starts here"),
+                "a graph file holds one YAML document; more graphs go under 'graphs'");
         return !reading->root;
     case YAML_DOCUMENT_END_EVENT:
         reading->root = builder_finish(reading->builder);
@@ -114,9 +133,10 @@ static void start_parser(yaml_parser_t *parser, GBytes *bytes) {
 static const Value *read_document(yaml_parser_t *parser, Arena *arena, uint16_t source, Diagnostics *diags) {
     g_autoptr(Builder) builder = builder_new(arena, diags);
     Reading reading = {.arena = arena, .diags = diags, .builder = builder, .source = source};
-    for (bool has_more = !parser->error; has_more;) {
-        g_auto(yaml_event_t) event = {0};
-        has_more = yaml_parser_parse(parser, &event) && read_event(&reading, &event);
+    yaml_event_t event;
+    for (bool has_more = !parser->error; has_more && yaml_parser_parse(parser, &event);) {
+        has_more = read_event(&reading, &event);
+        yaml_event_delete(&event);
     }
     return parser->error ? NULL : reading.root;
 }

@@ -207,10 +207,13 @@ static void test_bombs(void) {
 
 static void test_huge_mapping(void) {
     g_autoptr(GString) text = numbered_keys(1000000);
-    g_string_append(g_string_prepend(text, "{"), "\nk1: 2}");
+    g_string_append(g_string_prepend(text, "[a, {"), "\nk1: 2}, b]");
     g_auto(Parsed) parsed = parse(text->str);
-    assert_diagnostics(parsed.diags, "2:1 duplicate-key: duplicate key 'k1' | 1:8 *");
-    g_assert_cmpuint(parsed.root->count, ==, 1000000);
+    assert_diagnostics(parsed.diags, "2:1 duplicate-key: duplicate key 'k1' | 1:12 *");
+    assert_tree(&parsed.root->items[0], "a");
+    g_assert_cmpuint(parsed.root->items[1].count, ==, 1000000);
+    assert_tree(tree_get(&parsed.root->items[1], "k999999"), "1");
+    assert_tree(&parsed.root->items[2], "b");
 }
 
 static void assert_unreadable(const char *path, const char *pattern) {
