@@ -30,15 +30,17 @@ add_compile_definitions(_GNU_SOURCE)
 include_directories(SYSTEM ${CUDA_INCLUDE_DIRECTORY})
 
 if(SANITIZE OR FUZZ)
-  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
-    -g -O1)
-  add_link_options(-fsanitize=address,undefined)
+  string(APPEND CMAKE_C_FLAGS " -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+    " -fno-omit-frame-pointer -g -O1")
 endif()
 if(FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  string(APPEND CMAKE_C_FLAGS " -fsanitize=fuzzer-no-link")
 endif()
 
 add_subdirectory(src)
+if(TARGET cugraphrun AND TARGET cugraphrun-capture)
+  add_dependencies(cugraphrun cugraphrun-capture)
+endif()
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
