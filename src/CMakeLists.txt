@@ -4,6 +4,7 @@ add_library(core STATIC ${SOURCES})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(core PUBLIC CUGRAPHRUN_VERSION="${PROJECT_VERSION}" CUDA_DIRECTORY="${CUDA_DIRECTORY}")
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+set_source_files_properties(expr/ops.c PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
 set_source_files_properties(base/embedded.c PROPERTIES
   COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
   OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh")

@@ -66,6 +66,8 @@ static Interval bound_apply(Op op, Interval a, Interval b) {
         return corners(a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high, is_whole);
     case OP_DIVIDE ... OP_MODULO:
         return bound_division(op, a, b);
+    case OP_POWER:
+        return b.low == 2 && b.high == 2 ? bound_apply(OP_MULTIPLY, a, a) : UNKNOWN;
     case OP_SHIFT_LEFT ... OP_BIT_XOR:
         return bound_bits(op, a, b);
     case OP_EQUAL ... OP_GREATER_EQUAL:

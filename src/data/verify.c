@@ -4,7 +4,7 @@
 #include "source.h"
 
 // Operations on single values that one formula may take.
-enum { BUDGET = 1 << 23 };
+enum { BUDGET = 1 << 21 };
 
 static bool verify_list(const Source *source, uint64_t count, Failure *failure) {
     uint8_t element[8];

@@ -147,13 +147,15 @@ void block_load(Block *block, DType dtype, const uint8_t *elements, size_t count
 
 // False, with nothing stored, if the lanes need a closer look.
 static bool store_as_integers(const Block *block, DType dtype, uint8_t *elements) {
-    if (block->kind == BLOCK_REALS) {
+    if (block->kind != BLOCK_INTEGERS && block_width(block) <= DBL_MANT_DIG) {
+        double room[BLOCK_LANES];
+        const double *reals = as_reals(block, room);
         Block whole;
         whole.kind = BLOCK_INTEGERS;
         whole.count = block->count;
         EACH_LANE(block) {
-            whole.integer[k] = fabs(block->real[k]) < 0x1p63 ? (int64_t)block->real[k] : 0;
-            if ((double)whole.integer[k] != block->real[k])
+            whole.integer[k] = fabs(reals[k]) < 0x1p63 ? (int64_t)reals[k] : 0;
+            if ((double)whole.integer[k] != reals[k])
                 return false;
         }
         return store_as_integers(&whole, dtype, elements);

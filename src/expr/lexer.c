@@ -44,7 +44,7 @@ static const struct {
 static void refuse_character(Lexer *lexer, const char *at) {
     const char *help = NULL;
     lexer->token.length = 1;
-    while (((uint8_t)at[lexer->token.length] & 0xc0) == 0x80 && lexer->token.length < 4)
+    while ((uint8_t)*at >= 0xc0 && ((uint8_t)at[lexer->token.length] & 0xc0) == 0x80)
         lexer->token.length++;
     for (size_t s = 0; s < G_N_ELEMENTS(SLIPS) && !help; s++) {
         if (g_str_has_prefix(at, SLIPS[s].text)) {

@@ -1,6 +1,6 @@
 #include "ops.h"
 
-#include "../../kernels/condition.cuh"
+#include "condition.cuh"
 
 #include <string.h>
 
