@@ -3,7 +3,7 @@
 // It includes nothing on the GPU, which keeps NVRTC quick.
 
 #ifdef __CUDACC__
-#define ARITHMETIC static __device__ inline
+#define ARITHMETIC __device__ inline // NVRTC would warn of each static one that is not used
 #define HIGH_PRODUCT(a, b) __umul64hi(a, b)
 #else
 #include <math.h>

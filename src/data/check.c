@@ -203,11 +203,11 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
     const uint32_t parts = parallel_run(tally.result.elements, check_part, &check);
     for (uint32_t p = 0; p < parts; p++) {
         tally_merge(&tally, &check.tallies[p]);
-        if (check.failures[p].formula) {
-            const bool is_bound =
-                check.failures[p].formula == expectation->min || check.failures[p].formula == expectation->max;
-            failure_report(&check.failures[p], buffer->dtype, is_bound ? expectation->place : expectation->equals.place,
-                           diags);
+        const Expr *failed = check.failures[p].formula;
+        if (failed) {
+            const Contents bound = {CONTENTS_FORMULA, expectation->place, .formula = failed};
+            const bool is_bound = failed == expectation->min || failed == expectation->max;
+            failure_report(&check.failures[p], is_bound ? &bound : &expectation->equals, buffer->dtype, diags);
             return tally.result;
         }
     }

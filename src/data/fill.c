@@ -48,7 +48,7 @@ bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags) {
     const uint32_t parts = parallel_run(count, fill_part, &fill);
     for (uint32_t p = 0; p < parts; p++) {
         if (fill.failures[p].formula) {
-            failure_report(&fill.failures[p], buffer->dtype, buffer->init.place, diags);
+            failure_report(&fill.failures[p], &buffer->init, buffer->dtype, diags);
             return false;
         }
     }

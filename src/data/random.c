@@ -191,26 +191,31 @@ static void normal_reals(const Generator *generator, uint64_t first, size_t coun
     }
 }
 
+static void bounded_reals(const Generator *generator, uint64_t first, size_t count, double *values) {
+    (generator->is_normal ? normal_reals : uniform_reals)(generator, first, count, values);
+    for (size_t k = 0; k < count; k++) {
+        const double raised = MAX(values[k], generator->smallest);
+        values[k] = MIN(raised, generator->largest);
+    }
+}
+
+static void normal_integers(const Generator *generator, uint64_t first, size_t count, int64_t *values) {
+    double reals[BLOCK_LANES] = {0};
+    bounded_reals(generator, first, count, reals);
+    for (size_t k = 0; k < count; k++) {
+        const double whole = rint(reals[k]);
+        values[k] = whole < 0x1p63 ? (int64_t)whole : (int64_t)(uint64_t)whole;
+    }
+}
+
 void generator_read(const Generator *generator, uint64_t first, size_t count, uint8_t *elements) {
-    Block block;
-    const bool is_real = dtype_is_real(generator->dtype);
-    if (!is_real && !generator->is_normal) {
-        uniform_integers(generator, first, count, block.integer);
-        dtype_store_integers(generator->dtype, block.integer, count, elements);
-        return;
+    if (dtype_is_real(generator->dtype)) {
+        double reals[BLOCK_LANES] = {0};
+        bounded_reals(generator, first, count, reals);
+        dtype_store_reals(generator->dtype, reals, count, elements);
+    } else {
+        int64_t integers[BLOCK_LANES];
+        (generator->is_normal ? normal_integers : uniform_integers)(generator, first, count, integers);
+        dtype_store_integers(generator->dtype, integers, count, elements);
     }
-    (generator->is_normal ? normal_reals : uniform_reals)(generator, first, count, block.real);
-    for (size_t k = 0; k < count; k++) {
-        const double raised = MAX(block.real[k], generator->smallest);
-        block.real[k] = MIN(raised, generator->largest);
-    }
-    if (is_real) {
-        dtype_store_reals(generator->dtype, block.real, count, elements);
-        return;
-    }
-    for (size_t k = 0; k < count; k++) {
-        const double whole = rint(block.real[k]);
-        block.integer[k] = whole < 0x1p63 ? (int64_t)whole : (int64_t)(uint64_t)whole;
-    }
-    dtype_store_integers(generator->dtype, block.integer, count, elements);
 }

@@ -139,17 +139,18 @@ bool source_read(const Source *source, Evaluator *evaluator, uint64_t first, siz
     return true;
 }
 
-void failure_report(const Failure *failure, DType dtype, Place place, Diagnostics *diags) {
+void failure_report(const Failure *failure, const Contents *contents, DType dtype, Diagnostics *diags) {
+    const FormulaSummary summary = formula_summarize(failure->formula);
     // What a formula read may be what is wrong, and then the run is at fault and not the file.
-    const DiagCode code = failure->fault == FAULT_OUT_OF_BOUNDS              ? DIAG_BOUNDS
-                          : formula_summarize(failure->formula).reads_arrays ? DIAG_EXPECT
-                                                                             : DIAG_BAD_VALUE;
-    Diagnostic *error = failure->fault ? diag_error(diags, code, place, "%s", expr_fault_text(failure->fault))
-                                       : dtype_report_misfit(dtype, failure->value, code, place, diags);
-    if (!error)
-        return;
-    g_autofree char *cause = error->message;
-    error->message = g_strdup_printf("at i = %" PRIu64 ": %s", failure->index, cause);
-    if (!failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
+    const DiagCode code = failure->fault == FAULT_OUT_OF_BOUNDS ? DIAG_BOUNDS
+                          : summary.reads_arrays                ? DIAG_EXPECT
+                                                                : DIAG_BAD_VALUE;
+    Diagnostic *error = failure->fault ? diag_error(diags, code, contents->place, "%s", expr_fault_text(failure->fault))
+                                       : dtype_report_misfit(dtype, failure->value, code, contents->place, diags);
+    if (error && (summary.uses_index || contents->kind == CONTENTS_LIST)) {
+        g_autofree char *cause = error->message;
+        error->message = g_strdup_printf("at i = %" PRIu64 ": %s", failure->index, cause);
+    }
+    if (summary.uses_index && !failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
         diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
 }

@@ -39,6 +39,7 @@ bool formula_read(const Expr *formula, const Arrays *arrays, Evaluator *evaluato
                   Block *block, Failure *failure);
 // One element of a formula or a list.
 bool element_read(const Source *source, uint64_t index, uint8_t *element, Failure *failure);
-void failure_report(const Failure *failure, DType dtype, Place place, Diagnostics *diags);
+// `contents` is what the formula belongs to.
+void failure_report(const Failure *failure, const Contents *contents, DType dtype, Diagnostics *diags);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_close)

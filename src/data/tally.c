@@ -27,7 +27,7 @@ static void suggest_tolerance(Diagnostic *error, const Tally *tally, DType dtype
     if (tally->relative_error <= HALF_THE_DIGITS[dtype])
         diag_help(error, "this may be rounding, which {equals: ..., rtol: %g} would allow",
                   power_of_ten_above(tally->relative_error));
-    else if (absolute > 0 && absolute <= HALF_THE_DIGITS[dtype] * tally->largest_expected)
+    else if (absolute > 0 && absolute <= HALF_THE_DIGITS[dtype] * MIN(tally->largest_expected, 1))
         diag_help(error,
                   "this may be rounding near zero, where rtol allows little; {equals: ..., atol: %g} would allow it",
                   power_of_ten_above(absolute));

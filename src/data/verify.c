@@ -61,6 +61,6 @@ bool data_verify(const Contents *contents, DType dtype, uint64_t count, Diagnost
     Failure failure;
     if ((contents->kind == CONTENTS_LIST ? verify_list : verify_formula)(&source, count, &failure))
         return true;
-    failure_report(&failure, dtype, contents->place, diags);
+    failure_report(&failure, contents, dtype, diags);
     return false;
 }

@@ -83,7 +83,7 @@ static bool evaluate_apply(Evaluator *evaluator, const Expr *formula, const bool
 // Gives the value of `formula` to the live lanes whose truth is `wanted`.
 static bool evaluate_branch(Evaluator *evaluator, const Expr *formula, const bool *live, const bool *truths,
                             bool wanted, Block *result) {
-    bool takes[BLOCK_LANES];
+    bool takes[BLOCK_LANES] = {0};
     EACH_LANE(result)
         takes[k] = live[k] & (truths[k] == wanted);
     if (!memchr(takes, true, result->count))

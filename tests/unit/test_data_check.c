@@ -85,6 +85,7 @@ DATA_TEST(test_report) {
     g_assert_true(result.elements == MANY && result.mismatches == 7 && result.first[4].index == 600001);
     assert_check(fixture, (Case){DTYPE_F32, 1, "1.000002", "1"}, "*1.000002 at i = 0 (expected 1.0)*| *rtol: 1e-05*");
     assert_check(fixture, (Case){DTYPE_F32, 2, "3e-8; 1", "i"}, "*| *near zero*atol: 1e-07*");
+    assert_check(fixture, (Case){DTYPE_F32, MANY, "i + 1", "i"}, "*the largest error is 1");
     assert_check(fixture, (Case){DTYPE_F32, 1, "2", "1"}, "*the largest error is 1");
 }
 

@@ -56,6 +56,7 @@ DATA_TEST(test_verify) {
     assert_verifies(fixture, DTYPE_U8, UINT64_MAX, "i & 0xff", "");
     assert_verifies(fixture, DTYPE_U8, huge, "u8(i) / 0", "");
     assert_verifies(fixture, DTYPE_U8, 0, "i / 0", "");
+    assert_verifies(fixture, DTYPE_U8, huge, "300", "0:0 bad-value: 300 does not fit in u8, which holds 0 to 255");
     assert_verifies(fixture, DTYPE_I32, huge, "i", "*at i = 2147483648: 2147483648 does not fit in i32*");
     assert_verifies(fixture, DTYPE_F16, huge, "i", "*at i = 65520: 65520 does not fit in f16*");
     assert_verifies(fixture, DTYPE_I32, huge, "i / 2", "*at i = 1: 0.5 is not a whole number, which i32 needs*");

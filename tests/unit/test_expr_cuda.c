@@ -122,6 +122,18 @@ static void test_compiles(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
     }
 }
 
+// Nearly all of the arithmetic is unused here, which is what diagnostic 177 is about.
+static void test_draws_no_warning(Fixture *fixture, G_GNUC_UNUSED gconstpointer data) {
+    static const char *const OPTIONS[] = {"--diag-error=177", NULL};
+    add_condition(fixture, MODULE_CUDA, formula_of(fixture->arena, "u8(0)"), false);
+    const ModuleSpec spec = {"quiet", MODULE_CUDA, .source = fixture->source->str, .directory = ".",
+                             .options = OPTIONS};
+    const Module *module = compiler_module(fixture->compiler, &spec);
+    compiler_build(fixture->compiler, "sm_90");
+    diag_print(fixture->diags, stderr);
+    g_assert_false(module_failed(module));
+}
+
 static void assert_runs_as_the_host(HostFunction *function, const Condition *condition, const Arrays *arrays) {
     uint32_t choice = 12345;
     uint64_t fault = 0;
@@ -189,6 +201,7 @@ static void test_one_kernel_for_one_form(void) {
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
     g_test_add("/condition/compiles", Fixture, NULL, set_up, test_compiles, tear_down);
+    g_test_add("/condition/draws-no-warning", Fixture, NULL, set_up, test_draws_no_warning, tear_down);
     g_test_add("/condition/agrees-with-the-host", Fixture, NULL, set_up, test_agrees_with_the_host, tear_down);
     g_test_add("/condition/every-short-real-loads", Fixture, NULL, set_up, test_every_short_real_loads, tear_down);
     g_test_add_func("/condition/one-kernel-for-one-form", test_one_kernel_for_one_form);

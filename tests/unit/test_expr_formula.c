@@ -162,6 +162,17 @@ static void test_untaken_branches_do_not_fault(void) {
     g_assert_true(assert_evaluators_agree(formula_of(arena, "i > 1023 or f64(i)"), 1000, 99, DTYPE_F32));
 }
 
+static void test_highest_formula(void) {
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int k = 0; k < EXPR_MOST_HEIGHT - 2; k++)
+        g_string_append_printf(text, "%d if i == %d else ", 3 * k, k);
+    const Expr *formula = formula_of(arena, g_string_append(text, "0.5")->str);
+    g_assert_true(assert_evaluators_agree(formula, BLOCK_LANES, BLOCK_LANES, DTYPE_F32));
+    g_autofree char *written = formula_text(formula);
+    g_assert_cmpstr(written, ==, text->str);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/formula/division", test_division);
@@ -175,5 +186,6 @@ int main(int argc, char **argv) {
     g_test_add_func("/formula/written-means-the-same", test_written_means_the_same);
     g_test_add_func("/formula/blocks-agree", test_blocks_agree);
     g_test_add_func("/formula/untaken-branches-do-not-fault", test_untaken_branches_do_not_fault);
+    g_test_add_func("/formula/highest", test_highest_formula);
     return g_test_run();
 }
