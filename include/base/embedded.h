@@ -3,3 +3,6 @@
 
 extern const char EMBEDDED_BUILTIN_CU[];
 extern const char EMBEDDED_CONDITION_CUH[];
+
+// The built-in kernel that holds a stream while a launch is queued.
+#define GATE_KERNEL "cugraphrun_gate"

@@ -79,7 +79,7 @@ uint16_t diag_add_source(Diagnostics *diags, const char *path, GBytes *text) {
     if (diags->sources->len == UINT16_MAX)
         return 0;
     Source *source = g_new(Source, 1);
-    *source = (Source){g_utf8_make_valid(path, -1), text ? g_bytes_ref(text) : NULL};
+    *source = (Source){g_strdup(path), text ? g_bytes_ref(text) : NULL};
     g_ptr_array_add(diags->sources, source);
     return (uint16_t)diags->sources->len;
 }

@@ -1,0 +1,25 @@
+// What the driver will make of an update, and why.
+#pragma once
+
+#include "model/plan.h"
+
+typedef struct {
+    UpdateResult result;
+    char *node; // the path of the node to blame, or NULL
+    char *from_node;
+    Place place;
+    char *reason; // which field of which node changed from what to what, and the rule that it breaks; or NULL
+    char *help;   // what would work; or NULL
+
+    uint32_t *partners; // by node of the new plan: the node of the old one that it takes over, or NONE
+    GArray *changed;    // uint32_t, for METHOD_NODES: the nodes of the new plan whose parameters must be set. It is
+                        // NULL if that call cannot express the change, which is then refused before any call
+} Prediction;
+
+// Both plans are free of errors and have their condition kernels. `instantiated` is the plan that the executable was
+// made from: `old` itself, or one that updates led from. Warns of stale state through `diags`, which may be NULL.
+Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan *new, UpdateMethod method,
+                           Diagnostics *diags);
+void prediction_free(Prediction *prediction);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prediction, prediction_free)

@@ -1,0 +1,221 @@
+// A node: a small header, and a payload that belongs to its type. References are indexes into the plan.
+#pragma once
+
+#include "model/buffer.h"
+#include "yaml/tree.h"
+
+// In the order of CUgraphNodeType.
+typedef enum {
+    NODE_KERNEL,
+    NODE_MEMCPY,
+    NODE_MEMSET,
+    NODE_HOST,
+    NODE_GRAPH,
+    NODE_EMPTY,
+    NODE_EVENT_WAIT,
+    NODE_EVENT_RECORD,
+    NODE_SEMAPHORE_SIGNAL,
+    NODE_SEMAPHORE_WAIT,
+    NODE_ALLOC,
+    NODE_FREE,
+    NODE_BATCH_MEM_OP,
+    NODE_CONDITIONAL,
+    NODE_TYPE_COUNT
+} NodeType;
+
+extern const Word NODE_TYPE_WORDS[];
+
+typedef enum { PORT_DEFAULT, PORT_PROGRAMMATIC, PORT_LAUNCH_ORDER } Port;
+
+extern const Word PORT_WORDS[];
+
+typedef struct {
+    uint32_t from : 30;
+    Port port : 2;
+} Edge;
+
+typedef enum {
+    ACCESS_UNKNOWN, // the node has the address, and no signature says what it does with it
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_WAIT, // a read that is meant to meet another node's write
+} AccessMode;
+
+typedef struct {
+    View view;
+    AccessMode mode;
+} Access;
+
+typedef enum {
+    ARGUMENT_NUMBER,
+    ARGUMENT_NULL,
+    ARGUMENT_VIEW,
+    ARGUMENT_HANDLE,
+    ARGUMENT_GRAPH,
+    ARGUMENT_STRUCT,
+    ARGUMENT_BYTES,
+    ARGUMENT_FAULT_WORD, // where a condition kernel reports a fault
+} ArgumentKind;
+
+typedef struct Argument Argument;
+
+typedef struct {
+    Argument *items;
+    uint32_t count;
+} Arguments;
+
+struct Argument {
+    Place place;
+    ArgumentKind kind : 8;
+    DType dtype : 8;     // of a number: its own if `is_typed`, and after binding the one that it is passed as
+    AccessMode mode : 8; // of a view, after binding
+    bool is_typed;
+    union {
+        Number number;
+        View view;
+        uint32_t handle; // in Plan.conditionals
+        uint32_t graph;
+        Arguments fields;
+        struct {
+            const uint8_t *data;
+            uint32_t size;
+        } bytes;
+    };
+};
+
+typedef struct {
+    uint32_t function;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3]; // zeros for none
+    uint32_t shared;
+    int16_t priority;
+    bool has_priority;
+    bool is_cooperative;
+    Arguments arguments;
+} KernelNode;
+
+typedef struct {
+    View view;
+    uint64_t pitch; // bytes from one row to the next
+    uint64_t rows;  // from one slice to the next
+} CopySide;
+
+typedef struct {
+    CopySide from;
+    CopySide to;
+    uint64_t width; // in bytes
+    uint64_t height;
+    uint64_t depth;
+} MemcpyNode;
+
+typedef struct {
+    View to;
+    Number value;
+    uint32_t pattern;
+    uint32_t element_size;
+    uint64_t width; // in elements of `element_size`
+    uint64_t height;
+    uint64_t pitch;
+} MemsetNode;
+
+typedef enum { HOST_NOTHING, HOST_PRINT, HOST_SLEEP, HOST_FUNCTION } HostAction;
+
+// Text, then the value of a formula unless that is NULL.
+typedef struct {
+    const char *text;
+    const Expr *formula;
+} PrintPiece;
+
+typedef struct {
+    HostAction action;
+    const PrintPiece *pieces;
+    uint32_t piece_count;
+    double sleep_us;
+    uint32_t function;
+    Arguments arguments;
+} HostNode;
+
+typedef enum { OWNERSHIP_CLONE, OWNERSHIP_MOVE, OWNERSHIP_EITHER } Ownership;
+
+typedef struct {
+    uint32_t semaphore;
+    uint64_t value;
+} SemaphoreValue;
+
+typedef struct {
+    const SemaphoreValue *values;
+    uint32_t count;
+} SemaphoreNode;
+
+typedef enum { MEM_OP_WRITE, MEM_OP_WAIT, MEM_OP_BARRIER, MEM_OP_FLUSH } MemOpKind;
+// In the order of CUstreamWaitValue_flags.
+typedef enum { COMPARE_GEQ, COMPARE_EQ, COMPARE_AND, COMPARE_NOR } Comparison;
+
+typedef struct {
+    MemOpKind kind;
+    Place place;
+    View view;
+    uint64_t bits; // the value as the view's dtype stores it
+    Comparison comparison;
+    bool is_system_wide;
+} MemOp;
+
+typedef struct {
+    const MemOp *ops;
+    uint32_t count;
+} BatchNode;
+
+typedef enum { CONDITIONAL_IF, CONDITIONAL_WHILE, CONDITIONAL_DO_WHILE, CONDITIONAL_SWITCH } ConditionalForm;
+
+typedef struct {
+    ConditionalForm form;
+    uint32_t handle;     // in Plan.conditionals
+    const Expr *formula; // NULL for a constant
+    uint32_t constant;
+    uint32_t initial; // the handle's default
+    bool is_argument;
+
+    // The tool's own one-thread kernels, each NULL where it is not needed.
+    KernelNode *arm;        // first in the graph that holds the node: sets the default again within a loop
+    KernelNode *before;     // just before the node
+    KernelNode *body_start; // first in the body
+    KernelNode *body_end;   // last in the body
+} ConditionalNode;
+
+typedef struct {
+    const char *name;
+    const int64_t *index; // `rank` of them
+    const Pair *source;   // its name and its keys in the file; shared by the nodes of one `for`; may be NULL
+    union {
+        KernelNode *kernel;
+        MemcpyNode *copy;
+        MemsetNode *fill;
+        HostNode *host;
+        SemaphoreNode *semaphores;
+        BatchNode *batch;
+        ConditionalNode *conditional;
+        Ownership ownership; // never OWNERSHIP_EITHER once the plan is bound
+        uint32_t event;
+        uint32_t buffer; // of an alloc or a free
+    };
+    uint32_t graph;
+    uint32_t first_edge; // from the nodes that it waits for, in the order written
+    uint32_t edge_count;
+    uint32_t first_nested; // the graphs in it: a child, or the bodies
+    uint32_t nested_count;
+    uint32_t allowed; // a bit for each DiagCode that `allow` silences
+    NodeType type : 8;
+    uint8_t rank;
+    bool is_disabled : 1;
+    bool is_internal : 1; // a kernel of the tool's own, named after the conditional that it serves: loop.test
+    bool has_failed : 1;  // it has had an error, and its payload is not to be read
+} Node;
+
+Place node_place(const Node *node);
+// The place of a key's value, or the node's if it has no such key.
+Place node_key_place(const Node *node, const char *key);
+
+static inline bool node_allows(const Node *node, DiagCode code) {
+    return node->allowed & (1U << code);
+}

@@ -1,0 +1,194 @@
+// A graph file with everything worked out: flat arrays, with no address and no CUDA handle in them.
+#pragma once
+
+#include "compile/compile.h"
+#include "model/node.h"
+
+// The bits of CUgraphInstantiate_flags. FLAG_WORDS goes by the bit's number.
+typedef enum { FLAG_AUTO_FREE = 1, FLAG_UPLOAD = 2, FLAG_DEVICE_LAUNCH = 4, FLAG_NODE_PRIORITY = 8 } GraphFlag;
+
+extern const Word FLAG_WORDS[];
+
+typedef enum { GRAPH_NAMED, GRAPH_SETUP, GRAPH_CHILD, GRAPH_BODY } GraphRole;
+
+// `nodes` at the top of the file.
+enum { MAIN_GRAPH = 0 };
+
+// Its nodes are consecutive and in dependency order. Those of a nested graph come after the node that holds it.
+typedef struct {
+    GraphRole role;
+    const char *name; // of a body: then, else, body or cases(2). NULL for a child
+    Place place;
+    uint32_t parent; // the node that holds it, or NONE
+    uint32_t root;   // the outermost graph around it, or itself
+    uint32_t first_node;
+    uint32_t node_count;
+    uint32_t flags; // as it is instantiated: a kernel's argument has device_launch and upload
+    Place flags_place;
+    bool is_launched;
+    bool is_argument; // a named graph that is neither of these is not built, and has no nodes if `use` names it
+} Graph;
+
+typedef struct {
+    const char *name;
+    const char *text; // NULL for a number
+    Number number;
+} Param;
+
+typedef struct {
+    ModuleSpec spec;
+    bool is_internal; // the built-in kernels, or those of conditions
+    bool has_failed;
+    Module *module; // once compiled
+} PlanModule;
+
+typedef enum { SYMBOL_KERNEL, SYMBOL_HOST_FUNCTION, SYMBOL_VARIABLE } SymbolKind;
+
+// Something that the file wants from a module.
+typedef struct {
+    SymbolKind kind;
+    const char *name;
+    uint32_t module; // NONE, unless the file names one, until it is bound
+    const KernelInfo *kernel;
+    const VariableInfo *variable;
+} Symbol;
+
+typedef struct {
+    const char *name;
+    Place place; // where it is first named
+    bool is_recorded;
+    bool is_timed;
+} Event;
+
+typedef struct {
+    const char *name;
+    uint32_t from;
+    uint32_t to;
+    Place place;
+} Span;
+
+typedef struct {
+    const char *name;
+    Place place;
+    int fd; // -1 for one that the tool makes
+    bool is_timeline;
+    bool has_signal;
+    bool has_wait;
+    uint64_t signal;
+    uint64_t wait;
+    uint64_t largest; // what each launch adds to its values; 0 with `fd`
+} Semaphore;
+
+// Launches on one stream follow each other. All streams join before the list is launched again.
+typedef struct {
+    uint32_t graph;
+    uint32_t stream; // in Plan.streams; 0 is the default
+    Place place;
+} Launch;
+
+typedef enum { METHOD_GRAPH, METHOD_NODES, METHOD_REINSTANTIATE } UpdateMethod;
+
+extern const Word METHOD_WORDS[];
+
+// In the order of CUgraphExecUpdateResult.
+typedef enum {
+    UPDATE_SUCCESS,
+    UPDATE_ERROR,
+    UPDATE_TOPOLOGY_CHANGED,
+    UPDATE_NODE_TYPE_CHANGED,
+    UPDATE_FUNCTION_CHANGED,
+    UPDATE_PARAMETERS_CHANGED,
+    UPDATE_NOT_SUPPORTED,
+    UPDATE_UNSUPPORTED_FUNCTION_CHANGE,
+    UPDATE_ATTRIBUTES_CHANGED,
+    UPDATE_UNKNOWN, // not declared, not predictable, or not reached
+} UpdateResult;
+
+// Without UPDATE_UNKNOWN.
+extern const Word UPDATE_RESULT_WORDS[];
+
+const char *update_result_name(UpdateResult result);
+
+typedef struct {
+    const char *name;
+    Place place;
+    const char *file;   // or NULL, and then
+    const Value *patch; // a mapping
+    UpdateMethod method;
+    UpdateResult declared;
+    Place declared_place;
+    bool keeps_on_failure;
+} UpdateStep;
+
+typedef struct {
+    Arena *arena; // the plan also refers to the tree that it came from
+    const char *name;
+    bool is_partial; // after an error, nodes or edges are missing
+
+    GArray *params;  // Param; this, modules, declared buffers, named graphs but main and semaphores go by name
+    GArray *modules; // PlanModule
+    GArray *symbols; // Symbol
+    GArray *buffers; // Buffer: the declared ones, then those of alloc nodes
+    GArray *graphs;  // Graph
+    GArray *nodes;   // Node
+    GArray *edges;   // Edge
+
+    uint32_t builtin_module; // after the file's own
+    GArray *conditionals;    // uint32_t: the node of each handle
+    GArray *events;          // Event
+    GArray *spans;           // Span
+    GArray *semaphores;      // Semaphore
+
+    uint32_t setup;      // a graph, or NONE
+    GArray *build_order; // uint32_t: launched graphs and arguments, each after those whose memory or handle it needs
+    GArray *setup_order; // likewise, for the setup graph
+    GArray *launch;      // Launch
+    GPtrArray *streams;  // their names; NULL for the default
+    uint64_t launches;
+    const Value *each_launch; // the params that change, or NULL
+    UpdateMethod each_launch_method;
+
+    GArray *expectations; // Expectation
+    GArray *saves;        // Save
+    GArray *updates;      // UpdateStep
+} Plan;
+
+Plan *plan_new(void);
+void plan_free(Plan *plan);
+
+// Pointers into an array last until it grows.
+#define PLAN_ACCESSOR(Type, item, array)                                                                               \
+    static inline __typeof__(Type) *plan_##item(const Plan *plan, uint32_t index) {                                    \
+        return &g_array_index(plan->array, Type, index);                                                               \
+    }
+PLAN_ACCESSOR(Param, param, params)
+PLAN_ACCESSOR(PlanModule, module, modules)
+PLAN_ACCESSOR(Symbol, symbol, symbols)
+PLAN_ACCESSOR(Buffer, buffer, buffers)
+PLAN_ACCESSOR(Graph, graph, graphs)
+PLAN_ACCESSOR(Node, node, nodes)
+PLAN_ACCESSOR(Edge, edge, edges)
+PLAN_ACCESSOR(Event, event, events)
+PLAN_ACCESSOR(Span, span, spans)
+PLAN_ACCESSOR(Semaphore, semaphore, semaphores)
+PLAN_ACCESSOR(Launch, launch, launch)
+PLAN_ACCESSOR(Expectation, expectation, expectations)
+PLAN_ACCESSOR(Save, save, saves)
+PLAN_ACCESSOR(UpdateStep, update, updates)
+#undef PLAN_ACCESSOR
+
+static inline Node *plan_conditional(const Plan *plan, uint32_t handle) {
+    return plan_node(plan, g_array_index(plan->conditionals, uint32_t, handle));
+}
+
+// The caller frees these. A path is loop/body/step(3); outside main it starts with its graph's name.
+char *node_path(const Plan *plan, const Node *node);
+// `name` NULL means the buffer's own.
+char *view_text(const Plan *plan, View view, const char *name);
+
+// Whether a loop is around the graph, at any depth.
+bool graph_is_in_loop(const Plan *plan, uint32_t graph);
+// Whether the buffer of a later plan keeps the address of an earlier plan's. Never so for graph memory.
+bool buffer_keeps_address(const Plan *old_plan, const Buffer *old, const Plan *new_plan, const Buffer *new);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)

@@ -1,0 +1,34 @@
+// From a tree to a plan: resolve, compile, bind, and last, for the driver's sake, add the condition kernels.
+#pragma once
+
+#include "model/plan.h"
+
+#include <jansson.h>
+
+typedef enum {
+    PURPOSE_FILE,
+    PURPOSE_UPDATE, // the file as an update step leaves it: without `save` and `updates`
+    PURPOSE_LAUNCH, // the file with the params of `each_launch` for one launch: without `expect` either
+} PlanPurpose;
+
+// Always gives a plan; after an error it is incomplete. `launch` is for PURPOSE_LAUNCH. `steps`, which may be NULL,
+// counts values and loop steps against the limit over several calls.
+Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags);
+// Tells the compiler what the plan wants, for compiler_build.
+void plan_request(Plan *plan, Compiler *compiler);
+// Finds each symbol, and converts arguments by the signatures.
+void plan_bind(Plan *plan, Diagnostics *diags);
+// Reports host functions that their modules turn out to lack once they are open.
+void plan_check_host_functions(const Plan *plan, Diagnostics *diags);
+// Makes the tool's own kernels nodes of the plan, which is then the graph that the driver sees. Renumbers the nodes.
+void plan_add_condition_kernels(Plan *plan);
+
+// The file as a step's patch leaves it.
+const Value *plan_patch(Arena *arena, const Value *root, const Value *patch);
+
+// The JSON Schema of a graph file.
+json_t *plan_schema(void);
+
+// Whether the plan takes a module, data or an update from that file, under any of its names.
+bool plan_reads_file(const Plan *plan, const char *path);
+bool plan_same_file(const char *a, const char *b);

@@ -1,0 +1,228 @@
+#include "evaluation.h"
+
+#include <inttypes.h>
+
+// The subscripts that are still to be applied to something.
+typedef struct {
+    const Expr *whole;
+    const char *name;
+    const Expr *const *index;
+    uint32_t count;
+} Rest;
+
+static const Buffer *buffer_of(const Evaluation *evaluation, View view) {
+    return plan_buffer(evaluation->reader->plan, view.buffer);
+}
+
+static bool evaluate_slice(const Evaluation *evaluation, const Rest *rest, const Expr *index, uint64_t extent,
+                           int64_t *low, int64_t *high) {
+    *low = 0;
+    *high = (int64_t)extent;
+    if (index->kind != EXPR_RANGE) {
+        if (!evaluate_integer(evaluation, index, low))
+            return false;
+        if (*low >= 0 && *low < *high) {
+            *high = *low + 1;
+            return true;
+        }
+        EVALUATION_ERROR(evaluation, DIAG_BOUNDS, index, "index %" PRId64 " is outside '%s', which has 0..%" PRIu64,
+                         *low, rest->name, extent);
+        return false;
+    }
+    if ((index->operand[0] && !evaluate_integer(evaluation, index->operand[0], low)) ||
+        (index->operand[1] && !evaluate_integer(evaluation, index->operand[1], high)))
+        return false;
+    if (*low >= 0 && *low <= *high && *high <= (int64_t)extent)
+        return true;
+    diag_help(EVALUATION_ERROR(evaluation, DIAG_BOUNDS, index,
+                               "the range %" PRId64 "..%" PRId64 " %s '%s', which has 0..%" PRIu64, *low, *high,
+                               *low > *high ? "runs backwards in" : "is outside", rest->name, extent),
+              "a range counts elements, not bytes, and stops before its end");
+    return false;
+}
+
+static Term report_index_count(const Evaluation *evaluation, const Rest *rest, uint32_t rank) {
+    EVALUATION_ERROR(evaluation, DIAG_BOUNDS, rest->whole, "'%s' has %u dimension%s, and %u %s given", rest->name, rank,
+                     plural(rank), rest->count, rest->count == 1 ? "index is" : "indexes are");
+    return FAILED;
+}
+
+static Term narrow_view(const Evaluation *evaluation, View view, const Rest *rest) {
+    if (!rest->count)
+        return (Term){TERM_VIEW, .view = view};
+    Box box = view_box(view, &buffer_of(evaluation, view)->shape);
+    const uint32_t rank = box.rank - (uint32_t)__builtin_popcount(view.fixed);
+    if (rest->count > rank)
+        return report_index_count(evaluation, rest, rank);
+    uint64_t span = 1;
+    bool is_empty = false;
+    for (uint32_t d = 0, used = 0; d < MIN(box.rank, MOST_RANK); d++) {
+        if (used < rest->count && !(view.fixed & (1U << d))) {
+            const Expr *index = rest->index[used++];
+            int64_t low;
+            int64_t high;
+            if (!evaluate_slice(evaluation, rest, index, box.extent[d], &low, &high))
+                return FAILED;
+            view.first += (uint64_t)low * box.stride[d];
+            view.fixed |= (uint8_t)((index->kind != EXPR_RANGE) << d);
+            box.extent[d] = (uint64_t)(high - low);
+        }
+        is_empty |= !box.extent[d];
+        span += (box.extent[d] - 1) * box.stride[d];
+    }
+    view.end = view.first + (is_empty ? 0 : span);
+    return (Term){TERM_VIEW, .view = view};
+}
+
+static Term bounded_index(const Evaluation *evaluation, const Rest *rest, const Expr *index, uint64_t extent) {
+    const Term term = evaluate_value(evaluation, index);
+    if (term.kind != TERM_NUMBER)
+        return term_combine(evaluation, index, (Expr){EXPR_BOUNDED},
+                            (Term[]){term, term_number(number_unsigned(extent))}, 2);
+    const Expr constant = {EXPR_NUMBER, .offset = index->offset, .length = index->length, .number = term.number};
+    int64_t low;
+    int64_t high;
+    return evaluate_slice(evaluation, rest, &constant, extent, &low, &high) ? term_number(number_integer(low)) : FAILED;
+}
+
+// sum + index * stride, without the operations that change nothing.
+static Term add_scaled(const Evaluation *evaluation, const Rest *rest, Term sum, Term index, uint64_t stride) {
+    if (stride != 1)
+        index = term_apply(evaluation, rest->whole, OP_MULTIPLY, index, term_number(number_unsigned(stride)));
+    if (sum.kind == TERM_NUMBER && sum.number.integer == 0)
+        return index;
+    return term_apply(evaluation, rest->whole, OP_ADD, sum, index);
+}
+
+static Term flat_element(const Evaluation *evaluation, const Rest *rest, const Box *whole, uint64_t count) {
+    const Box box = box_merged(*whole);
+    Term k = bounded_index(evaluation, rest, rest->index[0], count);
+    Term element = term_number(number_unsigned(box.first));
+    for (uint32_t d = box.rank; d-- > 1;) {
+        const Term extent = term_number(number_unsigned(box.extent[d]));
+        element = add_scaled(evaluation, rest, element, term_apply(evaluation, rest->whole, OP_MODULO, k, extent),
+                             box.stride[d]);
+        k = term_apply(evaluation, rest->whole, OP_FLOOR_DIVIDE, k, extent);
+    }
+    return add_scaled(evaluation, rest, element, k, box.stride[0]);
+}
+
+static Term element_index(const Evaluation *evaluation, View view, const Rest *rest) {
+    const Shape *shape = &buffer_of(evaluation, view)->shape;
+    const Box box = view_box(view, shape);
+    const uint64_t count = view_count(view, shape);
+    if (rest->count == 1)
+        return flat_element(evaluation, rest, &box, count);
+    Term element = term_number(number_unsigned(view.first));
+    if (!rest->count && count == 1)
+        return element;
+    if (!rest->count) {
+        diag_help(EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole,
+                                   "'%s' has %" PRIu64 " elements, and one is needed", rest->name, count),
+                  "write %s(%s)", rest->name, evaluation->abilities & READ_INDEX ? "i" : "0");
+        return FAILED;
+    }
+    const uint32_t rank = view_shape(view, shape).rank;
+    if (rest->count != rank)
+        return report_index_count(evaluation, rest, rank);
+    for (uint32_t d = 0, used = 0; d < box.rank && element.kind != TERM_FAILED; d++)
+        if (!(view.fixed & (1U << d)))
+            element = add_scaled(evaluation, rest, element,
+                                 bounded_index(evaluation, rest, rest->index[used++], box.extent[d]), box.stride[d]);
+    return element;
+}
+
+static Term read_element(const Evaluation *evaluation, View view, const Rest *rest) {
+    const Buffer *buffer = buffer_of(evaluation, view);
+    if (evaluation->is_initial && buffer->memory == MEMORY_GRAPH) {
+        EVALUATION_ERROR(evaluation, DIAG_LIFETIME, rest->whole, "'%s' is graph memory, which has no initial contents",
+                         rest->name);
+        return FAILED;
+    }
+    const Expr load = {EXPR_LOAD,
+                       .load = {.array = view.buffer, .dtype = buffer->dtype, .is_initial = evaluation->is_initial}};
+    return term_combine(evaluation, rest->whole, load, (Term[]){element_index(evaluation, view, rest)}, 1);
+}
+
+// Takes the node's own indexes from the front of `rest`.
+static const Node *select_node(const Evaluation *evaluation, const Family *family, Rest *rest) {
+    if (family->has_failed)
+        return NULL;
+    if (!family->nodes) {
+        EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole, "'%s' is a node, and a number is needed", rest->name);
+        return NULL;
+    }
+    if (rest->count < family->rank) {
+        EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole, "'%s' repeats, so it needs %u index%s of its own",
+                         rest->name, family->rank, family->rank == 1 ? "" : "es");
+        return NULL;
+    }
+    Evaluation constant = *evaluation;
+    constant.abilities = 0;
+    uint32_t at = 0;
+    for (uint32_t level = 0; level < family->rank; level++, rest->index++, rest->count--) {
+        const IndexRange *range = &family->ranges[at];
+        int64_t index;
+        if (!evaluate_integer(&constant, *rest->index, &index))
+            return NULL;
+        if (index < range->low || index >= range->low + range->count) {
+            EVALUATION_ERROR(evaluation, DIAG_BOUNDS, *rest->index,
+                             "there is no '%s' with index %" PRId64 "; it has %" PRId64 "..%" PRId64, rest->name, index,
+                             range->low, range->low + range->count);
+            return NULL;
+        }
+        at = range->first + (uint32_t)(index - range->low);
+    }
+    if (family->nodes[at] != NONE)
+        return plan_node(evaluation->reader->plan, family->nodes[at]);
+    EVALUATION_ERROR(evaluation, DIAG_UNKNOWN_NAME, rest->whole, "'%s' is left out by its 'when'", rest->name);
+    return NULL;
+}
+
+static Term evaluate_node(const Evaluation *evaluation, const Family *family, Rest *rest) {
+    const Node *node = select_node(evaluation, family, rest);
+    if (!node || node->has_failed)
+        return FAILED;
+    if (node->type == NODE_CONDITIONAL ? !node->conditional : node->buffer == NONE) {
+        EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole, "'%s' is a node, and a number is needed", rest->name);
+        return FAILED;
+    }
+    if (node->type == NODE_CONDITIONAL)
+        return (Term){TERM_HANDLE, .handle = node->conditional->handle};
+    return (Term){TERM_VIEW,
+                  .view = view_whole(node->buffer, &plan_buffer(evaluation->reader->plan, node->buffer)->shape)};
+}
+
+static Term evaluate_base(const Evaluation *evaluation, Binding *binding, const Expr *name, Rest *rest) {
+    if (binding->kind == BINDING_FAILED)
+        return FAILED;
+    if (binding->kind == BINDING_NODES)
+        return evaluate_node(evaluation, binding->family, rest);
+    if (!rest->count)
+        return evaluate_binding(evaluation, binding, name);
+    Evaluation as_view = *evaluation;
+    as_view.abilities = 0;
+    return evaluate_binding(&as_view, binding, name);
+}
+
+Term evaluate_subscripts(const Evaluation *evaluation, Binding *binding, const Subscripts *subscripts,
+                         const Expr *whole) {
+    Rest rest = {whole, binding->name, subscripts->index, subscripts->count};
+    const Term base = evaluate_base(evaluation, binding, subscripts->name, &rest);
+    if (base.kind == TERM_VIEW && evaluation->abilities == READ_INDEX) {
+        diag_help(EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, whole, "'init' cannot read the buffer '%s'", rest.name),
+                  "repeat its expression, or copy it with a node under 'setup'");
+        return FAILED;
+    }
+    // A buffer that is not resolved yet is named in another's description, where only numbers can stand.
+    if (base.kind == TERM_VIEW && base.view.buffer == NONE)
+        return base;
+    if (base.kind == TERM_VIEW)
+        return evaluation->abilities & READ_CONTENTS ? read_element(evaluation, base.view, &rest)
+                                                     : narrow_view(evaluation, base.view, &rest);
+    if (!rest.count || base.kind == TERM_FAILED)
+        return base;
+    EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, whole, "'%s' is %s, which takes no index here", rest.name,
+                     binding_noun(binding));
+    return FAILED;
+}

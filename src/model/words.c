@@ -1,0 +1,64 @@
+#include "model/plan.h"
+
+#define NODE_TYPE(name, driver, runtime)                                                                               \
+    { name, "CU_GRAPH_NODE_TYPE_" driver " cudaGraphNodeType" runtime }
+
+const Word NODE_TYPE_WORDS[] = {
+    NODE_TYPE("kernel", "KERNEL", "Kernel"),
+    NODE_TYPE("memcpy", "MEMCPY", "Memcpy"),
+    NODE_TYPE("memset", "MEMSET", "Memset"),
+    NODE_TYPE("host", "HOST", "Host"),
+    NODE_TYPE("graph", "GRAPH", "Graph"),
+    NODE_TYPE("empty", "EMPTY", "Empty"),
+    NODE_TYPE("event_wait", "WAIT_EVENT", "WaitEvent"),
+    NODE_TYPE("event_record", "EVENT_RECORD", "EventRecord"),
+    NODE_TYPE("semaphore_signal", "EXT_SEMAS_SIGNAL", "ExtSemaphoreSignal"),
+    NODE_TYPE("semaphore_wait", "EXT_SEMAS_WAIT", "ExtSemaphoreWait"),
+    NODE_TYPE("alloc", "MEM_ALLOC", "MemAlloc"),
+    NODE_TYPE("free", "MEM_FREE", "MemFree"),
+    NODE_TYPE("batch_mem_op", "BATCH_MEM_OP", "BatchMemOp"),
+    NODE_TYPE("conditional", "CONDITIONAL", "Conditional"),
+    {0},
+};
+
+#define FLAG(name, runtime)                                                                                            \
+    { name, "CUDA_GRAPH_INSTANTIATE_FLAG_" name " cudaGraphInstantiateFlag" runtime }
+
+const Word FLAG_WORDS[] = {
+    FLAG("auto_free_on_launch", "AutoFreeOnLaunch"),
+    FLAG("upload", "Upload"),
+    FLAG("device_launch", "DeviceLaunch"),
+    FLAG("use_node_priority", "UseNodePriority"),
+    {0},
+};
+
+const Word PORT_WORDS[] = {
+    {"default", "CU_GRAPH_KERNEL_NODE_PORT_DEFAULT cudaGraphKernelNodePortDefault"},
+    {"programmatic", "CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC cudaGraphKernelNodePortProgrammatic"},
+    {"launch_order", "CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER cudaGraphKernelNodePortLaunchCompletion"},
+    {0},
+};
+
+const Word MEMORY_WORDS[] = {{"device"}, {"pinned"}, {"pageable"}, {"managed"}, {0}};
+
+const Word METHOD_WORDS[] = {{"graph"}, {"nodes"}, {"reinstantiate"}, {0}};
+
+#define REFUSAL(name, runtime)                                                                                         \
+    { name, "CU_GRAPH_EXEC_UPDATE_ERROR_" name " cudaGraphExecUpdateError" runtime }
+
+const Word UPDATE_RESULT_WORDS[] = {
+    {"success", "CU_GRAPH_EXEC_UPDATE_SUCCESS cudaGraphExecUpdateSuccess"},
+    {"error", "CU_GRAPH_EXEC_UPDATE_ERROR cudaGraphExecUpdateError"},
+    REFUSAL("topology_changed", "TopologyChanged"),
+    REFUSAL("node_type_changed", "NodeTypeChanged"),
+    REFUSAL("function_changed", "FunctionChanged"),
+    REFUSAL("parameters_changed", "ParametersChanged"),
+    REFUSAL("not_supported", "NotSupported"),
+    REFUSAL("unsupported_function_change", "UnsupportedFunctionChange"),
+    REFUSAL("attributes_changed", "AttributesChanged"),
+    {0},
+};
+
+const char *update_result_name(UpdateResult result) {
+    return result == UPDATE_UNKNOWN ? "unknown" : UPDATE_RESULT_WORDS[result].name;
+}

@@ -1,0 +1,212 @@
+// Arguments as values: reading, packing and writing them. arguments_bind.c checks them against a signature.
+#include "kinds.h"
+
+#include <string.h>
+
+// cuLaunchKernel takes no more.
+enum { MOST_ARGUMENT_BYTES = 32764 };
+
+static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) {
+    uint8_t *data = arena_alloc(reader->plan->arena, strlen(scalar->text) / 2);
+    uint32_t size = 0;
+    for (const char *at = scalar->text; *at; at++) {
+        if (g_ascii_isspace(*at))
+            continue;
+        if (!g_ascii_isxdigit(at[0]) || !g_ascii_isxdigit(at[1])) {
+            diag_help(diag_error(reader->diags, DIAG_BAD_VALUE,
+                                 tree_place_within(scalar, (uint32_t)(at - scalar->text), 1),
+                                 "each byte needs two hexadecimal digits"),
+                      "write them in memory order: \"01 00 ff\"");
+            return false;
+        }
+        data[size++] = (uint8_t)(g_ascii_xdigit_value(at[0]) << 4 | g_ascii_xdigit_value(at[1]));
+        at++;
+    }
+    argument->kind = ARGUMENT_BYTES;
+    argument->bytes.data = data;
+    argument->bytes.size = size;
+    return reader_spend(reader, size / sizeof(uint64_t), scalar->place);
+}
+
+static bool read_compound(Reader *reader, const Value *map, Argument *argument) {
+    enum { STRUCT, BYTES, COUNT };
+    static const Key KEYS[] = {{"struct", "", FORM_ANY}, {"bytes", "", FORM_SCALAR}, {0}};
+    const Value *found[COUNT];
+    bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, KEYS, found}, reader->diags);
+    const uint32_t chosen = read_choice(reader, KEYS, found, STRUCT, COUNT, &ok);
+    if (ok && chosen == COUNT)
+        diag_error(reader->diags, DIAG_MISSING_KEY, map->place, "an argument in braces needs 'struct' or 'bytes'");
+    if (!ok || chosen == COUNT)
+        return false;
+    argument->kind = ARGUMENT_STRUCT;
+    if (!(chosen == BYTES ? read_bytes(reader, found[BYTES], argument)
+                          : read_arguments(reader, found[STRUCT], &argument->fields)))
+        return false;
+    if (argument_size(argument) <= MOST_ARGUMENT_BYTES)
+        return true;
+    diag_error(reader->diags, DIAG_ARGUMENTS, map->place, "an argument takes at most %d bytes", MOST_ARGUMENT_BYTES);
+    return false;
+}
+
+static bool read_argument(Reader *reader, const Value *value, Argument *argument) {
+    *argument = (Argument){.place = value->place, .kind = ARGUMENT_NULL};
+    if (value->kind == VALUE_NULL)
+        return true;
+    if (value->kind == VALUE_MAP)
+        return read_compound(reader, value, argument);
+    const Term term = read_term(reader, value, 0);
+    if (term.kind == TERM_NUMBER) {
+        *argument =
+            (Argument){value->place, ARGUMENT_NUMBER, term.dtype, .is_typed = term.is_typed, .number = term.number};
+    } else if (term.kind == TERM_VIEW) {
+        *argument = (Argument){value->place, ARGUMENT_VIEW, .view = term.view};
+    } else if (term.kind == TERM_HANDLE) {
+        *argument = (Argument){value->place, ARGUMENT_HANDLE, .handle = term.handle};
+        plan_conditional(reader->plan, term.handle)->conditional->is_argument = true;
+    } else if (term.kind == TERM_GRAPH) {
+        *argument = (Argument){value->place, ARGUMENT_GRAPH, .graph = term.graph};
+        plan_graph(reader->plan, term.graph)->is_argument = true;
+    }
+    return term.kind != TERM_FAILED;
+}
+
+bool read_arguments(Reader *reader, const Value *value, Arguments *arguments) {
+    arguments->count = tree_item_count(value);
+    if (arguments->count > MOST_ARGUMENT_BYTES) {
+        diag_error(reader->diags, DIAG_ARGUMENTS, value->place, "arguments take at most %d bytes", MOST_ARGUMENT_BYTES);
+        return false;
+    }
+    arguments->items = ARENA_NEW(reader->plan->arena, Argument, arguments->count);
+    bool ok = true;
+    for (uint32_t i = 0; i < arguments->count && !reader->is_exhausted; i++)
+        ok &= read_argument(reader, tree_item(value, i), &arguments->items[i]);
+    return ok && !reader->is_exhausted;
+}
+
+typedef struct {
+    uint32_t size;
+    uint32_t alignment;
+} Footprint;
+
+static uint32_t round_up(uint32_t size, uint32_t alignment) {
+    return (size + alignment - 1) / alignment * alignment;
+}
+
+static Footprint footprint(const Argument *argument) {
+    if (argument->kind == ARGUMENT_NUMBER)
+        return (Footprint){dtype_size(argument->dtype), dtype_size(argument->dtype)};
+    if (argument->kind == ARGUMENT_BYTES)
+        return (Footprint){argument->bytes.size, 1};
+    if (argument->kind != ARGUMENT_STRUCT)
+        return (Footprint){sizeof(uint64_t), sizeof(uint64_t)};
+    Footprint whole = {0, 1};
+    for (uint32_t i = 0; i < argument->fields.count; i++) {
+        const Footprint field = footprint(&argument->fields.items[i]);
+        whole.size = round_up(whole.size, field.alignment) + field.size;
+        whole.alignment = MAX(whole.alignment, field.alignment);
+    }
+    // An empty struct takes a byte in C++.
+    whole.size = round_up(MAX(whole.size, 1), whole.alignment);
+    return whole;
+}
+
+uint32_t argument_size(const Argument *argument) {
+    return footprint(argument).size;
+}
+
+static uint64_t address_or_handle(const Lowering *lowering, const Argument *argument) {
+    switch (argument->kind) {
+    case ARGUMENT_VIEW:
+        return view_address(lowering, argument->view);
+    case ARGUMENT_HANDLE:
+        return lowering->handles[argument->handle];
+    case ARGUMENT_GRAPH:
+        return (uintptr_t)lowering->execs[argument->graph];
+    case ARGUMENT_FAULT_WORD:
+        return lowering->fault_word;
+    default:
+        return 0;
+    }
+}
+
+static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to) {
+    if (argument->kind == ARGUMENT_NUMBER) {
+        dtype_store(argument->dtype, argument->number, to);
+    } else if (argument->kind == ARGUMENT_BYTES) {
+        memcpy(to, argument->bytes.data, argument->bytes.size);
+    } else if (argument->kind == ARGUMENT_STRUCT) {
+        for (uint32_t i = 0, offset = 0; i < argument->fields.count; i++) {
+            const Footprint field = footprint(&argument->fields.items[i]);
+            offset = round_up(offset, field.alignment);
+            pack(lowering, &argument->fields.items[i], to + offset);
+            offset += field.size;
+        }
+    } else {
+        const uint64_t word = address_or_handle(lowering, argument);
+        memcpy(to, &word, sizeof word);
+    }
+}
+
+void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena) {
+    void **values = ARENA_NEW(arena, void *, arguments->count);
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        values[i] = arena_alloc(arena, argument_size(&arguments->items[i]));
+        pack(lowering, &arguments->items[i], values[i]);
+    }
+    return values;
+}
+
+void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const Argument *argument = &arguments->items[i];
+        if (argument->kind == ARGUMENT_VIEW)
+            add_access(accesses, argument->view, argument->mode);
+        else if (argument->kind == ARGUMENT_STRUCT)
+            add_argument_accesses(&argument->fields, accesses);
+    }
+}
+
+static void write_list(const NodeWriter *out, const Arguments *arguments);
+
+static void write_compound(const NodeWriter *out, const Argument *argument) {
+    writer_begin_map(out->writer, LAYOUT_FLOW);
+    if (argument->kind == ARGUMENT_STRUCT) {
+        writer_text(out->writer, "struct");
+        write_list(out, &argument->fields);
+    } else {
+        g_autoptr(GString) digits = g_string_new(NULL);
+        for (uint32_t i = 0; i < argument->bytes.size; i++)
+            g_string_append_printf(digits, "%s%02x", i ? " " : "", argument->bytes.data[i]);
+        writer_pair(out->writer, "bytes", "%s", digits->str);
+    }
+    writer_end_map(out->writer);
+}
+
+static void write_list(const NodeWriter *out, const Arguments *arguments) {
+    writer_begin_list(out->writer, LAYOUT_FLOW);
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const Argument *argument = &arguments->items[i];
+        if (argument->kind == ARGUMENT_NUMBER && argument->is_typed)
+            writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_format(argument->number).text);
+        else if (argument->kind == ARGUMENT_NUMBER)
+            writer_text(out->writer, number_format(argument->number).text);
+        else if (argument->kind == ARGUMENT_VIEW)
+            write_view(out, NULL, argument->view);
+        else if (argument->kind == ARGUMENT_HANDLE)
+            writer_text(out->writer, out->handles[argument->handle]);
+        else if (argument->kind == ARGUMENT_GRAPH)
+            writer_text(out->writer, plan_graph(out->plan, argument->graph)->name);
+        else if (argument->kind == ARGUMENT_NULL)
+            writer_null(out->writer);
+        else
+            write_compound(out, argument);
+    }
+    writer_end_list(out->writer);
+}
+
+void write_arguments(const NodeWriter *out, const Arguments *arguments) {
+    if (!arguments->count)
+        return;
+    writer_text(out->writer, "args");
+    write_list(out, arguments);
+}

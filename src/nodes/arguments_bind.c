@@ -1,0 +1,183 @@
+// Checks arguments against a signature, and records the type of each number and the mode of each view.
+#include "kinds.h"
+
+typedef struct {
+    const Plan *plan;
+    const char *function;
+    bool is_host;
+    uint32_t position; // from 1
+    Diagnostics *diags;
+} Call;
+
+static const Parameter UNKNOWN = {PARAMETER_UNKNOWN};
+
+static Diagnostic *report_mismatch(const Call *call, const Parameter *parameter, const Argument *argument,
+                                   const char *given) {
+    g_autofree char *wanted = parameter->spelling ? g_strdup_printf("'%s'", parameter->spelling)
+                                                  : g_strdup_printf("%u bytes", parameter->size);
+    return diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "argument %u of '%s' takes %s, and is given %s",
+                      call->position, call->function, wanted, given);
+}
+
+static bool require_size(const Call *call, const Parameter *parameter, const Argument *argument) {
+    const uint32_t size = argument_size(argument);
+    if (!parameter->size || parameter->size == size)
+        return true;
+    g_autofree char *given = g_strdup_printf("%u byte%s", size, plural(size));
+    Diagnostic *error = report_mismatch(call, parameter, argument, given);
+    if (parameter->spelling)
+        diag_help(error, "'%s' has %u bytes", parameter->spelling, parameter->size);
+    return false;
+}
+
+static bool convert_number(const Call *call, const Parameter *parameter, Argument *argument, DType dtype) {
+    uint64_t element = 0;
+    const bool fits = dtype_store(dtype, argument->number, &element);
+    if (fits && (parameter->kind != PARAMETER_BOOL || element <= 1)) {
+        argument->is_typed = false;
+        argument->dtype = dtype;
+        return true;
+    }
+    g_autofree char *given = g_strdup_printf("%s, which does not fit", number_format(argument->number).text);
+    Diagnostic *error = report_mismatch(call, parameter, argument, given);
+    if (!dtype_is_real(dtype) && !number_make_whole(&argument->number))
+        diag_help(error, "a whole number is needed: round with ceil(...) or floor(...), or divide with //");
+    return false;
+}
+
+static bool bind_number(const Call *call, const Parameter *parameter, Argument *argument) {
+    switch (parameter->kind) {
+    case PARAMETER_NUMBER:
+        return convert_number(call, parameter, argument, parameter->dtype);
+    case PARAMETER_BOOL:
+        return convert_number(call, parameter, argument, DTYPE_U8);
+    case PARAMETER_POINTER:
+    case PARAMETER_GRAPH:
+        diag_help(report_mismatch(call, parameter, argument, "a number"), "pass %s, or null",
+                  parameter->kind == PARAMETER_POINTER ? "a buffer" : "a name from 'graphs'");
+        return false;
+    default:
+        if (argument->is_typed)
+            return require_size(call, parameter, argument);
+        diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+                             "the type of this number, in argument %u of '%s', cannot be known", call->position,
+                             call->function),
+                  "say it, as in i32(3) or f32(0.5)%s",
+                  parameter->kind == PARAMETER_OPAQUE ? ", or pass a struct as {struct: [...]}" : "");
+        return false;
+    }
+}
+
+// Bytes stand for anything, and anything for bytes. Integers of one size differ in no way that matters here.
+static bool is_alike(DType pointee, DType element) {
+    if (pointee == element || pointee == DTYPE_U8 || element == DTYPE_U8)
+        return true;
+    return dtype_size(pointee) == dtype_size(element) && !dtype_is_real(pointee) && !dtype_is_real(element);
+}
+
+static bool bind_view(const Call *call, const Parameter *parameter, Argument *argument) {
+    const Buffer *buffer = plan_buffer(call->plan, argument->view.buffer);
+    if (!(call->is_host ? require_host_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                               "a host function", call->diags)
+                        : require_gpu_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                              "a kernel", call->diags)))
+        return false;
+    if (parameter->kind == PARAMETER_UNKNOWN)
+        return require_size(call, parameter, argument);
+    if (parameter->kind != PARAMETER_POINTER) {
+        diag_help(report_mismatch(call, parameter, argument, "an address"),
+                  "a view in 'args' is its address, never its contents; to force it, write {struct: [%s]}",
+                  buffer->name);
+        return false;
+    }
+    argument->mode = parameter->is_const ? ACCESS_READ : ACCESS_WRITE;
+    if (!parameter->has_dtype)
+        return true;
+    if (!is_alike(parameter->dtype, buffer->dtype)) {
+        g_autofree char *given = g_strdup_printf("'%s', which holds %s", buffer->name, dtype_name(buffer->dtype));
+        diag_help(report_mismatch(call, parameter, argument, given), "give '%s' the dtype %s", buffer->name,
+                  dtype_name(parameter->dtype));
+        return false;
+    }
+    if (argument->view.first * dtype_size(buffer->dtype) % dtype_size(parameter->dtype) == 0)
+        return true;
+    report_mismatch(call, parameter, argument, "an address that is not aligned for it");
+    return false;
+}
+
+static bool bind_handle(const Call *call, const Parameter *parameter, const Argument *argument) {
+    const Node *node = plan_conditional(call->plan, argument->handle);
+    if (node->conditional->formula) {
+        diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+                             "'%s' cannot be an argument, because its condition reads buffers", node->name),
+                  "give it a constant, such as 'while: 1', and let kernels set it");
+        return false;
+    }
+    if (parameter->kind == PARAMETER_UNKNOWN)
+        return require_size(call, parameter, argument);
+    if (parameter->kind == PARAMETER_NUMBER && parameter->dtype == DTYPE_U64)
+        return true;
+    diag_help(report_mismatch(call, parameter, argument, "a conditional's handle"),
+              "declare it as cudaGraphConditionalHandle");
+    return false;
+}
+
+static bool bind_argument(const Call *call, const Parameter *parameter, Argument *argument) {
+    switch (argument->kind) {
+    case ARGUMENT_NUMBER:
+        return bind_number(call, parameter, argument);
+    case ARGUMENT_VIEW:
+        return bind_view(call, parameter, argument);
+    case ARGUMENT_HANDLE:
+        return bind_handle(call, parameter, argument);
+    case ARGUMENT_NULL:
+    case ARGUMENT_GRAPH:
+        if (parameter->kind == PARAMETER_UNKNOWN)
+            return require_size(call, parameter, argument);
+        if (parameter->kind == PARAMETER_GRAPH ||
+            (parameter->kind == PARAMETER_POINTER && (argument->kind == ARGUMENT_NULL || !parameter->has_dtype)))
+            return true;
+        report_mismatch(call, parameter, argument, argument->kind == ARGUMENT_NULL ? "null" : "a graph");
+        return false;
+    case ARGUMENT_STRUCT: {
+        bool ok = true;
+        for (uint32_t i = 0; i < argument->fields.count; i++)
+            ok &= bind_argument(call, &UNKNOWN, &argument->fields.items[i]);
+        return ok && require_size(call, parameter, argument);
+    }
+    default:
+        return require_size(call, parameter, argument);
+    }
+}
+
+static void report_count(const Call *call, const Node *node, const KernelInfo *kernel, uint32_t given) {
+    g_autoptr(GString) signature = g_string_new(NULL);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const Parameter *parameter = &kernel->parameters[i];
+        g_string_append(signature, i ? ", " : "");
+        if (parameter->spelling)
+            g_string_append(signature, parameter->spelling);
+        else
+            g_string_append_printf(signature, "%u bytes", parameter->size);
+    }
+    diag_help(diag_error(call->diags, DIAG_ARGUMENTS, node_key_place(node, "args"),
+                         "'%s' takes %u argument%s, and is given %u", call->function, kernel->parameter_count,
+                         plural(kernel->parameter_count), given),
+              "it is %s(%s)", call->function, signature->str);
+}
+
+bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
+                    Diagnostics *diags) {
+    Call call = {plan, plan_symbol(plan, node_symbol(node))->name, !kernel, 0, diags};
+    const bool has_parameters = kernel && kernel->has_parameters;
+    if (has_parameters && kernel->parameter_count != arguments->count) {
+        report_count(&call, node, kernel, arguments->count);
+        return false;
+    }
+    bool ok = true;
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        call.position = i + 1;
+        ok &= bind_argument(&call, has_parameters ? &kernel->parameters[i] : &UNKNOWN, &arguments->items[i]);
+    }
+    return ok;
+}

@@ -1,0 +1,176 @@
+#include "kinds.h"
+
+enum { MOST_OPS = 255 };
+enum { WRITE, WAIT, BARRIER, FLUSH, VALUE, GEQ, EQ, AND, NOR, OP_KEY_COUNT };
+
+static const Word SCOPE_WORDS[] = {
+    {"gpu", "CU_STREAM_MEMORY_BARRIER_TYPE_GPU"}, {"sys", "CU_STREAM_MEMORY_BARRIER_TYPE_SYS"}, {0}};
+
+static const Key OP_KEYS[] = {
+    [WRITE] = {"write", "One integer of 4 or 8 bytes to write.", FORM_SCALAR},
+    [WAIT] = {"wait", "One integer of 4 or 8 bytes to wait for.", FORM_SCALAR},
+    [BARRIER] = {"barrier", "A memory barrier of this scope.", FORM_SCALAR, .words = SCOPE_WORDS},
+    [FLUSH] = {"flush", "True flushes writes from other devices.", FORM_SCALAR},
+    [VALUE] = {"value", "What to write.", FORM_SCALAR},
+    [GEQ] = {"geq", "Wait until the integer minus this, taken as signed, is not negative.", FORM_SCALAR},
+    [EQ] = {"eq", "Wait until the integer equals this.", FORM_SCALAR},
+    [AND] = {"and", "Wait until the integer has one of these bits.", FORM_SCALAR},
+    [NOR] = {"nor", "Wait until a bit is clear both in the integer and in this.", FORM_SCALAR},
+    {0},
+};
+
+static const Key KEYS[] = {{"ops", "Up to 255 operations, in order.", FORM_TABLE | FORM_LIST, true, .table = OP_KEYS},
+                           {0}};
+
+static bool read_word_and_value(Reader *reader, const Value *target, const Value *operand, MemOp *op) {
+    Number value = {0};
+    if (!(read_view(reader, target, &op->view) & read_number(reader, operand, &value)))
+        return false;
+    const Buffer *buffer = plan_buffer(reader->plan, op->view.buffer);
+    if (op->view.end - op->view.first != 1 || dtype_is_real(buffer->dtype) || dtype_size(buffer->dtype) < 4) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, target->place, "'%s' is not one integer of 4 or 8 bytes",
+                             target->text),
+                  "name one element, as in flag(0), of an i32, u32, i64 or u64 buffer");
+        return false;
+    }
+    if (buffer->memory == MEMORY_PAGEABLE || buffer->memory == MEMORY_MANAGED) {
+        diag_error(reader->diags, DIAG_NOT_ALLOWED, target->place,
+                   "'%s' is %s memory, and a batch operation needs device or pinned memory", buffer->name,
+                   MEMORY_WORDS[buffer->memory].name);
+        return false;
+    }
+    if (dtype_store(buffer->dtype, value, &op->bits))
+        return true;
+    dtype_report_misfit(buffer->dtype, value, DIAG_BAD_VALUE, operand->place, reader->diags);
+    return false;
+}
+
+static bool read_operands(Reader *reader, const Value *const *found, uint32_t operand, MemOp *op) {
+    const bool belongs = op->kind == MEM_OP_WRITE ? operand == VALUE : op->kind == MEM_OP_WAIT && operand != VALUE;
+    if (operand != OP_KEY_COUNT && !belongs) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[operand]->place, "'%s' does not go with '%s'",
+                   OP_KEYS[operand].name, OP_KEYS[op->kind].name);
+        return false;
+    }
+    if (op->kind == MEM_OP_BARRIER) {
+        int scope = 0;
+        const bool ok = read_word(reader, found[BARRIER], SCOPE_WORDS, "barrier scope", &scope);
+        op->is_system_wide = scope;
+        return ok;
+    }
+    if (op->kind == MEM_OP_FLUSH) {
+        bool is_true = true;
+        const bool ok = read_boolean(reader, found[FLUSH], &is_true);
+        if (!is_true)
+            diag_error(reader->diags, DIAG_BAD_VALUE, found[FLUSH]->place, "'flush' can only be true");
+        return ok && is_true;
+    }
+    if (operand == OP_KEY_COUNT) {
+        diag_error(reader->diags, DIAG_MISSING_KEY, op->place, "%s",
+                   op->kind == MEM_OP_WRITE ? "a write needs a 'value'" : "a wait needs 'geq', 'eq', 'and' or 'nor'");
+        return false;
+    }
+    op->comparison = op->kind == MEM_OP_WAIT ? (Comparison)(operand - GEQ) : COMPARE_GEQ;
+    return read_word_and_value(reader, found[op->kind], found[operand], op);
+}
+
+static bool read_op(Reader *reader, const Value *map, MemOp *op) {
+    const Value *found[OP_KEY_COUNT];
+    bool ok = keys_read(map, &(KeyQuery){"an operation", map->place, OP_KEYS, found}, reader->diags);
+    const uint32_t kind = read_choice(reader, OP_KEYS, found, WRITE, VALUE, &ok);
+    const uint32_t operand = read_choice(reader, OP_KEYS, found, VALUE, OP_KEY_COUNT, &ok);
+    if (ok && kind == VALUE)
+        diag_error(reader->diags, DIAG_MISSING_KEY, map->place,
+                   "an operation needs 'write', 'wait', 'barrier' or 'flush'");
+    *op = (MemOp){.kind = (MemOpKind)kind, .place = map->place};
+    return ok && kind != VALUE && read_operands(reader, found, operand, op);
+}
+
+static bool resolve(Reader *reader, Node *node, const Value *const *found) {
+    if (!found[0])
+        return false;
+    const uint32_t count = tree_item_count(found[0]);
+    if (count < 1 || count > MOST_OPS) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[0]->place, "a batch holds 1 to %d operations, not %u", MOST_OPS,
+                   count);
+        return false;
+    }
+    MemOp *ops = ARENA_NEW(reader->plan->arena, MemOp, count);
+    bool ok = true;
+    for (uint32_t i = 0; i < count; i++)
+        ok &= read_op(reader, tree_item(found[0], i), &ops[i]);
+    node->batch = arena_copy(reader->plan->arena, &(BatchNode){ops, count}, sizeof(BatchNode));
+    return ok;
+}
+
+static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *out) {
+    for (const MemOp *op = node->batch->ops; op < node->batch->ops + node->batch->count; op++)
+        if (op->kind == MEM_OP_WRITE || op->kind == MEM_OP_WAIT)
+            add_access(out, op->view, op->kind == MEM_OP_WRITE ? ACCESS_WRITE : ACCESS_WAIT);
+}
+
+static void lower_op(const Lowering *lowering, const MemOp *op, CUstreamBatchMemOpParams *params) {
+    const bool is_wide =
+        op->kind <= MEM_OP_WAIT && dtype_size(plan_buffer(lowering->plan, op->view.buffer)->dtype) == 8;
+    switch (op->kind) {
+    case MEM_OP_WRITE:
+        params->operation = is_wide ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
+        params->writeValue.address = view_address(lowering, op->view);
+        params->writeValue.value64 = op->bits;
+        break;
+    case MEM_OP_WAIT:
+        params->operation = is_wide ? CU_STREAM_MEM_OP_WAIT_VALUE_64 : CU_STREAM_MEM_OP_WAIT_VALUE_32;
+        params->waitValue.address = view_address(lowering, op->view);
+        params->waitValue.value64 = op->bits;
+        params->waitValue.flags = op->comparison;
+        break;
+    case MEM_OP_BARRIER:
+        params->operation = CU_STREAM_MEM_OP_BARRIER;
+        params->memoryBarrier.flags =
+            op->is_system_wide ? CU_STREAM_MEMORY_BARRIER_TYPE_SYS : CU_STREAM_MEMORY_BARRIER_TYPE_GPU;
+        break;
+    case MEM_OP_FLUSH:
+        params->operation = CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES;
+        break;
+    }
+}
+
+static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    CUstreamBatchMemOpParams *ops = ARENA_NEW(lowering->scratch, CUstreamBatchMemOpParams, node->batch->count);
+    for (uint32_t i = 0; i < node->batch->count; i++)
+        lower_op(lowering, &node->batch->ops[i], &ops[i]);
+    params->memOp = (CUDA_BATCH_MEM_OP_NODE_PARAMS_v2){lowering->context, node->batch->count, ops};
+}
+
+static void write_op(const NodeWriter *out, const MemOp *op) {
+    if (op->kind == MEM_OP_BARRIER) {
+        writer_pair(out->writer, "barrier", "%s", SCOPE_WORDS[op->is_system_wide].name);
+    } else if (op->kind == MEM_OP_FLUSH) {
+        writer_pair(out->writer, "flush", "true");
+    } else {
+        write_view(out, OP_KEYS[op->kind].name, op->view);
+        writer_pair(out->writer, OP_KEYS[op->kind == MEM_OP_WRITE ? VALUE : GEQ + op->comparison].name, "%s",
+                    number_format(dtype_load(plan_buffer(out->plan, op->view.buffer)->dtype, &op->bits)).text);
+    }
+}
+
+static void write_keys(const NodeWriter *out, const Node *node) {
+    writer_text(out->writer, "ops");
+    writer_begin_list(out->writer, LAYOUT_FLOW);
+    for (uint32_t i = 0; i < node->batch->count; i++) {
+        writer_begin_map(out->writer, LAYOUT_FLOW);
+        write_op(out, &node->batch->ops[i]);
+        writer_end_map(out->writer);
+    }
+    writer_end_list(out->writer);
+}
+
+const NodeKind BATCH_MEM_OP_KIND = {
+    .help = "Writes integers, and waits for them, without a kernel.",
+    .keys = KEYS,
+    .driver_version = 12030,
+    .resolve = resolve,
+    .accesses = accesses,
+    .lower = lower,
+    .write = write_keys,
+};

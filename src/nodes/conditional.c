@@ -1,0 +1,206 @@
+#include "kinds.h"
+
+#include "expr/formula.h"
+
+// The first four are in the order of ConditionalForm.
+enum { IF, WHILE, DO_WHILE, SWITCH, THEN, ELSE, BODY, CASES, KEY_COUNT };
+
+static const Key KEYS[] = {
+    [IF] = {"if", "Runs then, or else: a constant, or an expression that reads buffers.", FORM_SCALAR},
+    [WHILE] = {"while", "Runs body as long as this holds.", FORM_SCALAR},
+    [DO_WHILE] = {"do_while", "Runs body once, and again as long as this holds.", FORM_SCALAR},
+    [SWITCH] = {"switch", "Runs the case of this number, from 0, or none.", FORM_SCALAR},
+    [THEN] = {"then", "The nodes to run if the condition holds.", FORM_NODES},
+    [ELSE] = {"else", "The nodes to run if it does not.", FORM_NODES},
+    [BODY] = {"body", "The nodes of the loop.", FORM_NODES},
+    [CASES] = {"cases", "The nodes of each case.", FORM_NODES | FORM_LIST},
+    {0},
+};
+
+static const uint32_t FIRST_BODY_KEY[] = {[IF] = THEN, [WHILE] = BODY, [DO_WHILE] = BODY, [SWITCH] = CASES};
+
+static bool declare(Reader *reader, Node *node, G_GNUC_UNUSED const Value *const *found) {
+    Plan *plan = reader->plan;
+    const uint32_t index = (uint32_t)(node - plan_node(plan, 0));
+    node->conditional = ARENA_NEW(plan->arena, ConditionalNode, 1);
+    node->conditional->handle = plan->conditionals->len;
+    g_array_append_val(plan->conditionals, index);
+    return true;
+}
+
+// Kernels of one form are shared. Their module is the one that the resolver adds after all others.
+static uint32_t condition_symbol(Reader *reader, char *text) {
+    const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(reader->kernels, text));
+    if (known) {
+        g_free(text);
+        return known - 1;
+    }
+    Plan *plan = reader->plan;
+    const Symbol symbol = {SYMBOL_KERNEL, arena_printf(plan->arena, "condition_%u", g_hash_table_size(reader->kernels)),
+                           plan->modules->len};
+    g_string_append_printf(reader->conditions, "extern \"C\" __global__ void %s%s\n", symbol.name, text);
+    g_array_append_val(plan->symbols, symbol);
+    g_hash_table_insert(reader->kernels, text, GUINT_TO_POINTER(plan->symbols->len));
+    return plan->symbols->len - 1;
+}
+
+static KernelNode *condition_kernel(Reader *reader, const ConditionalNode *conditional, const Expr *formula) {
+    Plan *plan = reader->plan;
+    g_autoptr(GArray) slots = g_array_new(false, false, sizeof(FormulaSlot));
+    KernelNode kernel = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+    kernel.function =
+        condition_symbol(reader, formula_to_cuda(formula, conditional->form == CONDITIONAL_SWITCH, slots));
+    kernel.arguments.count = 3 + slots->len;
+    Argument *next = kernel.arguments.items = ARENA_NEW(plan->arena, Argument, kernel.arguments.count);
+    *next++ = (Argument){.kind = ARGUMENT_HANDLE, .handle = conditional->handle};
+    *next++ = (Argument){.kind = ARGUMENT_FAULT_WORD};
+    *next++ = (Argument){.kind = ARGUMENT_NUMBER, .dtype = DTYPE_U32, .number = number_integer(conditional->handle)};
+    for (uint32_t i = 0; i < slots->len; i++) {
+        const FormulaSlot *slot = &g_array_index(slots, FormulaSlot, i);
+        if (slot->is_array)
+            *next++ = (Argument){.kind = ARGUMENT_VIEW,
+                                 .view = view_whole(slot->array, &plan_buffer(plan, slot->array)->shape)};
+        else
+            *next++ = (Argument){.kind = ARGUMENT_NUMBER, .dtype = slot->dtype, .number = slot->literal};
+    }
+    reader_spend(reader, slots->len, node_place(plan_conditional(plan, conditional->handle)));
+    return arena_copy(plan->arena, &kernel, sizeof kernel);
+}
+
+static KernelNode *constant_kernel(Reader *reader, const ConditionalNode *conditional, uint32_t value) {
+    return condition_kernel(reader, conditional, &(Expr){EXPR_NUMBER, .number = number_integer(value)});
+}
+
+// CUDA applies a default once a launch, so inside a loop a kernel must apply it again.
+static void plan_kernels(Reader *reader, const Node *node, ConditionalNode *conditional) {
+    const bool is_in_loop = graph_is_in_loop(reader->plan, node->graph);
+    KernelNode *test = conditional->formula ? condition_kernel(reader, conditional, conditional->formula) : NULL;
+    if (conditional->form == CONDITIONAL_DO_WHILE) {
+        conditional->initial = 1;
+        conditional->before = is_in_loop ? constant_kernel(reader, conditional, 1) : NULL;
+        conditional->body_start = test || conditional->constant ? NULL : constant_kernel(reader, conditional, 0);
+        conditional->body_end = test;
+    } else if (test) {
+        conditional->before = test;
+        conditional->body_end = conditional->form == CONDITIONAL_WHILE ? test : NULL;
+    } else {
+        conditional->initial = conditional->constant;
+        conditional->arm = is_in_loop ? constant_kernel(reader, conditional, conditional->constant) : NULL;
+    }
+}
+
+static void accesses(const Plan *plan, const Node *node, GArray *out) {
+    add_formula_accesses(plan, node->conditional->formula, out);
+}
+
+static bool read_condition(Reader *reader, const Value *scalar, Node *node) {
+    ConditionalNode *conditional = node->conditional;
+    const Expr *formula = read_formula(reader, scalar, READ_CONTENTS);
+    if (!formula)
+        return false;
+    if (formula->kind != EXPR_NUMBER) {
+        conditional->formula = formula;
+        g_autoptr(GArray) reads = g_array_new(false, false, sizeof(Access));
+        accesses(reader->plan, node, reads);
+        for (uint32_t i = 0; i < reads->len; i++)
+            if (!require_gpu_visible(reader->plan, g_array_index(reads, Access, i).view.buffer, DIAG_NOT_ALLOWED,
+                                     scalar->place, "a condition", reader->diags))
+                return false;
+        return true;
+    }
+    Number value = formula->number;
+    if (conditional->form != CONDITIONAL_SWITCH) {
+        conditional->constant = number_is_true(value);
+        return true;
+    }
+    if (!number_make_whole(&value)) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "'switch' is %s, which is not a whole number",
+                   number_format(value).text);
+        return false;
+    }
+    conditional->constant = (uint32_t)MIN(value.large, UINT32_MAX);
+    return true;
+}
+
+static void nest(Reader *reader, Node *node, const char *name, const Value *nodes) {
+    reader_nest(reader, node, name, (NestedGraph){.nodes = nodes, .used = NONE, .place = nodes->place});
+}
+
+static bool read_bodies(Reader *reader, Node *node, const Value *const *found, uint32_t form) {
+    const uint32_t first = FIRST_BODY_KEY[form];
+    bool ok = true;
+    for (uint32_t key = THEN; key < KEY_COUNT; key++) {
+        if (found[key] && key != first && (key != ELSE || form != IF)) {
+            diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[key]->place, "'%s' does not go with '%s'",
+                                 KEYS[key].name, KEYS[form].name),
+                      "'%s' takes '%s'", KEYS[form].name, KEYS[first].name);
+            ok = false;
+        }
+    }
+    if (!tree_item_count(found[first])) {
+        if (ok)
+            diag_help(diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node), "'%s' needs '%s'",
+                                 KEYS[form].name, KEYS[first].name),
+                      "a body with no nodes is written {}");
+        return false;
+    }
+    if (!reader_spend(reader, tree_item_count(found[first]), found[first]->place))
+        return false;
+    for (uint32_t i = 0; i < tree_item_count(found[first]); i++)
+        nest(reader, node, form == SWITCH ? arena_printf(reader->plan->arena, "cases(%u)", i) : KEYS[first].name,
+             tree_item(found[first], i));
+    if (form == IF && found[ELSE])
+        nest(reader, node, "else", found[ELSE]);
+    return ok;
+}
+
+static bool resolve(Reader *reader, Node *node, const Value *const *found) {
+    bool ok = true;
+    const uint32_t form = read_choice(reader, KEYS, found, IF, THEN, &ok);
+    if (form == THEN) {
+        diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node),
+                   "a conditional needs 'if', 'while', 'do_while' or 'switch'");
+        return false;
+    }
+    node->conditional->form = (ConditionalForm)form;
+    ok &= read_condition(reader, found[form], node);
+    ok &= read_bodies(reader, node, found, form);
+    if (ok)
+        plan_kernels(reader, node, node->conditional);
+    return ok;
+}
+
+static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    static const CUgraphConditionalNodeType TYPES[] = {
+        [IF] = CU_GRAPH_COND_TYPE_IF,
+        [WHILE] = CU_GRAPH_COND_TYPE_WHILE,
+        [DO_WHILE] = CU_GRAPH_COND_TYPE_WHILE,
+        [SWITCH] = CU_GRAPH_COND_TYPE_SWITCH,
+    };
+    params->conditional = (CUDA_CONDITIONAL_NODE_PARAMS){.handle = lowering->handles[node->conditional->handle],
+                                                         .type = TYPES[node->conditional->form],
+                                                         .size = node->nested_count,
+                                                         .ctx = lowering->context};
+}
+
+static void write_keys(const NodeWriter *out, const Node *node) {
+    const ConditionalNode *conditional = node->conditional;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (conditional->formula)
+        formula_write(text, conditional->formula, out->buffers);
+    else
+        g_string_printf(text, "%u", conditional->constant);
+    writer_pair(out->writer, KEYS[conditional->form].name, "%s", text->str);
+}
+
+const NodeKind CONDITIONAL_KIND = {
+    .help = "An if, a loop or a switch that the GPU decides.",
+    .keys = KEYS,
+    .traits = TRAIT_IN_BODY,
+    .driver_version = 12040,
+    .declare = declare,
+    .resolve = resolve,
+    .accesses = accesses,
+    .lower = lower,
+    .write = write_keys,
+};

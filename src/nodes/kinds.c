@@ -1,0 +1,140 @@
+#include "kinds.h"
+
+#include "expr/formula.h"
+
+const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT] = {
+    [NODE_KERNEL] = &KERNEL_KIND,
+    [NODE_MEMCPY] = &MEMCPY_KIND,
+    [NODE_MEMSET] = &MEMSET_KIND,
+    [NODE_HOST] = &HOST_KIND,
+    [NODE_GRAPH] = &GRAPH_KIND,
+    [NODE_EMPTY] = &EMPTY_KIND,
+    [NODE_EVENT_WAIT] = &EVENT_WAIT_KIND,
+    [NODE_EVENT_RECORD] = &EVENT_RECORD_KIND,
+    [NODE_SEMAPHORE_SIGNAL] = &SEMAPHORE_SIGNAL_KIND,
+    [NODE_SEMAPHORE_WAIT] = &SEMAPHORE_WAIT_KIND,
+    [NODE_ALLOC] = &ALLOC_KIND,
+    [NODE_FREE] = &FREE_KIND,
+    [NODE_BATCH_MEM_OP] = &BATCH_MEM_OP_KIND,
+    [NODE_CONDITIONAL] = &CONDITIONAL_KIND,
+};
+
+void node_accesses(const Plan *plan, const Node *node, GArray *accesses) {
+    // What the tool's own kernels read counts for the conditional that they serve.
+    if (NODE_KINDS[node->type]->accesses && !node->has_failed && !node->is_internal)
+        NODE_KINDS[node->type]->accesses(plan, node, accesses);
+}
+
+CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node) {
+    CUgraphNodeParams params = {.type = (CUgraphNodeType)node->type};
+    if (NODE_KINDS[node->type]->lower)
+        NODE_KINDS[node->type]->lower(lowering, node, &params);
+    return params;
+}
+
+uint32_t node_symbol(const Node *node) {
+    if (node->type == NODE_KERNEL && node->kernel)
+        return node->kernel->function;
+    return node->type == NODE_HOST && node->host ? node->host->function : NONE;
+}
+
+bool read_enabled(Reader *reader, Node *node, const Value *scalar) {
+    bool is_enabled = true;
+    const bool ok = read_boolean(reader, scalar, &is_enabled);
+    node->is_disabled = !is_enabled;
+    return ok;
+}
+
+bool read_filled_view(Reader *reader, const Value *scalar, View *view) {
+    if (!scalar || !read_view(reader, scalar, view))
+        return false;
+    if (view->first != view->end)
+        return true;
+    diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "'%s' is empty, which CUDA refuses here",
+                         scalar->text),
+              "leave the node out with 'when'");
+    return false;
+}
+
+bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                         Diagnostics *diags) {
+    if (plan_buffer(plan, buffer)->memory != MEMORY_PAGEABLE)
+        return true;
+    diag_help(diag_error(diags, code, place, "'%s' is pageable host memory, which %s cannot reach",
+                         plan_buffer(plan, buffer)->name, user),
+              "give it 'memory: pinned', or copy it with a memcpy node");
+    return false;
+}
+
+bool require_host_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                          Diagnostics *diags) {
+    const MemoryKind memory = plan_buffer(plan, buffer)->memory;
+    if (memory != MEMORY_DEVICE && memory != MEMORY_GRAPH)
+        return true;
+    diag_help(diag_error(diags, code, place, "'%s' is device memory, which %s cannot reach",
+                         plan_buffer(plan, buffer)->name, user),
+              "use a buffer with 'memory: pinned', or copy to one with a memcpy node");
+    return false;
+}
+
+uint32_t read_choice(Reader *reader, const Key *keys, const Value *const *found, uint32_t first, uint32_t end,
+                     bool *ok) {
+    uint32_t chosen = end;
+    for (uint32_t k = first; k < end; k++) {
+        if (found[k] && chosen == end) {
+            chosen = k;
+        } else if (found[k]) {
+            diag_error(reader->diags, DIAG_BAD_VALUE, found[k]->place, "'%s' and '%s' exclude each other",
+                       keys[chosen].name, keys[k].name);
+            *ok = false;
+        }
+    }
+    return chosen;
+}
+
+void add_access(GArray *accesses, View view, AccessMode mode) {
+    const Access access = {view, mode};
+    g_array_append_val(accesses, access);
+}
+
+typedef struct {
+    const Plan *plan;
+    GArray *accesses;
+} LoadAccesses;
+
+static void add_load(const ExprLoad *load, void *context) {
+    const LoadAccesses *out = context;
+    View view = view_whole(load->array, &plan_buffer(out->plan, load->array)->shape);
+    if (load->index->kind == EXPR_NUMBER) {
+        view.first = load->index->number.large;
+        view.end = view.first + 1;
+        view.fixed = (uint8_t)((1U << plan_buffer(out->plan, load->array)->shape.rank) - 1);
+    }
+    add_access(out->accesses, view, ACCESS_READ);
+}
+
+void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses) {
+    if (formula)
+        formula_visit_loads(formula, add_load, &(LoadAccesses){plan, accesses});
+}
+
+CUdeviceptr view_address(const Lowering *lowering, View view) {
+    return lowering->addresses[view.buffer] + view.first * dtype_size(plan_buffer(lowering->plan, view.buffer)->dtype);
+}
+
+void write_view(const NodeWriter *out, const char *key, View view) {
+    g_autofree char *text = view_text(out->plan, view, out->buffers[view.buffer]);
+    if (key)
+        writer_text(out->writer, key);
+    writer_text(out->writer, text);
+}
+
+void write_symbol(const NodeWriter *out, uint32_t symbol) {
+    const Symbol *function = plan_symbol(out->plan, symbol);
+    const PlanModule *module = plan_module(out->plan, function->module);
+    g_autoptr(GString) name = g_string_new(function->name);
+    g_string_replace(name, "$", "$$", 0);
+    writer_pair(out->writer, "function", "%s", name->str);
+    if (!module->is_internal)
+        writer_pair(out->writer, "module", "%s", module->spec.name);
+}

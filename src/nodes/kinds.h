@@ -1,0 +1,51 @@
+// What the node types share.
+#pragma once
+
+#include "nodes/nodes.h"
+
+extern const NodeKind KERNEL_KIND, MEMCPY_KIND, MEMSET_KIND, HOST_KIND, GRAPH_KIND, EMPTY_KIND, EVENT_WAIT_KIND,
+    EVENT_RECORD_KIND, SEMAPHORE_SIGNAL_KIND, SEMAPHORE_WAIT_KIND, ALLOC_KIND, FREE_KIND, BATCH_MEM_OP_KIND,
+    CONDITIONAL_KIND;
+
+#define ENABLED_KEY                                                                                                    \
+    { "enabled", "False leaves the node in the graph and makes it do nothing.", FORM_SCALAR }
+
+// A key that seems to be missing is most likely the one that was reported as wrong.
+static inline Diagnostics *missing_key_diags(const Reader *reader) {
+    return reader->has_wrong_keys ? NULL : reader->diags;
+}
+
+bool read_enabled(Reader *reader, Node *node, const Value *scalar);
+// A view that holds at least one element.
+bool read_filled_view(Reader *reader, const Value *scalar, View *view);
+// Reports a view of pageable memory. `user` is a noun with its article.
+bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                         Diagnostics *diags);
+// Reports a view of memory that the host cannot read.
+bool require_host_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                          Diagnostics *diags);
+// Reports two keys, of those from `first` to below `end`, that exclude each other. Returns the one found, or `end`.
+uint32_t read_choice(Reader *reader, const Key *keys, const Value *const *found, uint32_t first, uint32_t end,
+                     bool *ok);
+
+void add_access(GArray *accesses, View view, AccessMode mode);
+void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses);
+CUdeviceptr view_address(const Lowering *lowering, View view);
+void write_view(const NodeWriter *out, const char *key, View view);
+void write_symbol(const NodeWriter *out, uint32_t symbol);
+
+#define ARGUMENTS_KEY                                                                                                  \
+    {                                                                                                                  \
+        "args",                                                                                                        \
+            "The arguments: expressions, views, null, conditional nodes, graphs, {struct: [...]} or {bytes: HEX}.",    \
+            FORM_ANY                                                                                                   \
+    }
+
+bool read_arguments(Reader *reader, const Value *value, Arguments *arguments);
+// `kernel` is NULL for a host function.
+bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
+                    Diagnostics *diags);
+void add_argument_accesses(const Arguments *arguments, GArray *accesses);
+// A pointer to each value, as cuLaunchKernel takes them.
+void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
+void write_arguments(const NodeWriter *out, const Arguments *arguments);

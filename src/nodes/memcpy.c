@@ -1,0 +1,159 @@
+#include "kinds.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { FROM, TO, ENABLED };
+
+static const Key KEYS[] = {
+    [FROM] = {"from", "The view to read.", FORM_SCALAR, true},
+    [TO] = {"to", "The view to write, of as many bytes.", FORM_SCALAR, true},
+    [ENABLED] = ENABLED_KEY,
+    {0},
+};
+
+// The merged box of a view, counted in bytes.
+static Box byte_box(const Plan *plan, View view) {
+    const Buffer *buffer = plan_buffer(plan, view.buffer);
+    Box box = box_merged(view_box(view, &buffer->shape));
+    box.extent[box.rank - 1] *= dtype_size(buffer->dtype);
+    for (uint32_t d = 0; d + 1 < box.rank; d++)
+        box.stride[d] *= dtype_size(buffer->dtype);
+    return box;
+}
+
+// The extents above 1, as "2 x 3".
+static char *extents_text(const Plan *plan, View view) {
+    const Shape shape = view_shape(view, &plan_buffer(plan, view.buffer)->shape);
+    GString *text = g_string_new(NULL);
+    for (uint32_t d = 0; d < shape.rank; d++)
+        if (shape.extent[d] > 1)
+            g_string_append_printf(text, "%s%" PRIu64, text->len ? " x " : "", shape.extent[d]);
+    return g_string_free(text, false);
+}
+
+static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyNode *copy, const Box sides[2]) {
+    uint64_t bytes[2] = {1, 1};
+    for (uint32_t side = 0; side < 2; side++)
+        for (uint32_t d = 0; d < sides[side].rank; d++)
+            bytes[side] *= sides[side].extent[d];
+    if (bytes[0] != bytes[1]) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place,
+                             "'%s' has %" PRIu64 " bytes and '%s' has %" PRIu64, found[FROM]->text, bytes[0],
+                             found[TO]->text, bytes[1]),
+                  "a copy converts nothing; take a part of the larger one, as in x(0..n)");
+        return false;
+    }
+    if (sides[0].rank == 1 || sides[1].rank == 1 ||
+        (sides[0].rank == sides[1].rank &&
+         memcmp(sides[0].extent, sides[1].extent, sides[0].rank * sizeof(uint64_t)) == 0))
+        return true;
+    g_autofree char *from = extents_text(reader->plan, copy->from.view);
+    g_autofree char *to = extents_text(reader->plan, copy->to.view);
+    if (strcmp(from, to) == 0)
+        return true;
+    diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place, "'%s' is %s and '%s' is %s",
+                         found[FROM]->text, from, found[TO]->text, to),
+              "the extents must be equal unless one view is contiguous");
+    return false;
+}
+
+// Cuts the same dimensions off both sides, innermost first. False if three do not use them up.
+static bool find_geometry(MemcpyNode *copy, Box sides[2]) {
+    uint64_t extent[3] = {1, 1, 1};
+    uint64_t stride[2][3] = {{0}};
+    for (uint32_t d = 0; d < 3 && sides[0].rank && sides[1].rank; d++) {
+        extent[d] = MIN(sides[0].extent[sides[0].rank - 1], sides[1].extent[sides[1].rank - 1]);
+        for (uint32_t side = 0; side < 2; side++) {
+            Box *box = &sides[side];
+            stride[side][d] = box->stride[box->rank - 1];
+            box->stride[box->rank - 1] *= extent[d];
+            box->extent[box->rank - 1] /= extent[d];
+            box->rank -= box->extent[box->rank - 1] == 1;
+        }
+    }
+    copy->width = extent[0];
+    copy->height = extent[1];
+    copy->depth = extent[2];
+    for (uint32_t side = 0; side < 2; side++) {
+        CopySide *end = side ? &copy->to : &copy->from;
+        end->pitch = stride[side][1] ? stride[side][1] : copy->width;
+        end->rows = stride[side][2] ? stride[side][2] / end->pitch : copy->height;
+    }
+    return !sides[0].rank && !sides[1].rank;
+}
+
+static bool resolve(Reader *reader, Node *node, const Value *const *found) {
+    MemcpyNode *copy = node->copy = ARENA_NEW(reader->plan->arena, MemcpyNode, 1);
+    bool ok = read_enabled(reader, node, found[ENABLED]);
+    ok &= read_filled_view(reader, found[FROM], &copy->from.view);
+    ok &= read_filled_view(reader, found[TO], &copy->to.view);
+    if (!ok)
+        return false;
+    Box sides[2] = {byte_box(reader->plan, copy->from.view), byte_box(reader->plan, copy->to.view)};
+    if (!check_sizes(reader, found, copy, sides))
+        return false;
+    if (!find_geometry(copy, sides)) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[FROM]->place,
+                             "this copy has more than the three dimensions that CUDA can copy"),
+                  "repeat the node with 'for' over the outer ones");
+        return false;
+    }
+    if (copy->height > 1 && MAX(copy->from.pitch, copy->to.pitch) > INT32_MAX) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[FROM]->place,
+                   "the rows of this copy lie 2 GiB or more apart, which CUDA refuses");
+        return false;
+    }
+    return true;
+}
+
+static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *out) {
+    add_access(out, node->copy->from.view, ACCESS_READ);
+    add_access(out, node->copy->to.view, ACCESS_WRITE);
+}
+
+static CUmemorytype memory_type(const Plan *plan, View view) {
+    const MemoryKind memory = plan_buffer(plan, view.buffer)->memory;
+    if (memory == MEMORY_PINNED || memory == MEMORY_PAGEABLE)
+        return CU_MEMORYTYPE_HOST;
+    return memory == MEMORY_MANAGED ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_DEVICE;
+}
+
+static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    const MemcpyNode *copy = node->copy;
+    const CUdeviceptr from = view_address(lowering, copy->from.view);
+    const CUdeviceptr to = view_address(lowering, copy->to.view);
+    params->memcpy.copyCtx = lowering->context;
+    // Of the host and the device address, the driver reads the one that the memory type calls for.
+    params->memcpy.copyParams = (CUDA_MEMCPY3D){
+        .srcMemoryType = memory_type(lowering->plan, copy->from.view),
+        .srcHost = (const void *)(uintptr_t)from,
+        .srcDevice = from,
+        .srcPitch = copy->from.pitch,
+        .srcHeight = copy->from.rows,
+        .dstMemoryType = memory_type(lowering->plan, copy->to.view),
+        .dstHost = (void *)(uintptr_t)to,
+        .dstDevice = to,
+        .dstPitch = copy->to.pitch,
+        .dstHeight = copy->to.rows,
+        .WidthInBytes = copy->width,
+        .Height = copy->height,
+        .Depth = copy->depth,
+    };
+}
+
+static void write_keys(const NodeWriter *out, const Node *node) {
+    write_view(out, "from", node->copy->from.view);
+    write_view(out, "to", node->copy->to.view);
+}
+
+const NodeKind MEMCPY_KIND = {
+    .help = "Copies one view to another, in one, two or three dimensions.",
+    .keys = KEYS,
+    .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
+    .driver_version = 12030,
+    .resolve = resolve,
+    .accesses = accesses,
+    .lower = lower,
+    .write = write_keys,
+};

@@ -1,0 +1,86 @@
+#include "kinds.h"
+
+enum { TO, VALUE, ENABLED };
+
+static const Key KEYS[] = {
+    [TO] = {"to", "A contiguous view or a rectangle.", FORM_SCALAR, true},
+    [VALUE] = {"value", "In the buffer's dtype. Default 0.", FORM_SCALAR},
+    [ENABLED] = ENABLED_KEY,
+    {0},
+};
+
+static bool find_pattern(Reader *reader, const Value *value, DType dtype, MemsetNode *fill) {
+    uint32_t halves[2] = {0, 0};
+    if (!dtype_store(dtype, fill->value, halves)) {
+        dtype_report_misfit(dtype, fill->value, DIAG_BAD_VALUE, value->place, reader->diags);
+        return false;
+    }
+    if (dtype_size(dtype) == sizeof halves && halves[0] != halves[1]) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, value->place,
+                             "a memset repeats at most 4 bytes, and the halves of %s as %s differ",
+                             number_format(fill->value).text, dtype_name(dtype)),
+                  "fill the buffer with a kernel, a memcpy or 'init'");
+        return false;
+    }
+    fill->pattern = halves[0];
+    fill->element_size = MIN(dtype_size(dtype), sizeof halves[0]);
+    return true;
+}
+
+static bool resolve(Reader *reader, Node *node, const Value *const *found) {
+    MemsetNode *fill = node->fill = ARENA_NEW(reader->plan->arena, MemsetNode, 1);
+    bool ok = read_enabled(reader, node, found[ENABLED]);
+    ok &= read_number(reader, found[VALUE], &fill->value);
+    ok &= read_filled_view(reader, found[TO], &fill->to) &&
+          require_gpu_visible(reader->plan, fill->to.buffer, DIAG_NOT_ALLOWED, found[TO]->place, "a memset",
+                              reader->diags);
+    if (!ok)
+        return false;
+    const Buffer *buffer = plan_buffer(reader->plan, fill->to.buffer);
+    if (!find_pattern(reader, found[VALUE], buffer->dtype, fill))
+        return false;
+    const Box box = box_merged(view_box(fill->to, &buffer->shape));
+    if (box.rank > 2) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place,
+                             "'%s' is neither contiguous nor a rectangle", found[TO]->text),
+                  "repeat the node with 'for' over the outer dimensions");
+        return false;
+    }
+    fill->width = box.extent[box.rank - 1] * dtype_size(buffer->dtype) / fill->element_size;
+    fill->height = box.rank == 2 ? box.extent[0] : 1;
+    fill->pitch = box.rank == 2 ? box.stride[0] * dtype_size(buffer->dtype) : 0;
+    return true;
+}
+
+static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *out) {
+    add_access(out, node->fill->to, ACCESS_WRITE);
+}
+
+static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    const MemsetNode *fill = node->fill;
+    params->memset = (CUDA_MEMSET_NODE_PARAMS_v2){
+        .dst = view_address(lowering, fill->to),
+        .pitch = fill->pitch,
+        .value = fill->pattern,
+        .elementSize = fill->element_size,
+        .width = fill->width,
+        .height = fill->height,
+        .ctx = lowering->context,
+    };
+}
+
+static void write_keys(const NodeWriter *out, const Node *node) {
+    write_view(out, "to", node->fill->to);
+    writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);
+}
+
+const NodeKind MEMSET_KIND = {
+    .help = "Fills a view with one value.",
+    .keys = KEYS,
+    .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
+    .driver_version = 12030,
+    .resolve = resolve,
+    .accesses = accesses,
+    .lower = lower,
+    .write = write_keys,
+};

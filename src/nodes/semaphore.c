@@ -1,0 +1,106 @@
+#include "kinds.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const Key KEYS[] = {{"values", "A value for each semaphore, by its name.", FORM_SCALAR | FORM_NAMED, true}, {0}};
+
+static bool read_value(Reader *reader, const Pair *pair, SemaphoreValue *value) {
+    Suggestion suggestion = {.wanted = pair->key.text};
+    for (value->semaphore = 0; value->semaphore < reader->plan->semaphores->len; value->semaphore++) {
+        Semaphore *semaphore = plan_semaphore(reader->plan, value->semaphore);
+        suggestion_offer(&suggestion, semaphore->name);
+        if (strcmp(semaphore->name, pair->key.text) != 0)
+            continue;
+        if (!read_unsigned(reader, &pair->value, semaphore->name, &value->value))
+            return false;
+        if (semaphore->fd < 0)
+            semaphore->largest = MAX(semaphore->largest, value->value);
+        return true;
+    }
+    Diagnostic *error =
+        diag_error(reader->diags, DIAG_UNKNOWN_NAME, pair->key.place, "there is no semaphore '%s'", pair->key.text);
+    diag_suggest(diag_help(error, "declare it under 'semaphores'"), &suggestion);
+    return false;
+}
+
+static int compare_values(const void *left, const void *right) {
+    const uint32_t a = ((const SemaphoreValue *)left)->semaphore;
+    const uint32_t b = ((const SemaphoreValue *)right)->semaphore;
+    return (a > b) - (a < b);
+}
+
+static bool resolve(Reader *reader, Node *node, const Value *const *found) {
+    if (!found[0])
+        return false;
+    SemaphoreValue *values = ARENA_NEW(reader->plan->arena, SemaphoreValue, found[0]->count);
+    uint32_t count = 0;
+    bool ok = true;
+    for (uint32_t i = 0; i < found[0]->count; i++)
+        if (found[0]->pairs[i].value.kind != VALUE_NULL)
+            ok &= read_value(reader, &found[0]->pairs[i], &values[count++]);
+    if (!count)
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[0]->place,
+                   "'values' needs at least one semaphore with a value");
+    qsort(values, count, sizeof *values, compare_values);
+    node->semaphores = arena_copy(reader->plan->arena, &(SemaphoreNode){values, count}, sizeof(SemaphoreNode));
+    return ok && count;
+}
+
+static CUexternalSemaphore *lower_handles(const Lowering *lowering, const SemaphoreNode *semaphores) {
+    CUexternalSemaphore *handles = ARENA_NEW(lowering->scratch, CUexternalSemaphore, semaphores->count);
+    for (uint32_t i = 0; i < semaphores->count; i++)
+        handles[i] = lowering->semaphores[semaphores->values[i].semaphore];
+    return handles;
+}
+
+static uint64_t lower_value(const Lowering *lowering, SemaphoreValue value) {
+    return lowering->semaphore_bases[value.semaphore] + value.value;
+}
+
+static void lower_signal(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    const uint32_t count = node->semaphores->count;
+    CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *each =
+        ARENA_NEW(lowering->scratch, CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, count);
+    for (uint32_t i = 0; i < count; i++)
+        each[i].params.fence.value = lower_value(lowering, node->semaphores->values[i]);
+    params->extSemSignal = (CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2){lower_handles(lowering, node->semaphores), each, count};
+}
+
+static void lower_wait(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
+    const uint32_t count = node->semaphores->count;
+    CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *each =
+        ARENA_NEW(lowering->scratch, CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, count);
+    for (uint32_t i = 0; i < count; i++)
+        each[i].params.fence.value = lower_value(lowering, node->semaphores->values[i]);
+    params->extSemWait = (CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2){lower_handles(lowering, node->semaphores), each, count};
+}
+
+static void write_keys(const NodeWriter *out, const Node *node) {
+    writer_text(out->writer, "values");
+    writer_begin_map(out->writer, LAYOUT_FLOW);
+    for (uint32_t i = 0; i < node->semaphores->count; i++) {
+        const SemaphoreValue value = node->semaphores->values[i];
+        writer_pair(out->writer, plan_semaphore(out->plan, value.semaphore)->name, "%" PRIu64, value.value);
+    }
+    writer_end_map(out->writer);
+}
+
+const NodeKind SEMAPHORE_SIGNAL_KIND = {
+    .help = "Signals external semaphores.",
+    .keys = KEYS,
+    .driver_version = 12030,
+    .resolve = resolve,
+    .lower = lower_signal,
+    .write = write_keys,
+};
+
+const NodeKind SEMAPHORE_WAIT_KIND = {
+    .help = "Waits for external semaphores.",
+    .keys = KEYS,
+    .driver_version = 12030,
+    .resolve = resolve,
+    .lower = lower_wait,
+    .write = write_keys,
+};

@@ -1,0 +1,163 @@
+// Finds what the plan wants in its modules.
+#include "resolver.h"
+
+#include "base/embedded.h"
+
+#include <inttypes.h>
+
+static const char *const SYMBOL_NOUNS[] = {
+    [SYMBOL_KERNEL] = "kernel", [SYMBOL_HOST_FUNCTION] = "host function", [SYMBOL_VARIABLE] = "variable"};
+
+static bool may_hold(const Plan *plan, uint32_t module, const Symbol *symbol) {
+    const PlanModule *candidate = plan_module(plan, module);
+    if (symbol->module != NONE)
+        return symbol->module == module;
+    return !candidate->is_internal && (candidate->spec.kind >= MODULE_C) == (symbol->kind == SYMBOL_HOST_FUNCTION);
+}
+
+void plan_request(Plan *plan, Compiler *compiler) {
+    static const char *const BUILTIN_KERNELS[] = {"nop", "spin", GATE_KERNEL};
+    for (uint32_t m = 0; m < plan->modules->len; m++) {
+        PlanModule *module = plan_module(plan, m);
+        if (module->has_failed)
+            continue;
+        module->module = compiler_module(compiler, &module->spec);
+        for (size_t i = 0; i < G_N_ELEMENTS(BUILTIN_KERNELS) && m == plan->builtin_module; i++)
+            module_want_kernel(module->module, BUILTIN_KERNELS[i]);
+        for (uint32_t s = 0; s < plan->symbols->len; s++) {
+            const Symbol *symbol = plan_symbol(plan, s);
+            if (symbol->kind == SYMBOL_KERNEL && may_hold(plan, m, symbol))
+                module_want_kernel(module->module, symbol->name);
+        }
+    }
+}
+
+// Why a symbol could not be bound. It is reported at each place that names the symbol.
+typedef struct {
+    bool is_missing;
+    bool is_excused; // a module that might have held it has had an error
+    const char *why;
+    uint32_t rivals[2]; // modules that both have it, or NONE
+} Search;
+
+static bool look_in(const Module *module, Symbol *symbol, const char **why) {
+    if (symbol->kind == SYMBOL_HOST_FUNCTION)
+        return module_has_host_function(module, symbol->name);
+    if (symbol->kind == SYMBOL_VARIABLE)
+        return (symbol->variable = module_variable(module, symbol->name));
+    return (symbol->kernel = module_kernel(module, symbol->name, why));
+}
+
+static bool is_usable(const PlanModule *module) {
+    return !module->has_failed && !module_failed(module->module);
+}
+
+// A module that is known to have it goes before the built-in kernels, and those before a module that cannot be read.
+static Search find_symbol(const Plan *plan, Symbol *symbol) {
+    enum { KNOWN, BUILT_IN, OPAQUE, TIER_COUNT };
+    Search search = {.rivals = {NONE, NONE}};
+    for (int tier = KNOWN; tier < TIER_COUNT && search.rivals[0] == NONE && !search.why && !search.is_excused; tier++) {
+        for (uint32_t m = 0; m < plan->modules->len; m++) {
+            const PlanModule *module = plan_module(plan, m);
+            if (tier == BUILT_IN ? m != plan->builtin_module || symbol->module != NONE : !may_hold(plan, m, symbol))
+                continue;
+            search.is_excused |= !is_usable(module);
+            const char *why = NULL;
+            if (is_usable(module) && module_is_opaque(module->module) == (tier == OPAQUE) &&
+                look_in(module->module, symbol, &why))
+                search.rivals[search.rivals[0] != NONE] = m;
+            search.why = why ? why : search.why;
+        }
+    }
+    search.is_missing = search.rivals[0] == NONE || search.rivals[1] != NONE;
+    if (!search.is_missing) {
+        symbol->module = search.rivals[0];
+        look_in(plan_module(plan, symbol->module)->module, symbol, NULL);
+    }
+    return search;
+}
+
+static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const Search *search, Place place,
+                                  Diagnostics *diags) {
+    const char *noun = SYMBOL_NOUNS[symbol->kind];
+    if (search->rivals[1] != NONE) {
+        const char *first = plan_module(plan, search->rivals[0])->spec.name;
+        return diag_help(diag_error(diags, DIAG_MISSING_KEY, place, "the %s '%s' can be in the module '%s' or in '%s'",
+                                    noun, symbol->name, first, plan_module(plan, search->rivals[1])->spec.name),
+                         "say which, as in 'module: %s'", first);
+    }
+    if (search->is_excused)
+        return NULL;
+    if (search->why)
+        return diag_error(diags, DIAG_UNKNOWN_NAME, place, "the %s '%s' cannot be used: %s", noun, symbol->name,
+                          search->why);
+    Diagnostic *error = symbol->module == NONE
+                            ? diag_error(diags, DIAG_UNKNOWN_NAME, place, "no module has a %s '%s'", noun, symbol->name)
+                            : diag_error(diags, DIAG_UNKNOWN_NAME, place, "the module '%s' has no %s '%s'",
+                                         plan_module(plan, symbol->module)->spec.name, noun, symbol->name);
+    Suggestion suggestion = {.wanted = symbol->name};
+    for (uint32_t m = 0; m <= plan->builtin_module && error; m++)
+        if ((may_hold(plan, m, symbol) || (m == plan->builtin_module && symbol->kind == SYMBOL_KERNEL)) &&
+            is_usable(plan_module(plan, m)))
+            module_suggest(plan_module(plan, m)->module, symbol->kind == SYMBOL_VARIABLE, &suggestion);
+    if (!plan->builtin_module)
+        diag_help(error, "put its source, or the path of its file, under 'modules'");
+    return diag_suggest(error, &suggestion);
+}
+
+static void bind_buffer(const Plan *plan, const Buffer *buffer, const Search *searches, Diagnostics *diags) {
+    const Symbol *symbol = plan_symbol(plan, buffer->symbol);
+    if (searches[buffer->symbol].is_missing)
+        report_missing(plan, symbol, &searches[buffer->symbol], buffer->place, diags);
+    else if (symbol->variable->size && buffer_bytes(buffer) > symbol->variable->size)
+        diag_error(diags, DIAG_BOUNDS, buffer->place, "'%s' has %" PRIu64 " bytes, and the variable '%s' only %" PRIu64,
+                   buffer->name, buffer_bytes(buffer), symbol->name, symbol->variable->size);
+}
+
+static void blame(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *diags) {
+    for (; mark < diag_count(diags); mark++) {
+        g_autofree char *path = node_path(plan, node);
+        diag_node(diag_at(diags, mark), path);
+    }
+}
+
+void plan_bind(Plan *plan, Diagnostics *diags) {
+    g_autofree Search *searches = g_new0(Search, plan->symbols->len + 1);
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        searches[i] = find_symbol(plan, plan_symbol(plan, i));
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        if (plan_buffer(plan, i)->symbol != NONE)
+            bind_buffer(plan, plan_buffer(plan, i), searches, diags);
+    const Pair *failed_source = NULL;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        Node *node = plan_node(plan, i);
+        const uint32_t symbol = node_symbol(node);
+        const uint32_t mark = diag_count(diags);
+        Diagnostics *own_diags = node->source == failed_source ? NULL : diags;
+        if (symbol != NONE && searches[symbol].is_missing) {
+            report_missing(plan, plan_symbol(plan, symbol), &searches[symbol], node_key_place(node, "function"),
+                           own_diags);
+            node->has_failed = true;
+            failed_source = node->source;
+        } else if (!node->has_failed && NODE_KINDS[node->type]->bind &&
+                   !NODE_KINDS[node->type]->bind(plan, node, own_diags)) {
+            node->has_failed = true;
+            failed_source = node->source;
+        }
+        blame(plan, node, mark, diags);
+    }
+}
+
+void plan_check_host_functions(const Plan *plan, Diagnostics *diags) {
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type != NODE_HOST || node_symbol(node) == NONE)
+            continue;
+        Symbol symbol = *plan_symbol(plan, node_symbol(node));
+        const Search search = find_symbol(plan, &symbol);
+        const uint32_t mark = diag_count(diags);
+        if (search.is_missing)
+            report_missing(plan, &symbol, &search, node_key_place(node, "function"), diags);
+        blame(plan, node, mark, diags);
+    }
+}

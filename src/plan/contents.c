@@ -1,0 +1,113 @@
+// Lists and files of elements, for `init` and `expect`.
+#include "resolver.h"
+
+#include "data/data.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool read_items(Reader *reader, const Value *value, const Shape *shape, uint32_t level, uint32_t abilities,
+                       GPtrArray *formulas) {
+    if (level == shape->rank) {
+        const Expr *formula = read_formula(reader, value, abilities);
+        g_ptr_array_add(formulas, (gpointer)formula);
+        return formula;
+    }
+    if (value->kind != VALUE_LIST || value->count != shape->extent[level]) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, value->place, "a list of %" PRIu64 " is needed here, like the first",
+                   shape->extent[level]);
+        return false;
+    }
+    bool ok = true;
+    for (uint32_t i = 0; i < value->count && !reader->is_exhausted; i++)
+        ok &= read_items(reader, &value->items[i], shape, level + 1, abilities, formulas);
+    return ok && !reader->is_exhausted;
+}
+
+bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *contents, Shape *shape) {
+    *shape = (Shape){0};
+    for (const Value *inner = list; inner->kind == VALUE_LIST && shape->rank < MOST_RANK; inner = inner->items) {
+        if (!inner->count) {
+            diag_error(reader->diags, DIAG_BAD_VALUE, inner->place, "this list has no elements");
+            return false;
+        }
+        shape->extent[shape->rank++] = inner->count;
+    }
+    g_autoptr(GPtrArray) formulas = g_ptr_array_new();
+    if (!read_items(reader, list, shape, 0, abilities, formulas))
+        return false;
+    *contents = (Contents){CONTENTS_LIST, list->place,
+                           .list = arena_copy(reader->plan->arena, formulas->pdata, formulas->len * sizeof(Expr *))};
+    return true;
+}
+
+bool read_data_file(Reader *reader, const Value *path, Contents *contents) {
+    DataFile *file = ARENA_NEW(reader->plan->arena, DataFile, 1);
+    const char *name = NULL;
+    if (!read_path(reader, path, &name) || !data_probe(name, path->place, file, reader->diags))
+        return false;
+    *contents = (Contents){CONTENTS_FILE, path->place, .file = file};
+    return true;
+}
+
+// The extents above 1.
+static Shape squeezed(const Shape *shape) {
+    Shape result = {0};
+    for (uint32_t d = 0; d < shape->rank; d++)
+        if (shape->extent[d] != 1)
+            result.extent[result.rank++] = shape->extent[d];
+    return result;
+}
+
+static char *shape_text(const Shape *shape) {
+    GString *text = g_string_new("[");
+    for (uint32_t d = 0; d < shape->rank; d++)
+        g_string_append_printf(text, "%s%" PRIu64, d ? ", " : "", shape->extent[d]);
+    return g_string_free(g_string_append_c(text, ']'), false);
+}
+
+// Flat data fits any shape of its size, but [2, 3] for [3, 2] is a mistake.
+static bool check_shape(Reader *reader, const Contents *contents, const Shape *given, const Shape *shape,
+                        const char *what) {
+    const bool is_file = contents->kind == CONTENTS_FILE;
+    const char *source = is_file ? contents->file->path : "this list";
+    if (shape_count(given) != shape_count(shape)) {
+        diag_error(reader->diags, is_file ? DIAG_FILE : DIAG_BAD_VALUE, contents->place,
+                   "%s has %" PRIu64 " element%s, and '%s' has %" PRIu64, source, shape_count(given),
+                   plural(shape_count(given)), what, shape_count(shape));
+        return false;
+    }
+    const Shape a = squeezed(given);
+    const Shape b = squeezed(shape);
+    if (a.rank < 2 || a.rank != b.rank || memcmp(a.extent, b.extent, sizeof a.extent) == 0)
+        return true;
+    g_autofree char *given_text = shape_text(given);
+    g_autofree char *own_text = shape_text(shape);
+    diag_error(reader->diags, is_file ? DIAG_FILE : DIAG_BAD_VALUE, contents->place,
+               "%s has the shape %s, and '%s' has %s", source, given_text, what, own_text);
+    return false;
+}
+
+bool check_contents(Reader *reader, const Contents *contents, const Shape *given, DType dtype, const Shape *shape,
+                    const char *what) {
+    if (contents->kind == CONTENTS_LIST && !check_shape(reader, contents, given, shape, what))
+        return false;
+    if (contents->kind == CONTENTS_LIST || contents->kind == CONTENTS_FORMULA)
+        return data_verify(contents, dtype, shape_count(shape), reader->diags);
+    if (contents->kind != CONTENTS_FILE)
+        return true;
+    const DataFile *file = contents->file;
+    if (file->is_npy && file->dtype != dtype) {
+        diag_error(reader->diags, DIAG_FILE, contents->place, "%s holds %s, and '%s' holds %s", file->path,
+                   dtype_name(file->dtype), what, dtype_name(dtype));
+        return false;
+    }
+    if (file->is_npy)
+        return check_shape(reader, contents, &file->shape, shape, what);
+    const uint64_t bytes = shape_count(shape) * dtype_size(dtype);
+    if (file->bytes != bytes)
+        diag_error(reader->diags, DIAG_FILE, contents->place,
+                   "%s has %" PRIu64 " bytes, and '%s' needs %" PRIu64 " (%" PRIu64 " of %s)", file->path, file->bytes,
+                   what, bytes, shape_count(shape), dtype_name(dtype));
+    return file->bytes == bytes;
+}

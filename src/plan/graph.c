@@ -1,0 +1,187 @@
+// One mapping of nodes, and the graphs nested in it.
+#include "draft.h"
+
+#include "base/limits.h"
+
+void draft_blame(const Draft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index) {
+    Diagnostics *diags = draft->reader->diags;
+    if (mark == diag_count(diags))
+        return;
+    const Node node = {.name = declaration->family.source->key.text,
+                       .index = index,
+                       .rank = index ? declaration->family.rank : 0,
+                       .graph = draft->graph};
+    g_autofree char *path = node_path(draft->reader->plan, &node);
+    for (; mark < diag_count(diags); mark++)
+        diag_node(diag_at(diags, mark), path);
+}
+
+static void append_nodes(Draft *draft, const uint32_t *order) {
+    Plan *plan = draft->reader->plan;
+    const uint32_t first = plan->nodes->len;
+    plan_graph(plan, draft->graph)->first_node = first;
+    plan_graph(plan, draft->graph)->node_count = draft->live_count;
+    g_array_set_size(plan->nodes, first + draft->live_count);
+    for (uint32_t i = 0; i < draft->live_count; i++)
+        *draft_node(draft, order[i]) = first + i;
+    for (uint32_t i = 0; i < draft->live_count; i++) {
+        Node *node = plan_node(plan, first + i);
+        node->first_edge = plan->edges->len;
+        for (uint32_t at = draft->first_edge[order[i]]; at < draft->first_edge[order[i] + 1]; at++) {
+            Edge edge = g_array_index(draft->edges, Edge, at);
+            edge.from = *draft_node(draft, edge.from);
+            if (edge.from < first + i) // else it closes a cycle
+                g_array_append_val(plan->edges, edge);
+        }
+        node->edge_count = plan->edges->len - node->first_edge;
+    }
+}
+
+static void fill_headers(Draft *draft, Declaration *declaration) {
+    Plan *plan = draft->reader->plan;
+    Family *family = &declaration->family;
+    g_auto(Cursor) cursor;
+    cursor_open(&cursor, draft->reader, declaration);
+    while (cursor_next(&cursor)) {
+        if (*draft_node(draft, cursor.instance) == NONE)
+            continue;
+        Node *node = plan_node(plan, *draft_node(draft, cursor.instance));
+        node->name = family->source->key.text;
+        node->source = family->source;
+        node->rank = family->rank;
+        node->index = family->rank ? arena_copy(plan->arena, cursor.index, family->rank * sizeof(int64_t)) : NULL;
+        node->graph = draft->graph;
+        node->type = declaration->type;
+        node->allowed = declaration->allowed;
+        if (node->type == NODE_ALLOC)
+            node->buffer = NONE;
+    }
+    // A family that has a name in scope may outlive the draft.
+    if (!family->has_failed && NODE_KINDS[declaration->type]->declare) {
+        const bool is_last = declaration + 1 == draft->declarations + draft->declaration_count;
+        const uint32_t end = is_last ? draft->nodes->len : declaration[1].family.first_instance;
+        const uint32_t count = end - family->first_instance;
+        family->nodes = arena_copy(draft->reader->syntax, count ? draft_node(draft, family->first_instance) : NULL,
+                                   count * sizeof(uint32_t));
+    }
+}
+
+static void resolve_used(Resolver *resolver, const NestedGraph *nested) {
+    Reader *reader = &resolver->reader;
+    NamedGraph *named = &g_array_index(resolver->named, NamedGraph, nested->used);
+    named->is_used = true;
+    if (named->is_busy) {
+        diag_error(reader->diags, DIAG_CYCLE, nested->place, "the graph '%s' uses itself",
+                   plan_graph(reader->plan, nested->used)->name);
+        reader->plan->is_partial = true;
+        return;
+    }
+    named->is_busy = true;
+    reader->repeat_depth++;
+    resolve_graph(resolver, nested->graph, named->nodes, NULL);
+    reader->repeat_depth--;
+    named->is_busy = false;
+}
+
+// Those from `first` on in the reader's list.
+static void resolve_nested(Resolver *resolver, uint32_t first) {
+    Reader *reader = &resolver->reader;
+    for (uint32_t i = first; i < reader->nested->len; i++) {
+        const NestedGraph nested = g_array_index(reader->nested, NestedGraph, i);
+        if (reader->plan->graphs->len > LIMIT_NODES)
+            reader_exhaust(reader, nested.place, LIMIT_NODES, "graphs");
+        if (nested.used == NONE)
+            resolve_graph(resolver, nested.graph, nested.nodes, NULL);
+        else
+            resolve_used(resolver, &nested);
+    }
+    g_array_set_size(reader->nested, first);
+}
+
+typedef enum { STEP_DECLARE, STEP_RESOLVE } Step;
+
+// After one instance has failed, the others would only say the same.
+static void run_step(Draft *draft, const Declaration *declaration, Step step) {
+    Reader *reader = draft->reader;
+    if (declaration->family.has_failed)
+        return;
+    const NodeKind *kind = NODE_KINDS[declaration->type];
+    if (step == STEP_DECLARE && !kind->declare)
+        return;
+    const Value *common[NODE_KEY_COUNT];
+    const Value *own[MOST_NODE_KEYS];
+    declaration_keys(declaration, common, own, NULL);
+    bool ok = true;
+    g_auto(Cursor) cursor;
+    cursor_open(&cursor, reader, declaration);
+    while (cursor_next(&cursor)) {
+        if (*draft_node(draft, cursor.instance) == NONE)
+            continue;
+        Node *node = plan_node(reader->plan, *draft_node(draft, cursor.instance));
+        const uint32_t mark = diag_count(reader->diags);
+        const uint32_t first_nested = reader->nested->len;
+        reader->has_wrong_keys = declaration->has_wrong_keys;
+        if (ok && !node->has_failed)
+            ok = step == STEP_DECLARE ? kind->declare(reader, node, own)
+                                      : !kind->resolve || kind->resolve(reader, node, own);
+        node->has_failed |= !ok || (step == STEP_RESOLVE && declaration->has_wrong_keys);
+        draft_blame(draft, mark, declaration, cursor.index);
+        if (reader->nested->len > first_nested)
+            resolve_nested(draft->resolver, first_nested);
+    }
+}
+
+static void export_allocs(const Draft *draft, Scope *exports) {
+    for (uint32_t i = 0; i < draft->declaration_count && draft->scope.table; i++) {
+        const Declaration *declaration = &draft->declarations[i];
+        Binding *binding = g_hash_table_lookup(draft->scope.table, declaration->family.source->key.text);
+        if (!binding || declaration->type == NODE_CONDITIONAL)
+            continue;
+        binding->family = arena_copy(draft->reader->syntax, &declaration->family, sizeof(Family));
+        g_hash_table_insert(exports->table, (gpointer)binding->name, binding);
+    }
+}
+
+static void resolve_draft(Draft *draft, const Value *nodes) {
+    Reader *reader = draft->reader;
+    draft_declare(draft, nodes);
+    if (!reader->is_exhausted)
+        draft_read_edges(draft);
+    if (reader->is_exhausted)
+        return;
+    g_autofree uint32_t *order = draft_order(draft);
+    append_nodes(draft, order);
+    for (uint32_t i = 0; i < draft->declaration_count; i++)
+        fill_headers(draft, &draft->declarations[i]);
+    for (Step step = STEP_DECLARE; step <= STEP_RESOLVE; step++)
+        for (uint32_t i = 0; i < draft->declaration_count && !reader->is_exhausted; i++)
+            run_step(draft, &draft->declarations[i], step);
+}
+
+void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope *exports) {
+    Reader *reader = &resolver->reader;
+    if (resolver->depth == LIMIT_DEPTH)
+        reader_exhaust(reader, plan_graph(reader->plan, graph)->place, LIMIT_DEPTH, "levels of graphs within graphs");
+    if (reader->is_exhausted)
+        return;
+    Draft draft = {resolver,
+                   reader,
+                   graph,
+                   {reader->scope},
+                   .nodes = g_array_new(false, false, sizeof(uint32_t)),
+                   .edges = g_array_new(false, false, sizeof(Edge))};
+    reader->scope = &draft.scope;
+    resolver->depth++;
+    resolve_draft(&draft, nodes);
+    resolver->depth--;
+    reader->scope = draft.scope.parent;
+    if (exports)
+        export_allocs(&draft, exports);
+
+    g_clear_pointer(&draft.scope.table, g_hash_table_unref);
+    g_clear_pointer(&draft.by_name, g_hash_table_unref);
+    g_free(draft.declarations);
+    g_free(draft.first_edge);
+    g_array_unref(draft.nodes);
+    g_array_unref(draft.edges);
+}

@@ -1,0 +1,171 @@
+// Named graphs, their flags, and how they are launched.
+#include "resolver.h"
+
+#include <string.h>
+
+enum { GRAPH_NODES, GRAPH_FLAGS, GRAPH_KEY_COUNT };
+enum { LAUNCH_GRAPH, LAUNCH_STREAM, LAUNCH_KEY_COUNT };
+enum { EACH_PARAMS, EACH_METHOD, EACH_KEY_COUNT };
+enum { SIGNAL, WAIT, DESCRIPTOR, TIMELINE, SEMAPHORE_KEY_COUNT };
+
+const Key GRAPH_KEYS[] = {
+    [GRAPH_NODES] = {"nodes", "Its nodes, by name.", FORM_NODES, true},
+    [GRAPH_FLAGS] = {"flags", "How it is instantiated.", FORM_SCALAR | FORM_LIST, .words = FLAG_WORDS},
+    {0},
+};
+
+const Key LAUNCH_KEYS[] = {
+    [LAUNCH_GRAPH] = {"graph", "main, or a name from graphs.", FORM_SCALAR, true},
+    [LAUNCH_STREAM] = {"stream", "The name of another stream to launch it on.", FORM_SCALAR},
+    {0},
+};
+
+const Key EACH_LAUNCH_KEYS[] = {
+    [EACH_PARAMS] = {"params", "Expressions in launch, which counts from 0.", FORM_NAMED | FORM_SCALAR, true},
+    [EACH_METHOD] = {"method", "How the change is applied. Default nodes.", FORM_SCALAR, .words = METHOD_WORDS},
+    {0},
+};
+
+const Key SEMAPHORE_KEYS[] = {
+    [SIGNAL] = {"signal", "The value that the tool's Vulkan side signals in each launch.", FORM_SCALAR},
+    [WAIT] = {"wait", "The value that it waits for in each launch.", FORM_SCALAR},
+    [DESCRIPTOR] = {"fd", "An inherited file descriptor to import instead.", FORM_SCALAR},
+    [TIMELINE] = {"timeline", "Whether that is a timeline semaphore. Default false.", FORM_SCALAR},
+    {0},
+};
+
+static void add_named_graph(Resolver *resolver, const Value *key, const Value *nodes, const Value *flags) {
+    Plan *plan = resolver->reader.plan;
+    const uint32_t index = plan->graphs->len;
+    Binding *binding = declare_name(resolver, &resolver->file_scope, key, BINDING_GRAPH);
+    if (binding) {
+        binding->is_known = true;
+        binding->term = (Term){TERM_GRAPH, .graph = index};
+    }
+    const Graph graph = {GRAPH_NAMED, key->text, key->place, .parent = NONE, .root = index};
+    const NamedGraph named = {nodes, flags};
+    g_array_append_val(plan->graphs, graph);
+    g_array_append_val(resolver->named, named);
+}
+
+void declare_graphs(Resolver *resolver, const Value *const *file) {
+    Reader *reader = &resolver->reader;
+    add_named_graph(resolver, &(Value){.kind = VALUE_SCALAR, .text = "main"}, file[FILE_NODES], file[FILE_FLAGS]);
+    const Pair *nodes = tree_find(resolver->root, "nodes");
+    plan_graph(reader->plan, MAIN_GRAPH)->place = nodes ? nodes->key.place : resolver->root->place;
+    g_autofree const Pair **pairs = sorted_pairs(file[FILE_GRAPHS]);
+    for (uint32_t i = 0; pairs[i]; i++) {
+        const Value *found[GRAPH_KEY_COUNT];
+        if (!keys_read(&pairs[i]->value, &(KeyQuery){"a graph", pairs[i]->key.place, GRAPH_KEYS, found}, reader->diags))
+            reader->plan->is_partial = true;
+        if (read_name(reader, &pairs[i]->key, "graph"))
+            add_named_graph(resolver, &pairs[i]->key, found[GRAPH_NODES], found[GRAPH_FLAGS]);
+    }
+}
+
+static void read_flags(Reader *reader, const Value *flags, Graph *graph) {
+    graph->flags_place = flags ? flags->place : graph->place;
+    for (uint32_t i = 0; i < tree_item_count(flags); i++) {
+        const char *text = NULL;
+        if (!read_text(reader, tree_item(flags, i), &text) || g_ascii_strcasecmp(text, "none") == 0)
+            continue;
+        const int bit = word_read(FLAG_WORDS, text, "flag", tree_item(flags, i)->place, reader->diags);
+        graph->flags |= bit < 0 ? 0 : 1U << bit;
+    }
+}
+
+static uint32_t find_stream(Plan *plan, const char *name) {
+    uint32_t stream = 1;
+    while (stream < plan->streams->len && strcmp(plan->streams->pdata[stream], name) != 0)
+        stream++;
+    if (stream == plan->streams->len)
+        g_ptr_array_add(plan->streams, (gpointer)name);
+    return stream;
+}
+
+static bool read_launch(Reader *reader, const Value *item) {
+    const Value *found[LAUNCH_KEY_COUNT] = {item};
+    if (item->kind == VALUE_MAP &&
+        !keys_read(item, &(KeyQuery){"a launch", item->place, LAUNCH_KEYS, found}, reader->diags))
+        return false;
+    if (found[LAUNCH_STREAM] && !read_name(reader, found[LAUNCH_STREAM], "stream"))
+        return false;
+    const Term term = read_term(reader, found[LAUNCH_GRAPH], 0);
+    if (term.kind != TERM_GRAPH) {
+        if (term.kind != TERM_FAILED)
+            diag_error(reader->diags, DIAG_BAD_VALUE, found[LAUNCH_GRAPH]->place, "'%s' is not a graph",
+                       found[LAUNCH_GRAPH]->text);
+        return false;
+    }
+    const Launch launch = {term.graph, found[LAUNCH_STREAM] ? find_stream(reader->plan, found[LAUNCH_STREAM]->text) : 0,
+                           item->place};
+    g_array_append_val(reader->plan->launch, launch);
+    return true;
+}
+
+static void read_launch_list(Reader *reader, const Value *list) {
+    Plan *plan = reader->plan;
+    if (!list) {
+        const Launch launch = {MAIN_GRAPH, 0, plan_graph(plan, MAIN_GRAPH)->place};
+        g_array_append_val(plan->launch, launch);
+    } else if (!tree_item_count(list)) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, list->place, "'launch' names no graph");
+    }
+    for (uint32_t i = 0; i < tree_item_count(list); i++)
+        plan->is_partial |= !read_launch(reader, tree_item(list, i));
+    for (uint32_t i = 0; i < plan->launch->len; i++)
+        plan_graph(plan, plan_launch(plan, i)->graph)->is_launched = true;
+}
+
+void resolve_launches(Resolver *resolver, const Value *const *file) {
+    Reader *reader = &resolver->reader;
+    Plan *plan = reader->plan;
+    const Value *each = file[FILE_EACH_LAUNCH];
+    const Value *found[EACH_KEY_COUNT] = {0};
+    if (each && keys_read(each, &(KeyQuery){"'each_launch'", each->place, EACH_LAUNCH_KEYS, found}, reader->diags))
+        plan->each_launch = found[EACH_PARAMS];
+    override_params(resolver, plan->each_launch);
+    int method = METHOD_NODES;
+    read_word(reader, found[EACH_METHOD], METHOD_WORDS, "method", &method);
+    plan->each_launch_method = (UpdateMethod)method;
+
+    int64_t launches = 1;
+    read_integer(reader, file[FILE_LAUNCHES], "launches", 1, INT32_MAX, &launches);
+    plan->launches = (uint64_t)launches;
+    read_launch_list(reader, file[FILE_LAUNCH]);
+    for (uint32_t i = 0; i < resolver->named->len; i++)
+        read_flags(reader, g_array_index(resolver->named, NamedGraph, i).flags, plan_graph(plan, i));
+}
+
+static void read_semaphore(Reader *reader, const Pair *pair, Semaphore *semaphore) {
+    const Value *found[SEMAPHORE_KEY_COUNT];
+    keys_read(&pair->value, &(KeyQuery){"a semaphore", pair->key.place, SEMAPHORE_KEYS, found}, reader->diags);
+    int64_t descriptor = -1;
+    read_integer(reader, found[DESCRIPTOR], "fd", 0, INT32_MAX, &descriptor);
+    semaphore->fd = (int)descriptor;
+    semaphore->is_timeline = !found[DESCRIPTOR];
+    read_boolean(reader, found[TIMELINE], &semaphore->is_timeline);
+    semaphore->has_signal = found[SIGNAL] && read_unsigned(reader, found[SIGNAL], "signal", &semaphore->signal);
+    semaphore->has_wait = found[WAIT] && read_unsigned(reader, found[WAIT], "wait", &semaphore->wait);
+    semaphore->largest = MAX(semaphore->signal, semaphore->wait);
+    if (found[DESCRIPTOR] && (found[SIGNAL] || found[WAIT]))
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[DESCRIPTOR]->place,
+                   "the process that gives an 'fd' plays the other side, so 'signal' and 'wait' do not go with it");
+    else if (!found[DESCRIPTOR] && !semaphore->is_timeline)
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[TIMELINE]->place,
+                   "a semaphore that the tool makes is always a timeline");
+    else if (semaphore->has_signal && !semaphore->signal)
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[SIGNAL]->place,
+                   "a timeline starts at 0 and can only rise, so 'signal' must be at least 1");
+}
+
+void resolve_semaphores(Resolver *resolver, const Value *semaphores) {
+    Reader *reader = &resolver->reader;
+    g_autofree const Pair **pairs = sorted_pairs(semaphores);
+    for (uint32_t i = 0; pairs[i]; i++) {
+        Semaphore semaphore = {pairs[i]->key.text, pairs[i]->key.place};
+        read_name(reader, &pairs[i]->key, "semaphore");
+        read_semaphore(reader, pairs[i], &semaphore);
+        g_array_append_val(reader->plan->semaphores, semaphore);
+    }
+}

@@ -1,0 +1,188 @@
+// The file as a whole, section by section.
+#include "resolver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const Key FILE_KEYS[] = {
+    [FILE_VERSION] = {"version", "The version of the format: 1.", FORM_SCALAR},
+    [FILE_NAME] = {"name", "A title for the report.", FORM_SCALAR},
+    [FILE_PARAMS] = {"params", "Named expressions, which -D overrides.", FORM_NAMED | FORM_SCALAR},
+    [FILE_MODULES] = {"modules", "CUDA source, a path or a mapping, by name.", FORM_NAMED | FORM_SCALAR | FORM_TABLE,
+                      .table = MODULE_KEYS},
+    [FILE_BUFFERS] = {"buffers", "Memory and its initial data, by name.", FORM_NAMED | FORM_TABLE,
+                      .table = BUFFER_KEYS},
+    [FILE_SEMAPHORES] = {"semaphores", "External semaphores, by name.", FORM_NAMED | FORM_TABLE,
+                         .table = SEMAPHORE_KEYS},
+    [FILE_GRAPHS] = {"graphs", "More graphs, to use, launch or pass to a kernel.", FORM_NAMED | FORM_TABLE,
+                     .table = GRAPH_KEYS},
+    [FILE_SETUP] = {"setup", "Nodes that run once, untimed, to make the initial data.", FORM_NODES},
+    [FILE_NODES] = {"nodes", "The nodes of the main graph, by name.", FORM_NODES, true},
+    [FILE_FLAGS] = {"flags", "How the main graph is instantiated.", FORM_SCALAR | FORM_LIST, .words = FLAG_WORDS},
+    [FILE_LAUNCH] = {"launch", "The graphs that the host launches, in order. Default [main].",
+                     FORM_SCALAR | FORM_TABLE | FORM_LIST, .table = LAUNCH_KEYS},
+    [FILE_LAUNCHES] = {"launches", "How many launches make one run. Default 1.", FORM_SCALAR},
+    [FILE_EACH_LAUNCH] = {"each_launch", "Params that change before every launch.", FORM_TABLE,
+                          .table = EACH_LAUNCH_KEYS},
+    [FILE_SPANS] = {"spans", "Pairs of events, [from, to], whose distance is timed.",
+                    FORM_NAMED | FORM_SCALAR | FORM_LIST},
+    [FILE_EXPECT] = {"expect", "What views hold after a run: an expression in i, a list or a mapping.",
+                     FORM_NAMED | FORM_ANY, .table = EXPECT_KEYS},
+    [FILE_SAVE] = {"save", "A path, .npy or raw, for each view to save.", FORM_NAMED | FORM_SCALAR},
+    [FILE_UPDATES] = {"updates", "Changes to apply to the executable graph, in turn.", FORM_TABLE | FORM_LIST,
+                      .table = UPDATE_KEYS},
+    {0},
+};
+
+// Most names differ in their first bytes, so a million are sorted without a visit to their text.
+typedef struct {
+    uint64_t prefix;
+    const Pair *pair;
+} SortEntry;
+
+static int compare_entries(const void *left, const void *right) {
+    const SortEntry *a = left;
+    const SortEntry *b = right;
+    if (a->prefix != b->prefix)
+        return a->prefix < b->prefix ? -1 : 1;
+    return strcmp(a->pair->key.text, b->pair->key.text);
+}
+
+const Pair **sorted_pairs(const Value *map) {
+    const uint32_t count = pair_count(map);
+    g_autofree SortEntry *entries = g_new(SortEntry, count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t prefix = 0;
+        memcpy(&prefix, map->pairs[i].key.text, strnlen(map->pairs[i].key.text, sizeof prefix));
+        entries[i] = (SortEntry){GUINT64_FROM_BE(prefix), &map->pairs[i]};
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
+    const Pair **pairs = g_new0(const Pair *, count + 1);
+    for (uint32_t i = 0; i < count; i++)
+        pairs[i] = entries[i].pair;
+    return pairs;
+}
+
+Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind) {
+    for (const Scope *outer = scope; outer; outer = outer->parent) {
+        const bool is_shared = outer->table && outer != &resolver->launched_scope;
+        const Binding *other = is_shared ? g_hash_table_lookup(outer->table, key->text) : NULL;
+        if (!other)
+            continue;
+        if (kind == BINDING_FAILED || other->kind == BINDING_FAILED)
+            return NULL;
+        Diagnostic *error = diag_error(resolver->reader.diags, DIAG_DUPLICATE_KEY, key->place, "'%s' already names %s",
+                                       key->text, binding_noun(other));
+        diag_help(error, "params, buffers, graphs, and alloc and conditional nodes share one namespace");
+        if (other->place.line)
+            diag_note(error, other->place, "it is defined here");
+        return NULL;
+    }
+    Binding *binding = ARENA_NEW(resolver->reader.syntax, Binding, 1);
+    *binding = (Binding){.name = key->text, .place = key->place, .kind = kind, .home = scope};
+    if (!scope->table)
+        scope->table = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(scope->table, (gpointer)key->text, binding);
+    return binding;
+}
+
+void visit_scalars(const Value *value, const char *key, ScalarVisitor *visit, GHashTable *found) {
+    if (value->kind == VALUE_SCALAR)
+        visit(key, value->text, found);
+    for (uint32_t i = 0; i < value->count; i++) {
+        if (value->kind == VALUE_LIST)
+            visit_scalars(&value->items[i], NULL, visit, found);
+        else
+            visit_scalars(&value->pairs[i].value, value->pairs[i].key.text, visit, found);
+    }
+}
+
+// Without a section that gives names, every use of them would be one more error.
+static bool lacks_names(const Value *root, const Value *const *file) {
+    for (FileKey key = FILE_PARAMS; key <= FILE_GRAPHS; key++) {
+        Suggestion suggestion = {.wanted = FILE_KEYS[key].name};
+        for (uint32_t i = 0; i < root->count && !file[key]; i++)
+            if (root->pairs[i].value.kind != VALUE_NULL && !g_str_has_prefix(root->pairs[i].key.text, "x-"))
+                suggestion_offer(&suggestion, root->pairs[i].key.text);
+        if (suggestion.best)
+            return true;
+    }
+    return false;
+}
+
+// A later format may give any key another meaning, so its version is all that can be judged.
+static bool check_version(Reader *reader, const Value *version) {
+    Number number = number_integer(1);
+    if (!read_number(reader, version, &number))
+        return false;
+    if (number_to_real(number) == 1)
+        return true;
+    diag_error(reader->diags, DIAG_BAD_VALUE, version->place, "this file is of version %s, and cugraphrun %s reads 1",
+               version->text, CUGRAPHRUN_VERSION);
+    return false;
+}
+
+static void resolve_sections(Resolver *resolver, const Value *const *file) {
+    Reader *reader = &resolver->reader;
+    reader->plan->name = file[FILE_NAME] ? file[FILE_NAME]->text : NULL;
+    declare_params(resolver, file[FILE_PARAMS]);
+    declare_graphs(resolver, file);
+    resolve_launches(resolver, file);
+    resolve_modules(resolver, file[FILE_MODULES]);
+    resolve_buffers(resolver, file[FILE_BUFFERS]);
+    resolve_semaphores(resolver, file[FILE_SEMAPHORES]);
+    resolve_graphs(resolver, file[FILE_SETUP]);
+    finish_modules(resolver);
+    if (reader->is_exhausted) {
+        // Some nodes were never reached, and have no payload.
+        for (uint32_t i = 0; i < reader->plan->nodes->len; i++)
+            plan_node(reader->plan, i)->has_failed = true;
+        return;
+    }
+    reader->scope = &resolver->launched_scope;
+    resolve_spans(resolver, file[FILE_SPANS]);
+    if (resolver->purpose != PURPOSE_LAUNCH)
+        resolve_expectations(resolver, file[FILE_EXPECT]);
+    if (resolver->purpose == PURPOSE_FILE) {
+        resolve_saves(resolver, file[FILE_SAVE]);
+        resolve_updates(resolver, file[FILE_UPDATES]);
+    }
+    finish_params(resolver, file[FILE_PARAMS]);
+}
+
+static bool read_file_keys(Reader *reader, const Value *root, const Value **file) {
+    if (!check_version(reader, tree_get(root, "version")))
+        return false;
+    const KeyQuery query = {"a graph file", root->place, FILE_KEYS, file, .ignored_prefix = "x-"};
+    if (keys_read(root, &query, reader->diags))
+        return true;
+    reader->plan->is_partial = true;
+    return root->kind == VALUE_MAP && !lacks_names(root, file);
+}
+
+Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
+    Plan *plan = plan_new();
+    Binding launch_index = {"launch", .kind = BINDING_INDEX, .is_known = true,
+                            .term = {TERM_NUMBER, .number = number_unsigned(launch)}};
+    Resolver resolver = {.purpose = purpose, .root = root, .named = g_array_new(false, true, sizeof(NamedGraph))};
+    resolver.launch_scope = (Scope){.locals = &launch_index, .local_count = purpose == PURPOSE_LAUNCH};
+    resolver.file_scope = (Scope){&resolver.launch_scope, g_hash_table_new(g_str_hash, g_str_equal)};
+    resolver.launched_scope = (Scope){&resolver.file_scope, g_hash_table_new(g_str_hash, g_str_equal)};
+    reader_init(&resolver.reader, plan, diags);
+    resolver.reader.scope = &resolver.file_scope;
+    resolver.reader.steps = steps ? *steps : 0;
+
+    const Value *file[FILE_KEY_COUNT];
+    if (read_file_keys(&resolver.reader, root, file))
+        resolve_sections(&resolver, file);
+    else
+        plan->is_partial = true;
+
+    if (steps)
+        *steps = resolver.reader.steps;
+    reader_clear(&resolver.reader);
+    g_hash_table_unref(resolver.file_scope.table);
+    g_hash_table_unref(resolver.launched_scope.table);
+    g_array_unref(resolver.named);
+    return plan;
+}

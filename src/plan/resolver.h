@@ -1,0 +1,92 @@
+// What the parts of the resolver share.
+#pragma once
+
+#include "nodes/nodes.h"
+#include "plan/resolve.h"
+
+typedef enum {
+    FILE_VERSION,
+    FILE_NAME,
+    FILE_PARAMS,
+    FILE_MODULES,
+    FILE_BUFFERS,
+    FILE_SEMAPHORES,
+    FILE_GRAPHS,
+    FILE_SETUP,
+    FILE_NODES,
+    FILE_FLAGS,
+    FILE_LAUNCH,
+    FILE_LAUNCHES,
+    FILE_EACH_LAUNCH,
+    FILE_SPANS,
+    FILE_EXPECT,
+    FILE_SAVE,
+    FILE_UPDATES,
+    FILE_KEY_COUNT
+} FileKey;
+
+typedef enum { KEY_TYPE, KEY_AFTER, KEY_FOR, KEY_LET, KEY_WHEN, KEY_ALLOW, NODE_KEY_COUNT } NodeKey;
+
+extern const Key FILE_KEYS[], NODE_KEYS[], MODULE_KEYS[], BUFFER_KEYS[], SEMAPHORE_KEYS[], GRAPH_KEYS[], EDGE_KEYS[],
+    LAUNCH_KEYS[], EACH_LAUNCH_KEYS[], EXPECT_KEYS[], UPDATE_KEYS[];
+
+typedef struct {
+    const Value *nodes;
+    const Value *flags;
+    bool is_resolved;
+    bool is_busy; // it is being resolved, on its own or as a child
+    bool is_used;
+} NamedGraph;
+
+typedef struct {
+    Reader reader;
+    PlanPurpose purpose;
+    const Value *root;
+    Scope launch_scope;   // holds `launch`, for each_launch
+    Scope file_scope;     // params, buffers and graphs
+    Scope launched_scope; // the alloc nodes of the graphs launched so far
+    GArray *named;        // NamedGraph, by graph
+    uint32_t depth;       // of graphs within graphs
+} Resolver;
+
+// The pairs of a mapping, which may be NULL, by name. The caller frees the array.
+const Pair **sorted_pairs(const Value *map);
+static inline uint32_t pair_count(const Value *map) {
+    return map ? map->count : 0;
+}
+// Adds a name to a scope's table, or reports its clash with one in scope and returns NULL.
+Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind);
+
+void declare_params(Resolver *resolver, const Value *params);
+void override_params(Resolver *resolver, const Value *params);
+// Evaluates every param, for the report.
+void finish_params(Resolver *resolver, const Value *params);
+
+void resolve_modules(Resolver *resolver, const Value *modules);
+// Adds the module of the condition kernels, if there are any.
+void finish_modules(Resolver *resolver);
+
+void resolve_buffers(Resolver *resolver, const Value *buffers);
+// A list, nested or not, as one formula an element. `shape` gets its extents.
+bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *contents, Shape *shape);
+bool read_data_file(Reader *reader, const Value *path, Contents *contents);
+// Whether a list of `given` shape, or a file, has the elements of `what`.
+bool check_contents(Reader *reader, const Contents *contents, const Shape *given, DType dtype, const Shape *shape,
+                    const char *what);
+
+void declare_graphs(Resolver *resolver, const Value *const *file);
+void resolve_semaphores(Resolver *resolver, const Value *semaphores);
+void resolve_launches(Resolver *resolver, const Value *const *file);
+// Resolves setup and every named graph that stands on its own, and orders them for building.
+void resolve_graphs(Resolver *resolver, const Value *setup);
+// `exports`, which may be NULL, is given the graph's alloc nodes.
+void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope *exports);
+
+void resolve_spans(Resolver *resolver, const Value *spans);
+void resolve_expectations(Resolver *resolver, const Value *expect);
+void resolve_saves(Resolver *resolver, const Value *save);
+void resolve_updates(Resolver *resolver, const Value *updates);
+
+// Calls `visit` for each scalar of the file, with the key that it is the value of, or NULL.
+typedef void ScalarVisitor(const char *key, const char *text, GHashTable *found);
+void visit_scalars(const Value *value, const char *key, ScalarVisitor *visit, GHashTable *found);

@@ -1,0 +1,173 @@
+// `spans`, `expect` and `save`.
+#include "resolver.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, KEY_COUNT };
+enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
+
+const Key EXPECT_KEYS[] = {
+    [EQUALS] = {"equals", "An expression in i, or a list.", FORM_ANY},
+    [PATH] = {"file", "A .npy file, or raw bytes, in place of equals.", FORM_SCALAR},
+    [RTOL] = {"rtol", "The tolerance is atol + rtol * |expected|.", FORM_SCALAR},
+    [ATOL] = {"atol", "The tolerance is atol + rtol * |expected|.", FORM_SCALAR},
+    [ULP] = {"ulp", "How many values of the dtype it may lie from the expected one.", FORM_SCALAR},
+    [LEAST] = {"min", "No element is below this.", FORM_SCALAR},
+    [MOST] = {"max", "No element is above this.", FORM_SCALAR},
+    {0},
+};
+
+static void report_unrecorded(Reader *reader, const Event *event, Place place) {
+    Suggestion suggestion = {.wanted = event->name};
+    for (uint32_t i = 0; i < reader->plan->events->len; i++)
+        if (plan_event(reader->plan, i)->is_recorded)
+            suggestion_offer(&suggestion, plan_event(reader->plan, i)->name);
+    if (!reader->plan->is_partial)
+        diag_suggest(diag_error(reader->diags, DIAG_UNKNOWN_NAME, place, "no node records the event '%s'", event->name),
+                     &suggestion);
+}
+
+static void read_span(Resolver *resolver, const Pair *pair) {
+    Reader *reader = &resolver->reader;
+    if (pair->value.kind != VALUE_LIST || pair->value.count != 2) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, pair->value.place, "a span is a list of two events: [from, to]");
+        return;
+    }
+    uint32_t events[2];
+    for (uint32_t end = 0; end < 2; end++) {
+        if (!read_event(reader, &pair->value.items[end], &events[end]))
+            return;
+        if (plan_event(reader->plan, events[end])->is_recorded)
+            continue;
+        // An update cannot patch `spans`, so a span ends with its events.
+        if (resolver->purpose == PURPOSE_FILE)
+            report_unrecorded(reader, plan_event(reader->plan, events[end]), pair->value.items[end].place);
+        return;
+    }
+    plan_event(reader->plan, events[0])->is_timed = plan_event(reader->plan, events[1])->is_timed = true;
+    const Span span = {pair->key.text, events[0], events[1], pair->key.place};
+    g_array_append_val(reader->plan->spans, span);
+}
+
+void resolve_spans(Resolver *resolver, const Value *spans) {
+    Reader *reader = &resolver->reader;
+    for (uint32_t i = 0, reported = 0; i < reader->plan->events->len && reported < 10; i++) {
+        const Event *event = plan_event(reader->plan, i);
+        if (!event->is_recorded)
+            report_unrecorded(reader, event, event->place);
+        reported += !event->is_recorded;
+    }
+    g_autofree const Pair **pairs = sorted_pairs(spans);
+    for (uint32_t i = 0; pairs[i]; i++)
+        if (read_name(reader, &pairs[i]->key, "span"))
+            read_span(resolver, pairs[i]);
+}
+
+static bool read_tolerance(Reader *reader, const Value *scalar, const char *what, double *tolerance) {
+    if (!read_real(reader, scalar, tolerance))
+        return false;
+    if (*tolerance >= 0)
+        return true;
+    diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "'%s' must be 0 or more", what);
+    return false;
+}
+
+static bool read_expectation_keys(Reader *reader, const Pair *pair, const Value **found, Expectation *expectation) {
+    if (!keys_read(&pair->value, &(KeyQuery){"an expectation", pair->key.place, EXPECT_KEYS, found}, reader->diags))
+        return false;
+    const bool has_value = found[EQUALS] || found[PATH];
+    if (found[EQUALS] && found[PATH]) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[PATH]->place, "'equals' and 'file' exclude each other");
+        return false;
+    }
+    if (!has_value && (found[RTOL] || found[ATOL] || found[ULP] || !(found[LEAST] || found[MOST]))) {
+        diag_error(reader->diags, DIAG_MISSING_KEY, pair->key.place,
+                   "an expectation needs 'equals' or 'file', or else 'min' or 'max' alone");
+        return false;
+    }
+    bool ok = read_tolerance(reader, found[RTOL], "rtol", &expectation->rtol);
+    ok &= read_tolerance(reader, found[ATOL], "atol", &expectation->atol);
+    ok &= read_unsigned(reader, found[ULP], "ulp", &expectation->ulp);
+    ok &= !found[LEAST] || (expectation->min = read_formula(reader, found[LEAST], ABILITIES));
+    ok &= !found[MOST] || (expectation->max = read_formula(reader, found[MOST], ABILITIES));
+    return ok;
+}
+
+static bool read_expectation(Reader *reader, const Pair *pair, Expectation *expectation) {
+    const Value *found[KEY_COUNT] = {&pair->value};
+    bool ok = read_view(reader, &pair->key, &expectation->view);
+    if (pair->value.kind == VALUE_NULL) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, pair->key.place, "nothing is expected of '%s'", pair->key.text);
+        return false;
+    }
+    if (pair->value.kind == VALUE_MAP)
+        ok &= read_expectation_keys(reader, pair, found, expectation);
+    Contents *equals = &expectation->equals;
+    Shape given = {0};
+    if (found[PATH]) {
+        ok &= read_data_file(reader, found[PATH], equals);
+    } else if (found[EQUALS] && found[EQUALS]->kind == VALUE_LIST) {
+        ok &= read_list(reader, found[EQUALS], ABILITIES, equals, &given);
+    } else if (found[EQUALS]) {
+        *equals = (Contents){CONTENTS_FORMULA, found[EQUALS]->place,
+                             .formula = read_formula(reader, found[EQUALS], ABILITIES)};
+        ok &= equals->formula != NULL;
+    }
+    if (!ok)
+        return false;
+    const Buffer *buffer = plan_buffer(reader->plan, expectation->view.buffer);
+    const Shape shape = view_shape(expectation->view, &buffer->shape);
+    if (!shape_count(&shape))
+        diag_warning(reader->diags, DIAG_IGNORED, pair->key.place, "'%s' is empty, so nothing is checked",
+                     pair->key.text);
+    return check_contents(reader, equals, &given, buffer->dtype, &shape, pair->key.text);
+}
+
+void resolve_expectations(Resolver *resolver, const Value *expect) {
+    for (uint32_t i = 0; i < pair_count(expect); i++) {
+        const Pair *pair = &expect->pairs[i];
+        Expectation expectation = {pair->key.text, pair->key.place};
+        if (read_expectation(&resolver->reader, pair, &expectation))
+            g_array_append_val(resolver->reader.plan->expectations, expectation);
+    }
+}
+
+bool plan_same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    g_autofree char *left = g_canonicalize_filename(a, NULL);
+    g_autofree char *right = g_canonicalize_filename(b, NULL);
+    return strcmp(left, right) == 0;
+}
+
+static bool holds_file(const Contents *contents, const char *path) {
+    return contents->kind == CONTENTS_FILE && plan_same_file(contents->file->path, path);
+}
+
+bool plan_reads_file(const Plan *plan, const char *path) {
+    bool reads = false;
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        reads |= holds_file(&plan_buffer(plan, i)->init, path);
+    for (uint32_t i = 0; i < plan->expectations->len; i++)
+        reads |= holds_file(&plan_expectation(plan, i)->equals, path);
+    for (uint32_t i = 0; i < plan->modules->len; i++)
+        reads |= plan_module(plan, i)->spec.path && plan_same_file(plan_module(plan, i)->spec.path, path);
+    for (uint32_t i = 0; i < plan->updates->len; i++)
+        reads |= plan_update(plan, i)->file && plan_same_file(plan_update(plan, i)->file, path);
+    return reads;
+}
+
+void resolve_saves(Resolver *resolver, const Value *save) {
+    Reader *reader = &resolver->reader;
+    for (uint32_t i = 0; i < pair_count(save); i++) {
+        const Pair *pair = &save->pairs[i];
+        Save own = {pair->value.place};
+        if (pair->value.kind == VALUE_NULL)
+            diag_error(reader->diags, DIAG_BAD_VALUE, pair->key.place, "'%s' needs a path", pair->key.text);
+        else if (read_view(reader, &pair->key, &own.view) & read_path(reader, &pair->value, &own.path))
+            g_array_append_val(reader->plan->saves, own);
+    }
+}
