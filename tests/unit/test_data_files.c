@@ -1,10 +1,10 @@
 #include "data_fixture.h"
+#include "scratch_fixture.h"
 
 #include <sys/stat.h>
 
 static const char *path_of(Fixture *fixture, const char *name) {
-    g_assert_no_errno(g_mkdir_with_parents(g_get_user_data_dir(), 0700));
-    return arena_printf(fixture->arena, "%s/%s", g_get_user_data_dir(), name);
+    return arena_printf(fixture->arena, "%s/%s", g_get_user_cache_dir(), name);
 }
 
 static const char *write_file(Fixture *fixture, const char *name, const char *bytes, size_t size) {
@@ -84,7 +84,7 @@ DATA_TEST(test_odd_files) {
     assert_refused(fixture, write_file(fixture, "a.npy", "PK\3\4", 4), "zip archive");
     assert_refused(fixture, write_file(fixture, "a.npy", "", 0), "does not start as a .npy file does");
     assert_refused(fixture, path_of(fixture, "missing.bin"), "No such file");
-    assert_refused(fixture, g_get_user_data_dir(), "it is a directory");
+    assert_refused(fixture, g_get_user_cache_dir(), "it is a directory");
     g_assert_no_errno(mkfifo(path_of(fixture, "pipe"), 0600));
     assert_refused(fixture, path_of(fixture, "pipe"), "it is not a regular file");
 }
@@ -131,10 +131,10 @@ DATA_TEST(test_save) {
 }
 
 int main(int argc, char **argv) {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     ADD_DATA_TEST("/files/read-npy", test_read_npy);
     ADD_DATA_TEST("/files/odd", test_odd_files);
     ADD_DATA_TEST("/files/raw", test_raw_file);
     ADD_DATA_TEST("/files/save", test_save);
-    return g_test_run();
+    return run_tests_in_scratch_folder();
 }

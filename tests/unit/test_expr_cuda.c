@@ -1,5 +1,6 @@
 // Condition kernels go through NVRTC, and are also built as host C and run against the evaluator.
 #include "formula_fixture.h"
+#include "scratch_fixture.h"
 
 #include "base/embedded.h"
 #include "compile/compile.h"
@@ -199,11 +200,11 @@ static void test_one_kernel_for_one_form(void) {
 }
 
 int main(int argc, char **argv) {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add("/condition/compiles", Fixture, NULL, set_up, test_compiles, tear_down);
     g_test_add("/condition/draws-no-warning", Fixture, NULL, set_up, test_draws_no_warning, tear_down);
     g_test_add("/condition/agrees-with-the-host", Fixture, NULL, set_up, test_agrees_with_the_host, tear_down);
     g_test_add("/condition/every-short-real-loads", Fixture, NULL, set_up, test_every_short_real_loads, tear_down);
     g_test_add_func("/condition/one-kernel-for-one-form", test_one_kernel_for_one_form);
-    return g_test_run();
+    return run_tests_in_scratch_folder();
 }
