@@ -95,7 +95,7 @@ void module_suggest(const Module *module, bool variables, Suggestion *suggestion
 // For cuModuleLoadData; PTX ends with a NUL.
 const uint8_t *module_image(const Module *module);
 
-// "float *" and "ops::scale<float>" from mangled names; the caller frees it. Other names come back unchanged.
+// "ops::scale<float>", with no parameters, from a mangled name; the caller frees it. Other names come back unchanged.
 char *demangle(const char *symbol);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiler, compiler_free)

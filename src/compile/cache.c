@@ -2,7 +2,6 @@
 
 #include "files.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 

@@ -148,29 +148,17 @@ static const char *target_of(const CudaJob *job) {
     return own ? own : job->arch;
 }
 
-static Scan *scan_for_key(const CudaJob *job, GChecksum *key) {
-    return scan_source(job->module->source_path, job->module->contents, job->module->options, key);
-}
-
-// A header that is saved during a compile must not leave the new code under the key of the old.
-static bool is_unchanged(const CudaJob *job, GChecksum *sources) {
-    g_autoptr(GChecksum) now = cache_key_new("sources");
-    scan_free(scan_for_key(job, now));
-    return strcmp(g_checksum_get_string(sources), g_checksum_get_string(now)) == 0;
-}
-
 void cuda_job_run(CudaJob *job) {
-    g_autoptr(GChecksum) sources = cache_key_new("sources");
-    job->scan = scan_for_key(job, sources);
+    job->scan = scan_module(job->module);
     g_autoptr(GChecksum) key = cache_key_new("cuda");
-    cache_key_add(key, g_checksum_get_string(sources));
+    cache_key_add(key, job->scan->digest);
     cache_key_add(key, target_of(job));
     toolkit_add_to_key(key);
     add_questions(job, key);
     if (load(job, key) || toolkit_open()->error)
         return;
     compile(job);
-    if (job->result.image && !job->scan->is_incomplete && is_unchanged(job, sources))
+    if (job->result.image && scan_is_current(job->scan, job->module))
         store(job, key);
 }
 
@@ -189,6 +177,18 @@ static void report_target(const CudaJob *job, Diagnostics *diags) {
               "it knows %s", list->str);
 }
 
+static void add_hints(const GPtrArray *errors) {
+    for (uint32_t i = 0; i < errors->len; i++) {
+        LogError *error = errors->pdata[i];
+        const bool lacks_header = g_str_has_prefix(error->message, "cannot open source file");
+        if (lacks_header && !error->detail && error->line_text && strchr(error->line_text, '<'))
+            error->detail =
+                g_strdup(toolkit_open()->has_headers
+                             ? "device code has no C++ library but <cuda/std/...>; add other folders with -I in options"
+                             : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder");
+    }
+}
+
 static void report_failure(const CudaJob *job, Diagnostics *diags) {
     const Module *module = job->module;
     if (!job->result.errors) {
@@ -196,6 +196,7 @@ static void report_failure(const CudaJob *job, Diagnostics *diags) {
                   "install the CUDA Toolkit 12 or 13, or its package cuda-nvrtc, and set CUDA_HOME to its folder");
         return;
     }
+    add_hints(job->result.errors);
     const LogError *first = job->result.errors->pdata[0];
     if (!first->path && strstr(first->message, "invalid value for --gpu-architecture"))
         report_target(job, diags);

@@ -31,7 +31,11 @@ GBytes *file_read_text(const char *path, const char **reason) {
     if (!bytes)
         return NULL;
     const char *text = g_bytes_get_data(bytes, NULL);
-    if (strlen(text) != g_bytes_get_size(bytes)) {
+    // Text that was saved from memory ends with one NUL or several.
+    size_t size = g_bytes_get_size(bytes);
+    while (size && !text[size - 1])
+        size--;
+    if (strlen(text) != size) {
         if (reason)
             *reason = "it is not UTF-8 text";
         return NULL;

@@ -38,10 +38,6 @@ static const char STDINT[] = ONCE
     LITERAL("UINT8_C", "") LITERAL("UINT16_C", "") LITERAL("UINT32_C", "##U") LITERAL("UINT64_C", "##ULL")
     STD("size_t");
 
-static const char STDDEF[] = ONCE
-    STD("size_t") STD("ptrdiff_t")
-    "#ifndef offsetof\n#define offsetof(type, member) ((size_t)__INTADDR__(&((type *)0)->member))\n#endif\n";
-
 static const char LIMITS[] = ONCE
     DEFINE("CHAR_BIT", "8")
     DEFINE("SCHAR_MIN", "(-128)") DEFINE("SCHAR_MAX", "127") DEFINE("UCHAR_MAX", "255")
@@ -78,10 +74,20 @@ static const char CMATH[] = ONCE
     STD("ceil") STD("floor") STD("trunc") STD("round") STD("lround") STD("rint") STD("nearbyint") STD("modf")
     STD("isnan") STD("isinf") STD("isfinite") STD("signbit") STD("nextafter");
 
-// nvcc shows every source file the limits and the constants of math.h, so kernels are written to expect them.
+// The real one brings in host code, which NVRTC refuses. These are its parts for device code.
+#define CUB(part) "#include <cub/" part ".cuh>\n"
+static const char CUB_FOR_DEVICES[] =
+    CUB("block/block_adjacent_difference") CUB("block/block_discontinuity") CUB("block/block_exchange")
+    CUB("block/block_histogram") CUB("block/block_load") CUB("block/block_merge_sort") CUB("block/block_radix_rank")
+    CUB("block/block_radix_sort") CUB("block/block_reduce") CUB("block/block_scan") CUB("block/block_shuffle")
+    CUB("block/block_store") CUB("warp/warp_exchange") CUB("warp/warp_load") CUB("warp/warp_merge_sort")
+    CUB("warp/warp_reduce") CUB("warp/warp_scan") CUB("warp/warp_store");
+
+// nvcc shows every source file offsetof, the limits and the constants of math.h, so kernels are written to expect them.
 static const char PRELUDE[] = ONCE
     "#include <cugraphrun_limits.h>\n"
     "#include <cugraphrun_math.h>\n"
+    "#define offsetof(type, member) ((size_t)__INTADDR__(&((type *)0)->member))\n"
     "template <class Kernel> __global__ void " SIGNATURE_PROBE "() {}\n";
 // clang-format on
 
@@ -94,8 +100,8 @@ const SuppliedHeader SUPPLIED_HEADERS[] = {
     {"cstdint", "#include <stdint.h>\n"},
     {"inttypes.h", "#include <stdint.h>\n"},
     {"cinttypes", "#include <stdint.h>\n"},
-    {"stddef.h", STDDEF},
-    {"cstddef", "#include <stddef.h>\n"},
+    {"stddef.h", ONCE},
+    {"cstddef", STD("size_t") STD("ptrdiff_t")},
     {"float.h", FLOAT},
     {"cfloat", "#include <float.h>\n"},
     {"limits.h", ONCE},
@@ -111,5 +117,6 @@ const SuppliedHeader SUPPLIED_HEADERS[] = {
     {"assert.h", ONCE},
     {"cassert", ONCE},
     {"stdbool.h", ONCE},
+    {"cub/cub.cuh", CUB_FOR_DEVICES},
     {NULL},
 };

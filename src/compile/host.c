@@ -39,8 +39,7 @@ static bool read_functions(Module *module, GBytes *object, Diagnostics *diags) {
 bool host_check(Module *module, Diagnostics *diags) {
     if (module->spec.kind == MODULE_SHARED_OBJECT)
         return read_functions(module, module->contents, diags);
-    module->key = cache_key_new("c");
-    module->scan = scan_source(module->source_path, module->contents, module->options, module->key);
+    module->scan = scan_module(module);
     return true;
 }
 
@@ -148,17 +147,23 @@ static GBytes *build(const Module *module, Diagnostics *diags) {
     g_auto(GStrv) compiler = find_compiler(module, diags);
     if (!compiler)
         return NULL;
-    cache_key_add(module->key, g_getenv("CC"));
-    cache_key_add(module->key, g_getenv("CPATH"));
-    cache_key_add(module->key, g_getenv("C_INCLUDE_PATH"));
-    cache_key_add_stamp(module->key, compiler[0]);
-    GBytes *object = cache_load(module->key);
+    g_autoptr(GChecksum) key = cache_key_new("c");
+    cache_key_add(key, module->scan->digest);
+    cache_key_add(key, g_getenv("CC"));
+    cache_key_add(key, g_getenv("CPATH"));
+    cache_key_add(key, g_getenv("C_INCLUDE_PATH"));
+    cache_key_add_stamp(key, compiler[0]);
+    GBytes *object = cache_load(key);
     if (object)
         return object;
     object = compile(module, compiler, diags);
-    if (object && !module->scan->is_incomplete && !has_other_inputs(module))
-        cache_store(module->key, object);
+    if (object && scan_is_current(module->scan, module) && !has_other_inputs(module))
+        cache_store(key, object);
     return object;
+}
+
+static char *descriptor_path(int descriptor) {
+    return g_strdup_printf("/proc/self/fd/%d", descriptor);
 }
 
 // A file in memory needs no folder that can be written and executed from. It stays open, since the loader would take
@@ -175,7 +180,7 @@ static char *build_in_memory(Module *module, Diagnostics *diags) {
                    g_strerror(errno));
         return NULL;
     }
-    return g_strdup_printf("/proc/self/fd/%d", module->library_file);
+    return descriptor_path(module->library_file);
 }
 
 bool host_open(Module *module, Diagnostics *diags) {
@@ -197,12 +202,11 @@ void host_close(Module *module) {
     g_clear_pointer(&module->library, dlclose);
     if (module->library_file >= 0) {
         // One that the loader will not unload keeps its descriptor.
-        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->library_file);
+        g_autofree char *path = descriptor_path(module->library_file);
         if (!dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
             close(module->library_file);
     }
     g_clear_pointer(&module->functions, g_hash_table_unref);
-    g_clear_pointer(&module->key, g_checksum_free);
     scan_free(module->scan);
 }
 

@@ -54,7 +54,7 @@ static void read_continuation(LogError *error, char **lines) {
         in_notes |= **lines != ' ';
         if (is_caret_line(lines[1])) {
             if (!in_notes) {
-                error->line_text = g_strdup(*lines);
+                error->line_text = g_strdup(*lines + MIN(strlen(*lines), QUOTE_INDENT));
                 error->column = (uint32_t)MAX(strlen(lines[1]), QUOTE_INDENT) - QUOTE_INDENT;
             }
             in_notes = true;

@@ -17,7 +17,6 @@ struct Module {
     Inventory *inventory;
 
     Scan *scan;            // of C source
-    GChecksum *key;        // of C source
     GHashTable *functions; // that a shared object defines
     void *library;
     int library_file; // in memory, for what was built from C; else -1

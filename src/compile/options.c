@@ -53,7 +53,8 @@ static const char HARMLESS_PTXAS_OPTIONS[] =
     " warn-on-spills ";
 
 const char *option_value(const char *option, const char *prefix) {
-    return g_str_has_prefix(option, prefix) ? option + strlen(prefix) : NULL;
+    const size_t length = strlen(prefix);
+    return strncmp(option, prefix, length) == 0 ? option + length : NULL;
 }
 
 static char *join(const ValueOption *option, const char *value, const char *directory) {
@@ -78,10 +79,25 @@ static char *normalize_next(const char *const **words, const char *directory) {
     return g_strdup(word);
 }
 
+// nvcc takes a list of them, NVRTC one at a time.
+static void add_ptxas_options(GPtrArray *options, const char *list) {
+    g_auto(GStrv) words = g_regex_split_simple("\\s+|,(?=-)", list, G_REGEX_RAW, 0);
+    for (char **word = words; *word; word++) {
+        if (**word)
+            g_ptr_array_add(options, g_strconcat(OPTION_PTXAS, *word, NULL));
+    }
+}
+
 GPtrArray *options_normalize(const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
-    for (const char *const *words = spec->options; *words;)
-        g_ptr_array_add(options, normalize_next(&words, spec->directory));
+    for (const char *const *words = spec->options; *words;) {
+        g_autofree char *option = normalize_next(&words, spec->directory);
+        const char *list = option_value(option, OPTION_PTXAS);
+        if (list)
+            add_ptxas_options(options, list);
+        else
+            g_ptr_array_add(options, g_steal_pointer(&option));
+    }
     return options;
 }
 
@@ -94,22 +110,16 @@ const char *options_find(const GPtrArray *options, const char *prefix) {
     return NULL;
 }
 
-static bool ptxas_may_write(const char *list) {
-    g_auto(GStrv) words = g_strsplit_set(list, ", \t\r\n\v\f", -1);
-    for (char **word = words; *word; word++) {
-        const char *name = *word + strspn(*word, "-");
-        g_autofree char *entry = g_strdup_printf(" %.*s ", (int)strcspn(name, "="), name);
-        const bool is_value = name == *word && !strpbrk(name, "@\"'\\");
-        if (!is_value && !strstr(HARMLESS_PTXAS_OPTIONS, entry))
-            return true;
-    }
-    return false;
+static bool ptxas_may_write(const char *word) {
+    const char *name = word + strspn(word, "-");
+    g_autofree char *entry = g_strdup_printf(" %.*s ", (int)strcspn(name, "="), name);
+    return word[0] == '@' || (word[0] == '-' && !strstr(HARMLESS_PTXAS_OPTIONS, entry));
 }
 
 static bool may_write(const char *option) {
-    const char *list = option_value(option, OPTION_PTXAS);
-    if (list)
-        return ptxas_may_write(list);
+    const char *for_ptxas = option_value(option, OPTION_PTXAS);
+    if (for_ptxas)
+        return ptxas_may_write(for_ptxas);
     const char *name = option + strspn(option, "-");
     for (size_t i = 0; i < G_N_ELEMENTS(WRITING_OPTIONS); i++) {
         if (g_str_has_prefix(name, WRITING_OPTIONS[i]))

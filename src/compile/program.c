@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "files.h"
 #include "log.h"
 #include "options.h"
 #include "signature.h"
@@ -19,14 +20,32 @@ static char *probe_expression(const Question *question) {
     return g_strconcat("&" SIGNATURE_PROBE "<decltype(&", question->name, ")>", NULL);
 }
 
-static nvrtcProgram create(const Toolkit *toolkit, const Module *module, const Scan *scan) {
+// NVRTC cannot read a file with a byte order mark, so it gets such a header from memory, and its folder to search.
+static void add_marked_headers(const Scan *scan, GPtrArray *names, GPtrArray *texts, GPtrArray *includes) {
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, scan->headers);
+    for (gpointer name, path; g_hash_table_iter_next(&iterator, &name, &path);) {
+        g_autoptr(GBytes) bytes = file_read(path, NULL);
+        const char *text = bytes ? g_bytes_get_data(bytes, NULL) : "";
+        if (!g_str_has_prefix(text, BYTE_ORDER_MARK))
+            continue;
+        g_autofree char *quoted = g_strescape(path, NULL);
+        g_autofree char *folder = g_path_get_dirname(path);
+        g_ptr_array_add(names, name);
+        g_ptr_array_add(texts, g_strdup_printf("#line 1 \"%s\"\n%s", quoted, text + strlen(BYTE_ORDER_MARK)));
+        g_ptr_array_add(includes, g_strconcat("-I", folder, NULL));
+    }
+}
+
+static nvrtcProgram create(const Toolkit *toolkit, const Module *module, const Scan *scan, GPtrArray *includes) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    add_marked_headers(scan, names, texts, includes);
     for (const SuppliedHeader *header = SUPPLIED_HEADERS; header->name; header++) {
         // A supplied header would hide the user's own of the same name.
         if (!g_hash_table_contains(scan->headers, header->name)) {
             g_ptr_array_add(names, (char *)header->name);
-            g_ptr_array_add(texts, (char *)header->text);
+            g_ptr_array_add(texts, g_strdup(header->text));
         }
     }
     nvrtcProgram program = NULL;
@@ -62,10 +81,13 @@ static bool is_relocatable(const GPtrArray *options) {
            options_find(options, "-dc") || options_find(options, "--device-c");
 }
 
-static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Module *module, const char *arch) {
+static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Module *module, const char *arch,
+                       GPtrArray *includes) {
     g_autofree char *target = g_strconcat(OPTION_ARCH, arch, NULL);
     g_autoptr(GPtrArray) options = g_ptr_array_new();
     g_ptr_array_add(options, OPTION_PRE_INCLUDE PRELUDE_HEADER);
+    // Otherwise any plain function is an error, even one that <cuda.h> only declares.
+    g_ptr_array_add(options, "--device-as-default-execution-space");
     // Errors are told from each other by the lines of source that they quote.
     for (uint32_t i = 0; i < module->options->len; i++) {
         if (!strstr(module->options->pdata[i], "-brief-diag"))
@@ -76,6 +98,7 @@ static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Modul
     // This declares the device runtime, such as cudaGraphLaunch, and leaves it for the driver to link.
     if (!is_relocatable(options))
         g_ptr_array_add(options, "--extensible-whole-program");
+    g_ptr_array_extend(options, includes, NULL, NULL);
     g_ptr_array_extend(options, toolkit->options, NULL, NULL);
     return toolkit->nvrtcCompileProgram(program, (int)options->len, (const char *const *)options->pdata);
 }
@@ -121,7 +144,7 @@ static bool refuse(Question *question, const LogError *error) {
     if (strcmp(expression, address) != 0 && strcmp(expression, probe) != 0)
         return false;
     const char *arguments = strchr(g_strrstr(expression, address), '<');
-    question->why = explain(question, error, arguments && error->line_text + error->column > arguments);
+    question->why = explain(question, error, arguments && error->column - 1 > arguments - error->line_text);
     question->is_refused = true;
     question->is_asked = false;
     return true;
@@ -139,13 +162,14 @@ static bool refuse_questions(GArray *questions, const GPtrArray *errors) {
 
 ProgramResult program_compile(const Module *module, const Scan *scan, const char *arch, GArray *questions) {
     const Toolkit *toolkit = toolkit_open();
-    nvrtcProgram program = create(toolkit, module, scan);
+    g_autoptr(GPtrArray) includes = g_ptr_array_new_with_free_func(g_free);
+    nvrtcProgram program = create(toolkit, module, scan, includes);
     for (uint32_t i = 0; i < questions->len; i++) {
         if (g_array_index(questions, Question, i).is_asked)
             ask(toolkit, program, &g_array_index(questions, Question, i));
     }
     ProgramResult result = {0};
-    const nvrtcResult status = run(toolkit, program, module, arch);
+    const nvrtcResult status = run(toolkit, program, module, arch, includes);
     if (status == NVRTC_SUCCESS) {
         result.image = read_image(toolkit, program);
         for (uint32_t i = 0; i < questions->len; i++)

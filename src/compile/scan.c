@@ -2,6 +2,7 @@
 
 #include "cache.h"
 #include "files.h"
+#include "module.h"
 #include "options.h"
 #include "token.h"
 
@@ -26,7 +27,9 @@ static void try_header(Walk *walk, const char *directory, const char *name) {
     if (!real)
         return;
     cache_key_add(walk->key, real);
-    g_hash_table_add(walk->scan->headers, g_strdup(name));
+    const char *earlier = g_hash_table_lookup(walk->scan->headers, name);
+    g_hash_table_insert(walk->scan->headers, g_strdup(name),
+                        g_strdup(!earlier || strcmp(earlier, real) == 0 ? real : ""));
     if (g_hash_table_add(walk->seen, real))
         g_ptr_array_add(walk->pending, g_steal_pointer(&path));
 }
@@ -101,22 +104,36 @@ static void read_options(Walk *walk, const GPtrArray *options) {
     }
 }
 
-Scan *scan_source(const char *path, GBytes *text, const GPtrArray *options, GChecksum *key) {
+static Scan *scan_text(const Module *module, GBytes *text) {
+    const char *path = module->source_path;
+    g_autoptr(GChecksum) key = cache_key_new("sources");
     Scan *scan = g_new(Scan, 1);
-    *scan = (Scan){new_set(), new_set(), new_set(), new_set()};
+    *scan = (Scan){new_set(), new_set(), new_set(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     Walk walk = {scan, key, directories, pending, seen};
     g_ptr_array_add(directories, g_path_get_dirname(path));
-    read_options(&walk, options);
+    read_options(&walk, module->options);
     read_text(&walk, path, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
     for (uint32_t i = 0; i < pending->len; i++) {
         g_autoptr(GBytes) header = file_read(pending->pdata[i], NULL);
         if (header)
             read_text(&walk, pending->pdata[i], g_bytes_get_data(header, NULL), g_bytes_get_size(header));
     }
+    scan->digest = g_strdup(g_checksum_get_string(key));
     return scan;
+}
+
+Scan *scan_module(const Module *module) {
+    return scan_text(module, module->contents);
+}
+
+bool scan_is_current(const Scan *scan, const Module *module) {
+    g_autoptr(GBytes) text =
+        module->spec.path ? file_read_text(module->spec.path, NULL) : g_bytes_ref(module->contents);
+    g_autoptr(Scan) now = text ? scan_text(module, text) : NULL;
+    return now && !now->is_incomplete && strcmp(now->digest, scan->digest) == 0;
 }
 
 void scan_free(Scan *scan) {
@@ -126,6 +143,7 @@ void scan_free(Scan *scan) {
     g_hash_table_unref(scan->functions);
     g_hash_table_unref(scan->kernels);
     g_hash_table_unref(scan->headers);
+    g_free(scan->digest);
     g_free(scan);
 }
 

@@ -69,7 +69,8 @@ static void add_includes(Toolkit *toolkit, const char *library_folder, const GPt
         add_matches(markers, library_folder, INCLUDE_FOLDERS[i], MARKER);
     for (uint32_t i = 0; i < roots->len; i++)
         add_matches(markers, roots->pdata[i], "include", MARKER);
-    if (!markers->len)
+    toolkit->has_headers = markers->len > 0;
+    if (!toolkit->has_headers)
         return;
     const uint32_t first = toolkit->paths->len;
     g_autofree char *marker = g_canonicalize_filename(markers->pdata[0], NULL);

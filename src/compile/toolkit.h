@@ -7,16 +7,20 @@
 
 #define NVRTC_FUNCTIONS(X)                                                                                             \
     X(nvrtcVersion)                                                                                                    \
-    X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram)                \
-        X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)              \
-            X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)      \
-                X(nvrtcGetPTX)
+    X(nvrtcGetErrorString)                                                                                             \
+    X(nvrtcGetNumSupportedArchs)                                                                                       \
+    X(nvrtcGetSupportedArchs)                                                                                          \
+    X(nvrtcCreateProgram)                                                                                              \
+    X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)                  \
+        X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)          \
+            X(nvrtcGetPTX)
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_FIELD)
     char *error; // the loader's, if there is no NVRTC
     int major;
     int minor;
+    bool has_headers;
     GPtrArray *options; // that every compile takes
     GPtrArray *paths;   // of the library and the include folders
 } Toolkit;
