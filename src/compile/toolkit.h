@@ -5,15 +5,13 @@
 
 #include <nvrtc.h>
 
-#define NVRTC_FUNCTIONS(X)                                                                                             \
-    X(nvrtcVersion)                                                                                                    \
-    X(nvrtcGetErrorString)                                                                                             \
-    X(nvrtcGetNumSupportedArchs)                                                                                       \
-    X(nvrtcGetSupportedArchs)                                                                                          \
-    X(nvrtcCreateProgram)                                                                                              \
-    X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)                  \
-        X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)          \
-            X(nvrtcGetPTX)
+// clang-format off
+#define NVRTC_FUNCTIONS(X) \
+    X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
+    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) \
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
+    X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// clang-format on
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_FIELD)
