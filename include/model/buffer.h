@@ -70,6 +70,8 @@ typedef struct {
     const char *text; // the view as written
     Place place;
     View view;
+    bool has_dtype; // the view's bytes are read as `dtype`, and not as the buffer's
+    DType dtype;
     Contents equals;
     double rtol;
     double atol;

@@ -111,6 +111,7 @@ typedef struct {
 
 typedef struct {
     View to;
+    DType dtype; // of the value
     Number value;
     uint32_t pattern;
     uint32_t element_size;
@@ -156,7 +157,8 @@ typedef struct {
     MemOpKind kind;
     Place place;
     View view;
-    uint64_t bits; // the value as the view's dtype stores it
+    DType dtype;   // of the integer
+    uint64_t bits; // the value as that stores it
     Comparison comparison;
     bool is_system_wide;
 } MemOp;

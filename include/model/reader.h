@@ -79,6 +79,10 @@ bool read_text(Reader *reader, const Value *scalar, const char **text);
 bool read_path(Reader *reader, const Value *scalar, const char **path);
 bool read_word(Reader *reader, const Value *scalar, const Word *words, const char *what, int *word);
 bool read_dtype(Reader *reader, const Value *scalar, DType *dtype);
+#define VIEW_DTYPE_KEY                                                                                                 \
+    { "dtype", "What the view's bytes are read as. Default: the buffer's.", FORM_SCALAR, .words = DTYPE_WORDS }
+// What the bytes of a view are read as: this dtype, or else the buffer's. `box` gets the view, merged, in that dtype.
+bool read_view_dtype(Reader *reader, const Value *scalar, View view, DType *dtype, Box *box);
 bool read_duration(Reader *reader, const Value *scalar, double *microseconds);
 // The folder that paths at this place start from.
 const char *reader_directory(const Reader *reader, Place place);

@@ -40,5 +40,9 @@ Shape view_shape(View view, const Shape *shape);
 
 // The same elements in the fewest dimensions, the last with stride 1. `low` is not kept.
 Box box_merged(Box box);
+// A merged box of elements of `size` bytes, counted in elements of `new_size`. False if its rows are no whole number of
+// those, or are not aligned for them.
+bool box_recast(Box *box, uint32_t size, uint32_t new_size);
+uint64_t box_count(const Box *box);
 // The flat index in the buffer of the box's k-th element.
 uint64_t box_element(const Box *box, uint64_t k);

@@ -191,15 +191,14 @@ static void check_part(Part part, void *context) {
 CheckResult data_check(const Expectation *expectation, const Buffer *buffer, const Arrays *arrays, const char *when,
                        Diagnostics *diags) {
     const View view = expectation->view;
-    Tally tally = {.result = {.view = expectation->text, .elements = view_count(view, &buffer->shape)}};
-    g_auto(Source)
-        source = {.contents = &expectation->equals, .dtype = buffer->dtype, .arrays = arrays, .may_overflow = true};
+    const DType dtype = expectation->has_dtype ? expectation->dtype : buffer->dtype;
+    Box box = box_merged(view_box(view, &buffer->shape));
+    box_recast(&box, dtype_size(buffer->dtype), dtype_size(dtype));
+    Tally tally = {.result = {.view = expectation->text, .elements = box_count(&box)}};
+    g_auto(Source) source = {.contents = &expectation->equals, .dtype = dtype, .arrays = arrays, .may_overflow = true};
     if (!source_open(&source, buffer->name, tally.result.elements, diags))
         return tally.result;
-    Check check = {.expectation = expectation,
-                   .source = &source,
-                   .bytes = arrays->current[view.buffer],
-                   .box = box_merged(view_box(view, &buffer->shape))};
+    Check check = {.expectation = expectation, .source = &source, .bytes = arrays->current[view.buffer], .box = box};
     const uint32_t parts = parallel_run(tally.result.elements, check_part, &check);
     for (uint32_t p = 0; p < parts; p++) {
         tally_merge(&tally, &check.tallies[p]);
@@ -207,12 +206,12 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
         if (failed) {
             const Contents bound = {CONTENTS_FORMULA, expectation->place, .formula = failed};
             const bool is_bound = failed == expectation->min || failed == expectation->max;
-            failure_report(&check.failures[p], is_bound ? &bound : &expectation->equals, buffer->dtype, diags);
+            failure_report(&check.failures[p], is_bound ? &bound : &expectation->equals, dtype, diags);
             return tally.result;
         }
     }
     tally.result.ok = !tally.result.mismatches;
     if (!tally.result.ok)
-        tally_report(&tally, expectation, buffer->dtype, when, diags);
+        tally_report(&tally, expectation, dtype, when, diags);
     return tally.result;
 }

@@ -106,6 +106,21 @@ bool read_dtype(Reader *reader, const Value *scalar, DType *dtype) {
     return ok;
 }
 
+bool read_view_dtype(Reader *reader, const Value *scalar, View view, DType *dtype, Box *box) {
+    const Buffer *buffer = plan_buffer(reader->plan, view.buffer);
+    *dtype = buffer->dtype;
+    *box = box_merged(view_box(view, &buffer->shape));
+    if (!scalar || !read_dtype(reader, scalar, dtype))
+        return !scalar;
+    const uint32_t size = dtype_size(*dtype);
+    if (box_recast(box, dtype_size(buffer->dtype), size) && buffer->address % size == 0)
+        return true;
+    diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "this view of '%s' cannot be read as %s",
+                         buffer->name, dtype_name(*dtype)),
+              "each of its rows must start and end at a multiple of %u bytes", size);
+    return false;
+}
+
 bool read_duration(Reader *reader, const Value *scalar, double *microseconds) {
     const char *text = NULL;
     if (!scalar || !read_text(reader, scalar, &text))

@@ -68,6 +68,26 @@ Box box_merged(Box box) {
     return merged;
 }
 
+static bool recount(uint64_t *count, uint32_t size, uint32_t new_size) {
+    const uint64_t bytes = *count * size;
+    *count = bytes / new_size;
+    return bytes % new_size == 0;
+}
+
+bool box_recast(Box *box, uint32_t size, uint32_t new_size) {
+    bool fits = recount(&box->first, size, new_size);
+    for (uint32_t d = 0; d < box->rank; d++)
+        fits &= recount(d + 1 < box->rank ? &box->stride[d] : &box->extent[d], size, new_size);
+    return fits;
+}
+
+uint64_t box_count(const Box *box) {
+    uint64_t count = 1;
+    for (uint32_t d = 0; d < box->rank; d++)
+        count *= box->extent[d];
+    return count;
+}
+
 uint64_t box_element(const Box *box, uint64_t k) {
     uint64_t element = box->first;
     for (uint32_t d = box->rank; d-- > 0;) {

@@ -1,7 +1,7 @@
 #include "kinds.h"
 
 enum { MOST_OPS = 255 };
-enum { WRITE, WAIT, BARRIER, FLUSH, VALUE, GEQ, EQ, AND, NOR, OP_KEY_COUNT };
+enum { WRITE, WAIT, BARRIER, FLUSH, VALUE, GEQ, EQ, AND, NOR, DTYPE, OP_KEY_COUNT };
 
 static const Word SCOPE_WORDS[] = {
     {"gpu", "CU_STREAM_MEMORY_BARRIER_TYPE_GPU"}, {"sys", "CU_STREAM_MEMORY_BARRIER_TYPE_SYS"}, {0}};
@@ -16,18 +16,22 @@ static const Key OP_KEYS[] = {
     [EQ] = {"eq", "Wait until the integer equals this.", FORM_SCALAR},
     [AND] = {"and", "Wait until the integer has one of these bits.", FORM_SCALAR},
     [NOR] = {"nor", "Wait until a bit is clear both in the integer and in this.", FORM_SCALAR},
+    [DTYPE] = VIEW_DTYPE_KEY,
     {0},
 };
 
 static const Key KEYS[] = {{"ops", "Up to 255 operations, in order.", FORM_TABLE | FORM_LIST, true, .table = OP_KEYS},
                            {0}};
 
-static bool read_word_and_value(Reader *reader, const Value *target, const Value *operand, MemOp *op) {
+static bool read_word_and_value(Reader *reader, const Value *const *found, const Value *operand, MemOp *op) {
+    const Value *target = found[op->kind];
     Number value = {0};
-    if (!(read_view(reader, target, &op->view) & read_number(reader, operand, &value)))
+    Box box;
+    if (!(read_view(reader, target, &op->view) & read_number(reader, operand, &value)) ||
+        !read_view_dtype(reader, found[DTYPE], op->view, &op->dtype, &box))
         return false;
     const Buffer *buffer = plan_buffer(reader->plan, op->view.buffer);
-    if (op->view.end - op->view.first != 1 || dtype_is_real(buffer->dtype) || dtype_size(buffer->dtype) < 4) {
+    if (box_count(&box) != 1 || dtype_is_real(op->dtype) || dtype_size(op->dtype) < 4) {
         diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, target->place, "'%s' is not one integer of 4 or 8 bytes",
                              target->text),
                   "name one element, as in flag(0), of an i32, u32, i64 or u64 buffer");
@@ -39,15 +43,15 @@ static bool read_word_and_value(Reader *reader, const Value *target, const Value
                    MEMORY_WORDS[buffer->memory].name);
         return false;
     }
-    if (dtype_store(buffer->dtype, value, &op->bits))
+    if (dtype_store(op->dtype, value, &op->bits))
         return true;
-    dtype_report_misfit(buffer->dtype, value, DIAG_BAD_VALUE, operand->place, reader->diags);
+    dtype_report_misfit(op->dtype, value, DIAG_BAD_VALUE, operand->place, reader->diags);
     return false;
 }
 
 static bool read_operands(Reader *reader, const Value *const *found, uint32_t operand, MemOp *op) {
     const bool belongs = op->kind == MEM_OP_WRITE ? operand == VALUE : op->kind == MEM_OP_WAIT && operand != VALUE;
-    if (operand != OP_KEY_COUNT && !belongs) {
+    if ((operand != DTYPE && !belongs) || (found[DTYPE] && op->kind > MEM_OP_WAIT)) {
         diag_error(reader->diags, DIAG_BAD_VALUE, found[operand]->place, "'%s' does not go with '%s'",
                    OP_KEYS[operand].name, OP_KEYS[op->kind].name);
         return false;
@@ -65,20 +69,20 @@ static bool read_operands(Reader *reader, const Value *const *found, uint32_t op
             diag_error(reader->diags, DIAG_BAD_VALUE, found[FLUSH]->place, "'flush' can only be true");
         return ok && is_true;
     }
-    if (operand == OP_KEY_COUNT) {
+    if (operand == DTYPE) {
         diag_error(reader->diags, DIAG_MISSING_KEY, op->place, "%s",
                    op->kind == MEM_OP_WRITE ? "a write needs a 'value'" : "a wait needs 'geq', 'eq', 'and' or 'nor'");
         return false;
     }
     op->comparison = op->kind == MEM_OP_WAIT ? (Comparison)(operand - GEQ) : COMPARE_GEQ;
-    return read_word_and_value(reader, found[op->kind], found[operand], op);
+    return read_word_and_value(reader, found, found[operand], op);
 }
 
 static bool read_op(Reader *reader, const Value *map, MemOp *op) {
     const Value *found[OP_KEY_COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an operation", map->place, OP_KEYS, found}, reader->diags);
     const uint32_t kind = read_choice(reader, OP_KEYS, found, WRITE, VALUE, &ok);
-    const uint32_t operand = read_choice(reader, OP_KEYS, found, VALUE, OP_KEY_COUNT, &ok);
+    const uint32_t operand = read_choice(reader, OP_KEYS, found, VALUE, DTYPE, &ok);
     if (ok && kind == VALUE)
         diag_error(reader->diags, DIAG_MISSING_KEY, map->place,
                    "an operation needs 'write', 'wait', 'barrier' or 'flush'");
@@ -110,8 +114,7 @@ static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *o
 }
 
 static void lower_op(const Lowering *lowering, const MemOp *op, CUstreamBatchMemOpParams *params) {
-    const bool is_wide =
-        op->kind <= MEM_OP_WAIT && dtype_size(plan_buffer(lowering->plan, op->view.buffer)->dtype) == 8;
+    const bool is_wide = dtype_size(op->dtype) == 8;
     switch (op->kind) {
     case MEM_OP_WRITE:
         params->operation = is_wide ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
@@ -149,8 +152,9 @@ static void write_op(const NodeWriter *out, const MemOp *op) {
         writer_pair(out->writer, "flush", "true");
     } else {
         write_view(out, OP_KEYS[op->kind].name, op->view);
+        write_view_dtype(out, op->view, op->dtype);
         writer_pair(out->writer, OP_KEYS[op->kind == MEM_OP_WRITE ? VALUE : GEQ + op->comparison].name, "%s",
-                    number_format(dtype_load(plan_buffer(out->plan, op->view.buffer)->dtype, &op->bits)).text);
+                    number_format(dtype_load(op->dtype, &op->bits)).text);
     }
 }
 

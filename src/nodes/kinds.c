@@ -129,6 +129,11 @@ void write_view(const NodeWriter *out, const char *key, View view) {
     writer_text(out->writer, text);
 }
 
+void write_view_dtype(const NodeWriter *out, View view, DType dtype) {
+    if (dtype != plan_buffer(out->plan, view.buffer)->dtype)
+        writer_pair(out->writer, "dtype", "%s", dtype_name(dtype));
+}
+
 void write_symbol(const NodeWriter *out, uint32_t symbol) {
     const Symbol *function = plan_symbol(out->plan, symbol);
     const PlanModule *module = plan_module(out->plan, function->module);

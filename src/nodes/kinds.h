@@ -32,6 +32,8 @@ void add_access(GArray *accesses, View view, AccessMode mode);
 void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses);
 CUdeviceptr view_address(const Lowering *lowering, View view);
 void write_view(const NodeWriter *out, const char *key, View view);
+// Writes `dtype` if it is not the buffer's own.
+void write_view_dtype(const NodeWriter *out, View view, DType dtype);
 void write_symbol(const NodeWriter *out, uint32_t symbol);
 
 #define ARGUMENTS_KEY                                                                                                  \

@@ -1,10 +1,11 @@
 #include "kinds.h"
 
-enum { TO, VALUE, ENABLED };
+enum { TO, VALUE, DTYPE, ENABLED };
 
 static const Key KEYS[] = {
     [TO] = {"to", "A contiguous view or a rectangle.", FORM_SCALAR, true},
     [VALUE] = {"value", "In the buffer's dtype. Default 0.", FORM_SCALAR},
+    [DTYPE] = VIEW_DTYPE_KEY,
     [ENABLED] = ENABLED_KEY,
     {0},
 };
@@ -36,19 +37,19 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
                               reader->diags);
     if (!ok)
         return false;
-    const Buffer *buffer = plan_buffer(reader->plan, fill->to.buffer);
-    if (!find_pattern(reader, found[VALUE], buffer->dtype, fill))
+    Box box;
+    if (!read_view_dtype(reader, found[DTYPE], fill->to, &fill->dtype, &box) ||
+        !find_pattern(reader, found[VALUE], fill->dtype, fill))
         return false;
-    const Box box = box_merged(view_box(fill->to, &buffer->shape));
     if (box.rank > 2) {
         diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place,
                              "'%s' is neither contiguous nor a rectangle", found[TO]->text),
                   "repeat the node with 'for' over the outer dimensions");
         return false;
     }
-    fill->width = box.extent[box.rank - 1] * dtype_size(buffer->dtype) / fill->element_size;
+    fill->width = box.extent[box.rank - 1] * dtype_size(fill->dtype) / fill->element_size;
     fill->height = box.rank == 2 ? box.extent[0] : 1;
-    fill->pitch = box.rank == 2 ? box.stride[0] * dtype_size(buffer->dtype) : 0;
+    fill->pitch = box.rank == 2 ? box.stride[0] * dtype_size(fill->dtype) : 0;
     return true;
 }
 
@@ -71,6 +72,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
 
 static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "to", node->fill->to);
+    write_view_dtype(out, node->fill->to, node->fill->dtype);
     writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, KEY_COUNT };
+enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
 
 const Key EXPECT_KEYS[] = {
@@ -15,6 +15,7 @@ const Key EXPECT_KEYS[] = {
     [ULP] = {"ulp", "How many values of the dtype it may lie from the expected one.", FORM_SCALAR},
     [LEAST] = {"min", "No element is below this.", FORM_SCALAR},
     [MOST] = {"max", "No element is above this.", FORM_SCALAR},
+    [DTYPE] = VIEW_DTYPE_KEY,
     {0},
 };
 
@@ -114,14 +115,17 @@ static bool read_expectation(Reader *reader, const Pair *pair, Expectation *expe
                              .formula = read_formula(reader, found[EQUALS], ABILITIES)};
         ok &= equals->formula != NULL;
     }
-    if (!ok)
+    Box box;
+    if (!ok || !read_view_dtype(reader, found[DTYPE], expectation->view, &expectation->dtype, &box))
         return false;
     const Buffer *buffer = plan_buffer(reader->plan, expectation->view.buffer);
-    const Shape shape = view_shape(expectation->view, &buffer->shape);
+    expectation->has_dtype = expectation->dtype != buffer->dtype;
+    const Shape shape =
+        expectation->has_dtype ? (Shape){1, {box_count(&box)}} : view_shape(expectation->view, &buffer->shape);
     if (!shape_count(&shape))
         diag_warning(reader->diags, DIAG_IGNORED, pair->key.place, "'%s' is empty, so nothing is checked",
                      pair->key.text);
-    return check_contents(reader, equals, &given, buffer->dtype, &shape, pair->key.text);
+    return check_contents(reader, equals, &given, expectation->dtype, &shape, pair->key.text);
 }
 
 void resolve_expectations(Resolver *resolver, const Value *expect) {
