@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/reader.h"
+#include "nodes/diff.h"
 #include "yaml/keys.h"
 #include "yaml/writer.h"
 
@@ -61,6 +62,8 @@ typedef struct {
     void (*accesses)(const Plan *plan, const Node *node, GArray *accesses);
     // Fills the union in `params`, and calls nothing.
     void (*lower)(const Lowering *lowering, const Node *node, CUgraphNodeParams *params);
+    // As node_diff. It leaves out `enabled` and the graphs in the node.
+    bool (*diff)(const Update *update, const Node *old, const Node *new, Refusal *refusal);
     // Writes its own keys, but not the graphs in it.
     void (*write)(const NodeWriter *out, const Node *node);
 } NodeKind;

@@ -145,6 +145,41 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     params->memOp = (CUDA_BATCH_MEM_OP_NODE_PARAMS_v2){lowering->context, node->batch->count, ops};
 }
 
+static ShortText describe_op(const MemOp *op) {
+    ShortText out;
+    if (op->kind <= MEM_OP_WAIT)
+        snprintf(out.text, sizeof out.text, "a %s of %u bytes", OP_KEYS[op->kind].name, dtype_size(op->dtype));
+    else if (op->kind == MEM_OP_BARRIER)
+        snprintf(out.text, sizeof out.text, "a %s barrier", SCOPE_WORDS[op->is_system_wide].name);
+    else
+        snprintf(out.text, sizeof out.text, "a flush");
+    return out;
+}
+
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    static const char RULE[] = "only addresses, values and the comparisons of waits may change";
+    static const char HELP[] = "keep the same operations, and aim those that are not needed at a spare integer";
+    if (old_node->batch->count != new_node->batch->count) {
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "ops", HELP, "changed its count of ops from %u to %u; %s",
+               old_node->batch->count, new_node->batch->count, RULE);
+        return true;
+    }
+    bool is_changed = false;
+    for (uint32_t i = 0; i < new_node->batch->count; i++) {
+        const MemOp *old = &old_node->batch->ops[i];
+        const MemOp *new = &new_node->batch->ops[i];
+        if (old->kind != new->kind || old->is_system_wide != new->is_system_wide ||
+            dtype_size(old->dtype) != dtype_size(new->dtype)) {
+            refuse(refusal, UPDATE_PARAMETERS_CHANGED, "ops", HELP, "changed ops(%u) from %s to %s; %s", i,
+                   describe_op(old).text, describe_op(new).text, RULE);
+            return true;
+        }
+        is_changed |= new->kind <= MEM_OP_WAIT && (old->bits != new->bits || old->comparison != new->comparison ||
+                                                   !same_address(update, old->view, new->view));
+    }
+    return is_changed;
+}
+
 static void write_op(const NodeWriter *out, const MemOp *op) {
     if (op->kind == MEM_OP_BARRIER) {
         writer_pair(out->writer, "barrier", "%s", SCOPE_WORDS[op->is_system_wide].name);
@@ -176,5 +211,6 @@ const NodeKind BATCH_MEM_OP_KIND = {
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
+    .diff = diff,
     .write = write_keys,
 };

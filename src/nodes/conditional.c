@@ -170,17 +170,40 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     return ok;
 }
 
+static const CUgraphConditionalNodeType TYPES[] = {
+    [IF] = CU_GRAPH_COND_TYPE_IF,
+    [WHILE] = CU_GRAPH_COND_TYPE_WHILE,
+    [DO_WHILE] = CU_GRAPH_COND_TYPE_WHILE,
+    [SWITCH] = CU_GRAPH_COND_TYPE_SWITCH,
+};
+
 static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
-    static const CUgraphConditionalNodeType TYPES[] = {
-        [IF] = CU_GRAPH_COND_TYPE_IF,
-        [WHILE] = CU_GRAPH_COND_TYPE_WHILE,
-        [DO_WHILE] = CU_GRAPH_COND_TYPE_WHILE,
-        [SWITCH] = CU_GRAPH_COND_TYPE_SWITCH,
-    };
     params->conditional = (CUDA_CONDITIONAL_NODE_PARAMS){.handle = lowering->handles[node->conditional->handle],
                                                          .type = TYPES[node->conditional->form],
                                                          .size = node->nested_count,
                                                          .ctx = lowering->context};
+}
+
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    static const char RULE[] = "only a conditional's default and the nodes in its bodies may change";
+    const ConditionalNode *old = old_node->conditional;
+    const ConditionalNode *new = new_node->conditional;
+    if (TYPES[old->form] != TYPES[new->form])
+        refuse(refusal, UPDATE_NOT_SUPPORTED, KEYS[new->form].name, "hold both nodes, and let their conditions choose",
+               "changed from '%s' to '%s'; %s", KEYS[old->form].name, KEYS[new->form].name, RULE);
+    else if (old_node->nested_count != new_node->nested_count && new->form == CONDITIONAL_IF)
+        refuse(refusal, UPDATE_NOT_SUPPORTED, "else", "give it an 'else' in both graphs, and disable the nodes in it",
+               "%s an 'else', so its count of bodies changed from %u to %u; %s",
+               new_node->nested_count > 1 ? "gained" : "lost", old_node->nested_count, new_node->nested_count, RULE);
+    else if (old_node->nested_count != new_node->nested_count)
+        refuse(refusal, UPDATE_NOT_SUPPORTED, "cases", "give it all the cases from the start",
+               "changed its count of cases from %u to %u; %s", old_node->nested_count, new_node->nested_count, RULE);
+    else if (old->initial != new->initial && update->method == METHOD_NODES)
+        refuse(refusal, UPDATE_NOT_SUPPORTED, KEYS[new->form].name,
+               "use 'method: graph', or let the condition read a buffer",
+               "changed its condition's default from %u to %u; cuGraphExecNodeSetParams cannot set that", old->initial,
+               new->initial);
+    return old->initial != new->initial;
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {
@@ -202,5 +225,6 @@ const NodeKind CONDITIONAL_KIND = {
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
+    .diff = diff,
     .write = write_keys,
 };

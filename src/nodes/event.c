@@ -1,6 +1,7 @@
 #include "kinds.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const Key RECORD_KEYS[] = {{"event", "The event's name. Default: the node's own.", FORM_SCALAR}, {0}};
 static const Key WAIT_KEYS[] = {
@@ -32,6 +33,12 @@ static void lower_wait(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->eventWait.event = lowering->events[node->event];
 }
 
+static bool diff(const Update *update, const Node *old, const Node *new, G_GNUC_UNUSED Refusal *refusal) {
+    const Event *was = plan_event(update->old_plan, old->event);
+    const Event *is = plan_event(update->new_plan, new->event);
+    return strcmp(was->name, is->name) != 0 || was->is_timed != is->is_timed;
+}
+
 static void write_keys(const NodeWriter *out, const Node *node) {
     writer_pair(out->writer, "event", "%s", out->events[node->event]);
 }
@@ -42,6 +49,7 @@ const NodeKind EVENT_RECORD_KIND = {
     .driver_version = 12030,
     .resolve = resolve_record,
     .lower = lower_record,
+    .diff = diff,
     .write = write_keys,
 };
 
@@ -51,5 +59,6 @@ const NodeKind EVENT_WAIT_KIND = {
     .driver_version = 12030,
     .resolve = resolve_wait,
     .lower = lower_wait,
+    .diff = diff,
     .write = write_keys,
 };

@@ -159,6 +159,19 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     params->host = (CUDA_HOST_NODE_PARAMS_v2){call_host, arena_copy(lowering->lasting, &call, sizeof call)};
 }
 
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, G_GNUC_UNUSED Refusal *refusal) {
+    const HostNode *old = old_node->host;
+    const HostNode *new = new_node->host;
+    if (old->action != new->action || old->sleep_us != new->sleep_us || old->piece_count != new->piece_count)
+        return true;
+    for (uint32_t i = 0; i < new->piece_count; i++)
+        if (strcmp(old->pieces[i].text, new->pieces[i].text) != 0 ||
+            !same_formula(update, old->pieces[i].formula, new->pieces[i].formula))
+            return true;
+    return new->action == HOST_FUNCTION && !(same_function(update, old->function, new->function) &&
+                                             same_arguments(update, &old->arguments, &new->arguments));
+}
+
 static void write_print(const NodeWriter *out, const HostNode *host) {
     g_autoptr(GString) line = g_string_new(NULL);
     for (uint32_t i = 0; i < host->piece_count; i++) {
@@ -193,5 +206,6 @@ const NodeKind HOST_KIND = {
     .bind = bind,
     .accesses = accesses,
     .lower = lower,
+    .diff = diff,
     .write = write_keys,
 };

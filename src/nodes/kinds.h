@@ -36,6 +36,14 @@ void write_view(const NodeWriter *out, const char *key, View view);
 void write_view_dtype(const NodeWriter *out, View view, DType dtype);
 void write_symbol(const NodeWriter *out, uint32_t symbol);
 
+// The first refusal counts, so rules are tried in the driver's order. A certain one replaces UPDATE_UNKNOWN.
+void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);
+bool same_address(const Update *update, View old, View new);
+bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbol);
+bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);
+bool same_formula(const Update *update, const Expr *old, const Expr *new);
+
 #define ARGUMENTS_KEY                                                                                                  \
     {                                                                                                                  \
         "args",                                                                                                        \

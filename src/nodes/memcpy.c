@@ -142,6 +142,26 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
+static bool same_side(const Update *update, const CopySide *old, const CopySide *new) {
+    return same_address(update, old->view, new->view) && old->pitch == new->pitch && old->rows == new->rows;
+}
+
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    const MemcpyNode *old = old_node->copy;
+    const MemcpyNode *new = new_node->copy;
+    if (same_side(update, &old->from, &new->from) && same_side(update, &old->to, &new->to) &&
+        old->width == new->width && old->height == new->height && old->depth == new->depth)
+        return false;
+    if (memory_type(update->old_plan, old->from.view) != memory_type(update->new_plan, new->from.view) ||
+        memory_type(update->old_plan, old->to.view) != memory_type(update->new_plan, new->to.view))
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "keep each side in one kind of memory",
+               "changed the kind of memory that it copies; a memcpy cannot");
+    if (old->height > 1 || new->height > 1)
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "copy contiguous views, or copy with a kernel",
+               "is a memcpy of several dimensions and changed; only a 1D memcpy can");
+    return true;
+}
+
 static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "from", node->copy->from.view);
     write_view(out, "to", node->copy->to.view);
@@ -155,5 +175,6 @@ const NodeKind MEMCPY_KIND = {
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
+    .diff = diff,
     .write = write_keys,
 };

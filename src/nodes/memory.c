@@ -59,6 +59,26 @@ static void lower_free(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->free.dptr = lowering->addresses[node->buffer];
 }
 
+static bool diff_alloc(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+    const uint64_t was = buffer_bytes(plan_buffer(update->old_plan, old->buffer));
+    const uint64_t is = buffer_bytes(plan_buffer(update->new_plan, new->buffer));
+    if (was != is && update->method == METHOD_NODES)
+        refuse(refusal, UPDATE_NOT_SUPPORTED, "shape",
+               "use 'method: graph', or allocate the largest size from the start",
+               "changed its size from %" PRIu64 " to %" PRIu64 " bytes; cuGraphExecNodeSetParams takes no alloc node",
+               was, is);
+    return was != is;
+}
+
+static bool diff_free(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+    const bool is_changed = update->buffers[new->buffer] != old->buffer;
+    if (is_changed && update->method == METHOD_NODES)
+        refuse(refusal, UPDATE_NOT_SUPPORTED, "buffer", "use 'method: graph'",
+               "changed its buffer from '%s' to '%s'; cuGraphExecNodeSetParams takes no free node",
+               plan_buffer(update->old_plan, old->buffer)->name, plan_buffer(update->new_plan, new->buffer)->name);
+    return is_changed;
+}
+
 void write_dtype_and_shape(Writer *writer, const Buffer *buffer) {
     writer_pair(writer, "dtype", "%s", dtype_name(buffer->dtype));
     writer_text(writer, "shape");
@@ -84,6 +104,7 @@ const NodeKind ALLOC_KIND = {
     .driver_version = 12030,
     .declare = declare_alloc,
     .lower = lower_alloc,
+    .diff = diff_alloc,
     .write = write_alloc,
 };
 
@@ -93,5 +114,6 @@ const NodeKind FREE_KIND = {
     .driver_version = 12030,
     .resolve = resolve_free,
     .lower = lower_free,
+    .diff = diff_free,
     .write = write_free,
 };

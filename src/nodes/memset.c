@@ -1,5 +1,7 @@
 #include "kinds.h"
 
+#include <inttypes.h>
+
 enum { TO, VALUE, DTYPE, ENABLED };
 
 static const Key KEYS[] = {
@@ -70,6 +72,29 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    const MemsetNode *old = old_node->fill;
+    const MemsetNode *new = new_node->fill;
+    const struct {
+        const char *name;
+        uint64_t old;
+        uint64_t new;
+    } sizes[] = {{"height", old->height, new->height},
+                 {"width", old->width, new->width},
+                 {"element size", old->element_size, new->element_size},
+                 {"pitch", old->pitch, new->pitch}};
+    bool is_resized = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        is_resized |= sizes[i].old != sizes[i].new;
+        if (sizes[i].old != sizes[i].new && (old->height > 1 || new->height > 1))
+            refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "fill the rectangle with a kernel",
+                   "is a 2D memset and its %s changed from %" PRIu64 " to %" PRIu64
+                   "; only its address and value may change",
+                   sizes[i].name, sizes[i].old, sizes[i].new);
+    }
+    return is_resized || old->pattern != new->pattern || !same_address(update, old->to, new->to);
+}
+
 static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "to", node->fill->to);
     write_view_dtype(out, node->fill->to, node->fill->dtype);
@@ -84,5 +109,6 @@ const NodeKind MEMSET_KIND = {
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
+    .diff = diff,
     .write = write_keys,
 };

@@ -77,6 +77,23 @@ static void lower_wait(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->extSemWait = (CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2){lower_handles(lowering, node->semaphores), each, count};
 }
 
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    const SemaphoreNode *old = old_node->semaphores;
+    const SemaphoreNode *new = new_node->semaphores;
+    if (old->count != new->count) {
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "values", "give each semaphore a node of its own from the start",
+               "changed its count of semaphores from %u to %u; only the semaphores and their values may change",
+               old->count, new->count);
+        return true;
+    }
+    for (uint32_t i = 0; i < new->count; i++)
+        if (old->values[i].value != new->values[i].value ||
+            strcmp(plan_semaphore(update->old_plan, old->values[i].semaphore)->name,
+                   plan_semaphore(update->new_plan, new->values[i].semaphore)->name) != 0)
+            return true;
+    return false;
+}
+
 static void write_keys(const NodeWriter *out, const Node *node) {
     writer_text(out->writer, "values");
     writer_begin_map(out->writer, LAYOUT_FLOW);
@@ -93,6 +110,7 @@ const NodeKind SEMAPHORE_SIGNAL_KIND = {
     .driver_version = 12030,
     .resolve = resolve,
     .lower = lower_signal,
+    .diff = diff,
     .write = write_keys,
 };
 
@@ -102,5 +120,6 @@ const NodeKind SEMAPHORE_WAIT_KIND = {
     .driver_version = 12030,
     .resolve = resolve,
     .lower = lower_wait,
+    .diff = diff,
     .write = write_keys,
 };

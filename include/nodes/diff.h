@@ -1,0 +1,31 @@
+// What a node type is told of an update, and how it says that the driver will refuse its part.
+#pragma once
+
+#include "model/plan.h"
+
+typedef struct {
+    const Plan *old_plan;
+    const Plan *new_plan;
+    UpdateMethod method;
+    const uint32_t *partners; // by node of the new plan: the node of the old one that it takes over
+    const uint32_t *buffers;  // by buffer of the new plan: the old one with the same address, or NONE
+
+    // Of the executable that holds the node, as it was instantiated.
+    uint32_t flags;
+    bool launches_graphs;
+} Update;
+
+// With METHOD_NODES, UPDATE_NOT_SUPPORTED is a change that no call can express.
+typedef struct {
+    UpdateResult result;
+    const char *key; // of the new node, to point at; may be NULL
+    char *text;      // follows the node's name: what changed, and the rule that it breaks
+    const char *help;
+} Refusal;
+
+// Whether the new node's parameters differ from those of the old one, which is of the same type. `refusal` starts
+// empty, and stays so if the driver takes the change. The caller frees its text.
+bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *refusal);
+
+// "2" or "[2, 2, 1]", and "none" for zeros.
+ShortText format_dimensions(const uint32_t size[3]);

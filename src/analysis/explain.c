@@ -1,0 +1,216 @@
+// Tells a change of topology in the file's terms: by name, where the driver went by position.
+#include "pairing.h"
+
+typedef struct {
+    const Plan *old;
+    const Plan *new;
+    const Graph *old_graph;
+    const Graph *new_graph;
+    uint32_t *namesakes; // by node of the new graph, from its first: the old node of that name, or NONE
+    Prediction *prediction;
+} Story;
+
+static guint hash_name(gconstpointer key) {
+    const Node *node = key;
+    guint hash = g_str_hash(node->name);
+    for (uint32_t i = 0; i < node->rank; i++)
+        hash = hash * 1000003 + (guint)node->index[i];
+    return hash;
+}
+
+static gboolean equal_names(gconstpointer a, gconstpointer b) {
+    return same_name(a, b);
+}
+
+static uint32_t *match_names(const Story *story) {
+    g_autoptr(GHashTable) names = g_hash_table_new(hash_name, equal_names);
+    for (uint32_t i = 0; i < story->old_graph->node_count; i++)
+        g_hash_table_add(names, plan_node(story->old, story->old_graph->first_node + i));
+    uint32_t *namesakes = g_new(uint32_t, story->new_graph->node_count + 1);
+    for (uint32_t i = 0; i < story->new_graph->node_count; i++) {
+        const Node *old = g_hash_table_lookup(names, plan_node(story->new, story->new_graph->first_node + i));
+        namesakes[i] = old ? (uint32_t)(old - plan_node(story->old, 0)) : NONE;
+    }
+    return namesakes;
+}
+
+static uint32_t namesake(const Story *story, uint32_t new) {
+    return story->namesakes[new - story->new_graph->first_node];
+}
+
+G_GNUC_PRINTF(6, 7)
+static void blame(const Story *story, const Plan *plan, const Node *node, const char *key, const char *help,
+                  const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    Prediction *prediction = story->prediction;
+    prediction->node = node_path(plan, node);
+    prediction->place = key ? node_key_place(node, key) : node_place(node);
+    prediction->reason = g_strdup_printf("'%s' %s", prediction->node, text);
+    prediction->help = g_strdup(help);
+}
+
+static const Node *first_added(const Story *story) {
+    for (uint32_t i = 0; i < story->new_graph->node_count; i++)
+        if (story->namesakes[i] == NONE)
+            return plan_node(story->new, story->new_graph->first_node + i);
+    return NULL;
+}
+
+static const Node *first_removed(const Story *story) {
+    g_autofree bool *is_kept = g_new0(bool, story->old_graph->node_count + 1);
+    for (uint32_t i = 0; i < story->new_graph->node_count; i++)
+        if (story->namesakes[i] != NONE)
+            is_kept[story->namesakes[i] - story->old_graph->first_node] = true;
+    for (uint32_t i = 0; i < story->old_graph->node_count; i++)
+        if (!is_kept[i])
+            return plan_node(story->old, story->old_graph->first_node + i);
+    return NULL;
+}
+
+static void tell_count(const Story *story) {
+    const uint32_t was = story->old_graph->node_count;
+    const uint32_t is = story->new_graph->node_count;
+    const Node *node = is > was ? first_added(story) : first_removed(story);
+    const char *help = node->is_internal
+                           ? "keep the condition a constant in both graphs, or one that reads buffers in both"
+                           : "hold every node in both graphs, and switch kernels, memcpys and memsets with 'enabled'";
+    blame(story, is > was ? story->new : story->old, node, NULL, help,
+          "%swas %s, so the count of nodes changed from %u to %u; an update cannot add or remove nodes",
+          node->is_internal ? "is a kernel that serves a condition and " : "", is > was ? "added" : "removed", was, is);
+}
+
+// "[a, b]"
+static char *dependencies_text(const Plan *plan, const Node *node) {
+    enum { MOST_SHOWN = 6 };
+    GString *text = g_string_new("[");
+    for (uint32_t k = 0; k < MIN(node->edge_count, MOST_SHOWN); k++) {
+        g_autofree char *path = node_path(plan, plan_node(plan, plan_edge(plan, node->first_edge + k)->from));
+        g_string_append_printf(text, "%s%s", k ? ", " : "", path);
+    }
+    if (node->edge_count > MOST_SHOWN)
+        g_string_append_printf(text, " and %u more", node->edge_count - MOST_SHOWN);
+    return g_string_free(g_string_append_c(text, ']'), false);
+}
+
+// `marks` is by old node, and is set to the new node's index for each that its namesake waited for.
+static bool tell_edges(const Story *story, uint32_t index, uint32_t *marks) {
+    static const char HELP[] = "give both graphs the same edges; one that only the other needs does no harm to results";
+    const Node *new = plan_node(story->new, index);
+    const Node *old = plan_node(story->old, namesake(story, index));
+    for (uint32_t k = 0; k < old->edge_count; k++)
+        marks[plan_edge(story->old, old->first_edge + k)->from] = index;
+    for (uint32_t k = 0; k < new->edge_count; k++) {
+        const uint32_t from = plan_edge(story->new, new->first_edge + k)->from;
+        if (namesake(story, from) == NONE || marks[namesake(story, from)] != index) {
+            story->prediction->from_node = node_path(story->new, plan_node(story->new, from));
+            blame(story, story->new, new, "after", HELP, "now waits for '%s'; an update cannot add or move an edge",
+                  story->prediction->from_node);
+            return true;
+        }
+        marks[namesake(story, from)] = NONE;
+    }
+    for (uint32_t k = 0; k < old->edge_count; k++) {
+        const uint32_t from = plan_edge(story->old, old->first_edge + k)->from;
+        if (marks[from] == index) {
+            story->prediction->from_node = node_path(story->old, plan_node(story->old, from));
+            blame(story, story->new, new, "after", HELP, "no longer waits for '%s'; an update cannot remove an edge",
+                  story->prediction->from_node);
+            return true;
+        }
+    }
+    return false;
+}
+
+// The node waits for the same nodes as its namesake.
+static bool tell_order_or_port(const Story *story, uint32_t index) {
+    const Node *new = plan_node(story->new, index);
+    const Node *old = plan_node(story->old, namesake(story, index));
+    for (uint32_t k = 0; k < new->edge_count; k++) {
+        const Edge was = *plan_edge(story->old, old->first_edge + k);
+        const Edge is = *plan_edge(story->new, new->first_edge + k);
+        if (namesake(story, is.from) != was.from) {
+            g_autofree char *before = dependencies_text(story->old, old);
+            g_autofree char *after = dependencies_text(story->new, new);
+            blame(story, story->new, new, "after", "write 'after' in the same order in both graphs",
+                  "changed the order of its dependencies from %s to %s; the driver pairs nodes by position, not by "
+                  "name, and so finds other edges",
+                  before, after);
+            return true;
+        }
+        if (was.port != is.port) {
+            story->prediction->from_node = node_path(story->new, plan_node(story->new, is.from));
+            blame(story, story->new, new, "after", "give the edge the same port in both graphs",
+                  "changed the port of its edge from '%s' from %s to %s; a port is part of the topology",
+                  story->prediction->from_node, PORT_WORDS[was.port].name, PORT_WORDS[is.port].name);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void tell(const Story *story) {
+    if (story->old_graph->node_count != story->new_graph->node_count) {
+        tell_count(story);
+        return;
+    }
+    const Node *added = first_added(story);
+    if (added) {
+        g_autofree char *removed = node_path(story->old, first_removed(story));
+        blame(story, story->new, added, NULL, "give the new node the old one's name and edges",
+              "was added and '%s' removed, and the edges differ or come in another order; the driver pairs nodes by "
+              "position: last nodes in the order of their names, then each 'after' as written",
+              removed);
+        return;
+    }
+    const uint32_t first = story->new_graph->first_node;
+    const uint32_t end = first + story->new_graph->node_count;
+    g_autofree uint32_t *marks = g_new(uint32_t, story->old->nodes->len);
+    for (uint32_t i = 0; i < story->old->nodes->len; i++)
+        marks[i] = NONE;
+    for (uint32_t i = first; i < end; i++)
+        if (tell_edges(story, i, marks))
+            return;
+    for (uint32_t i = first; i < end; i++)
+        if (tell_order_or_port(story, i))
+            return;
+}
+
+static void name_instead(char **path, const Plan *plan, uint32_t node) {
+    g_free(*path);
+    *path = node == NONE ? NULL : node_path(plan, plan_node(plan, node));
+}
+
+void explain_topology(const Pairing *pairing, GraphPair graphs, Break at, Prediction *prediction) {
+    Story story = {pairing->old, pairing->new, plan_graph(pairing->old, graphs.old),
+                   plan_graph(pairing->new, graphs.new), .prediction = prediction};
+    story.namesakes = match_names(&story);
+    tell(&story);
+    g_free(story.namesakes);
+    if (story.new_graph->parent != NONE)
+        explain_position(pairing, story.new_graph->parent, prediction);
+    if (at.node != NONE) {
+        name_instead(&prediction->node, pairing->new, at.node);
+        name_instead(&prediction->from_node, pairing->new, at.from_node);
+    }
+}
+
+void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction) {
+    while (same_name(plan_node(pairing->new, node), plan_node(pairing->old, pairing->partners[node]))) {
+        node = plan_graph(pairing->new, plan_node(pairing->new, node)->graph)->parent;
+        if (node == NONE)
+            return;
+    }
+    g_autofree char *new = node_path(pairing->new, plan_node(pairing->new, node));
+    g_autofree char *old = node_path(pairing->old, plan_node(pairing->old, pairing->partners[node]));
+    g_autofree char *reason = prediction->reason;
+    g_autofree char *help = prediction->help;
+    prediction->reason = g_strdup_printf("%s. Nodes pair by position, not by name: by the order of edges and of last "
+                                         "nodes, '%s' takes over from '%s'",
+                                         reason, new, old);
+    prediction->help = g_strdup_printf("keep each 'after' in its old order, and the last nodes in their old order by "
+                                       "name; or %s",
+                                       help);
+}

@@ -1,0 +1,98 @@
+// What the node types share to compare a node with the one that it takes over.
+#include "kinds.h"
+
+#include <string.h>
+
+bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+    return NODE_KINDS[new->type]->diff && NODE_KINDS[new->type]->diff(update, old, new, refusal);
+}
+
+void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...) {
+    if (refusal->result != UPDATE_SUCCESS && (refusal->result != UPDATE_UNKNOWN || result == UPDATE_UNKNOWN))
+        return;
+    g_free(refusal->text);
+    va_list arguments;
+    va_start(arguments, format);
+    *refusal = (Refusal){result, key, g_strdup_vprintf(format, arguments), help};
+    va_end(arguments);
+}
+
+ShortText format_dimensions(const uint32_t size[3]) {
+    ShortText out = {"none"};
+    if (size[1] > 1 || size[2] > 1)
+        snprintf(out.text, sizeof out.text, "[%u, %u, %u]", size[0], size[1], size[2]);
+    else if (size[0])
+        snprintf(out.text, sizeof out.text, "%u", size[0]);
+    return out;
+}
+
+static uint64_t byte_offset(const Plan *plan, View view) {
+    return view.first * dtype_size(plan_buffer(plan, view.buffer)->dtype);
+}
+
+bool same_address(const Update *update, View old, View new) {
+    return update->buffers[new.buffer] == old.buffer &&
+           byte_offset(update->old_plan, old) == byte_offset(update->new_plan, new);
+}
+
+bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbol) {
+    const Symbol *old = plan_symbol(update->old_plan, old_symbol);
+    const Symbol *new = plan_symbol(update->new_plan, new_symbol);
+    return plan_module(update->old_plan, old->module)->module == plan_module(update->new_plan, new->module)->module &&
+           strcmp(old->name, new->name) == 0;
+}
+
+static bool same_stored_number(const Argument *old, const Argument *new) {
+    uint64_t bits[2] = {0, 0};
+    dtype_store(old->dtype, old->number, &bits[0]);
+    dtype_store(new->dtype, new->number, &bits[1]);
+    return old->dtype == new->dtype &&bits[0] == bits[1];
+}
+
+static bool same_argument(const Update *update, const Argument *old, const Argument *new) {
+    if (old->kind != new->kind)
+        return false;
+    switch (new->kind) {
+    case ARGUMENT_NUMBER:
+        return same_stored_number(old, new);
+    case ARGUMENT_VIEW:
+        return same_address(update, old->view, new->view);
+    case ARGUMENT_HANDLE:
+        return update->partners[g_array_index(update->new_plan->conditionals, uint32_t, new->handle)] ==
+               g_array_index(update->old_plan->conditionals, uint32_t, old->handle);
+    case ARGUMENT_GRAPH:
+        return strcmp(plan_graph(update->old_plan, old->graph)->name, plan_graph(update->new_plan, new->graph)->name) ==
+               0;
+    case ARGUMENT_STRUCT:
+        return same_arguments(update, &old->fields, &new->fields);
+    case ARGUMENT_BYTES:
+        return old->bytes.size == new->bytes.size &&memcmp(old->bytes.data, new->bytes.data, new->bytes.size) == 0;
+    default:
+        return true;
+    }
+}
+
+bool same_arguments(const Update *update, const Arguments *old, const Arguments *new) {
+    if (old->count != new->count)
+        return false;
+    for (uint32_t i = 0; i < new->count; i++)
+        if (!same_argument(update, &old->items[i], &new->items[i]))
+            return false;
+    return true;
+}
+
+bool same_formula(const Update *update, const Expr *old, const Expr *new) {
+    if (!old || !new)
+        return old == new;
+    if (old->kind != new->kind || old->op != new->op)
+        return false;
+    if (new->kind == EXPR_NUMBER)
+        return old->number.kind == new->number.kind && old->number.large == new->number.large;
+    if (new->kind == EXPR_LOAD)
+        return update->buffers[new->load.array] == old->load.array &&
+               old->load.dtype == new->load.dtype &&same_formula(update, old->load.index, new->load.index);
+    for (size_t i = 0; i < G_N_ELEMENTS(new->operand); i++)
+        if (!same_formula(update, old->operand[i], new->operand[i]))
+            return false;
+    return true;
+}
