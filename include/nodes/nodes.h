@@ -77,3 +77,7 @@ uint32_t node_symbol(const Node *node);
 // The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
 void write_dtype_and_shape(Writer *writer, const Buffer *buffer);
+// The keys `function` or `symbol`, and `module`.
+void write_symbol(const NodeWriter *out, uint32_t symbol);
+// A scalar for a field in which $name would stand for a param.
+void write_literal(Writer *writer, const char *text);

@@ -134,12 +134,17 @@ void write_view_dtype(const NodeWriter *out, View view, DType dtype) {
         writer_pair(out->writer, "dtype", "%s", dtype_name(dtype));
 }
 
+void write_literal(Writer *writer, const char *text) {
+    g_autoptr(GString) escaped = g_string_new(text);
+    g_string_replace(escaped, "$", "$$", 0);
+    writer_text(writer, escaped->str);
+}
+
 void write_symbol(const NodeWriter *out, uint32_t symbol) {
-    const Symbol *function = plan_symbol(out->plan, symbol);
-    const PlanModule *module = plan_module(out->plan, function->module);
-    g_autoptr(GString) name = g_string_new(function->name);
-    g_string_replace(name, "$", "$$", 0);
-    writer_pair(out->writer, "function", "%s", name->str);
+    const Symbol *own = plan_symbol(out->plan, symbol);
+    writer_text(out->writer, own->kind == SYMBOL_VARIABLE ? "symbol" : "function");
+    write_literal(out->writer, own->name);
+    const PlanModule *module = plan_module(out->plan, own->module);
     if (!module->is_internal)
         writer_pair(out->writer, "module", "%s", module->spec.name);
 }

@@ -34,7 +34,6 @@ CUdeviceptr view_address(const Lowering *lowering, View view);
 void write_view(const NodeWriter *out, const char *key, View view);
 // Writes `dtype` if it is not the buffer's own.
 void write_view_dtype(const NodeWriter *out, View view, DType dtype);
-void write_symbol(const NodeWriter *out, uint32_t symbol);
 
 // The first refusal counts, so rules are tried in the driver's order. A certain one replaces UPDATE_UNKNOWN.
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
