@@ -1,0 +1,131 @@
+// What a command found out, as plain data for the printers. Times are microseconds, and NAN where none was taken.
+#pragma once
+
+#include "model/plan.h"
+
+typedef struct {
+    uint32_t count;
+    const double *samples; // in the order taken
+    double median;
+    double mean;
+    double stddev;
+    double min;
+    double max;
+    double p5;
+    double p95;
+    double ci95[2]; // of the median
+} Stats;
+
+// Keeps a copy of the samples in `arena`.
+Stats stats_of(Arena *arena, const double *samples, uint32_t count);
+// Half the width of the median's interval, as a share of the median.
+double stats_uncertainty(const Stats *stats);
+
+typedef struct {
+    const char *name;
+    Stats stats;
+} SpanTime;
+
+typedef struct {
+    uint32_t samples;
+    uint32_t batch;
+    bool is_gated;
+    bool is_cold;
+    Stats launch;
+    Stats gpu;
+    Stats wall;
+    Stats update; // with `each_launch`
+    const SpanTime *spans;
+    uint32_t span_count;
+    GPtrArray *warnings; // sentences that say what to do
+} Timing;
+
+// Of one executable graph.
+typedef struct {
+    GArray *checks; // CheckResult
+    bool is_timed;
+    Timing timing;
+} Outcome;
+
+typedef enum { ACTION_NONE, ACTION_UPDATED, ACTION_REINSTANTIATED, ACTION_KEPT } UpdateAction;
+
+typedef struct {
+    const char *name;
+    UpdateMethod method;
+    UpdateResult predicted;
+    UpdateResult result; // UPDATE_UNKNOWN until the driver has answered
+    const char *cuda_error;
+    const char *node;
+    const char *from_node;
+    const char *file; // this and `line` are where the change is that is to blame
+    uint32_t line;
+    const char *reason;
+    const char *help;
+    UpdateAction action;
+    double build_us;
+    double update_us;
+    double instantiate_us;
+    Outcome outcome;
+} UpdateOutcome;
+
+// All that the file describes, without the tool's own kernels.
+typedef struct {
+    uint32_t nodes;
+    uint32_t edges;
+    uint32_t setup_nodes; // they are among `nodes`
+    uint32_t types[NODE_TYPE_COUNT];
+} GraphSummary;
+
+// For a plan that has no condition kernels yet.
+GraphSummary graph_summarize(const Plan *plan);
+
+typedef struct {
+    char name[256];
+    int major;
+    int minor;
+    int driver_version; // as cuDriverGetVersion counts: 13000 is 13.0
+    uint64_t memory_bytes;
+} DeviceInfo;
+
+// 13000 as 13.0.
+ShortText format_cuda_version(int version);
+
+typedef enum {
+    SETUP_LOAD,
+    SETUP_COMPILE,
+    SETUP_CONTEXT,
+    SETUP_BUFFERS,
+    SETUP_BUILD,
+    SETUP_INSTANTIATE,
+    SETUP_UPLOAD,
+    SETUP_FIRST_RUN,
+    SETUP_PHASE_COUNT
+} SetupPhase;
+
+extern const char *const SETUP_PHASE_NAMES[SETUP_PHASE_COUNT];
+
+// It refers to the plan and the diagnostics, and does not own them.
+typedef struct {
+    Arena *arena;
+    const char *file;
+    Diagnostics *diags;
+    bool is_static;   // nothing was to run: `check`
+    const Plan *plan; // NULL if the file has no usable tree
+    GraphSummary graph;
+    const DeviceInfo *device;
+    double setup_us[SETUP_PHASE_COUNT];
+    bool has_memory;
+    uint64_t executable_bytes;
+    uint64_t graph_peak_bytes;
+    Outcome outcome;
+    GPtrArray *saved;   // paths
+    GPtrArray *updates; // UpdateOutcome
+} Result;
+
+Result *result_new(const char *file, Diagnostics *diags);
+void result_free(Result *result);
+UpdateOutcome *result_add_update(Result *result);
+// Adds to what the phase has taken so far the time since `start`, from monotonic_us.
+void result_add_setup(Result *result, SetupPhase phase, double start);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_free)

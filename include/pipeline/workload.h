@@ -1,0 +1,56 @@
+// All that needs no GPU: from a file's text to its plans, those of its updates and launches too.
+#pragma once
+
+#include "measure/stage.h"
+#include "model/result.h"
+
+#define DEFAULT_ARCH "sm_90"
+
+typedef struct {
+    const char *path;
+    const char *const *defines;      // NAME=VALUE; this list and the next end with NULL, or are NULL
+    const char *const *update_files; // more steps, after the file's own
+    const char *flags;               // separated by commas, or NULL for the file's own
+    const char *arch;                // or NULL
+    bool is_strict;
+    double timeout_us; // 0 for none
+} LoadOptions;
+
+typedef struct {
+    const UpdateStep *step;
+    const Stage *from;
+    const Plan *instantiated; // what the executable graph was made from
+    const Stage *to;          // NULL after an error
+    Prediction *prediction;   // likewise
+} PlannedUpdate;
+
+typedef struct {
+    const LoadOptions *options;
+    Diagnostics *diags;
+    Result *result;
+    Arena *arena;
+    Compiler *compiler;
+    const char *arch;
+    const Value *overrides; // the command line's part, as a patch
+    Stage *first;           // NULL if the file has no usable tree
+    GArray *races;          // Race, in the first plan as it is before workload_prepare
+    GPtrArray *stages;      // all that were made
+    GArray *updates;        // PlannedUpdate
+} Workload;
+
+// It refers to the options.
+Workload *workload_new(const LoadOptions *options);
+void workload_free(Workload *workload);
+
+// The three stages, in this order. Each returns false if there has been an error so far; the second may follow one.
+// `text` NULL reads the file. The first plan has no condition kernels until the third.
+bool workload_resolve(Workload *workload, GBytes *text);
+bool workload_bind(Workload *workload, const char *arch);
+bool workload_prepare(Workload *workload);
+
+// The step as it applies to that state of the executable graph. It is planned again if the driver did not do as
+// predicted before. Also fills the step's outcome in the result.
+const PlannedUpdate *workload_plan_update(Workload *workload, uint32_t index, const Stage *from,
+                                          const Plan *instantiated);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)

@@ -1,0 +1,6 @@
+// Each gets the command line without the program's name: argv[0] is the command's own.
+#pragma once
+
+#include "base/diag.h"
+
+ExitStatus command_check(char **argv);

@@ -1,0 +1,151 @@
+#include "options.h"
+
+#include <string.h>
+
+#define DEFAULT_TIMEOUT "60s"
+
+bool usage_error(const Options *options, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(Diagnostics) diags = diagnostics_new(false);
+    diag_help(diag_error(diags, DIAG_BAD_VALUE, NOWHERE, "%s", message), "see '%s --help'", g_get_prgname());
+    g_autoptr(Result) result = result_new(options->load.path, diags);
+    result->is_static = true;
+    Printer *printer = printer_new((ReportOptions){options->is_json ? REPORT_JSON : REPORT_NONE}, NULL);
+    printer_add(printer, result);
+    printer_finish(printer);
+    return false;
+}
+
+bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count) {
+    if (!text)
+        return true;
+    g_autoptr(Arena) arena = arena_new();
+    const Expr *literal = expr_parse(arena, text, &(ExprError){0});
+    Number number = literal && literal->kind == EXPR_NUMBER ? literal->number : number_integer(-1);
+    if (!number_make_whole(&number) || number.large < least || number.large > INT32_MAX)
+        return usage_error(options, "%s takes a whole number from %u to %d, not '%s'", name, least, INT32_MAX, text);
+    *count = (uint32_t)number.large;
+    return true;
+}
+
+bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds) {
+    if (strcmp(text, "0") == 0)
+        *microseconds = 0;
+    else if (!expr_duration(text, microseconds))
+        return usage_error(options, "%s takes a duration with a unit, such as 500ms or 10s, not '%s'", name, text);
+    return true;
+}
+
+static void add_entries(GOptionContext *context, const Usage *usage, Options *options) {
+    const struct {
+        OptionGroup group;
+        GOptionEntry entry;
+    } shared[] = {
+        {OPTIONS_LOAD,
+         {"define", 'D', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->defines, "Override a param", "NAME=VALUE"}},
+        {OPTIONS_LOAD,
+         {"flags", 0, 0, G_OPTION_ARG_FILENAME, &options->flags, "Replace the file's flags; none clears them", "A,B"}},
+        {OPTIONS_UPDATE,
+         {"update", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->update_files, "Add an update to this file", "FILE"}},
+        {OPTIONS_DEVICE, {"device", 0, 0, G_OPTION_ARG_FILENAME, &options->device_text, "Which GPU (default 0)", "N"}},
+        {OPTIONS_LOAD,
+         {"arch", 0, 0, G_OPTION_ARG_FILENAME, &options->arch, "The target without a GPU (default " DEFAULT_ARCH ")",
+          "sm_NN"}},
+        {OPTIONS_LOAD,
+         {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &options->timeout,
+          "Limit on one run, compile or instantiation (default " DEFAULT_TIMEOUT "; 0 for none)", "TIME"}},
+        {OPTIONS_LOAD, {"strict", 0, 0, G_OPTION_ARG_NONE, &options->is_strict, "Make warnings errors"}},
+        {OPTIONS_JSON, {"json", 0, 0, G_OPTION_ARG_NONE, &options->is_json, "Report as JSON, one object a line"}},
+        {OPTIONS_CSV, {"csv", 0, 0, G_OPTION_ARG_NONE, &options->is_csv, "Report as CSV"}},
+        {OPTIONS_JSON, {"quiet", 'q', 0, G_OPTION_ARG_NONE, &options->is_quiet, "Print no report"}},
+    };
+    if (usage->own)
+        g_option_context_add_main_entries(context, usage->own, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
+        if (usage->groups & shared[i].group)
+            g_option_context_add_main_entries(context, (const GOptionEntry[]){shared[i].entry, {0}}, NULL);
+    const GOptionEntry rest[] = {
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->operands, NULL, usage->operands}, {0}};
+    g_option_context_add_main_entries(context, rest, NULL);
+}
+
+// GLib wants -D and its value apart, and people write -Dn=4 and -n10 as they do for a compiler.
+static char **split_short_options(char **argv) {
+    GPtrArray *words = g_ptr_array_new();
+    for (bool has_ended = false; *argv; argv++) {
+        const char *word = *argv;
+        has_ended |= strcmp(word, "--") == 0;
+        const bool is_joined = !has_ended && word[0] == '-' && word[1] && strchr("Dno", word[1]) && word[2];
+        if (is_joined)
+            g_ptr_array_add(words, g_strndup(word, 2));
+        g_ptr_array_add(words, g_strdup(is_joined ? word + 2 : word));
+    }
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, false);
+}
+
+static bool check_operands(const Usage *usage, const Options *options) {
+    const uint32_t count = g_strv_length(options->operands);
+    if (count < usage->least_operands)
+        return usage_error(options, "%s needs %s", g_get_prgname(), usage->operands);
+    if (count > usage->most_operands)
+        return usage_error(options, "'%s' is one argument too many", options->operands[usage->most_operands]);
+    return true;
+}
+
+static bool read_shared(Options *options) {
+    for (char **define = options->defines; define && *define; define++)
+        if (!strchr(*define, '=') || **define == '=')
+            return usage_error(options, "-D takes NAME=VALUE, not '%s'", *define);
+    if (options->arch && !g_regex_match_simple("^sm_[0-9]{2,3}[a-z]?$", options->arch, G_REGEX_RAW, 0))
+        return usage_error(options, "--arch takes a target such as sm_90, not '%s'", options->arch);
+    if (options->is_json && options->is_csv)
+        return usage_error(options, "--json and --csv exclude each other");
+    uint32_t device = 0;
+    if (!options_read_count(options, "--device", options->device_text, 0, &device))
+        return false;
+    options->device = (int)device;
+    options->report.form = options->is_quiet  ? REPORT_NONE
+                           : options->is_json ? REPORT_JSON
+                           : options->is_csv  ? REPORT_CSV
+                                              : REPORT_TEXT;
+    options->load = (LoadOptions){.path = options->operands[0],
+                                  .defines = (const char *const *)options->defines,
+                                  .update_files = (const char *const *)options->update_files,
+                                  .flags = options->flags,
+                                  .arch = options->arch,
+                                  .is_strict = options->is_strict};
+    return options_read_duration(options, "--timeout", options->timeout ? options->timeout : DEFAULT_TIMEOUT,
+                                 &options->load.timeout_us);
+}
+
+bool options_parse(char **argv, const Usage *usage, Options *options) {
+    g_autofree char *name = g_strconcat("cugraphrun ", argv[0], NULL);
+    g_set_prgname(name);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, usage->summary);
+    add_entries(context, usage, options);
+    g_auto(GStrv) words = split_short_options(argv);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse_strv(context, &words, &error)) {
+        options->is_json = g_strv_contains((const char *const *)argv, "--json");
+        error->message[0] = g_ascii_tolower(error->message[0]);
+        return usage_error(options, "%s", error->message);
+    }
+    if (!options->operands)
+        options->operands = g_new0(char *, 1);
+    return check_operands(usage, options) && read_shared(options);
+}
+
+void options_clear(Options *options) {
+    g_strfreev(options->operands);
+    g_strfreev(options->defines);
+    g_strfreev(options->update_files);
+    g_free(options->flags);
+    g_free(options->arch);
+    g_free(options->timeout);
+    g_free(options->device_text);
+}

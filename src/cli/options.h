@@ -1,0 +1,53 @@
+// The command line, as far as commands share it.
+#pragma once
+
+#include "pipeline/workload.h"
+#include "report/report.h"
+
+typedef enum {
+    OPTIONS_LOAD = 1,    // -D, --flags, --arch, --timeout, --strict
+    OPTIONS_UPDATE = 2,  // --update
+    OPTIONS_JSON = 4,    // --json, -q
+    OPTIONS_CSV = 8,     // --csv
+    OPTIONS_DEVICE = 16, // --device
+} OptionGroup;
+
+typedef struct {
+    const char *operands; // as --help shows them: "FILE..."
+    const char *summary;
+    uint32_t groups;         // of OptionGroup
+    const GOptionEntry *own; // may be NULL. Strings should be G_OPTION_ARG_FILENAME, which takes any bytes
+    uint32_t least_operands;
+    uint32_t most_operands;
+} Usage;
+
+typedef struct {
+    char **operands;
+    LoadOptions load; // its path is the first operand
+    ReportOptions report;
+    int device;
+
+    // As they were given.
+    char **defines;
+    char **update_files;
+    char *flags;
+    char *arch;
+    char *timeout;
+    char *device_text;
+    gboolean is_strict;
+    gboolean is_json;
+    gboolean is_csv;
+    gboolean is_quiet;
+} Options;
+
+// Prints --help and exits if that is asked for. Reports a mistake, and then returns false.
+bool options_parse(char **argv, const Usage *usage, Options *options);
+void options_clear(Options *options);
+
+// Reports a mistake on the command line, in JSON too if that was asked for, and returns false.
+bool usage_error(const Options *options, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Leaves `count` as it is for a NULL text.
+bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count);
+bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)

@@ -1,0 +1,16 @@
+// Makes the plans of one stage.
+#pragma once
+
+#include "pipeline/workload.h"
+#include "plan/resolve.h"
+
+// The workload owns it.
+Stage *stage_resolve(Workload *workload, const Value *root, PlanPurpose purpose);
+void stage_free(Stage *stage);
+// Compiles, binds and analyses. `races` may be NULL.
+void stage_bind(Workload *workload, Stage *stage, GArray *races);
+// For a stage without errors: adds the condition kernels, and plans each launch.
+void stage_prepare(Workload *workload, Stage *stage);
+
+// Tells where the diagnostics from `mark` on arose, if not in the file as it is written.
+void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *circumstance);

@@ -1,0 +1,219 @@
+#include "overrides.h"
+#include "stages.h"
+
+#include "analysis/analyse.h"
+#include "base/clock.h"
+
+#include <math.h>
+#include <string.h>
+
+static void planned_update_clear(gpointer data) {
+    PlannedUpdate *update = data;
+    g_clear_pointer(&update->prediction, prediction_free);
+}
+
+Workload *workload_new(const LoadOptions *options) {
+    Workload *workload = g_new(Workload, 1);
+    Diagnostics *diags = diagnostics_new(options->is_strict);
+    *workload = (Workload){.options = options,
+                           .diags = diags,
+                           .result = result_new(options->path, diags),
+                           .arena = arena_new(),
+                           .compiler = compiler_new(diags),
+                           .races = g_array_new(false, false, sizeof(Race)),
+                           .stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free),
+                           .updates = g_array_new(false, true, sizeof(PlannedUpdate))};
+    g_array_set_clear_func(workload->updates, planned_update_clear);
+    return workload;
+}
+
+void workload_free(Workload *workload) {
+    if (!workload)
+        return;
+    g_array_unref(workload->updates);
+    g_ptr_array_unref(workload->stages);
+    g_array_unref(workload->races);
+    compiler_free(workload->compiler);
+    arena_free(workload->arena);
+    result_free(workload->result);
+    diagnostics_free(workload->diags);
+    g_free(workload);
+}
+
+static bool is_sound(const Workload *workload) {
+    return workload->first && diag_status(workload->diags) != STATUS_BAD_INPUT && !workload->first->plan->is_partial;
+}
+
+// Loading is all that these stages do but compile.
+static double begin_loading(const Workload *workload) {
+    const double compile_us = workload->result->setup_us[SETUP_COMPILE];
+    return monotonic_us() - (isnan(compile_us) ? 0 : compile_us);
+}
+
+static void end_loading(const Workload *workload, double start) {
+    result_add_setup(workload->result, SETUP_LOAD, start + monotonic_us() - begin_loading(workload));
+}
+
+static const Value *read_tree(Workload *workload, const char *path, GBytes *given, Place place) {
+    g_autoptr(GBytes) text = given ? g_bytes_ref(given) : tree_read_file(path, place, workload->diags);
+    return text ? tree_parse(workload->arena, strcmp(path, "-") == 0 ? "<stdin>" : path, text, workload->diags) : NULL;
+}
+
+bool workload_resolve(Workload *workload, GBytes *text) {
+    const LoadOptions *options = workload->options;
+    const double start = begin_loading(workload);
+    const Value *root = read_tree(workload, options->path, text, NOWHERE);
+    if (root) {
+        workload->overrides = overrides_read(workload->arena, options, root, workload->diags);
+        root = overrides_apply(workload->arena, workload->overrides, root);
+        workload->first = stage_resolve(workload, root, PURPOSE_FILE);
+        for (const char *const *file = options->update_files; file && *file; file++) {
+            const UpdateStep step = {.file = *file, .declared = UPDATE_UNKNOWN};
+            g_array_append_val(workload->first->plan->updates, step);
+        }
+        workload->result->plan = workload->first->plan;
+        workload->result->graph = graph_summarize(workload->first->plan);
+    }
+    end_loading(workload, start);
+    return is_sound(workload);
+}
+
+bool workload_bind(Workload *workload, const char *arch) {
+    const double start = begin_loading(workload);
+    workload->arch = arena_strdup(workload->arena, arch ? arch : DEFAULT_ARCH);
+    if (workload->first)
+        stage_bind(workload, workload->first, workload->races);
+    end_loading(workload, start);
+    return is_sound(workload) && !diag_error_count(workload->diags);
+}
+
+static const Stage *make_update_stage(Workload *workload, const UpdateStep *step, const Stage *from) {
+    const uint64_t errors = diag_error_count(workload->diags);
+    const Value *root = step->file ? read_tree(workload, step->file, NULL, step->place)
+                                   : plan_patch(workload->arena, from->root, step->patch);
+    if (!root)
+        return NULL;
+    if (step->file)
+        root = overrides_apply(workload->arena, workload->overrides, root);
+    Stage *stage = stage_resolve(workload, root, PURPOSE_UPDATE);
+    stage_bind(workload, stage, NULL);
+    if (diag_error_count(workload->diags) == errors)
+        stage_prepare(workload, stage);
+    return diag_error_count(workload->diags) == errors ? stage : NULL;
+}
+
+static const char *keep(const Workload *workload, const char *text) {
+    return text ? arena_strdup(workload->result->arena, text) : NULL;
+}
+
+static void record_prediction(const Workload *workload, const PlannedUpdate *update, UpdateOutcome *outcome) {
+    const Prediction *prediction = update->prediction;
+    outcome->predicted = prediction->result;
+    outcome->node = keep(workload, prediction->node);
+    outcome->from_node = keep(workload, prediction->from_node);
+    outcome->reason = keep(workload, prediction->reason);
+    outcome->help = keep(workload, prediction->help);
+    outcome->file = diag_source_path(workload->diags, prediction->place.source);
+    outcome->line = prediction->place.line;
+}
+
+static void add_outcome(const Workload *workload, const UpdateStep *step) {
+    UpdateOutcome *outcome = result_add_update(workload->result);
+    const char *name = step->name ? step->name : step->file;
+    outcome->name = name ? name : arena_printf(workload->result->arena, "update %u", workload->result->updates->len);
+    outcome->method = step->method;
+}
+
+const PlannedUpdate *workload_plan_update(Workload *workload, uint32_t index, const Stage *from,
+                                          const Plan *instantiated) {
+    PlannedUpdate *update = &g_array_index(workload->updates, PlannedUpdate, index);
+    if (update->from == from && update->instantiated == instantiated)
+        return update;
+    update->step = plan_update(workload->first->plan, index);
+    if (index == workload->result->updates->len)
+        add_outcome(workload, update->step);
+    UpdateOutcome *outcome = workload->result->updates->pdata[index];
+    if (update->from != from && !(update->to && update->step->file)) {
+        const uint32_t mark = diag_count(workload->diags);
+        update->to = make_update_stage(workload, update->step, from);
+        g_autofree char *circumstance = g_strdup_printf("this is so after '%s'", outcome->name);
+        if (!update->step->file)
+            explain_diagnostics(workload->diags, mark, update->step->place, circumstance);
+    }
+    update->from = from;
+    update->instantiated = instantiated;
+    planned_update_clear(update);
+    if (update->to) {
+        update->prediction = predict_update(instantiated, stage_live_plan(from), stage_live_plan(update->to),
+                                            update->step->method, workload->diags);
+        record_prediction(workload, update, outcome);
+    }
+    return update;
+}
+
+static void warn_of_other_result(const Workload *workload, const PlannedUpdate *update) {
+    const Prediction *prediction = update->prediction;
+    const UpdateResult declared = update->step->declared;
+    if (declared == UPDATE_UNKNOWN || prediction->result == UPDATE_UNKNOWN || declared == prediction->result)
+        return;
+    Diagnostic *warning =
+        diag_warning(workload->diags, DIAG_UPDATE, update->step->declared_place, "this update will give %s, not %s%s%s",
+                     update_result_name(prediction->result), update_result_name(declared),
+                     prediction->reason ? ": " : "", prediction->reason ? prediction->reason : "");
+    diag_node(warning, prediction->node);
+    if (prediction->help)
+        diag_help(warning, "%s", prediction->help);
+}
+
+static void plan_updates(Workload *workload) {
+    const Stage *stage = workload->first;
+    const Plan *instantiated = stage_live_plan(stage);
+    g_array_set_size(workload->updates, workload->first->plan->updates->len);
+    for (uint32_t i = 0; i < workload->updates->len; i++) {
+        const PlannedUpdate *update = workload_plan_update(workload, i, stage, instantiated);
+        if (!update->to)
+            return;
+        warn_of_other_result(workload, update);
+        const UpdateResult result = update->prediction->result;
+        const bool is_refused = result != UPDATE_SUCCESS && result != UPDATE_UNKNOWN;
+        if (is_refused && update->step->keeps_on_failure)
+            continue;
+        stage = update->to;
+        if (is_refused || (stage->plan->each_launch && stage->plan->each_launch_method == METHOD_REINSTANTIATE))
+            instantiated = stage_live_plan(stage);
+    }
+}
+
+static bool is_input(const Workload *workload, const char *path) {
+    bool reads = plan_same_file(path, workload->options->path);
+    for (uint32_t i = 0; i < workload->stages->len; i++)
+        reads |= plan_reads_file(((const Stage *)workload->stages->pdata[i])->plan, path);
+    return reads;
+}
+
+static void check_saves(const Workload *workload) {
+    const Plan *plan = workload->first->plan;
+    for (uint32_t i = 0; i < plan->saves->len; i++) {
+        const Save *save = plan_save(plan, i);
+        if (is_input(workload, save->path))
+            diag_help(diag_error(workload->diags, DIAG_BAD_VALUE, save->place,
+                                 "saving to '%s' would overwrite a file that this run reads", save->path),
+                      "choose another path");
+        for (uint32_t earlier = 0; earlier < i; earlier++)
+            if (plan_same_file(plan_save(plan, earlier)->path, save->path))
+                diag_note(
+                    diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
+                    plan_save(plan, earlier)->place, "it is also named here");
+    }
+}
+
+bool workload_prepare(Workload *workload) {
+    const double start = begin_loading(workload);
+    const uint64_t errors = diag_error_count(workload->diags);
+    stage_prepare(workload, workload->first);
+    if (diag_error_count(workload->diags) == errors)
+        plan_updates(workload);
+    check_saves(workload);
+    end_loading(workload, start);
+    return !diag_error_count(workload->diags);
+}

@@ -1,0 +1,21 @@
+// The forms of a report, each on standard output.
+#pragma once
+
+#include "report/report.h"
+
+#include <jansson.h>
+
+void print_text(const Result *result);
+json_t *result_to_json(const Result *result, bool has_samples);
+
+// Rows of CSV, and of a sweep's table: one for the first graph and one for each update that was run.
+void print_csv_header(const char *const *swept);
+void print_csv_rows(const Result *result, const char *const *swept);
+
+// "3" or "__half".
+const char *param_text(const Param *param, ShortText *room);
+// Of the param with that name, or "" if there is none. The caller frees it.
+char *result_param_text(const Result *result, const char *name);
+bool outcome_holds(const Outcome *outcome);
+// NULL for ACTION_NONE.
+const char *action_name(UpdateAction action);

@@ -1,0 +1,101 @@
+#include "forms.h"
+#include "summary.h"
+
+#include "base/terminal.h"
+#include "report/json.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct Printer {
+    ReportOptions options;
+    const char *const *swept;
+    Summary *summary; // for a sweep in text
+    GHashTable *said; // the points of a sweep mostly have the same diagnostics
+    uint32_t count;
+    ExitStatus status;
+};
+
+const char *param_text(const Param *param, ShortText *room) {
+    *room = number_format(param->number);
+    return param->text ? param->text : room->text;
+}
+
+char *result_param_text(const Result *result, const char *name) {
+    ShortText room;
+    for (uint32_t i = 0; result->plan && i < result->plan->params->len; i++)
+        if (strcmp(plan_param(result->plan, i)->name, name) == 0)
+            return g_strdup(param_text(plan_param(result->plan, i), &room));
+    return g_strdup("");
+}
+
+bool outcome_holds(const Outcome *outcome) {
+    bool holds = true;
+    for (uint32_t i = 0; i < outcome->checks->len; i++)
+        holds &= g_array_index(outcome->checks, CheckResult, i).ok;
+    return holds;
+}
+
+const char *action_name(UpdateAction action) {
+    static const char *const NAMES[] = {
+        [ACTION_UPDATED] = "updated", [ACTION_REINSTANTIATED] = "reinstantiated", [ACTION_KEPT] = "kept"};
+    return NAMES[action];
+}
+
+Printer *printer_new(ReportOptions options, const char *const *swept) {
+    static const char *const NOTHING[] = {NULL};
+    Printer *printer = g_new(Printer, 1);
+    *printer = (Printer){options, swept ? swept : NOTHING};
+    printer->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (*printer->swept && options.form == REPORT_TEXT)
+        printer->summary = summary_new(swept);
+    return printer;
+}
+
+void printer_show_diagnostics(Printer *printer, Diagnostics *diags) {
+    for (uint32_t i = 0; i < diag_count(diags) && *printer->swept; i++) {
+        Diagnostic *diagnostic = diag_at(diags, i);
+        char *key = g_strdup_printf("%u:%u:%s", diagnostic->place.line, diagnostic->place.column, diagnostic->message);
+        diagnostic->is_printed |= !g_hash_table_add(printer->said, key);
+    }
+    diag_print(diags, stderr);
+}
+
+void printer_add(Printer *printer, const Result *result) {
+    printer_show_diagnostics(printer, result->diags);
+    if (printer->summary) {
+        summary_add(printer->summary, result);
+    } else if (printer->options.form == REPORT_TEXT) {
+        print_text(result);
+    } else if (printer->options.form == REPORT_JSON) {
+        json_print_line(result_to_json(result, printer->options.has_samples));
+    } else if (printer->options.form == REPORT_CSV) {
+        if (!printer->count)
+            print_csv_header(printer->swept);
+        print_csv_rows(result, printer->swept);
+    }
+    printer->count++;
+    const ExitStatus status = report_flush(diag_status(result->diags));
+    const bool is_bad_input = status == STATUS_BAD_INPUT || printer->status == STATUS_BAD_INPUT;
+    printer->status = is_bad_input ? STATUS_BAD_INPUT : MAX(printer->status, status);
+}
+
+ExitStatus printer_finish(Printer *printer) {
+    progress_clear();
+    if (printer->summary)
+        summary_finish(printer->summary);
+    const ExitStatus status = report_flush(printer->status);
+    g_hash_table_unref(printer->said);
+    g_free(printer);
+    return status;
+}
+
+ExitStatus report_flush(ExitStatus status) {
+    static bool has_complained;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    if (!has_complained)
+        fprintf(stderr, "cugraphrun: error: cannot write to standard output: %s [file]\n", g_strerror(errno));
+    has_complained = true;
+    return STATUS_FAILED;
+}

@@ -1,0 +1,103 @@
+#include "summary.h"
+
+#include "forms.h"
+
+#include "base/terminal.h"
+#include "report/table.h"
+
+#include <math.h>
+
+static const char *const HEADINGS[] = {"update", "nodes",       "wall",        "95% CI",  "gpu",
+                                       "launch", "each update", "instantiate", "samples", "outcome"};
+#define ALIGNMENT "lrrrrrrrrl"
+
+struct Summary {
+    const char *const *swept;
+    char *title;
+    Table *table;
+    GString *warnings;
+};
+
+Summary *summary_new(const char *const *swept) {
+    g_autofree char *params = g_strnfill(g_strv_length((char **)swept), 'r');
+    g_autofree char *alignment = g_strconcat(params, ALIGNMENT, NULL);
+    Summary *summary = g_new(Summary, 1);
+    *summary = (Summary){swept, NULL, table_new(alignment), g_string_new(NULL)};
+    for (; *swept; swept++)
+        table_add(summary->table, "%s", *swept);
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(summary->table, "%s", HEADINGS[i]);
+    return summary;
+}
+
+static void add_time(Table *table, double microseconds) {
+    table_add(table, "%s", isnan(microseconds) ? "" : format_time(microseconds).text);
+}
+
+static void add_median(Table *table, const Stats *stats) {
+    add_time(table, stats->count ? stats->median : NAN);
+}
+
+static const char *verdict(const Result *result, const Outcome *outcome) {
+    static const char *const VERDICTS[] = {
+        [STATUS_OK] = "ok",         [STATUS_UNMET] = "ok",        [STATUS_BAD_INPUT] = "invalid",
+        [STATUS_FAILED] = "failed", [STATUS_TIMEOUT] = "timeout", [STATUS_UNAVAILABLE] = "valid, not run"};
+    if (!outcome_holds(outcome))
+        return "wrong result";
+    return outcome->is_timed ? "ok" : VERDICTS[diag_status(result->diags)];
+}
+
+static void add_row(Summary *summary, const Result *result, const UpdateOutcome *update) {
+    Table *table = summary->table;
+    const Outcome *outcome = update ? &update->outcome : &result->outcome;
+    const Timing *timing = &outcome->timing;
+    g_autoptr(GString) point = g_string_new(NULL);
+    for (const char *const *name = summary->swept; *name; name++) {
+        g_autofree char *value = result_param_text(result, *name);
+        table_add(table, "%s", value);
+        g_string_append_printf(point, "%s%s=%s", point->len ? " " : "", *name, value);
+    }
+    table_add(table, "%s", update ? update->name : "");
+    table_add(table, "%s", update || !result->plan ? "" : format_count(result->graph.nodes).text);
+    add_median(table, &timing->wall);
+    if (timing->samples)
+        table_add(table, "± %.1f%%", 100 * stats_uncertainty(&timing->wall));
+    else
+        table_add(table, "%s", "");
+    add_median(table, &timing->gpu);
+    add_median(table, &timing->launch);
+    add_median(table, &timing->update);
+    add_time(table, update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
+    table_add(table, "%s", timing->samples ? format_count(timing->samples).text : "");
+    table_add(table, "%s%s%s", update ? update_result_name(update->result) : "", update ? ", " : "",
+              verdict(result, outcome));
+    for (uint32_t i = 0; i < timing->warnings->len; i++)
+        g_string_append_printf(summary->warnings, "  %sWarning%s at %s: %s\n", terminal_style(stdout, STYLE_WARNING),
+                               terminal_style(stdout, STYLE_PLAIN), point->str,
+                               (const char *)timing->warnings->pdata[i]);
+}
+
+void summary_add(Summary *summary, const Result *result) {
+    if (!summary->title || result->device) {
+        g_free(summary->title);
+        summary->title = g_strconcat(result->file, result->device ? " on " : NULL,
+                                     result->device ? result->device->name : NULL, NULL);
+    }
+    add_row(summary, result, NULL);
+    for (uint32_t i = 0; i < result->updates->len; i++)
+        if (((const UpdateOutcome *)result->updates->pdata[i])->result != UPDATE_UNKNOWN)
+            add_row(summary, result, result->updates->pdata[i]);
+}
+
+void summary_finish(Summary *summary) {
+    if (summary->title) {
+        printf("%s%s%s: medians\n\n", terminal_style(stdout, STYLE_BOLD), summary->title,
+               terminal_style(stdout, STYLE_PLAIN));
+        table_print(summary->table, "  ");
+        fputs(summary->warnings->str, stdout);
+    }
+    g_free(summary->title);
+    table_free(summary->table);
+    g_string_free(summary->warnings, true);
+    g_free(summary);
+}

@@ -1,0 +1,68 @@
+#include "report/table.h"
+
+#include "base/terminal.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct Table {
+    char *alignment;
+    GPtrArray *cells;
+};
+
+Table *table_new(const char *alignment) {
+    Table *table = g_new(Table, 1);
+    *table = (Table){g_strdup(alignment), g_ptr_array_new_with_free_func(g_free)};
+    return table;
+}
+
+void table_free(Table *table) {
+    if (!table)
+        return;
+    g_ptr_array_unref(table->cells);
+    g_free(table->alignment);
+    g_free(table);
+}
+
+void table_add(Table *table, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    char *cell = g_utf8_make_valid(text, -1);
+    for (char *at = cell; *at; at++)
+        if (g_ascii_iscntrl(*at))
+            *at = ' ';
+    g_ptr_array_add(table->cells, cell);
+}
+
+static int width_of(const char *text) {
+    return (int)g_utf8_strlen(text, -1);
+}
+
+static int column_width(const Table *table, uint32_t column, uint32_t columns) {
+    int width = 0;
+    for (uint32_t at = column + columns; at < table->cells->len; at += columns)
+        width = MAX(width, width_of(table->cells->pdata[at]));
+    return width ? MAX(width, width_of(table->cells->pdata[column])) : 0;
+}
+
+void table_print(const Table *table, const char *indent) {
+    const uint32_t columns = (uint32_t)strlen(table->alignment);
+    g_autofree int *widths = g_new(int, columns);
+    for (uint32_t column = 0; column < columns; column++)
+        widths[column] = column_width(table, column, columns);
+    for (uint32_t first = 0; first + columns <= table->cells->len; first += columns) {
+        g_autoptr(GString) line = g_string_new(indent);
+        for (uint32_t column = 0; column < columns; column++) {
+            const char *cell = table->cells->pdata[first + column];
+            const int gap = widths[column] - width_of(cell);
+            const bool is_left = table->alignment[column] == 'l';
+            if (widths[column])
+                g_string_append_printf(line, "%*s%s%*s   ", is_left ? 0 : gap, "", cell, is_left ? gap : 0, "");
+        }
+        printf("%s%s%s\n", first ? "" : terminal_style(stdout, STYLE_DIM), g_strchomp(line->str),
+               first ? "" : terminal_style(stdout, STYLE_PLAIN));
+    }
+}

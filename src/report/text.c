@@ -1,0 +1,221 @@
+// The report that a person reads.
+#include "forms.h"
+
+#include "base/terminal.h"
+#include "report/table.h"
+
+#include <math.h>
+
+enum { LINE_COLUMNS = 100, LABEL_COLUMNS = 11, MOST_PASSED_CHECKS = 6 };
+
+static const char *style(Style which) {
+    return terminal_style(stdout, which);
+}
+
+// A label, and items that wrap under each other.
+typedef struct {
+    const char *label;
+    int column;
+} Line;
+
+G_GNUC_PRINTF(2, 3) static void line_add(Line *line, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *item = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    const int width = (int)g_utf8_strlen(item, -1);
+    const bool fits = line->column && line->column + 2 + width <= LINE_COLUMNS;
+    if (fits)
+        fputs(", ", stdout);
+    else if (line->column)
+        printf(",\n%*s", LABEL_COLUMNS, "");
+    else
+        printf("  %s%-*s%s", style(STYLE_DIM), LABEL_COLUMNS - 2, line->label, style(STYLE_PLAIN));
+    line->column = (fits ? line->column + 2 : LABEL_COLUMNS) + width;
+    fputs(item, stdout);
+}
+
+static void line_end(const Line *line) {
+    if (line->column)
+        putchar('\n');
+}
+
+static void print_title(const Result *result) {
+    const DeviceInfo *device = result->device;
+    printf("%s%s%s", style(STYLE_BOLD), result->file, style(STYLE_PLAIN));
+    if (result->plan->name)
+        printf(" (%s)", result->plan->name);
+    if (device)
+        printf(" on %s, sm_%d%d, CUDA %s\n", device->name, device->major, device->minor,
+               format_cuda_version(device->driver_version).text);
+    else
+        printf(" is %svalid%s\n", style(STYLE_GOOD), style(STYLE_PLAIN));
+}
+
+static void print_graph(const Result *result) {
+    const Plan *plan = result->plan;
+    const GraphSummary *graph = &result->graph;
+    Line line = {"graph"};
+    bool is_first = true;
+    for (NodeType type = 0; type < NODE_TYPE_COUNT; type++) {
+        if (!graph->types[type])
+            continue;
+        g_autofree char *total =
+            g_strdup_printf("%s node%s, %s edge%s: ", format_count(graph->nodes).text, plural(graph->nodes),
+                            format_count(graph->edges).text, plural(graph->edges));
+        line_add(&line, "%s%s %s", is_first ? total : "", format_count(graph->types[type]).text,
+                 NODE_TYPE_WORDS[type].name);
+        is_first = false;
+    }
+    if (is_first)
+        line_add(&line, "no nodes");
+    if (plan->launches > 1)
+        line_add(&line, "%s launches a run", format_count(plan->launches).text);
+    line_end(&line);
+
+    line = (Line){"flags"};
+    for (uint32_t bit = 0; FLAG_WORDS[bit].name; bit++)
+        if (plan_graph(plan, MAIN_GRAPH)->flags & (1U << bit))
+            line_add(&line, "%s", FLAG_WORDS[bit].name);
+    line_end(&line);
+
+    line = (Line){"params"};
+    ShortText room;
+    for (uint32_t i = 0; i < plan->params->len; i++)
+        line_add(&line, "%s=%s", plan_param(plan, i)->name, param_text(plan_param(plan, i), &room));
+    line_end(&line);
+}
+
+static void print_costs(const Result *result) {
+    Line line = {"set-up"};
+    for (SetupPhase phase = 0; phase < SETUP_PHASE_COUNT; phase++)
+        if (result->setup_us[phase] > 0)
+            line_add(&line, "%s %s", phase == SETUP_FIRST_RUN ? "first run" : SETUP_PHASE_NAMES[phase],
+                     format_time(result->setup_us[phase]).text);
+    line_end(&line);
+    line = (Line){"memory"};
+    if (result->executable_bytes)
+        line_add(&line, "executable %s", format_bytes(result->executable_bytes).text);
+    if (result->graph_peak_bytes)
+        line_add(&line, "graph memory %s at its peak", format_bytes(result->graph_peak_bytes).text);
+    line_end(&line);
+}
+
+static void add_time(Table *table, const char *prefix, const char *name, const Stats *stats) {
+    if (!stats->count)
+        return;
+    table_add(table, "%s%s", prefix, name);
+    table_add(table, "%s", format_time(stats->median).text);
+    table_add(table, "± %.1f%%", 100 * stats_uncertainty(stats));
+    const double figures[] = {stats->min, stats->p5, stats->p95, stats->max};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        table_add(table, "%s", format_time(figures[i]).text);
+}
+
+static void print_timing(const Timing *timing) {
+    g_autoptr(Table) table = table_new("lrrrrrr");
+    table_add(table, "%s sample%s", format_count(timing->samples).text, plural(timing->samples));
+    static const char *const HEADINGS[] = {"median", "95% CI", "min", "p5", "p95", "max"};
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(table, "%s", HEADINGS[i]);
+    add_time(table, "", "wall", &timing->wall);
+    add_time(table, "gpu", timing->is_gated ? "" : " (not gated)", &timing->gpu);
+    add_time(table, "", "launch", &timing->launch);
+    add_time(table, "", "each update", &timing->update);
+    for (uint32_t i = 0; i < timing->span_count; i++)
+        add_time(table, "span ", timing->spans[i].name, &timing->spans[i].stats);
+    putchar('\n');
+    table_print(table, "  ");
+    if (timing->batch > 1)
+        printf("  Each sample is %s runs back to back, divided by that.\n", format_count(timing->batch).text);
+    if (timing->is_cold)
+        printf("  L2 was flushed before each sample.\n");
+}
+
+static void print_warnings(const Timing *timing, const char *indent) {
+    for (uint32_t i = 0; i < timing->warnings->len; i++)
+        printf("%s%sWarning:%s %s\n", indent, style(STYLE_WARNING), style(STYLE_PLAIN),
+               (const char *)timing->warnings->pdata[i]);
+}
+
+static void print_check(const CheckResult *check, const char *indent) {
+    printf("%s%s%s%s %s: ", indent, style(check->ok ? STYLE_GOOD : STYLE_BAD), check->ok ? "✓" : "✗",
+           style(STYLE_PLAIN), check->view);
+    if (!check->ok)
+        printf("%s of ", format_count(check->mismatches).text);
+    printf("%s element%s%s", format_count(check->elements).text, plural(check->elements),
+           check->ok ? " as expected" : " wrong");
+    if (check->max_abs_error != 0)
+        printf(", largest error %.3g", check->max_abs_error);
+    putchar('\n');
+}
+
+static void print_checks(const GArray *checks, const char *indent) {
+    uint32_t passed = 0;
+    for (uint32_t i = 0; i < checks->len; i++) {
+        const CheckResult *check = &g_array_index(checks, CheckResult, i);
+        if (!check->ok || passed++ < MOST_PASSED_CHECKS)
+            print_check(check, indent);
+    }
+    if (passed > MOST_PASSED_CHECKS)
+        printf("%s%s✓%s and %u more\n", indent, style(STYLE_GOOD), style(STYLE_PLAIN), passed - MOST_PASSED_CHECKS);
+}
+
+static void print_price(const UpdateOutcome *update) {
+    static const char *const SEQUELS[] = {[ACTION_UPDATED] = "; instantiating afresh takes",
+                                          [ACTION_REINSTANTIATED] = ", then instantiated afresh in",
+                                          [ACTION_KEPT] = " and the old graph kept; instantiating afresh takes"};
+    if (update->action == ACTION_NONE)
+        return;
+    printf("    %s", update->result == UPDATE_SUCCESS ? "updated" : "refused");
+    if (update->update_us > 0)
+        printf(" in %s", format_time(update->update_us).text);
+    if (!isnan(update->instantiate_us))
+        printf("%s %s", SEQUELS[update->action], format_time(update->instantiate_us).text);
+    putchar('\n');
+}
+
+static void print_update(const UpdateOutcome *update) {
+    const bool has_run = update->result != UPDATE_UNKNOWN;
+    const UpdateResult shown = has_run ? update->result : update->predicted;
+    printf("\n  %s%s%s, by %s: %s%s%s%s", style(STYLE_BOLD), update->name, style(STYLE_PLAIN),
+           METHOD_WORDS[update->method].name, has_run ? "" : "predicted ",
+           style(shown == UPDATE_SUCCESS ? STYLE_GOOD : STYLE_WARNING), update_result_name(shown), style(STYLE_PLAIN));
+    if (has_run && update->predicted != update->result)
+        printf(" (predicted: %s)", update_result_name(update->predicted));
+    putchar('\n');
+    if (update->reason && update->line)
+        printf("    %s:%u: %s\n", update->file, update->line, update->reason);
+    else if (update->reason)
+        printf("    %s\n", update->reason);
+    if (update->help)
+        printf("    help: %s\n", update->help);
+    print_price(update);
+    const Timing *timing = &update->outcome.timing;
+    if (timing->samples)
+        printf("    wall %s ± %.1f%%, gpu %s, launch %s\n", format_time(timing->wall.median).text,
+               100 * stats_uncertainty(&timing->wall), format_time(timing->gpu.median).text,
+               format_time(timing->launch.median).text);
+    print_warnings(timing, "    ");
+    print_checks(update->outcome.checks, "    ");
+}
+
+void print_text(const Result *result) {
+    // The diagnostics have said all there is to say of a file that is wrong.
+    if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])))
+        return;
+    print_title(result);
+    print_graph(result);
+    if (result->device)
+        print_costs(result);
+    if (result->outcome.timing.samples)
+        print_timing(&result->outcome.timing);
+    print_warnings(&result->outcome.timing, "  ");
+    if (result->outcome.checks->len || result->saved->len)
+        putchar('\n');
+    print_checks(result->outcome.checks, "  ");
+    for (uint32_t i = 0; i < result->saved->len; i++)
+        printf("  saved %s\n", (const char *)result->saved->pdata[i]);
+    for (uint32_t i = 0; i < result->updates->len; i++)
+        print_update(result->updates->pdata[i]);
+}
