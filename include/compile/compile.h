@@ -30,7 +30,7 @@ typedef enum {
     PARAMETER_BOOL,
     PARAMETER_POINTER, // to `dtype` if `has_dtype`; not so for void, char, structs, vectors and pointers
     PARAMETER_GRAPH,   // cudaGraphExec_t
-    PARAMETER_OPAQUE,  // a struct or an enum: only its size is known
+    PARAMETER_OPAQUE,  // a struct, or an enum in an image: only its size is known
     PARAMETER_UNKNOWN, // no signature says what it is: only its size is known
 } ParameterKind;
 

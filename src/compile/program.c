@@ -17,7 +17,8 @@ static char *address_expression(const Question *question) {
 }
 
 static char *probe_expression(const Question *question) {
-    return g_strconcat("&" SIGNATURE_PROBE "<decltype(&", question->name, ")>", NULL);
+    return g_strconcat("&" SIGNATURE_PROBE "<" SIGNATURE_WITHOUT_ENUMS "<decltype(&", question->name, ")>::type>",
+                       NULL);
 }
 
 // NVRTC cannot read a file with a byte order mark, so it gets such a header from memory, and its folder to search.

@@ -7,6 +7,8 @@
 // An empty kernel template. The name of its instance for a kernel's type spells that type out, even for an
 // extern "C" kernel, and with the types that depend on template arguments resolved.
 #define SIGNATURE_PROBE "cugraphrun_signature"
+// Its `type` is a kernel's with an integer in place of each enum, which a mangled name cannot tell from a struct.
+#define SIGNATURE_WITHOUT_ENUMS "cugraphrun_without_enums"
 
 // `symbol` is the kernel's own or that of its probe. A parameter whose type cannot be read, or disagrees with the size
 // that it already has, is left as it is.

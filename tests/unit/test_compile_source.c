@@ -17,7 +17,7 @@ static void test_parameter_types(void) {
         "                         float4 *, const __half *const, const float (*)[4], int (*)(int, int)) {}\n"
         "__global__ void others(Big, cudaGraphExec_t, int3) {}\n",
         WORDS("numbers", "c_numbers", "pointers", "others"));
-    const char *numbers = "i8:1 u8:1 i16:2 i32:4 u64:8 i64:8 f16:2 bf16:2 f32:4 f64:8 bool:1 opaque:2";
+    const char *numbers = "i8:1 u8:1 i16:2 i32:4 u64:8 i64:8 f16:2 bf16:2 f32:4 f64:8 bool:1 i16:2";
     assert_kernel(&built, "numbers", numbers);
     assert_kernel(&built, "c_numbers", numbers);
     assert_kernel(&built, "pointers", "const f32*:8 u32*:8 const *:8 *:8 *:8 *:8 const f16*:8 const *:8 *:8");
