@@ -5,6 +5,14 @@
 
 // cuLaunchKernel takes no more.
 enum { MOST_ARGUMENT_BYTES = 32764 };
+enum { STRUCT, BYTES, COUNT };
+
+const Key COMPOUND_KEYS[] = {
+    [STRUCT] = {"struct", "The fields, laid out as C would. A number carries its type: f32(0.5).", FORM_ANY,
+                .table = COMPOUND_KEYS},
+    [BYTES] = {"bytes", "Bytes in memory order, in hexadecimal: 01 00 ff.", FORM_SCALAR},
+    {0},
+};
 
 static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) {
     uint8_t *data = arena_alloc(reader->plan->arena, strlen(scalar->text) / 2);
@@ -29,11 +37,9 @@ static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) 
 }
 
 static bool read_compound(Reader *reader, const Value *map, Argument *argument) {
-    enum { STRUCT, BYTES, COUNT };
-    static const Key KEYS[] = {{"struct", "", FORM_ANY}, {"bytes", "", FORM_SCALAR}, {0}};
     const Value *found[COUNT];
-    bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, KEYS, found}, reader->diags);
-    const uint32_t chosen = read_choice(reader, KEYS, found, STRUCT, COUNT, &ok);
+    bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, COMPOUND_KEYS, found}, reader->diags);
+    const uint32_t chosen = read_choice(reader, COMPOUND_KEYS, found, STRUCT, COUNT, &ok);
     if (ok && chosen == COUNT)
         diag_error(reader->diags, DIAG_MISSING_KEY, map->place, "an argument in braces needs 'struct' or 'bytes'");
     if (!ok || chosen == COUNT)

@@ -43,11 +43,13 @@ bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbo
 bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);
 bool same_formula(const Update *update, const Expr *old, const Expr *new);
 
+extern const Key COMPOUND_KEYS[];
+
 #define ARGUMENTS_KEY                                                                                                  \
     {                                                                                                                  \
         "args",                                                                                                        \
             "The arguments: expressions, views, null, conditional nodes, graphs, {struct: [...]} or {bytes: HEX}.",    \
-            FORM_ANY                                                                                                   \
+            FORM_ANY, .table = COMPOUND_KEYS                                                                           \
     }
 
 bool read_arguments(Reader *reader, const Value *value, Arguments *arguments);

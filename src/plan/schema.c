@@ -52,6 +52,12 @@ static json_t *any_of(json_t *choices) {
     return schema;
 }
 
+// A list of anything, whose mappings follow `table` unless that is NULL.
+static json_t *any_list(json_t *table) {
+    return table ? json_pack("{sss{soso}}", "type", "array", "items", "if", of_type("object"), "then", table)
+                 : of_type("array");
+}
+
 static json_t *table_reference(Schema *schema, const Key *key);
 
 static json_t *item_choices(Schema *schema, const Key *key) {
@@ -65,7 +71,7 @@ static json_t *item_choices(Schema *schema, const Key *key) {
     else if (key->form & FORM_ANY)
         json_array_append_new(choices, of_type("object"));
     if (key->form & FORM_ANY)
-        json_array_append_new(choices, of_type("array"));
+        json_array_append_new(choices, any_list(key->table ? table_reference(schema, key) : NULL));
     return choices;
 }
 
