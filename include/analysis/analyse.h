@@ -3,12 +3,6 @@
 
 #include "model/plan.h"
 
-typedef struct {
-    uint32_t first; // nodes
-    uint32_t second;
-    uint32_t buffer;
-} Race;
-
 // The plan is bound and has no condition kernels yet. It may have had errors, and then gets none that follows from
 // them. `races`, which may be NULL, is given a Race for each that is reported.
 void analyse(const Plan *plan, GArray *races, Diagnostics *diags);

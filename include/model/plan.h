@@ -153,6 +153,13 @@ typedef struct {
     GArray *updates;      // UpdateStep
 } Plan;
 
+// Two nodes that touch one buffer in no fixed order.
+typedef struct {
+    uint32_t first; // nodes
+    uint32_t second;
+    uint32_t buffer;
+} Race;
+
 Plan *plan_new(void);
 void plan_free(Plan *plan);
 

@@ -6,15 +6,8 @@
 #include <jansson.h>
 
 typedef struct {
-    uint32_t first; // nodes
-    uint32_t second;
-    uint32_t buffer;
-} DotRace;
-
-typedef struct {
-    bool is_unfolded; // a box for each node of a `for`, in place of one for all
-    const DotRace *races;
-    uint32_t race_count;
+    bool is_unfolded;      // a box for each node of a `for`, in place of one for all
+    const GArray *races;   // Race
     const json_t *profile; // that of a JSON report, to colour nodes by their time; may be NULL
 } DotOptions;
 

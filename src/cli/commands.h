@@ -4,3 +4,6 @@
 #include "base/diag.h"
 
 ExitStatus command_check(char **argv);
+ExitStatus command_dot(char **argv);
+ExitStatus command_expand(char **argv);
+ExitStatus command_schema(char **argv);

@@ -17,6 +17,9 @@ typedef struct {
 // The first is the default.
 static const Command COMMANDS[] = {
     {"check", command_check, "check FILE...", "find all that can be known without a GPU"},
+    {"dot", command_dot, "dot FILE", "draw the graph, as Graphviz source"},
+    {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
+    {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
 };
 
 static void print_help(FILE *out) {

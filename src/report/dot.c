@@ -157,7 +157,7 @@ static void write_arrow(GString *out, const Arrow *arrow) {
     g_string_append(out, ";\n");
 }
 
-static void write_race(GString *out, const Picture *picture, const DotRace *race) {
+static void write_race(GString *out, const Picture *picture, const Race *race) {
     g_string_append_printf(out,
                            "  \"%s\" -> \"%s\" [dir=none, constraint=false, style=dashed, penwidth=2, "
                            "color=\"" RACE_COLOUR "\", fontcolor=\"" RACE_COLOUR "\", label=\" race on %s \"];\n",
@@ -181,8 +181,10 @@ GString *dot_source(const Plan *plan, const DotOptions *options) {
     g_auto(Picture) picture = picture_new(plan, options->is_unfolded);
     if (options->profile && !picture_add_times(&picture, options->profile))
         return NULL;
-    for (const DotRace *race = options->races; race && race < options->races + options->race_count; race++)
+    for (uint32_t i = 0; i < options->races->len; i++) {
+        const Race *race = &g_array_index(options->races, Race, i);
         picture.figure_of[race->first]->is_racing = picture.figure_of[race->second]->is_racing = true;
+    }
 
     GString *out = g_string_new(NULL);
     write_header(out, plan);
@@ -197,7 +199,7 @@ GString *dot_source(const Plan *plan, const DotOptions *options) {
     }
     for (uint32_t i = 0; i < picture.arrows->len; i++)
         write_arrow(out, &g_array_index(picture.arrows, Arrow, i));
-    for (uint32_t i = 0; i < options->race_count; i++)
-        write_race(out, &picture, &options->races[i]);
+    for (uint32_t i = 0; i < options->races->len; i++)
+        write_race(out, &picture, &g_array_index(options->races, Race, i));
     return g_string_append(out, "}\n");
 }

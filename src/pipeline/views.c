@@ -1,0 +1,106 @@
+#include "pipeline/views.h"
+
+#include "base/output.h"
+#include "pipeline/check.h"
+#include "plan/resolve.h"
+#include "report/dot.h"
+#include "report/expand.h"
+
+#include <string.h>
+
+// Given a workload that is bound and sound. Returns NULL after an error.
+typedef GString *Render(Workload *workload, const ViewOptions *options);
+
+static void deliver(const Workload *workload, const GString *text, const char *output) {
+    if (!output)
+        fwrite(text->str, 1, text->len, stdout);
+    else if (plan_same_file(output, workload->options->path) || plan_reads_file(workload->first->plan, output))
+        diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE, "writing to '%s' would overwrite an input", output);
+    else
+        output_write(output, text->str, text->len, NOWHERE, workload->diags);
+}
+
+static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *render) {
+    if (g_strcmp0(options.output, "-") == 0)
+        options.output = NULL;
+    Printer *printer = printer_new((ReportOptions){REPORT_NONE}, NULL);
+    g_autoptr(Workload) workload = workload_new(load);
+    pipeline_watch(workload, printer);
+    workload_resolve(workload, NULL);
+    g_autoptr(GString) text = workload_bind(workload, load->arch) ? render(workload, &options) : NULL;
+    pipeline_watch(NULL, NULL);
+    if (text)
+        deliver(workload, text, options.output);
+    printer_add(printer, workload->result);
+    return printer_finish(printer);
+}
+
+// The first of its reports, since a sweep writes several.
+static json_t *read_report(const char *path, Diagnostics *diags) {
+    g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
+    if (!bytes)
+        return NULL;
+    json_error_t error;
+    const size_t size = g_bytes_get_size(bytes);
+    json_t *report = json_loadb(size ? g_bytes_get_data(bytes, NULL) : "", size,
+                                JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
+    if (json_is_array(json_object_get(json_object_get(report, "profile"), "nodes")))
+        return report;
+    Diagnostic *problem =
+        report ? diag_error(diags, DIAG_FILE, NOWHERE, "%s has no profile", path)
+               : diag_error(diags, DIAG_FILE, NOWHERE, "%s is not JSON: on line %d, %s", path, error.line, error.text);
+    diag_help(problem, "write the report with 'cugraphrun run FILE --profile --json'");
+    json_decref(report);
+    return NULL;
+}
+
+static GString *render_dot(Workload *workload, const ViewOptions *options) {
+    json_auto_t *report = options->report ? read_report(options->report, workload->diags) : NULL;
+    if (options->report && !report)
+        return NULL;
+    const DotOptions dot = {options->is_unfolded, workload->races, json_object_get(report, "profile")};
+    GString *text = dot_source(workload->first->plan, &dot);
+    if (!text)
+        diag_error(workload->diags, DIAG_FILE, NOWHERE, "%s times none of this file's nodes", options->report);
+    return text;
+}
+
+// The workload's own plans have their condition kernels by now.
+static Plan *plan_again(const Workload *workload, const Stage *stage, PlanPurpose purpose, uint64_t launch) {
+    Plan *plan = plan_resolve(stage->root, purpose, launch, NULL, workload->diags);
+    plan_request(plan, workload->compiler);
+    plan_bind(plan, workload->diags);
+    return plan;
+}
+
+static void add_launches(Expansion *expansion, const Workload *workload, const Stage *stage) {
+    for (uint32_t launch = 0; launch < stage->launch_plans->len; launch++) {
+        g_autoptr(Plan) plan = plan_again(workload, stage, PURPOSE_LAUNCH, launch);
+        expansion_add_launch(expansion, plan);
+    }
+}
+
+static GString *render_flat(Workload *workload, const ViewOptions *options) {
+    g_autofree char *folder = options->output ? g_path_get_dirname(options->output) : NULL;
+    g_autoptr(Expansion) expansion = expansion_new(folder);
+    expansion_add_stage(expansion, workload->first->plan, NULL, false);
+    if (!workload_prepare(workload))
+        return NULL;
+    add_launches(expansion, workload, workload->first);
+    for (uint32_t i = 0; i < workload->updates->len; i++) {
+        const PlannedUpdate *update = &g_array_index(workload->updates, PlannedUpdate, i);
+        const bool is_dropped = i + 1 < workload->updates->len && update[1].from != update->to;
+        g_autoptr(Plan) plan = plan_again(workload, update->to, PURPOSE_UPDATE, 0);
+        expansion_add_stage(expansion, plan, update->step, is_dropped);
+        add_launches(expansion, workload, update->to);
+    }
+    return expansion_finish(expansion, workload->diags);
+}
+
+ExitStatus pipeline_dot(const LoadOptions *load, const ViewOptions *options) {
+    return show(load, *options, render_dot);
+}
+
+ExitStatus pipeline_expand(const LoadOptions *load, const ViewOptions *options) {
+    return show(load, *options, render_flat);
+}
