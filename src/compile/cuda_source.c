@@ -53,7 +53,7 @@ static void add_question(CudaJob *job, const char *name) {
     const bool is_template = strchr(name, '<') != NULL;
     const bool looks_declared = g_hash_table_contains(scan->kernels, identifier);
     const bool is_in_toolkit = g_str_has_prefix(name, "cub::") && g_hash_table_contains(scan->names, "cub");
-    const bool needs_probe = is_template || scan->has_c_linkage;
+    const bool needs_probe = is_template || scan->has_c_linkage || g_hash_table_contains(scan->names, "enum");
     const bool may_matter = looks_declared || (needs_probe && (is_in_toolkit || scan_may_declare(scan, identifier)));
     if (may_matter && is_expression(name)) {
         const Question question = {name, .is_asked = looks_declared || is_template, .needs_probe = needs_probe};
