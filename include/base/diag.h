@@ -83,6 +83,9 @@ char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line)
 // The functions that take the result accept NULL.
 Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
 Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
+// A warning about two places, which is a repeat only if `other` is the same too.
+Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);
 Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // A second place that belongs to the story.
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);

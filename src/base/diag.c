@@ -117,8 +117,8 @@ G_GNUC_PRINTF(1, 0) static char *valid_text(const char *format, va_list argument
     return g_utf8_make_valid(text, -1);
 }
 
-G_GNUC_PRINTF(5, 0)
-static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place place, const char *format,
+G_GNUC_PRINTF(6, 0)
+static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place place, Place other, const char *format,
                        va_list arguments) {
     if (!diags)
         return NULL;
@@ -132,8 +132,8 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
     g_autofree char *message = valid_text(format, arguments);
     // What happens in a run can happen at one place in several steps, and each time is news.
     const bool by_message = code >= DIAG_STALE_UPDATE || !place.line;
-    char *key = g_strdup_printf("%u:%u:%u:%d:%d:%s", place.source, place.line, place.column, code, is_error,
-                                by_message ? message : format);
+    char *key = g_strdup_printf("%u:%u:%u:%u:%u:%d:%d:%s", place.source, place.line, place.column, other.line,
+                                other.column, code, is_error, by_message ? message : format);
     if (!g_hash_table_add(diags->seen, key))
         return NULL;
     Diagnostic *diagnostic = g_new(Diagnostic, 1);
@@ -150,7 +150,7 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
 Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Diagnostic *diagnostic = add(diags, true, code, place, format, arguments);
+    Diagnostic *diagnostic = add(diags, true, code, place, NOWHERE, format, arguments);
     va_end(arguments);
     return diagnostic;
 }
@@ -158,7 +158,15 @@ Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const cha
 Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Diagnostic *diagnostic = add(diags, false, code, place, format, arguments);
+    Diagnostic *diagnostic = add(diags, false, code, place, NOWHERE, format, arguments);
+    va_end(arguments);
+    return diagnostic;
+}
+
+Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    Diagnostic *diagnostic = add(diags, false, code, place, other, format, arguments);
     va_end(arguments);
     return diagnostic;
 }

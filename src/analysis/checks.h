@@ -1,0 +1,16 @@
+// The parts of the analysis, and what they share.
+#pragma once
+
+#include "timeline.h"
+
+// These judge each node by itself, so a partial plan will do.
+void check_placement(const Plan *plan, Diagnostics *diags);
+void check_ignored(const Plan *plan, Diagnostics *diags);
+
+// Adds the order that waits for values and semaphores bring, and warns of those that hang. It goes before the rest.
+void follow_waits(Timeline *timeline, Diagnostics *diags);
+void check_events(Timeline *timeline, Diagnostics *diags);
+// With `is_whole` false, some nodes have had errors, and one of those may be a free.
+void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags);
+void check_loops(Timeline *timeline, Diagnostics *diags);
+void check_races(Timeline *timeline, GArray *races, Diagnostics *diags);

@@ -1,0 +1,132 @@
+// Nodes and flags where CUDA forbids them.
+#include "checks.h"
+#include "facts.h"
+
+#include "nodes/nodes.h"
+
+typedef struct {
+    const Plan *plan;
+    const Node *node;
+    Diagnostics *diags;
+} Suspect;
+
+static const char *type_name(const Node *node) {
+    return NODE_TYPE_WORDS[node->type].name;
+}
+
+// `what` goes on from "'name' is ", and `where` from "which CUDA does not allow in ".
+static Diagnostic *refuse(const Suspect *suspect, const char *what, const char *where) {
+    g_autofree char *path = node_path(suspect->plan, suspect->node);
+    return diag_node(diag_error(suspect->diags, DIAG_NOT_ALLOWED, node_place(suspect->node),
+                                "'%s' is %s, which CUDA does not allow in %s", path, what, where),
+                     path);
+}
+
+static Diagnostic *refuse_type(const Suspect *suspect, const char *where) {
+    const char *type = type_name(suspect->node);
+    g_autofree char *what = g_strdup_printf("%s %s node", type[0] == 'a' || type[0] == 'e' ? "an" : "a", type);
+    return refuse(suspect, what, where);
+}
+
+static const Buffer *pageable_side(const Plan *plan, const Node *node) {
+    if (node->type != NODE_MEMCPY)
+        return NULL;
+    const Buffer *from = plan_buffer(plan, node->copy->from.view.buffer);
+    const Buffer *to = plan_buffer(plan, node->copy->to.view.buffer);
+    return from->memory == MEMORY_PAGEABLE ? from : to->memory == MEMORY_PAGEABLE ? to : NULL;
+}
+
+// The GPU runs a body and a device graph by itself, so both have much the same rules.
+static Diagnostic *check_run_by_gpu(const Suspect *suspect, NodeTrait trait, const char *where, const char *help) {
+    if (!(NODE_KINDS[suspect->node->type]->traits & trait))
+        return diag_help(refuse_type(suspect, where), "%s", help);
+    const Buffer *buffer = pageable_side(suspect->plan, suspect->node);
+    if (!buffer)
+        return NULL;
+    g_autofree char *what = g_strdup_printf("a copy of %s memory", MEMORY_WORDS[buffer->memory].name);
+    return diag_help(refuse(suspect, what, where), "give '%s' 'memory: pinned'", buffer->name);
+}
+
+static void check_in_body(const Suspect *suspect, const Node *conditional) {
+    Diagnostic *error =
+        check_run_by_gpu(suspect, TRAIT_IN_BODY, "the body of a conditional",
+                         "a body holds only kernel, memcpy, memset, empty, graph and conditional nodes");
+    diag_note(error, node_place(conditional), "it is inside '%s'", conditional->name);
+}
+
+static Diagnostic *note_device_launch(Diagnostic *error, const Graph *graph) {
+    if (graph->is_argument)
+        return diag_note(error, graph->place, "'%s' is a kernel's argument, so it is built for device launch",
+                         graph->name);
+    return diag_note(error, graph->flags_place, "'%s' has the flag device_launch", graph->name);
+}
+
+static void check_in_device_graph(const Suspect *suspect, const Graph *root) {
+    const char *help = suspect->node->type == NODE_EMPTY
+                           ? "use {type: kernel, function: nop} in its place"
+                           : "such a graph holds only kernel, memcpy, memset and graph nodes";
+    note_device_launch(check_run_by_gpu(suspect, TRAIT_IN_DEVICE_GRAPH, "a graph for device launch", help), root);
+}
+
+static void check_in_child(const Suspect *suspect, const Node *child) {
+    const NodeType type = suspect->node->type;
+    if (type == NODE_CONDITIONAL) {
+        Diagnostic *error =
+            diag_help(refuse_type(suspect, "a child graph"),
+                      "move it out, or make '%s' a conditional with 'if: 1', which may hold others", child->name);
+        diag_note(error, node_place(child), "it is inside '%s'", child->name);
+    }
+    if (type != NODE_ALLOC && type != NODE_FREE)
+        return;
+    while (child && (child->has_failed || child->ownership != OWNERSHIP_CLONE))
+        child = enclosing(suspect->plan, child, GRAPH_CHILD);
+    if (child)
+        diag_note(
+            diag_help(refuse_type(suspect, "a child graph that is cloned"), "give '%s' 'ownership: move'", child->name),
+            node_key_place(child, "ownership"), "'%s' is cloned", child->name);
+}
+
+static void check_flags(const Graph *graph, bool has_work, Diagnostics *diags) {
+    if (!(graph->flags & FLAG_DEVICE_LAUNCH))
+        return;
+    if (graph->flags & FLAG_AUTO_FREE) {
+        Diagnostic *error = diag_error(diags, DIAG_NOT_ALLOWED, graph->flags_place,
+                                       "CUDA does not allow auto_free_on_launch together with device_launch");
+        diag_help(error, "drop auto_free_on_launch: a graph for device launch cannot allocate");
+        if (graph->is_argument)
+            note_device_launch(error, graph);
+    }
+    if (!has_work)
+        note_device_launch(diag_error(diags, DIAG_NOT_ALLOWED, graph->is_argument ? graph->place : graph->flags_place,
+                                      "'%s' has no kernel, memcpy or memset node, and CUDA needs one for device launch",
+                                      graph->name),
+                           graph);
+}
+
+static bool is_built(const Graph *root) {
+    return root->is_launched || root->is_argument;
+}
+
+void check_placement(const Plan *plan, Diagnostics *diags) {
+    // By outermost graph. One whose nodes are wrong in another way is not also told that it has none.
+    g_autofree bool *has_work = g_new0(bool, plan->graphs->len + 1);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        const Graph *root = root_graph(plan, node);
+        has_work[root->root] |= node->type != NODE_GRAPH || node->has_failed;
+        if (node->has_failed)
+            continue;
+        const Suspect suspect = {plan, node, diags};
+        const Node *conditional = enclosing(plan, node, GRAPH_BODY);
+        const Node *child = enclosing(plan, node, GRAPH_CHILD);
+        if (conditional)
+            check_in_body(&suspect, conditional);
+        else if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root))
+            check_in_device_graph(&suspect, root);
+        if (child)
+            check_in_child(&suspect, child);
+    }
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
+        if (is_built(plan_graph(plan, i)))
+            check_flags(plan_graph(plan, i), has_work[i] || plan->is_partial, diags);
+}

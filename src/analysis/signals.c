@@ -1,0 +1,303 @@
+#include "signals.h"
+
+#include "facts.h"
+
+#include "data/data.h"
+
+#include <string.h>
+
+// In the budget's units. It is high because each takes memory.
+enum { CELL_WRITE_COST = 8 };
+
+typedef struct {
+    uint64_t bits;
+    uint32_t vertex; // NONE for the initial value
+} Write;
+
+// An integer or a semaphore.
+typedef struct {
+    View view;
+    uint32_t size;  // in bytes
+    bool is_unseen; // kernels can write it in ways that the file does not show
+    bool is_known;
+    Write last;
+    GArray *rises; // Write: those just before `last` that it does not fall below, in order; may be NULL
+} Cell;
+
+struct Signals {
+    Timeline *timeline;
+    Paths *paths;
+    GArray *order;
+    GArray *cells; // in the order of their views
+    Cell *semaphores;
+    Cell unseen;   // stands for all cells of that kind, and every kernel writes it
+    Cell imported; // stands for all semaphores whose other side is another process
+    bool has_unseen;
+    GArray *accesses;
+};
+
+static const MemOp *op_of(const Timeline *timeline, uint32_t step) {
+    const Node *node = timeline_node(timeline, step);
+    return node && node->type == NODE_BATCH_MEM_OP ? &node->batch->ops[timeline_step(timeline, step)->part] : NULL;
+}
+
+static SemaphoreValue semaphore_value_of(const Timeline *timeline, uint32_t step) {
+    return timeline_node(timeline, step)->semaphores->values[timeline_step(timeline, step)->part];
+}
+
+bool step_is_wait(const Timeline *timeline, uint32_t step) {
+    const Node *node = timeline_node(timeline, step);
+    const MemOp *op = op_of(timeline, step);
+    return op ? op->kind == MEM_OP_WAIT : node && node->type == NODE_SEMAPHORE_WAIT;
+}
+
+static int compare_cells(gconstpointer left, gconstpointer right) {
+    return compare_views(&((const Cell *)left)->view, &((const Cell *)right)->view);
+}
+
+// The index of the first cell that does not sort before the view.
+static uint32_t seek(const Signals *signals, View view) {
+    uint32_t low = 0;
+    for (uint32_t high = signals->cells->len; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (compare_views(&g_array_index(signals->cells, Cell, middle).view, &view) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint64_t repeat_pattern(const uint8_t *pattern, uint32_t pattern_size, uint32_t size) {
+    uint64_t bits = 0;
+    for (uint32_t i = 0; i < size; i++)
+        bits |= (uint64_t)pattern[i % pattern_size] << (8 * i);
+    return bits;
+}
+
+static void read_initial(Cell *cell, InitialData *initial) {
+    const Buffer *buffer = plan_buffer(initial->plan, cell->view.buffer);
+    uint8_t constant[sizeof cell->last.bits];
+    const bool is_constant = buffer->init.kind == CONTENTS_FORMULA && data_constant(buffer, constant);
+    const uint8_t *bytes = is_constant ? constant : initial_bytes(initial, cell->view.buffer);
+    cell->is_unseen = is_reachable_unseen(buffer);
+    cell->is_known = bytes;
+    if (is_constant)
+        cell->last.bits = repeat_pattern(constant, dtype_size(buffer->dtype), cell->size);
+    else if (bytes)
+        memcpy(&cell->last.bits, bytes + cell->view.first * dtype_size(buffer->dtype), cell->size);
+}
+
+static void find_cells(Signals *signals) {
+    const Timeline *timeline = signals->timeline;
+    GArray *cells = signals->cells;
+    for (uint32_t step = 0; step < timeline->steps->len; step++) {
+        const MemOp *op = op_of(timeline, step);
+        if (op && op->kind == MEM_OP_WAIT)
+            g_array_append_val(cells, ((Cell){op->view, dtype_size(op->dtype), .last.vertex = NONE}));
+    }
+    g_array_sort(cells, compare_cells);
+    g_auto(InitialData) initial = {timeline->plan};
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < cells->len; i++) {
+        Cell cell = g_array_index(cells, Cell, i);
+        if (count && compare_cells(&cell, &g_array_index(cells, Cell, count - 1)) == 0)
+            continue;
+        read_initial(&cell, &initial);
+        signals->has_unseen |= cell.is_unseen;
+        g_array_index(cells, Cell, count++) = cell;
+    }
+    g_array_set_size(cells, count);
+}
+
+typedef void CellVisitor(Signals *signals, Cell *cell, uint32_t step, uint32_t vertex);
+
+static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex, CellVisitor *visit) {
+    timeline_accesses(signals->timeline, step, signals->accesses);
+    for (uint32_t i = 0; i < signals->accesses->len; i++) {
+        const Access *access = &g_array_index(signals->accesses, Access, i);
+        const View view = access->view;
+        if (!may_write(access))
+            continue;
+        // A cell of a buffer of bytes is several elements long.
+        const uint64_t reach =
+            sizeof(uint64_t) / dtype_size(plan_buffer(signals->timeline->plan, view.buffer)->dtype) - 1;
+        const uint32_t end = seek(signals, (View){view.buffer, .first = view.end});
+        for (uint32_t k = seek(signals, (View){view.buffer, .first = view.first - MIN(view.first, reach)}); k < end;
+             k++) {
+            Cell *cell = &g_array_index(signals->cells, Cell, k);
+            if (!timeline_spend(signals->timeline, CELL_WRITE_COST, step))
+                return;
+            if (views_overlap(signals->timeline->plan, view, cell->view))
+                visit(signals, cell, step, vertex);
+        }
+    }
+}
+
+// With `each_launch`, this plan may be that of a later launch, which starts with what the one before it wrote.
+static void note_writer(Signals *signals, Cell *cell, uint32_t step, G_GNUC_UNUSED uint32_t vertex) {
+    const Plan *plan = signals->timeline->plan;
+    if (root_graph(plan, timeline_node(signals->timeline, step))->is_argument)
+        cell->is_unseen = signals->has_unseen = true;
+    if (plan->each_launch)
+        cell->is_known = false;
+}
+
+// The tool's Vulkan side signals at once, unless it must first wait for a lower value.
+static uint64_t with_answer(const Semaphore *semaphore, uint64_t value) {
+    const bool is_held = semaphore->has_wait && semaphore->wait < semaphore->signal && value < semaphore->wait;
+    return semaphore->has_signal && !is_held ? MAX(value, semaphore->signal) : value;
+}
+
+Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
+    const Plan *plan = timeline->plan;
+    Signals *signals = g_new(Signals, 1);
+    *signals = (Signals){timeline,
+                         paths,
+                         order,
+                         .cells = g_array_new(false, false, sizeof(Cell)),
+                         .semaphores = g_new0(Cell, plan->semaphores->len + 1),
+                         .unseen.last.vertex = NONE,
+                         .imported.last.vertex = NONE,
+                         .accesses = g_array_new(false, false, sizeof(Access))};
+    find_cells(signals);
+    for (uint32_t i = 0; i < plan->semaphores->len; i++)
+        signals->semaphores[i] = (Cell){.is_known = true, .last = {with_answer(plan_semaphore(plan, i), 0), NONE}};
+    for (uint32_t i = 0; i < timeline->passes->len; i++) {
+        const Pass *pass = timeline_pass(timeline, i);
+        if (plan->each_launch || plan_graph(plan, pass->graph)->is_argument)
+            for (uint32_t step = pass->first_step; step < pass->end_step; step++)
+                visit_written_cells(signals, step, NONE, note_writer);
+    }
+    return signals;
+}
+
+void signals_free(Signals *signals) {
+    for (uint32_t i = 0; i < signals->cells->len; i++)
+        g_clear_pointer(&g_array_index(signals->cells, Cell, i).rises, g_array_unref);
+    for (uint32_t i = 0; i < signals->timeline->plan->semaphores->len; i++)
+        g_clear_pointer(&signals->semaphores[i].rises, g_array_unref);
+    g_array_unref(signals->cells);
+    g_free(signals->semaphores);
+    g_array_unref(signals->accesses);
+    g_free(signals);
+}
+
+// A semaphore has the size 0, and does not wrap round.
+static bool satisfies(const Cell *cell, uint64_t bits, Comparison comparison, uint64_t operand) {
+    const uint64_t mask = cell->size == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
+    switch (comparison) {
+    case COMPARE_GEQ:
+        return cell->size ? ((bits - operand) & mask) <= mask / 2 : bits >= operand;
+    case COMPARE_EQ:
+        return bits == operand;
+    case COMPARE_AND:
+        return bits & operand;
+    default:
+        return ~(bits | operand) & mask;
+    }
+}
+
+static void write_known(Cell *cell, Write write) {
+    if (cell->is_known && satisfies(cell, write.bits, COMPARE_GEQ, cell->last.bits)) {
+        cell->rises = cell->rises ? cell->rises : g_array_new(false, false, sizeof(Write));
+        g_array_append_val(cell->rises, cell->last);
+    } else if (cell->rises) {
+        cell->rises->len = 0;
+    }
+    cell->is_known = true;
+    cell->last = write;
+}
+
+// Any one of such writes, or all together, may be what a wait is for, so it is taken to follow them all.
+static void write_unknown(Signals *signals, Cell *cell, uint32_t vertex) {
+    if (cell->last.vertex != NONE) {
+        paths_add_edge(signals->paths, cell->last.vertex);
+        paths_add_edge(signals->paths, vertex);
+        g_array_append_val(signals->order, (uint32_t){NONE});
+        vertex = paths_add_vertex(signals->paths);
+    }
+    cell->is_known = false;
+    cell->last.vertex = vertex;
+}
+
+static bool covers(const Plan *plan, View outer, View inner) {
+    const View common = view_intersection(plan, outer, inner);
+    return compare_views(&common, &inner) == 0;
+}
+
+static void write_cell(Signals *signals, Cell *cell, uint32_t step, uint32_t vertex) {
+    const Plan *plan = signals->timeline->plan;
+    const Node *node = timeline_node(signals->timeline, step);
+    const MemOp *op = op_of(signals->timeline, step);
+    // A node in a body may or may not run.
+    const MemsetNode *fill = node->type == NODE_MEMSET && !enclosing(plan, node, GRAPH_BODY) ? node->fill : NULL;
+    if (cell->is_unseen)
+        write_unknown(signals, &signals->unseen, vertex);
+    else if (op && compare_views(&op->view, &cell->view) == 0)
+        write_known(cell, (Write){op->bits, vertex});
+    else if (fill && covers(plan, fill->to, cell->view))
+        write_known(cell,
+                    (Write){repeat_pattern((const uint8_t *)&fill->pattern, fill->element_size, cell->size), vertex});
+    else
+        write_unknown(signals, cell, vertex);
+}
+
+static void signal_semaphore(Signals *signals, SemaphoreValue signal, uint32_t vertex) {
+    const Semaphore *semaphore = plan_semaphore(signals->timeline->plan, signal.semaphore);
+    Cell *cell = &signals->semaphores[signal.semaphore];
+    if (semaphore->fd >= 0)
+        write_unknown(signals, &signals->imported, vertex);
+    else if (signal.value > cell->last.bits)
+        write_known(cell, (Write){with_answer(semaphore, signal.value), vertex});
+}
+
+void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
+    const Node *node = timeline_node(signals->timeline, step);
+    if (!node)
+        return;
+    if (node->type == NODE_SEMAPHORE_SIGNAL)
+        signal_semaphore(signals, semaphore_value_of(signals->timeline, step), vertex);
+    if (node->type == NODE_KERNEL && signals->has_unseen)
+        write_unknown(signals, &signals->unseen, vertex);
+    if (signals->cells->len)
+        visit_written_cells(signals, step, vertex, write_cell);
+}
+
+// A wait for a rising value may end with the first write that is high enough.
+static uint32_t first_cause(const Cell *cell, uint64_t operand) {
+    const uint32_t count = cell->rises ? cell->rises->len : 0;
+    uint32_t low = 0;
+    for (uint32_t high = count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (satisfies(cell, g_array_index(cell->rises, Write, middle).bits, COMPARE_GEQ, operand))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < count ? g_array_index(cell->rises, Write, low).vertex : cell->last.vertex;
+}
+
+static Outlook outlook_of(const Cell *cell, Comparison comparison, uint64_t operand) {
+    if (!cell->is_known)
+        return (Outlook){WAIT_MAY_BE_MET, cell->last.vertex};
+    if (!satisfies(cell, cell->last.bits, comparison, operand))
+        return (Outlook){WAIT_UNMET, cell->last.vertex, cell->last.bits};
+    return (Outlook){WAIT_MET, comparison == COMPARE_GEQ ? first_cause(cell, operand) : cell->last.vertex,
+                     cell->last.bits};
+}
+
+Outlook signals_outlook(const Signals *signals, uint32_t wait_step) {
+    const MemOp *op = op_of(signals->timeline, wait_step);
+    if (op) {
+        const Cell *cell = &g_array_index(signals->cells, Cell, seek(signals, op->view));
+        return outlook_of(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
+    }
+    const SemaphoreValue wait = semaphore_value_of(signals->timeline, wait_step);
+    const bool is_imported = plan_semaphore(signals->timeline->plan, wait.semaphore)->fd >= 0;
+    return outlook_of(is_imported ? &signals->imported : &signals->semaphores[wait.semaphore], COMPARE_GEQ, wait.value);
+}
+
+uint64_t signals_semaphore_value(const Signals *signals, uint32_t semaphore) {
+    return signals->semaphores[semaphore].last.bits;
+}

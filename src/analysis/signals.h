@@ -1,0 +1,32 @@
+// What the integers and semaphores that nodes wait for hold, as the steps of a timeline run one by one.
+#pragma once
+
+#include "timeline.h"
+
+typedef struct Signals Signals;
+
+// Causes are vertices of `paths`, to which it adds some of its own: one for each entry of `order` that it makes NONE.
+Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order);
+void signals_free(Signals *signals);
+
+// Enters what a step writes and signals. `vertex` is the step's.
+void signals_run(Signals *signals, uint32_t step, uint32_t vertex);
+
+typedef enum {
+    WAIT_UNMET,
+    WAIT_MAY_BE_MET, // the value is a kernel's, or another process's
+    WAIT_MET,
+} WaitState;
+
+typedef struct {
+    WaitState state;
+    uint32_t cause; // the vertex that follows the writes that the wait sees, or NONE
+    uint64_t bits;  // what it sees, unless that is unknown
+} Outlook;
+
+bool step_is_wait(const Timeline *timeline, uint32_t step);
+Outlook signals_outlook(const Signals *signals, uint32_t wait_step);
+// The highest value that the semaphore has had.
+uint64_t signals_semaphore_value(const Signals *signals, uint32_t semaphore);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Signals, signals_free)

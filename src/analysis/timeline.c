@@ -1,0 +1,248 @@
+#include "timeline.h"
+
+#include "base/limits.h"
+#include "nodes/nodes.h"
+
+// The budget grows with the file, so that only work that outgrows it is cut short.
+enum { BASE_BUDGET = 50000000, BUDGET_PER_STEP = 100 };
+
+typedef struct {
+    uint32_t start; // the step that a launch_order edge from it leaves, or NONE
+    uint32_t end;
+    bool needs_start;
+    bool is_awaited;
+} Placed;
+
+// Each is a step that follows records of the event, or NONE.
+typedef struct {
+    uint32_t latest;  // all in the last pass that has any
+    uint32_t earlier; // all in the last such pass before that
+} Records;
+
+typedef struct {
+    Timeline *timeline;
+    const Plan *plan;
+    Placed *placed;   // by node, in the pass at hand
+    Records *records; // by event
+    uint32_t *ends;   // by graph: the last step of its last pass, or NONE
+    uint32_t pass_start;
+    uint64_t size; // steps and edges
+} Builder;
+
+static void add_edge(Builder *builder, uint32_t from) {
+    if (from != NONE)
+        paths_add_edge(builder->timeline->paths, from);
+    builder->size++;
+}
+
+static uint32_t add_step(Builder *builder, Step step) {
+    g_array_append_val(builder->timeline->steps, step);
+    builder->size++;
+    return paths_add_vertex(builder->timeline->paths);
+}
+
+static uint32_t add_join(Builder *builder) {
+    return add_step(builder, (Step){.node = NONE, .kind = STEP_JOIN});
+}
+
+static void mark_edges(Builder *builder, const Graph *graph) {
+    for (uint32_t index = graph->first_node + graph->node_count; index-- > graph->first_node;) {
+        const Node *node = plan_node(builder->plan, index);
+        for (uint32_t i = 0; i < node->edge_count; i++) {
+            const Edge edge = *plan_edge(builder->plan, node->first_edge + i);
+            Placed *from = &builder->placed[edge.from];
+            from->is_awaited |= edge.port != PORT_LAUNCH_ORDER;
+            from->needs_start |= edge.port == PORT_LAUNCH_ORDER ||
+                                 (edge.port == PORT_PROGRAMMATIC && builder->placed[index].needs_start);
+            builder->timeline->has_launch_order |= edge.port == PORT_LAUNCH_ORDER;
+        }
+    }
+}
+
+// An edge of the port `early` or a later one says only that a kernel has started, and so that what it waited for ended.
+static void add_dependencies(Builder *builder, const Node *node, uint32_t entry, Port early) {
+    if (!node->edge_count)
+        add_edge(builder, entry);
+    for (uint32_t i = 0; i < node->edge_count; i++) {
+        const Edge edge = *plan_edge(builder->plan, node->first_edge + i);
+        add_edge(builder, edge.port >= early ? builder->placed[edge.from].start : builder->placed[edge.from].end);
+    }
+}
+
+static bool is_in_pass(const Builder *builder, uint32_t step) {
+    return step != NONE && step >= builder->pass_start;
+}
+
+static void note_record(Builder *builder, Records *records, uint32_t step) {
+    if (!is_in_pass(builder, records->latest)) {
+        *records = (Records){step, records->latest};
+        return;
+    }
+    add_edge(builder, records->latest);
+    add_edge(builder, step);
+    records->latest = add_join(builder);
+}
+
+static uint32_t count_parts(Timeline *timeline, const Node *node) {
+    if (node->type == NODE_SEMAPHORE_SIGNAL || node->type == NODE_SEMAPHORE_WAIT) {
+        timeline->has_waits |= node->type == NODE_SEMAPHORE_WAIT;
+        return node->semaphores->count;
+    }
+    if (node->type != NODE_BATCH_MEM_OP)
+        return 1;
+    for (uint32_t i = 0; i < node->batch->count; i++)
+        timeline->has_waits |= node->batch->ops[i].kind == MEM_OP_WAIT;
+    return node->batch->count;
+}
+
+static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, Step end);
+
+// Returns its last step.
+static uint32_t add_node(Builder *builder, uint32_t index, uint32_t entry) {
+    const Node *node = plan_node(builder->plan, index);
+    add_dependencies(builder, node, entry, PORT_LAUNCH_ORDER);
+    if (node->type == NODE_EVENT_WAIT && !node->has_failed) {
+        const Records *records = &builder->records[node->event];
+        add_edge(builder, is_in_pass(builder, records->latest) ? records->earlier : records->latest);
+    }
+    uint32_t last = add_step(builder, (Step){index, 0, STEP_NODE});
+    const uint32_t parts = node->has_failed ? 1 : count_parts(builder->timeline, node);
+    for (uint32_t part = 1; part < parts; part++) {
+        add_edge(builder, last);
+        last = add_step(builder, (Step){index, part, STEP_NODE});
+    }
+    if (node->type == NODE_EVENT_RECORD && !node->has_failed)
+        note_record(builder, &builder->records[node->event], last);
+    for (uint32_t i = 0; i < node->nested_count; i++)
+        last = add_graph(builder, plan_graph(builder->plan, node->first_nested + i), last, (Step){index, 0, STEP_END});
+    return last;
+}
+
+static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, Step end) {
+    mark_edges(builder, graph);
+    const uint32_t end_node = graph->first_node + graph->node_count;
+    for (uint32_t index = graph->first_node; index < end_node; index++) {
+        if (builder->placed[index].needs_start) {
+            add_dependencies(builder, plan_node(builder->plan, index), entry, PORT_PROGRAMMATIC);
+            builder->placed[index].start = add_join(builder);
+        }
+        builder->placed[index].end = add_node(builder, index, entry);
+    }
+    for (uint32_t index = graph->first_node; index < end_node; index++)
+        if (!builder->placed[index].is_awaited)
+            add_edge(builder, builder->placed[index].end);
+    if (!graph->node_count)
+        add_edge(builder, entry);
+    return add_step(builder, end);
+}
+
+// Returns its last step. CUDA orders the launches of one executable, whatever their streams.
+static uint32_t add_pass(Builder *builder, uint32_t graph, uint32_t after) {
+    Timeline *timeline = builder->timeline;
+    uint32_t *end = &builder->ends[graph];
+    Pass pass = {graph, timeline->steps->len, .is_repeat = *end != NONE};
+    builder->pass_start = pass.first_step;
+    add_edge(builder, after);
+    add_edge(builder, *end);
+    if (pass.is_repeat && builder->size > LIMIT_EDGES / 2) {
+        timeline->is_cut_short = true;
+        return *end = add_join(builder);
+    }
+    const uint32_t entry = add_join(builder);
+    *end = add_graph(builder, plan_graph(builder->plan, graph), entry, (Step){.node = NONE, .kind = STEP_JOIN});
+    pass.end_step = timeline->steps->len;
+    g_array_append_val(timeline->passes, pass);
+    return *end;
+}
+
+static uint32_t add_launches(Builder *builder, uint32_t after) {
+    const Plan *plan = builder->plan;
+    g_autofree uint32_t *tails = g_new0(uint32_t, plan->streams->len);
+    for (uint32_t stream = 0; stream < plan->streams->len; stream++)
+        tails[stream] = after;
+    for (uint32_t i = 0; i < plan->launch->len; i++) {
+        const Launch *launch = plan_launch(plan, i);
+        tails[launch->stream] = add_pass(builder, launch->graph, tails[launch->stream]);
+    }
+    for (uint32_t stream = 0; stream < plan->streams->len; stream++)
+        add_edge(builder, tails[stream]);
+    return add_join(builder);
+}
+
+static void add_passes(Builder *builder) {
+    const Plan *plan = builder->plan;
+    uint32_t last = NONE;
+    if (plan->setup != NONE)
+        last = add_pass(builder, plan->setup, last);
+    last = add_launches(builder, last);
+    for (uint32_t index = 0; index < plan->graphs->len; index++) {
+        const Graph *graph = plan_graph(plan, index);
+        if (graph->is_argument && !graph->is_launched)
+            last = add_pass(builder, index, last);
+    }
+}
+
+Timeline *timeline_new(const Plan *plan) {
+    Timeline *timeline = g_new(Timeline, 1);
+    *timeline = (Timeline){.plan = plan,
+                           .steps = g_array_new(false, false, sizeof(Step)),
+                           .passes = g_array_new(false, false, sizeof(Pass)),
+                           .paths = paths_new(),
+                           .undecided = NONE};
+    g_autofree Placed *placed = g_new0(Placed, plan->nodes->len + 1);
+    g_autofree Records *records = g_new0(Records, plan->events->len + 1);
+    g_autofree uint32_t *ends = g_new0(uint32_t, plan->graphs->len);
+    for (uint32_t i = 0; i < plan->events->len; i++)
+        records[i] = (Records){NONE, NONE};
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
+        ends[i] = NONE;
+    Builder builder = {timeline, plan, placed, records, ends};
+    add_passes(&builder);
+    timeline->budget = BASE_BUDGET + (uint64_t)BUDGET_PER_STEP * timeline->steps->len + builder.size;
+    return timeline;
+}
+
+void timeline_free(Timeline *timeline) {
+    g_array_unref(timeline->steps);
+    g_array_unref(timeline->passes);
+    paths_free(timeline->paths);
+    g_free(timeline->vertices);
+    g_clear_pointer(&timeline->order, g_array_unref);
+    g_free(timeline);
+}
+
+void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses) {
+    accesses->len = 0;
+    const Node *node = timeline_node(timeline, step);
+    if (!node)
+        return;
+    if (node->type == NODE_BATCH_MEM_OP) {
+        BatchNode one = {&node->batch->ops[timeline_step(timeline, step)->part], 1};
+        node_accesses(timeline->plan, &(Node){.type = NODE_BATCH_MEM_OP, .batch = &one}, accesses);
+        return;
+    }
+    node_accesses(timeline->plan, node, accesses);
+    for (uint32_t i = accesses->len; i-- > 0;)
+        if (g_array_index(accesses, Access, i).view.first == g_array_index(accesses, Access, i).view.end)
+            g_array_remove_index_fast(accesses, i);
+}
+
+bool timeline_spend(Timeline *timeline, uint64_t cost, uint32_t step) {
+    if (cost <= timeline->budget) {
+        timeline->budget -= cost;
+        return true;
+    }
+    timeline->budget = 0;
+    if (timeline->undecided == NONE)
+        timeline->undecided = timeline_step(timeline, step)->node;
+    return false;
+}
+
+bool timeline_precedes(Timeline *timeline, uint32_t first, uint32_t second) {
+    const uint32_t *vertices = timeline->vertices;
+    const Path path = paths_find(timeline->paths, vertices ? vertices[first] : first,
+                                 vertices ? vertices[second] : second, &timeline->budget);
+    if (path.answer == PATH_UNKNOWN)
+        timeline_spend(timeline, 1, second);
+    return path.answer != PATH_NONE;
+}

@@ -1,0 +1,79 @@
+// All that one launch of the file does, as steps, and which steps come before which.
+//
+// A node is one step. One that holds graphs has a second at its end, and a batch or a semaphore node has one for each
+// operation. The branches of a conditional follow each other, which is as good as never running together.
+#pragma once
+
+#include "model/paths.h"
+#include "model/plan.h"
+
+typedef enum {
+    STEP_JOIN, // does nothing, and belongs to no node
+    STEP_NODE,
+    STEP_END, // of the graphs in a node
+} StepKind;
+
+typedef struct {
+    uint32_t node;
+    uint32_t part : 30; // which operation of a batch, or which value of a semaphore node
+    StepKind kind : 2;
+} Step;
+
+// One run of an outermost graph.
+typedef struct {
+    uint32_t graph;
+    uint32_t first_step;
+    uint32_t end_step;
+    bool is_repeat; // the graph has an earlier pass
+} Pass;
+
+typedef struct {
+    const Plan *plan;
+    GArray *steps; // Step, pass by pass
+    // Pass: setup, then `launch`. Last and one by one come the graphs that only kernels launch: nothing is claimed
+    // about when those run.
+    GArray *passes;
+    bool has_waits; // for values or semaphores
+    bool has_launch_order;
+    bool is_cut_short; // it grew too long, and repeats were left out
+
+    // A step is the vertex of its own number, until waits give them another order.
+    Paths *paths;
+    uint32_t *vertices; // by step, or NULL
+    GArray *order;      // uint32_t, by vertex: its step or NONE; or NULL
+
+    uint64_t budget;    // for all searches
+    uint32_t undecided; // the node at which the budget ran out, or NONE
+} Timeline;
+
+// The plan is not partial.
+Timeline *timeline_new(const Plan *plan);
+void timeline_free(Timeline *timeline);
+
+static inline const Step *timeline_step(const Timeline *timeline, uint32_t step) {
+    return &g_array_index(timeline->steps, Step, step);
+}
+
+static inline const Pass *timeline_pass(const Timeline *timeline, uint32_t pass) {
+    return &g_array_index(timeline->passes, Pass, pass);
+}
+
+// NULL unless the step is the work of a node that is enabled and has had no error.
+static inline const Node *timeline_node(const Timeline *timeline, uint32_t step) {
+    const Step *own = timeline_step(timeline, step);
+    const Node *node = own->kind == STEP_NODE ? plan_node(timeline->plan, own->node) : NULL;
+    return node && !node->has_failed && !node->is_disabled ? node : NULL;
+}
+
+static inline uint32_t timeline_step_at(const Timeline *timeline, uint32_t vertex) {
+    return timeline->order ? g_array_index(timeline->order, uint32_t, vertex) : vertex;
+}
+
+// Replaces the contents of `accesses` with those of the step. None of their views is empty.
+void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses);
+// Whether there may be a path: true also where the budget does not suffice to tell.
+bool timeline_precedes(Timeline *timeline, uint32_t first, uint32_t second);
+// Takes from the budget for work on `step`. False if that is more than it has.
+bool timeline_spend(Timeline *timeline, uint64_t cost, uint32_t step);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)

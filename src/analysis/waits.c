@@ -1,0 +1,154 @@
+// Plays a launch through, to learn which write ends each wait for a value or a semaphore, and which waits never end.
+// A wait is held back until nothing else can run: if it is not met then, nothing is sure to meet it.
+#include "checks.h"
+#include "facts.h"
+#include "signals.h"
+
+#include <inttypes.h>
+
+// Up to this many waits on unknown values end one at a time, which lets two sides take turns.
+enum { FEW_WAITS = 64 };
+// In the budget's units.
+enum { OUTLOOK_COST = 4 };
+
+typedef struct {
+    Timeline *timeline;
+    Signals *signals;
+    Paths *paths; // these three become the timeline's
+    uint32_t *vertices;
+    GArray *order;
+    uint32_t *unfinished; // by step: how many of its predecessors have yet to run
+    GArray *ready;        // steps
+    GArray *held;         // steps that are ready but for what they wait for
+    Diagnostics *diags;
+} Play;
+
+static void run_step(Play *play, uint32_t step, uint32_t cause) {
+    const Vertices before = paths_predecessors(play->timeline->paths, step);
+    for (uint32_t i = 0; i < before.count; i++)
+        paths_add_edge(play->paths, play->vertices[before.items[i]]);
+    if (cause != NONE)
+        paths_add_edge(play->paths, cause);
+    play->vertices[step] = paths_add_vertex(play->paths);
+    g_array_append_val(play->order, step);
+    signals_run(play->signals, step, play->vertices[step]);
+    const Vertices after = paths_successors(play->timeline->paths, step);
+    for (uint32_t i = 0; i < after.count; i++)
+        if (!--play->unfinished[after.items[i]])
+            g_array_append_val(play->ready, after.items[i]);
+}
+
+static void run_ready(Play *play) {
+    for (uint32_t i = 0; i < play->ready->len; i++) {
+        const uint32_t step = g_array_index(play->ready, uint32_t, i);
+        if (step_is_wait(play->timeline, step))
+            g_array_append_val(play->held, step);
+        else
+            run_step(play, step, NONE);
+    }
+    play->ready->len = 0;
+}
+
+static Diagnostic *report_value(const Play *play, const Node *node, const char *path, const MemOp *op, uint64_t bits) {
+    static const char *const PHRASES[] = {[COMPARE_GEQ] = "reach",
+                                          [COMPARE_EQ] = "equal",
+                                          [COMPARE_AND] = "have a bit of",
+                                          [COMPARE_NOR] = "have a bit clear that is clear in"};
+    const Plan *plan = play->timeline->plan;
+    g_autofree char *view = view_text(plan, op->view, NULL);
+    return diag_help(diag_warning(play->diags, DIAG_HANG, node_place(node),
+                                  "'%s' waits for %s to %s %s, but it is %s once all that need not wait has run", path,
+                                  view, PHRASES[op->comparison], number_format(dtype_load(op->dtype, &op->bits)).text,
+                                  number_format(dtype_load(op->dtype, &bits)).text),
+                     "write it in a node that does not come after this one, or set it with 'init'");
+}
+
+static void report_hang(const Play *play, uint32_t step, uint64_t bits) {
+    const Plan *plan = play->timeline->plan;
+    const Node *node = timeline_node(play->timeline, step);
+    if (is_allowed(plan, node, DIAG_HANG) || play->timeline->is_cut_short || play->timeline->undecided != NONE)
+        return;
+    const uint32_t part = timeline_step(play->timeline, step)->part;
+    g_autofree char *path = node_path(plan, node);
+    if (node->type == NODE_BATCH_MEM_OP) {
+        diag_node(report_value(play, node, path, &node->batch->ops[part], bits), path);
+        return;
+    }
+    const SemaphoreValue wait = node->semaphores->values[part];
+    Diagnostic *warning = diag_warning(play->diags, DIAG_HANG, node_place(node),
+                                       "'%s' waits for the semaphore '%s' to reach %" PRIu64 ", but it is %" PRIu64
+                                       " once all that need not wait has run",
+                                       path, plan_semaphore(plan, wait.semaphore)->name, wait.value, bits);
+    diag_help(diag_node(warning, path),
+              "signal that value under 'semaphores', or in a node that does not come after this one");
+}
+
+// The wait that is nearest to its end; among equals, the one whose value was written last.
+static Outlook best_outlook(const Play *play) {
+    Outlook best = {WAIT_UNMET, NONE};
+    for (uint32_t i = 0; i < play->held->len; i++) {
+        const Outlook own = signals_outlook(play->signals, g_array_index(play->held, uint32_t, i));
+        if (own.state > best.state || (own.state == best.state && own.cause + 1 > best.cause + 1))
+            best = own;
+    }
+    return best;
+}
+
+static void release_waits(Play *play) {
+    GArray *held = play->held;
+    const bool has_budget =
+        timeline_spend(play->timeline, (uint64_t)held->len * OUTLOOK_COST, g_array_index(held, uint32_t, 0));
+    const Outlook best = best_outlook(play);
+    const bool takes_turns = best.state == WAIT_MAY_BE_MET && held->len <= FEW_WAITS;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < held->len; i++) {
+        const uint32_t step = g_array_index(held, uint32_t, i);
+        const Outlook own = signals_outlook(play->signals, step);
+        if (has_budget && (own.state != best.state || (takes_turns && own.cause != best.cause))) {
+            g_array_index(held, uint32_t, kept++) = step;
+            continue;
+        }
+        if (own.state == WAIT_UNMET)
+            report_hang(play, step, own.bits);
+        run_step(play, step, own.cause);
+    }
+    held->len = kept;
+}
+
+static void check_vulkan_side(const Play *play) {
+    const Plan *plan = play->timeline->plan;
+    for (uint32_t i = 0; i < plan->semaphores->len; i++) {
+        const Semaphore *semaphore = plan_semaphore(plan, i);
+        if (semaphore->has_wait && signals_semaphore_value(play->signals, i) < semaphore->wait)
+            diag_help(diag_warning(play->diags, DIAG_HANG, semaphore->place,
+                                   "each launch ends with a wait for '%s' to reach %" PRIu64 ", which no node signals",
+                                   semaphore->name, semaphore->wait),
+                      "add a semaphore_signal node with 'values: {%s: %" PRIu64 "}', or drop 'wait'", semaphore->name,
+                      semaphore->wait);
+    }
+}
+
+void follow_waits(Timeline *timeline, Diagnostics *diags) {
+    if (!timeline->has_waits && !timeline->plan->semaphores->len)
+        return;
+    const uint32_t count = timeline->steps->len;
+    g_autofree uint32_t *unfinished = g_new0(uint32_t, count);
+    g_autoptr(GArray) ready = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) held = g_array_new(false, false, sizeof(uint32_t));
+    Paths *paths = paths_new();
+    GArray *order = g_array_sized_new(false, false, sizeof(uint32_t), count);
+    g_autoptr(Signals) signals = signals_new(timeline, paths, order);
+    Play play = {timeline, signals, paths, g_new0(uint32_t, count), order, unfinished, ready, held, diags};
+    for (uint32_t step = 0; step < count; step++) {
+        unfinished[step] = paths_predecessors(timeline->paths, step).count;
+        if (!unfinished[step])
+            g_array_append_val(ready, step);
+    }
+    for (run_ready(&play); held->len; run_ready(&play))
+        release_waits(&play);
+    check_vulkan_side(&play);
+    paths_free(timeline->paths);
+    timeline->paths = paths;
+    timeline->vertices = play.vertices;
+    timeline->order = order;
+}
