@@ -9,6 +9,9 @@ typedef struct {
     UpdateMethod method;
     const uint32_t *partners; // by node of the new plan: the node of the old one that it takes over
     const uint32_t *buffers;  // by buffer of the new plan: the old one with the same address, or NONE
+    const bool *is_freed;     // by buffer of the new plan: whether a node of this executable or an earlier one frees it
+    const uint32_t *old_ranks; // by conditional: how many handles its outermost graph makes before it
+    const uint32_t *new_ranks;
 
     // Of the executable that holds the node, as it was instantiated.
     uint32_t flags;

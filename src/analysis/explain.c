@@ -10,30 +10,6 @@ typedef struct {
     Prediction *prediction;
 } Story;
 
-static guint hash_name(gconstpointer key) {
-    const Node *node = key;
-    guint hash = g_str_hash(node->name);
-    for (uint32_t i = 0; i < node->rank; i++)
-        hash = hash * 1000003 + (guint)node->index[i];
-    return hash;
-}
-
-static gboolean equal_names(gconstpointer a, gconstpointer b) {
-    return same_name(a, b);
-}
-
-static uint32_t *match_names(const Story *story) {
-    g_autoptr(GHashTable) names = g_hash_table_new(hash_name, equal_names);
-    for (uint32_t i = 0; i < story->old_graph->node_count; i++)
-        g_hash_table_add(names, plan_node(story->old, story->old_graph->first_node + i));
-    uint32_t *namesakes = g_new(uint32_t, story->new_graph->node_count + 1);
-    for (uint32_t i = 0; i < story->new_graph->node_count; i++) {
-        const Node *old = g_hash_table_lookup(names, plan_node(story->new, story->new_graph->first_node + i));
-        namesakes[i] = old ? (uint32_t)(old - plan_node(story->old, 0)) : NONE;
-    }
-    return namesakes;
-}
-
 static uint32_t namesake(const Story *story, uint32_t new) {
     return story->namesakes[new - story->new_graph->first_node];
 }
@@ -183,10 +159,11 @@ static void name_instead(char **path, const Plan *plan, uint32_t node) {
     *path = node == NONE ? NULL : node_path(plan, plan_node(plan, node));
 }
 
-void explain_topology(const Pairing *pairing, GraphPair graphs, Break at, Prediction *prediction) {
+void explain_topology(const Pairing *pairing, Break at, Prediction *prediction) {
+    const GraphPair graphs = at.graphs;
     Story story = {pairing->old, pairing->new, plan_graph(pairing->old, graphs.old),
                    plan_graph(pairing->new, graphs.new), .prediction = prediction};
-    story.namesakes = match_names(&story);
+    story.namesakes = match_names(pairing, graphs);
     tell(&story);
     g_free(story.namesakes);
     if (story.new_graph->parent != NONE)

@@ -8,7 +8,7 @@ typedef struct {
     const Plan *new;
     uint32_t *partners;   // by node of the new plan, or NONE
     uint32_t *successors; // the reverse: by node of the old plan
-    GArray *order;        // uint32_t: the new nodes, as they were paired
+    GArray *order;        // uint32_t: the new nodes, in the order in which the driver compares them
 } Pairing;
 
 typedef struct {
@@ -18,22 +18,24 @@ typedef struct {
 
 // Where the driver gives up. The nodes are of the new plan, and NONE where it names none.
 typedef struct {
+    UpdateResult result; // UPDATE_SUCCESS if it does not
+    GraphPair graphs;
     uint32_t node;
     uint32_t from_node;
 } Break;
 
 Pairing pairing_start(const Plan *old, const Plan *new);
 void pairing_clear(Pairing *pairing);
-// Pairs the graphs' own nodes, not those nested in them. False, with `at` set, if the topologies differ.
-bool pair_graphs(Pairing *pairing, GraphPair graphs, Break *at);
+// Goes as far as topologies and types match. It leaves out the bodies of conditionals that differ in their count.
+Break pair_graphs(Pairing *pairing, GraphPair graphs);
 
 // Of the name and the indexes, within a graph.
 bool same_name(const Node *a, const Node *b);
-// The node of `graph` with the name of `node`, or NONE.
-uint32_t find_namesake(const Plan *plan, uint32_t graph, const Node *node);
+// By node of the new graph, from its first: the node of the old graph that has its name, or NONE. The caller frees it.
+uint32_t *match_names(const Pairing *pairing, GraphPair graphs);
 
-// These set the prediction's node, place, reason and help.
-void explain_topology(const Pairing *pairing, GraphPair graphs, Break at, Prediction *prediction);
+// Sets the prediction's nodes, place, reason and help.
+void explain_topology(const Pairing *pairing, Break at, Prediction *prediction);
 // Adds to the reason, if the node or one around it takes over a node of another name.
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction);
 

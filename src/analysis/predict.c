@@ -41,63 +41,55 @@ static void blame_node(Forecast *forecast, uint32_t index, Refusal refusal) {
     explain_position(&forecast->pairing, index, prediction);
 }
 
-static bool check_type(Forecast *forecast, uint32_t index) {
+static void blame_type(Forecast *forecast, uint32_t index) {
     const Node *new = plan_node(forecast->pairing.new, index);
     const Node *old = plan_node(forecast->pairing.old, forecast->pairing.partners[index]);
-    if (old->type == new->type)
-        return true;
     g_autofree char *text = g_strdup_printf("changed its type from %s to %s; an update cannot change a node's type",
                                             NODE_TYPE_WORDS[old->type].name, NODE_TYPE_WORDS[new->type].name);
     blame_node(forecast, index,
                (Refusal){UPDATE_NODE_TYPE_CHANGED, "type", text,
                          "hold both nodes in both graphs, and switch between them with 'enabled'"});
-    return false;
 }
 
-static bool pair_level(Forecast *forecast, GraphPair graphs) {
-    Break at;
-    if (pair_graphs(&forecast->pairing, graphs, &at))
-        return true;
-    forecast->prediction->result = UPDATE_TOPOLOGY_CHANGED;
-    explain_topology(&forecast->pairing, graphs, at, forecast->prediction);
-    return false;
-}
-
-static bool pair_root(Forecast *forecast, uint32_t root) {
-    Pairing *pairing = &forecast->pairing;
-    const Graph *graph = plan_graph(pairing->new, root);
-    const uint32_t old_root = find_root(pairing->old, graph->name);
-    if (old_root == NONE) {
-        *forecast->prediction = (Prediction){
-            UPDATE_TOPOLOGY_CHANGED, .place = graph->place,
-            .reason = g_strdup_printf("the graph '%s' was not instantiated, so it cannot be updated", graph->name),
-            .help = g_strdup("launch it, or pass it to a kernel, from the start")};
-        return false;
+static void blame_break(Forecast *forecast, Break at) {
+    Prediction *prediction = forecast->prediction;
+    forget_verdict(prediction);
+    prediction->result = at.result;
+    if (at.result == UPDATE_NODE_TYPE_CHANGED) {
+        blame_type(forecast, at.node);
+    } else if (at.graphs.old != NONE) {
+        explain_topology(&forecast->pairing, at, prediction);
+    } else {
+        const Graph *graph = plan_graph(forecast->pairing.new, at.graphs.new);
+        prediction->place = graph->place;
+        prediction->reason =
+            g_strdup_printf("the graph '%s' was not instantiated, so it cannot be updated", graph->name);
+        prediction->help = g_strdup("use 'method: graph', which instantiates it");
     }
-    uint32_t next = pairing->order->len;
-    if (!pair_level(forecast, (GraphPair){old_root, root}))
-        return false;
-    for (; next < pairing->order->len; next++) {
-        const uint32_t index = g_array_index(pairing->order, uint32_t, next);
-        const Node *new = plan_node(pairing->new, index);
-        const Node *old = plan_node(pairing->old, pairing->partners[index]);
-        if (!check_type(forecast, index))
-            return false;
-        for (uint32_t k = 0; k < new->nested_count && old->nested_count == new->nested_count; k++)
-            if (!pair_level(forecast, (GraphPair){old->first_nested + k, new->first_nested + k}))
-                return false;
-    }
-    return true;
 }
 
-// Declared buffers are in the order of their names in both plans.
-static uint32_t *match_buffers(const Pairing *pairing) {
+// A graph that has no executable yet gets one, unless the update goes node by node.
+static Break pair_plans(Pairing *pairing, UpdateMethod method) {
+    Break at = {UPDATE_SUCCESS};
+    for (uint32_t i = 0; at.result == UPDATE_SUCCESS && i < pairing->new->build_order->len; i++) {
+        const uint32_t root = g_array_index(pairing->new->build_order, uint32_t, i);
+        const GraphPair graphs = {find_root(pairing->old, plan_graph(pairing->new, root)->name), root};
+        if (graphs.old != NONE)
+            at = pair_graphs(pairing, graphs);
+        else if (method == METHOD_NODES)
+            at = (Break){UPDATE_TOPOLOGY_CHANGED, graphs};
+    }
+    return at;
+}
+
+// Declared buffers are in the order of their names in both plans. A new graph has its own graph memory.
+static uint32_t *match_buffers(const Pairing *pairing, UpdateMethod method) {
     uint32_t *buffers = g_new(uint32_t, pairing->new->buffers->len + 1);
     for (uint32_t i = 0, at = 0; i < pairing->new->buffers->len; i++) {
         const Buffer *new = plan_buffer(pairing->new, i);
         buffers[i] = NONE;
         if (new->node != NONE) {
-            if (pairing->partners[new->node] != NONE)
+            if (method == METHOD_NODES && pairing->partners[new->node] != NONE)
                 buffers[i] = plan_node(pairing->old, pairing->partners[new->node])->buffer;
             continue;
         }
@@ -110,59 +102,124 @@ static uint32_t *match_buffers(const Pairing *pairing) {
     return buffers;
 }
 
-static void enter_executable(Forecast *forecast, uint32_t new_root) {
-    const Plan *plan = forecast->instantiated;
-    const uint32_t root = find_root(plan, plan_graph(forecast->pairing.new, new_root)->name);
-    forecast->update.flags = plan_graph(plan, root)->flags;
-    forecast->update.launches_graphs = false;
-    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+// A graph's handles are made before its nodes, and so before the handles in their bodies.
+static void rank_handles(const Plan *plan, const Graph *graph, uint32_t *ranks, uint32_t *count) {
+    const Node *nodes = plan_node(plan, graph->first_node);
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        if (nodes[i].type == NODE_CONDITIONAL)
+            ranks[nodes[i].conditional->handle] = (*count)++;
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        for (uint32_t k = 0; k < nodes[i].nested_count; k++)
+            rank_handles(plan, plan_graph(plan, nodes[i].first_nested + k), ranks, count);
+}
+
+static uint32_t *rank_all_handles(const Plan *plan) {
+    uint32_t *ranks = g_new0(uint32_t, plan->conditionals->len + 1);
+    for (uint32_t i = 0; i < plan->build_order->len && plan->conditionals->len; i++)
+        rank_handles(plan, plan_graph(plan, g_array_index(plan->build_order, uint32_t, i)), ranks, &(uint32_t){0});
+    return ranks;
+}
+
+static bool launches_graphs(const Plan *plan, const Graph *graph) {
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         const Node *node = plan_node(plan, i);
-        forecast->update.launches_graphs |= node->type == NODE_KERNEL && plan_graph(plan, node->graph)->root == root &&
-                                            plan_symbol(plan, node->kernel->function)->kernel->launches_graphs;
+        if (node->type == NODE_KERNEL && plan_symbol(plan, node->kernel->function)->kernel->launches_graphs)
+            return true;
+        for (uint32_t k = 0; k < node->nested_count; k++)
+            if (launches_graphs(plan, plan_graph(plan, node->first_nested + k)))
+                return true;
+    }
+    return false;
+}
+
+static void mark_freed(const Plan *plan, const Graph *graph, bool *is_freed) {
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type == NODE_FREE)
+            is_freed[node->buffer] = true;
+        else if (node->type == NODE_GRAPH)
+            mark_freed(plan, plan_graph(plan, node->first_nested), is_freed);
     }
 }
 
-static void compare_nodes(Forecast *forecast) {
+static void enter_executable(Forecast *forecast, const Graph *root, bool *is_freed) {
+    // One that an update brought in was instantiated later.
+    const Plan *plan =
+        find_root(forecast->instantiated, root->name) == NONE ? forecast->pairing.old : forecast->instantiated;
+    const Graph *original = plan_graph(plan, find_root(plan, root->name));
+    forecast->update.flags = original->flags;
+    forecast->update.launches_graphs = launches_graphs(plan, original);
+    mark_freed(forecast->pairing.new, root, is_freed);
+}
+
+// How strongly a node's result settles the whole update's. Among equals the first counts.
+static int weight(UpdateResult result, UpdateMethod method) {
+    if (result == UPDATE_SUCCESS)
+        return 0;
+    return method == METHOD_NODES && result == UPDATE_NOT_SUPPORTED ? 2 : 1;
+}
+
+static void compare_nodes(Forecast *forecast, UpdateMethod method, GArray *changed) {
     const Pairing *pairing = &forecast->pairing;
-    Prediction *prediction = forecast->prediction;
-    const bool is_by_node = forecast->update.method == METHOD_NODES;
-    prediction->changed = is_by_node ? g_array_new(false, false, sizeof(uint32_t)) : NULL;
-    for (uint32_t i = 0, root = NONE; i < pairing->new->nodes->len; i++) {
-        const Node *new = plan_node(pairing->new, i);
-        if (pairing->partners[i] == NONE)
-            continue;
-        if (plan_graph(pairing->new, new->graph)->root != root)
-            enter_executable(forecast, root = plan_graph(pairing->new, new->graph)->root);
-        Refusal refusal = {UPDATE_SUCCESS};
-        if (node_diff(&forecast->update, plan_node(pairing->old, pairing->partners[i]), new, &refusal) && is_by_node)
-            g_array_append_val(prediction->changed, i);
-        const bool is_final = is_by_node && refusal.result == UPDATE_NOT_SUPPORTED;
-        if (refusal.text && (prediction->result == UPDATE_SUCCESS || is_final))
-            blame_node(forecast, i, refusal);
-        g_free(refusal.text);
-        if (is_final) {
-            g_clear_pointer(&prediction->changed, g_array_unref);
-            return;
+    g_autofree uint32_t *buffers = match_buffers(pairing, method);
+    g_autofree bool *is_freed = g_new0(bool, pairing->new->buffers->len + 1);
+    g_autofree uint32_t *old_ranks = rank_all_handles(pairing->old);
+    g_autofree uint32_t *new_ranks = rank_all_handles(pairing->new);
+    forecast->update =
+        (Update){pairing->old, pairing->new, method, pairing->partners, buffers, is_freed, old_ranks, new_ranks};
+    for (uint32_t i = 0, root = NONE; i < pairing->order->len; i++) {
+        const uint32_t index = g_array_index(pairing->order, uint32_t, i);
+        const Node *new = plan_node(pairing->new, index);
+        if (plan_graph(pairing->new, new->graph)->root != root) {
+            root = plan_graph(pairing->new, new->graph)->root;
+            enter_executable(forecast, plan_graph(pairing->new, root), is_freed);
         }
+        Refusal refusal = {UPDATE_SUCCESS};
+        if (node_diff(&forecast->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
+            g_array_append_val(changed, index);
+        if (weight(refusal.result, method) > weight(forecast->prediction->result, method))
+            blame_node(forecast, index, refusal);
+        g_free(refusal.text);
     }
+}
+
+static void forecast_graph(Forecast *forecast, Break at) {
+    g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
+    compare_nodes(forecast, METHOD_GRAPH, changed);
+    if (forecast->prediction->result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
+        blame_break(forecast, at);
+}
+
+static gint compare_indexes(gconstpointer a, gconstpointer b) {
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static void forecast_nodes(Forecast *forecast, Break at) {
+    Prediction *prediction = forecast->prediction;
+    if (at.result != UPDATE_SUCCESS) {
+        blame_break(forecast, at);
+        prediction->result = UPDATE_NOT_SUPPORTED;
+        return;
+    }
+    g_array_sort(forecast->pairing.order, compare_indexes);
+    g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
+    compare_nodes(forecast, METHOD_NODES, changed);
+    if (prediction->result == UPDATE_NOT_SUPPORTED)
+        return;
+    prediction->changed = g_steal_pointer(&changed);
+    if (prediction->result != UPDATE_SUCCESS && prediction->result != UPDATE_UNKNOWN)
+        prediction->result = UPDATE_PARAMETERS_CHANGED;
 }
 
 Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan *new, UpdateMethod method,
                            Diagnostics *diags) {
     Prediction *prediction = g_new0(Prediction, 1);
     Forecast forecast = {instantiated, pairing_start(old, new), .prediction = prediction};
-    bool is_paired = true;
-    for (uint32_t i = 0; is_paired && i < new->build_order->len; i++)
-        is_paired = pair_root(&forecast, g_array_index(new->build_order, uint32_t, i));
-    if (is_paired) {
-        g_autofree uint32_t *buffers = match_buffers(&forecast.pairing);
-        forecast.update = (Update){old, new, method, forecast.pairing.partners, buffers};
-        compare_nodes(&forecast);
-    }
-    if (method == METHOD_NODES && !prediction->changed)
-        prediction->result = UPDATE_NOT_SUPPORTED;
-    else if (method == METHOD_NODES && prediction->result != UPDATE_SUCCESS && prediction->result != UPDATE_UNKNOWN)
-        prediction->result = UPDATE_PARAMETERS_CHANGED;
+    const Break at = pair_plans(&forecast.pairing, method);
+    if (method == METHOD_NODES)
+        forecast_nodes(&forecast, at);
+    else
+        forecast_graph(&forecast, at);
     if (diags && prediction->result == UPDATE_SUCCESS)
         warn_stale(&forecast.pairing, diags);
     prediction->partners = g_steal_pointer(&forecast.pairing.partners);

@@ -198,6 +198,11 @@ static bool diff(const Update *update, const Node *old_node, const Node *new_nod
     else if (old_node->nested_count != new_node->nested_count)
         refuse(refusal, UPDATE_NOT_SUPPORTED, "cases", "give it all the cases from the start",
                "changed its count of cases from %u to %u; %s", old_node->nested_count, new_node->nested_count, RULE);
+    else if (update->old_ranks[old->handle] != update->new_ranks[new->handle])
+        refuse(refusal, UPDATE_NOT_SUPPORTED, NULL, "keep the conditionals in their order of creation",
+               "changed from conditional number %u to number %u in the order of creation; its handle goes by that "
+               "order, and cannot change",
+               update->old_ranks[old->handle] + 1, update->new_ranks[new->handle] + 1);
     else if (old->initial != new->initial && update->method == METHOD_NODES)
         refuse(refusal, UPDATE_NOT_SUPPORTED, KEYS[new->form].name,
                "use 'method: graph', or let the condition read a buffer",

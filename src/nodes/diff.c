@@ -26,6 +26,13 @@ ShortText format_dimensions(const uint32_t size[3]) {
     return out;
 }
 
+const Extent *first_changed(const Extent *extents, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (extents[i].old != extents[i].new)
+            return &extents[i];
+    return NULL;
+}
+
 static uint64_t byte_offset(const Plan *plan, View view) {
     return view.first * dtype_size(plan_buffer(plan, view.buffer)->dtype);
 }

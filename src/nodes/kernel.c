@@ -183,8 +183,11 @@ static void diff_function(const Update *update, const KernelNode *old, const Ker
 static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const KernelNode *old = old_node->kernel;
     const KernelNode *new = new_node->kernel;
-    diff_attributes(update, old, new, refusal);
+    // A change that no call can express counts before one that a call refuses.
+    if (update->method == METHOD_NODES)
+        diff_attributes(update, old, new, refusal);
     diff_function(update, old, new, refusal);
+    diff_attributes(update, old, new, refusal);
     return !same_function(update, old->function, new->function) || old->shared != new->shared ||
            memcmp(old->grid, new->grid, sizeof old->grid) != 0 ||
            memcmp(old->block, new->block, sizeof old->block) != 0 ||

@@ -35,6 +35,15 @@ void write_view(const NodeWriter *out, const char *key, View view);
 // Writes `dtype` if it is not the buffer's own.
 void write_view_dtype(const NodeWriter *out, View view, DType dtype);
 
+// One size of a node, before and after an update.
+typedef struct {
+    const char *name;
+    uint64_t old;
+    uint64_t new;
+} Extent;
+
+// NULL if none did.
+const Extent *first_changed(const Extent *extents, size_t count);
 // The first refusal counts, so rules are tried in the driver's order. A certain one replaces UPDATE_UNKNOWN.
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
     G_GNUC_PRINTF(5, 6);

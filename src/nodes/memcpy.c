@@ -142,24 +142,64 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
-static bool same_side(const Update *update, const CopySide *old, const CopySide *new) {
-    return same_address(update, old->view, new->view) && old->pitch == new->pitch && old->rows == new->rows;
+static const char BOX_RULE[] = "only a memcpy that is 1D before and after may change";
+static const char BOX_HELP[] = "copy contiguous views, a row at a time if need be, or copy with a kernel";
+
+static const char *memory_name(const Plan *plan, View view) {
+    const MemoryKind memory = plan_buffer(plan, view.buffer)->memory;
+    return memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[memory].name;
+}
+
+static bool is_graph_memory(const Plan *plan, View view) {
+    return plan_buffer(plan, view.buffer)->memory == MEMORY_GRAPH;
+}
+
+// Returns whether the side changed. `fixed_rank` is "2D" or "3D" where it may not, else NULL.
+static bool diff_side(const Update *update, const char *key, const CopySide *old, const CopySide *new,
+                      const char *fixed_rank, Refusal *refusal) {
+    const bool is_moved = !same_address(update, old->view, new->view);
+    if (!is_moved && old->pitch == new->pitch && old->rows == new->rows)
+        return false;
+    const bool is_of_other_kind =
+        memory_type(update->old_plan, old->view) != memory_type(update->new_plan, new->view) ||
+        is_graph_memory(update->old_plan, old->view) != is_graph_memory(update->new_plan, new->view);
+    if (!is_of_other_kind && !fixed_rank)
+        return true;
+    g_autofree char *was = view_text(update->old_plan, old->view, NULL);
+    g_autofree char *is = view_text(update->new_plan, new->view, NULL);
+    if (is_of_other_kind)
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, "hold a memcpy for each kind, and switch them with 'enabled'",
+               "changed its '%s' from %s in %s memory to %s in %s memory; each side of a memcpy must stay in its kind "
+               "of memory: device, host, managed or graph",
+               key, was, memory_name(update->old_plan, old->view), is, memory_name(update->new_plan, new->view));
+    else if (strcmp(was, is) != 0)
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP,
+               "is a %s memcpy and its '%s' changed from %s to %s; %s", fixed_rank, key, was, is, BOX_RULE);
+    else
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP, "is a %s memcpy and its '%s', %s, %s; %s", fixed_rank,
+               key, is,
+               is_graph_memory(update->new_plan, new->view) ? "is graph memory, which moves with each new graph"
+               : is_moved                                   ? "moved to another address, as its buffer changed"
+                                                            : "has another pitch, as its buffer changed shape",
+               BOX_RULE);
+    return true;
 }
 
 static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const MemcpyNode *old = old_node->copy;
     const MemcpyNode *new = new_node->copy;
-    if (same_side(update, &old->from, &new->from) && same_side(update, &old->to, &new->to) &&
-        old->width == new->width && old->height == new->height && old->depth == new->depth)
-        return false;
-    if (memory_type(update->old_plan, old->from.view) != memory_type(update->new_plan, new->from.view) ||
-        memory_type(update->old_plan, old->to.view) != memory_type(update->new_plan, new->to.view))
-        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "keep each side in one kind of memory",
-               "changed the kind of memory that it copies; a memcpy cannot");
-    if (old->height > 1 || new->height > 1)
-        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "copy contiguous views, or copy with a kernel",
-               "is a memcpy of several dimensions and changed; only a 1D memcpy can");
-    return true;
+    const char *fixed_rank = old->depth > 1 ? "3D" : old->height > 1 ? "2D" : NULL;
+    const Extent extents[] = {{"depth", old->depth, new->depth},
+                              {"height", old->height, new->height},
+                              {"width in bytes", old->width, new->width}};
+    const Extent *changed = first_changed(extents, G_N_ELEMENTS(extents));
+    if (changed && (fixed_rank || new->height > 1))
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", BOX_HELP,
+               "is a %s memcpy and its %s changed from %" PRIu64 " to %" PRIu64 "; %s", fixed_rank ? fixed_rank : "1D",
+               changed->name, changed->old, changed->new, BOX_RULE);
+    const bool has_other_source = diff_side(update, "from", &old->from, &new->from, fixed_rank, refusal);
+    const bool has_other_target = diff_side(update, "to", &old->to, &new->to, fixed_rank, refusal);
+    return changed || has_other_source || has_other_target;
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {

@@ -75,24 +75,22 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
 static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const MemsetNode *old = old_node->fill;
     const MemsetNode *new = new_node->fill;
-    const struct {
-        const char *name;
-        uint64_t old;
-        uint64_t new;
-    } sizes[] = {{"height", old->height, new->height},
-                 {"width", old->width, new->width},
-                 {"element size", old->element_size, new->element_size},
-                 {"pitch", old->pitch, new->pitch}};
-    bool is_resized = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-        is_resized |= sizes[i].old != sizes[i].new;
-        if (sizes[i].old != sizes[i].new && (old->height > 1 || new->height > 1))
-            refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "fill the rectangle with a kernel",
-                   "is a 2D memset and its %s changed from %" PRIu64 " to %" PRIu64
-                   "; only its address and value may change",
-                   sizes[i].name, sizes[i].old, sizes[i].new);
-    }
-    return is_resized || old->pattern != new->pattern || !same_address(update, old->to, new->to);
+    if (update->method == METHOD_GRAPH && update->is_freed[new->to.buffer])
+        refuse(refusal, UPDATE_ERROR, "to", "fill it with a kernel",
+               "is a memset on '%s', which the graph frees; the driver fails every update of such a graph, changed "
+               "or not",
+               plan_buffer(update->new_plan, new->to.buffer)->name);
+    const Extent extents[] = {{"height", old->height, new->height},
+                              {"element size", old->element_size, new->element_size},
+                              {"width", old->width, new->width},
+                              {"pitch", old->pitch, new->pitch}};
+    const Extent *changed = first_changed(extents, G_N_ELEMENTS(extents));
+    if (changed && (old->height > 1 || new->height > 1))
+        refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "fill with a kernel, or with a 1D memset for each row",
+               "is a %s memset and its %s changed from %" PRIu64 " to %" PRIu64 "; %s", old->height > 1 ? "2D" : "1D",
+               changed->name, changed->old, changed->new,
+               old->height > 1 ? "only its address and value may change" : "it cannot become 2D");
+    return changed || old->pattern != new->pattern || !same_address(update, old->to, new->to);
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {
