@@ -24,6 +24,7 @@ typedef struct {
     GHashTable *symbols;   // key to index + 1
     GHashTable *events;    // name to index + 1
     GHashTable *kernels;   // the text of a condition kernel to its symbol + 1
+    GHashTable *allocs;    // the name of an alloc node at the top of a named graph, to that graph's
     GString *conditions;   // the source of those kernels
     GArray *nested;        // NestedGraph
     uint32_t repeat_depth; // how many `for` and `use` are around
@@ -36,6 +37,8 @@ void reader_init(Reader *reader, Plan *plan, Diagnostics *diags);
 void reader_clear(Reader *reader);
 // Counts against the limit on values and loop steps.
 bool reader_spend(Reader *reader, uint64_t steps, Place place);
+// As reader_spend, for steps that are sure to come, and are counted then.
+bool reader_afford(Reader *reader, uint64_t steps, Place place);
 // Reports a limit of the whole file, once.
 Diagnostic *reader_exhaust(Reader *reader, Place place, uint64_t limit, const char *what);
 

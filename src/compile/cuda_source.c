@@ -47,13 +47,17 @@ static bool is_expression(const char *name) {
     return depth == 0 && !strstr(name, "//") && !strstr(name, "/*") && !g_str_has_suffix(name, " ");
 }
 
+static bool has_enums(const Scan *scan) {
+    return g_hash_table_contains(scan->names, "enum");
+}
+
 static void add_question(CudaJob *job, const char *name) {
     const Scan *scan = job->scan;
     g_autofree char *identifier = name_identifier(name);
     const bool is_template = strchr(name, '<') != NULL;
     const bool looks_declared = g_hash_table_contains(scan->kernels, identifier);
     const bool is_in_toolkit = g_str_has_prefix(name, "cub::") && g_hash_table_contains(scan->names, "cub");
-    const bool needs_probe = is_template || scan->has_c_linkage || g_hash_table_contains(scan->names, "enum");
+    const bool needs_probe = is_template || scan->has_c_linkage || has_enums(scan);
     const bool may_matter = looks_declared || (needs_probe && (is_in_toolkit || scan_may_declare(scan, identifier)));
     if (may_matter && is_expression(name)) {
         const Question question = {name, .is_asked = looks_declared || is_template, .needs_probe = needs_probe};
@@ -69,7 +73,7 @@ static void add_questions(CudaJob *job, GChecksum *key) {
         cache_key_add(key, g_array_index(job->questions, Question, i).name);
 }
 
-// Asks for the extern "C" kernels that a macro hid from the scan. Returns whether there are any.
+// Asks for the kernels that need a probe, and that a macro hid from the scan. Returns whether there are any.
 static bool ask_for_missed_kernels(CudaJob *job) {
     g_autoptr(Inventory) inventory = inventory_new();
     image_read(inventory, job->result.image, MODULE_CUDA, job->arch);
@@ -78,7 +82,8 @@ static bool ask_for_missed_kernels(CudaJob *job) {
         Question *question = &g_array_index(job->questions, Question, i);
         g_autofree char *identifier = name_identifier(question->name);
         const Routine *routine = g_hash_table_lookup(inventory->routines, identifier);
-        if (!question->is_asked && !question->is_refused && routine && routine->is_kernel)
+        const bool may_take_enum = has_enums(job->scan) && inventory_kernel(inventory, question->name, NULL);
+        if (!question->is_asked && !question->is_refused && ((routine && routine->is_kernel) || may_take_enum))
             has_missed = question->is_asked = true;
     }
     return has_missed;

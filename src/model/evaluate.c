@@ -111,16 +111,24 @@ Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr
     return term;
 }
 
-// In its own expression, a name means what it meant before: `let: {n: 2 * n}`.
+// In its own expression, a name means what it meant before: `let: {n: 2 * n}`, `for: {n: n}`.
 static Binding *find_binding(const Evaluation *evaluation, const char *name) {
     Binding *binding = scope_find(evaluation->scope, name);
-    if (!binding || !binding->is_busy || binding->value != evaluation->scalar)
+    if (!binding || (binding->kind == BINDING_INDEX ? binding->is_known
+                                                    : !binding->is_busy || binding->value != evaluation->scalar))
         return binding;
     Binding *earlier = binding->replaced ? binding->replaced : scope_find(binding->home->parent, name);
     return earlier ? earlier : binding;
 }
 
 static Term report_unknown(const Evaluation *evaluation, const Expr *name) {
+    const char *graph = g_hash_table_lookup(evaluation->reader->allocs, name->name);
+    if (graph) {
+        diag_help(EVALUATION_ERROR(evaluation, DIAG_LIFETIME, name,
+                                   "'%s' is allocated in '%s', which is not launched before this", name->name, graph),
+                  "graph memory is known in its own graph, and in those after it in 'launch'");
+        return FAILED;
+    }
     Diagnostic *error = EVALUATION_ERROR(evaluation, DIAG_UNKNOWN_NAME, name, "unknown name '%s'", name->name);
     if (!error)
         return FAILED;
@@ -148,7 +156,8 @@ static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name
         return term_combine(evaluation, name, (Expr){EXPR_INDEX}, NULL, 0);
     if (strcmp(name->name, "null") == 0)
         return (Term){TERM_NULL};
-    return report_unknown(evaluation, name);
+    const int truth = word_find(TRUTH_WORDS, name->name);
+    return truth < 0 ? report_unknown(evaluation, name) : term_number(number_integer(truth));
 }
 
 static Term evaluate_function(const Evaluation *evaluation, const Expr *call, Op op) {

@@ -12,6 +12,8 @@ typedef struct {
     bool is_initial;
 } Evaluation;
 
+extern const Word TRUTH_WORDS[];
+
 #define FAILED ((Term){TERM_FAILED})
 
 // The message for an error at `syntax`. Both return the diagnostic.

@@ -84,6 +84,8 @@ char *view_text(const Plan *plan, View view, const char *name) {
     while (written && box.extent[written - 1] == buffer->shape.extent[written - 1] &&
            !(view.fixed & (1U << (written - 1))))
         written--;
+    while (written > 1 && view.first == view.end && !box.low[written - 1])
+        written--;
     for (uint32_t d = 0; d < written; d++) {
         if (view.fixed & (1U << d) && box.extent[d])
             g_string_append_printf(text, "(%" PRIu64 ")", box.low[d]);

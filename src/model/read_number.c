@@ -82,10 +82,9 @@ bool read_unsigned(Reader *reader, const Value *scalar, const char *what, uint64
 }
 
 bool read_boolean(Reader *reader, const Value *scalar, bool *truth) {
-    static const Word TRUTHS[] = {{"false", "no off"}, {"true", "yes on"}, {0}};
     if (!scalar)
         return true;
-    const int word = word_find(TRUTHS, scalar->text);
+    const int word = word_find(TRUTH_WORDS, scalar->text);
     const Binding *own = word >= 0 ? scope_find(reader->scope, scalar->text) : NULL;
     // A number of the user's that is named `on` or `no` shadows the word; a buffer of that name cannot be meant.
     const bool is_word = word >= 0 && !(own && own->kind <= BINDING_INDEX);

@@ -3,12 +3,17 @@
 
 #include <string.h>
 
-// A param that is no number is its own text, so nothing is reported.
+// A param that is no number is its own text, so nothing is reported. So is one word, such as `off` or `true`.
 static void append_value(Reader *reader, Binding *binding, GString *out) {
+    const char *text = binding->value ? binding->value->text : "";
+    if (text_is_identifier(text) && !scope_find(binding->home, text)) {
+        g_string_append(out, text);
+        return;
+    }
     Diagnostics *diags = g_steal_pointer(&reader->diags);
     const Term term = reader_evaluate_binding(reader, binding);
     reader->diags = diags;
-    g_string_append(out, term.kind == TERM_NUMBER ? number_format(term.number).text : binding->value->text);
+    g_string_append(out, term.kind == TERM_NUMBER ? number_format(term.number).text : text);
 }
 
 // Finds what the $name or ${name} at `*at` stands for, and steps over it.

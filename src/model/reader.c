@@ -16,6 +16,7 @@ void reader_init(Reader *reader, Plan *plan, Diagnostics *diags) {
         .symbols = g_hash_table_new(g_str_hash, g_str_equal),
         .events = g_hash_table_new(g_str_hash, g_str_equal),
         .kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .allocs = g_hash_table_new(g_str_hash, g_str_equal),
         .conditions = g_string_new(NULL),
         .nested = g_array_new(false, false, sizeof(NestedGraph)),
     };
@@ -28,6 +29,7 @@ void reader_clear(Reader *reader) {
     g_hash_table_unref(reader->symbols);
     g_hash_table_unref(reader->events);
     g_hash_table_unref(reader->kernels);
+    g_hash_table_unref(reader->allocs);
     g_string_free(reader->conditions, true);
     g_array_unref(reader->nested);
 }
@@ -41,12 +43,16 @@ Diagnostic *reader_exhaust(Reader *reader, Place place, uint64_t limit, const ch
                       what);
 }
 
-bool reader_spend(Reader *reader, uint64_t steps, Place place) {
+bool reader_afford(Reader *reader, uint64_t steps, Place place) {
     if (steps > LIMIT_VALUES - reader->steps)
         reader_exhaust(reader, place, LIMIT_VALUES, "values and loop steps");
-    else
-        reader->steps += steps;
     return !reader->is_exhausted;
+}
+
+bool reader_spend(Reader *reader, uint64_t steps, Place place) {
+    const bool can_afford = reader_afford(reader, steps, place);
+    reader->steps += can_afford ? steps : 0;
+    return can_afford;
 }
 
 static bool read_module(Reader *reader, const Value *scalar, uint32_t *module) {

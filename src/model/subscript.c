@@ -50,7 +50,8 @@ static Term report_index_count(const Evaluation *evaluation, const Rest *rest, u
 static Term narrow_view(const Evaluation *evaluation, View view, const Rest *rest) {
     if (!rest->count)
         return (Term){TERM_VIEW, .view = view};
-    Box box = view_box(view, &buffer_of(evaluation, view)->shape);
+    const Shape *shape = &buffer_of(evaluation, view)->shape;
+    Box box = view_box(view, shape);
     const uint32_t rank = box.rank - (uint32_t)__builtin_popcount(view.fixed);
     if (rest->count > rank)
         return report_index_count(evaluation, rest, rank);
@@ -70,6 +71,7 @@ static Term narrow_view(const Evaluation *evaluation, View view, const Rest *res
         is_empty |= !box.extent[d];
         span += (box.extent[d] - 1) * box.stride[d];
     }
+    view.first = MIN(view.first, shape_count(shape));
     view.end = view.first + (is_empty ? 0 : span);
     return (Term){TERM_VIEW, .view = view};
 }

@@ -1,7 +1,6 @@
 #include "resolver.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 enum { DTYPE, SHAPE, MEMORY, SYMBOL, MODULE, ADDRESS, INIT, KEY_COUNT };
 enum { PATH, RANDOM, SEED, LEAST, MOST, MEAN, DEVIATION, INIT_KEY_COUNT };
@@ -43,41 +42,20 @@ static bool refuse_keys(Reader *reader, const Value *const *found, uint32_t firs
     return true;
 }
 
-static bool check_bound(Reader *reader, const Value *scalar, Number *bound, DType dtype, bool must_fit) {
-    uint64_t element;
-    if (!isfinite(number_to_real(*bound))) {
-        diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "random data needs finite numbers");
-        return false;
-    }
-    if (must_fit && !dtype_store(dtype, *bound, &element)) {
-        dtype_report_misfit(dtype, *bound, DIAG_BAD_VALUE, scalar->place, reader->diags);
-        return false;
-    }
-    return !must_fit || dtype_is_real(dtype) || number_make_whole(bound);
-}
-
-static bool read_random(Reader *reader, const Value *const *found, DType dtype, Contents *init) {
+static bool read_random(Reader *reader, const Value *const *found, Contents *init) {
     int distribution = UNIFORM;
     if (!read_word(reader, found[RANDOM], RANDOM_WORDS, "distribution", &distribution))
         return false;
     const bool is_uniform = distribution == UNIFORM;
-    const Value *low = found[is_uniform ? LEAST : MEAN];
-    const Value *high = found[is_uniform ? MOST : DEVIATION];
     init->kind = is_uniform ? CONTENTS_UNIFORM : CONTENTS_NORMAL;
     init->random.low = number_integer(0);
     init->random.high = number_integer(1);
     bool ok = is_uniform ? refuse_keys(reader, found, MEAN, INIT_KEY_COUNT, "random: uniform")
                          : refuse_keys(reader, found, LEAST, MEAN, "random: normal");
     ok &= read_unsigned(reader, found[SEED], "seed", &init->random.seed);
-    ok &= read_number(reader, low, &init->random.low) && check_bound(reader, low, &init->random.low, dtype, is_uniform);
-    ok &= read_number(reader, high, &init->random.high) &&
-          check_bound(reader, high, &init->random.high, dtype, is_uniform);
-    Number is_backwards;
-    expr_apply(OP_LESS, init->random.high, is_uniform ? init->random.low : number_integer(0), &is_backwards);
-    if (ok && number_is_true(is_backwards))
-        diag_error(reader->diags, DIAG_BAD_VALUE, (high ? high : low)->place, "%s",
-                   is_uniform ? "'max', which is 1 by default, is below 'min'" : "'std' is negative");
-    return ok && !number_is_true(is_backwards);
+    ok &= read_number(reader, found[is_uniform ? LEAST : MEAN], &init->random.low);
+    ok &= read_number(reader, found[is_uniform ? MOST : DEVIATION], &init->random.high);
+    return ok;
 }
 
 // `given` gets the shape that the data itself has, if any.
@@ -101,7 +79,7 @@ static bool read_init(Reader *reader, const Value *value, Buffer *buffer, Shape 
         return true;
     }
     if (found[RANDOM])
-        return read_random(reader, found, buffer->dtype, init);
+        return read_random(reader, found, init);
     diag_error(reader->diags, DIAG_MISSING_KEY, value->place, "an 'init' mapping needs 'file' or 'random'");
     return false;
 }
@@ -140,11 +118,11 @@ static bool read_buffer(Resolver *resolver, const Pair *pair, Buffer *buffer) {
     const bool has_dtype = read_dtype(reader, found[DTYPE], &buffer->dtype);
     if (!has_dtype)
         buffer->dtype = DTYPE_F64;
-    ok &= has_dtype & read_placement(reader, found, buffer);
     Shape given = {0};
     const bool has_init = read_init(reader, found[INIT], buffer, &given);
     if (!found[DTYPE] && buffer->init.kind == CONTENTS_FILE && buffer->init.file->is_npy)
         buffer->dtype = buffer->init.file->dtype;
+    ok &= read_placement(reader, found, buffer) && has_dtype;
     if (found[SYMBOL] && !found[INIT])
         buffer->init.kind = CONTENTS_NONE;
     buffer->shape = given;

@@ -92,10 +92,8 @@ bool check_contents(Reader *reader, const Contents *contents, const Shape *given
                     const char *what) {
     if (contents->kind == CONTENTS_LIST && !check_shape(reader, contents, given, shape, what))
         return false;
-    if (contents->kind == CONTENTS_LIST || contents->kind == CONTENTS_FORMULA)
-        return data_verify(contents, dtype, shape_count(shape), reader->diags);
     if (contents->kind != CONTENTS_FILE)
-        return true;
+        return data_verify(contents, dtype, shape_count(shape), reader->diags);
     const DataFile *file = contents->file;
     if (file->is_npy && file->dtype != dtype) {
         diag_error(reader->diags, DIAG_FILE, contents->place, "%s holds %s, and '%s' holds %s", file->path,

@@ -9,7 +9,7 @@ void cursor_open(Cursor *cursor, Reader *reader, const Declaration *declaration)
     Scope *scope = &cursor->scope;
     for (uint32_t level = 0; level < rank; level++) {
         const Value *key = &tree_item(declaration->loops, level)->pairs[0].key;
-        scope->locals[scope->local_count++] = (Binding){key->text, key->place, BINDING_INDEX};
+        scope->locals[scope->local_count++] = (Binding){key->text, key->place, BINDING_INDEX, .home = scope};
     }
     for (uint32_t i = 0; i < pair_count(declaration->lets); i++) {
         const Pair *pair = &declaration->lets->pairs[i];
@@ -21,13 +21,17 @@ void cursor_open(Cursor *cursor, Reader *reader, const Declaration *declaration)
     reader->repeat_depth += rank > 0;
 }
 
+void cursor_forget(Cursor *cursor, uint32_t level) {
+    for (; level < cursor->scope.local_count; level++)
+        cursor->scope.locals[level].is_known = false;
+}
+
 void cursor_set_index(Cursor *cursor, uint32_t level, int64_t value) {
     Binding *locals = cursor->scope.locals;
     cursor->index[level] = value;
     locals[level].is_known = true;
     locals[level].term = (Term){TERM_NUMBER, .number = number_integer(value)};
-    for (uint32_t later = level + 1; later < cursor->scope.local_count; later++)
-        locals[later].is_known = false;
+    cursor_forget(cursor, level + 1);
 }
 
 bool cursor_next(Cursor *cursor) {

@@ -152,15 +152,14 @@ static bool expand_range(Expansion *expansion, uint64_t at, uint32_t level) {
 }
 
 // Counts first, so that a limit is met before any memory is spent.
-static bool expand_loops(const Draft *draft, Cursor *cursor, Declaration *declaration, bool has_when,
-                         uint32_t *instance_count) {
+static bool expand_loops(const Draft *draft, Cursor *cursor, Declaration *declaration, bool has_when) {
     const uint64_t room = LIMIT_NODES - draft->reader->plan->nodes->len - draft->live_count;
     Expansion counted = {cursor, NULL, 1, 0, has_when ? UINT64_MAX : room};
     if (!expand_range(&counted, 0, 0))
         return false;
     Expansion stored = {cursor, ARENA_NEW(draft->reader->syntax, IndexRange, counted.range_count), 1, 0, UINT64_MAX};
     declaration->family.ranges = stored.ranges;
-    *instance_count = (uint32_t)counted.instance_count;
+    cursor_forget(cursor, 0);
     return expand_range(&stored, 0, 0);
 }
 
@@ -168,9 +167,8 @@ static bool count_instances(Draft *draft, Declaration *declaration, const Value 
     Reader *reader = draft->reader;
     g_auto(Cursor) cursor;
     cursor_open(&cursor, reader, declaration);
-    uint32_t count = 1;
     if (!check_locals(reader, &cursor.scope) ||
-        (declaration->family.rank && !expand_loops(draft, &cursor, declaration, when, &count)))
+        (declaration->family.rank && !expand_loops(draft, &cursor, declaration, when)))
         return false;
     for (bool ok = true; cursor_next(&cursor);) {
         bool is_live = true;

@@ -43,6 +43,8 @@ typedef struct {
 } Cursor;
 
 void cursor_open(Cursor *cursor, Reader *reader, const Declaration *declaration);
+// Forgets the indexes from `level` on, and the values of `let` names.
+void cursor_forget(Cursor *cursor, uint32_t level);
 void cursor_set_index(Cursor *cursor, uint32_t level, int64_t value);
 bool cursor_next(Cursor *cursor);
 void cursor_close(Cursor *cursor);

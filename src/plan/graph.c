@@ -37,6 +37,11 @@ static void append_nodes(Draft *draft, const uint32_t *order) {
     }
 }
 
+static uint32_t end_of_instances(const Draft *draft, const Declaration *declaration) {
+    const bool is_last = declaration + 1 == draft->declarations + draft->declaration_count;
+    return is_last ? draft->nodes->len : declaration[1].family.first_instance;
+}
+
 static void fill_headers(Draft *draft, Declaration *declaration) {
     Plan *plan = draft->reader->plan;
     Family *family = &declaration->family;
@@ -58,9 +63,7 @@ static void fill_headers(Draft *draft, Declaration *declaration) {
     }
     // A family that has a name in scope may outlive the draft.
     if (!family->has_failed && NODE_KINDS[declaration->type]->declare) {
-        const bool is_last = declaration + 1 == draft->declarations + draft->declaration_count;
-        const uint32_t end = is_last ? draft->nodes->len : declaration[1].family.first_instance;
-        const uint32_t count = end - family->first_instance;
+        const uint32_t count = end_of_instances(draft, declaration) - family->first_instance;
         family->nodes = arena_copy(draft->reader->syntax, count ? draft_node(draft, family->first_instance) : NULL,
                                    count * sizeof(uint32_t));
     }
@@ -98,6 +101,25 @@ static void resolve_nested(Resolver *resolver, uint32_t first) {
     g_array_set_size(reader->nested, first);
 }
 
+static uint64_t count_scalars(const Value *value) {
+    uint64_t count = value->kind <= VALUE_SCALAR;
+    for (uint32_t i = 0; i < value->count; i++)
+        count += count_scalars(value->kind == VALUE_LIST ? &value->items[i] : &value->pairs[i].value);
+    return count;
+}
+
+// Each instance keeps its own arguments or operations, so their sum is held against the limit before any is read.
+static void foresee_values(const Draft *draft, const Declaration *declaration, const Value *const *own) {
+    const Key *keys = NODE_KINDS[declaration->type]->keys;
+    uint64_t each = 0;
+    for (uint32_t k = 0; keys[k].name; k++)
+        each += own[k] && keys[k].table ? count_scalars(own[k]) : 0;
+    uint64_t instances = 0;
+    for (uint32_t i = declaration->family.first_instance; i < end_of_instances(draft, declaration); i++)
+        instances += *draft_node(draft, i) != NONE;
+    reader_afford(draft->reader, each * instances, declaration->family.source->key.place);
+}
+
 typedef enum { STEP_DECLARE, STEP_RESOLVE } Step;
 
 // After one instance has failed, the others would only say the same.
@@ -111,6 +133,8 @@ static void run_step(Draft *draft, const Declaration *declaration, Step step) {
     const Value *common[NODE_KEY_COUNT];
     const Value *own[MOST_NODE_KEYS];
     declaration_keys(declaration, common, own, NULL);
+    if (declaration->family.rank)
+        foresee_values(draft, declaration, own);
     bool ok = true;
     g_auto(Cursor) cursor;
     cursor_open(&cursor, reader, declaration);

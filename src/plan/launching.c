@@ -37,7 +37,7 @@ const Key SEMAPHORE_KEYS[] = {
 static void add_named_graph(Resolver *resolver, const Value *key, const Value *nodes, const Value *flags) {
     Plan *plan = resolver->reader.plan;
     const uint32_t index = plan->graphs->len;
-    Binding *binding = declare_name(resolver, &resolver->file_scope, key, BINDING_GRAPH);
+    Binding *binding = index == MAIN_GRAPH ? NULL : declare_name(resolver, &resolver->file_scope, key, BINDING_GRAPH);
     if (binding) {
         binding->is_known = true;
         binding->term = (Term){TERM_GRAPH, .graph = index};
@@ -58,7 +58,10 @@ void declare_graphs(Resolver *resolver, const Value *const *file) {
         const Value *found[GRAPH_KEY_COUNT];
         if (!keys_read(&pairs[i]->value, &(KeyQuery){"a graph", pairs[i]->key.place, GRAPH_KEYS, found}, reader->diags))
             reader->plan->is_partial = true;
-        if (read_name(reader, &pairs[i]->key, "graph"))
+        if (strcmp(pairs[i]->key.text, "main") == 0)
+            diag_error(reader->diags, DIAG_DUPLICATE_KEY, pairs[i]->key.place,
+                       "'main' already names the file's 'nodes'");
+        else if (read_name(reader, &pairs[i]->key, "graph"))
             add_named_graph(resolver, &pairs[i]->key, found[GRAPH_NODES], found[GRAPH_FLAGS]);
     }
 }
@@ -90,7 +93,9 @@ static bool read_launch(Reader *reader, const Value *item) {
         return false;
     if (found[LAUNCH_STREAM] && !read_name(reader, found[LAUNCH_STREAM], "stream"))
         return false;
-    const Term term = read_term(reader, found[LAUNCH_GRAPH], 0);
+    // Nothing else can be meant here, so a buffer or a param of that name does not hide it.
+    const bool is_main = strcmp(found[LAUNCH_GRAPH]->text, "main") == 0;
+    const Term term = is_main ? (Term){TERM_GRAPH, .graph = MAIN_GRAPH} : read_term(reader, found[LAUNCH_GRAPH], 0);
     if (term.kind != TERM_GRAPH) {
         if (term.kind != TERM_FAILED)
             diag_error(reader->diags, DIAG_BAD_VALUE, found[LAUNCH_GRAPH]->place, "'%s' is not a graph",

@@ -42,7 +42,8 @@ static bool find_kind(Reader *reader, int language, ModuleSpec *spec) {
         return true;
     diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, spec->place,
                          "the name '%s' does not tell what kind of module it is", spec->path),
-              "end it in .cu, .ptx, .cubin, .fatbin, .c or .so, or write {file: ..., language: cuda}");
+              "end it in .cu, .ptx, .cubin, .fatbin, .c or .so, or write {file: ..., language: cuda}; "
+              "if this is source, write {source: ...}");
     return false;
 }
 

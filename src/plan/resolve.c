@@ -162,11 +162,13 @@ static bool read_file_keys(Reader *reader, const Value *root, const Value **file
 
 Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
     Plan *plan = plan_new();
-    Binding launch_index = {"launch", .kind = BINDING_INDEX, .is_known = true,
-                            .term = {TERM_NUMBER, .number = number_unsigned(launch)}};
+    Binding builtins[] = {
+        {"main", .kind = BINDING_GRAPH, .is_known = true, .term = {TERM_GRAPH, .graph = MAIN_GRAPH}},
+        {"launch", .kind = BINDING_INDEX, .is_known = true, .term = {TERM_NUMBER, .number = number_unsigned(launch)}},
+    };
     Resolver resolver = {.purpose = purpose, .root = root, .named = g_array_new(false, true, sizeof(NamedGraph))};
-    resolver.launch_scope = (Scope){.locals = &launch_index, .local_count = purpose == PURPOSE_LAUNCH};
-    resolver.file_scope = (Scope){&resolver.launch_scope, g_hash_table_new(g_str_hash, g_str_equal)};
+    resolver.builtin_scope = (Scope){.locals = builtins, .local_count = purpose == PURPOSE_LAUNCH ? 2 : 1};
+    resolver.file_scope = (Scope){&resolver.builtin_scope, g_hash_table_new(g_str_hash, g_str_equal)};
     resolver.launched_scope = (Scope){&resolver.file_scope, g_hash_table_new(g_str_hash, g_str_equal)};
     reader_init(&resolver.reader, plan, diags);
     resolver.reader.scope = &resolver.file_scope;

@@ -42,7 +42,7 @@ typedef struct {
     Reader reader;
     PlanPurpose purpose;
     const Value *root;
-    Scope launch_scope;   // holds `launch`, for each_launch
+    Scope builtin_scope;  // `main`, and `launch` for each_launch
     Scope file_scope;     // params, buffers and graphs
     Scope launched_scope; // the alloc nodes of the graphs launched so far
     GArray *named;        // NamedGraph, by graph

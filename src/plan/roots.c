@@ -124,8 +124,23 @@ static void order_builds(Resolver *resolver) {
         order_graph(&ordering, (Need){plan->setup}, 0);
 }
 
+// For a better error than "unknown name" where graph memory is used too early.
+static void list_allocs(Resolver *resolver) {
+    for (uint32_t graph = 0; graph < resolver->named->len; graph++) {
+        const Value *nodes = named_graph(resolver, graph)->nodes;
+        for (uint32_t i = 0; i < pair_count(nodes); i++) {
+            const Value *type = tree_get(&nodes->pairs[i].value, "type");
+            if (type && type->kind == VALUE_SCALAR && word_find(NODE_TYPE_WORDS, type->text) == NODE_ALLOC)
+                g_hash_table_insert(resolver->reader.allocs, (gpointer)nodes->pairs[i].key.text,
+                                    (gpointer)plan_graph(resolver->reader.plan, graph)->name);
+        }
+    }
+}
+
 void resolve_graphs(Resolver *resolver, const Value *setup) {
     Plan *plan = resolver->reader.plan;
+    if (setup || resolver->named->len > 1)
+        list_allocs(resolver);
     if (setup) {
         plan->setup = plan->graphs->len;
         const Graph graph = {GRAPH_SETUP, "setup", setup->place, .parent = NONE, .root = plan->setup};
