@@ -14,3 +14,5 @@ if(COMMAND_SOURCES)
   add_executable(cugraphrun ${COMMAND_SOURCES})
   target_link_libraries(cugraphrun PRIVATE core)
 endif()
+
+add_subdirectory(capture/inject)

@@ -46,6 +46,7 @@ typedef enum {
     DIAG_HANG,
     DIAG_STALE_UPDATE,
     DIAG_UPDATE,
+    DIAG_CAPTURE,
     DIAG_EXPECT,
     DIAG_CUDA,
     DIAG_OUTPUT, // shown as "file": an output could not be written

@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 
+ExitStatus command_capture(char **argv);
 ExitStatus command_check(char **argv);
 ExitStatus command_dot(char **argv);
 ExitStatus command_expand(char **argv);

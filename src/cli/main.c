@@ -20,6 +20,7 @@ static const Command COMMANDS[] = {
     {"dot", command_dot, "dot FILE", "draw the graph, as Graphviz source"},
     {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
     {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
+    {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
 };
 
 static void print_help(FILE *out) {

@@ -1,0 +1,223 @@
+// Prepares the folder that the library writes to, runs the program, and publishes each graph.
+#include "capture/capture.h"
+
+#include "base/output.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "convert.h"
+#include "program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define LIBRARY "libcugraphrun-capture.so"
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define GRAPH_FOLDER "graph-"
+
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, OPEN_FOLDERS = 16 };
+
+typedef struct {
+    const CaptureOptions *options;
+    const char *work; // inside the output folder, so that a finished graph is only renamed
+    Diagnostics *diags;
+} Session;
+
+static char *find_library(const char *tool, Diagnostics *diags) {
+    g_autofree char *directory = g_path_get_dirname(tool);
+    static const char *const PLACES[] = {LIBRARY, "../lib/cugraphrun/" LIBRARY};
+    for (size_t i = 0; i < G_N_ELEMENTS(PLACES); i++) {
+        g_autofree char *path = g_canonicalize_filename(PLACES[i], directory);
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
+            return g_steal_pointer(&path);
+    }
+    diag_help(diag_error(diags, DIAG_NO_GPU, NOWHERE, LIBRARY " is neither in %s nor in ../lib/cugraphrun", directory),
+              "it is built only where CUPTI's headers are installed");
+    return NULL;
+}
+
+static bool is_injection_free(Diagnostics *diags) {
+    const char *other = g_getenv(INJECTION_VARIABLE);
+    if (!other || !*other)
+        return true;
+    diag_help(diag_error(diags, DIAG_NO_GPU, NOWHERE, "another tool holds CUPTI: " INJECTION_VARIABLE " is %s", other),
+              "capture the program without that tool, and then use the tool on the replay");
+    return false;
+}
+
+static bool is_destination_free(const CaptureOptions *options, Diagnostics *diags) {
+    g_autoptr(GDir) folder = options->replaces ? NULL : g_dir_open(options->directory, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        guint64 graph = 0;
+        if (!g_str_has_prefix(name, GRAPH_FOLDER) ||
+            !g_ascii_string_to_unsigned(name + strlen(GRAPH_FOLDER), 10, 0, UINT32_MAX, &graph, NULL) ||
+            !request_wants(&options->request, (uint32_t)graph))
+            continue;
+        diag_help(diag_error(diags, DIAG_FILE, NOWHERE, "%s/%s already exists", options->directory, name),
+                  "choose another folder, or add --force to replace it");
+        return false;
+    }
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
+    (void)status, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+static void remove_tree(const char *path) {
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+static char *make_work_folder(const CaptureOptions *options, Diagnostics *diags) {
+    g_autofree char *directory = g_canonicalize_filename(".", NULL);
+    g_autofree char *work = g_path_is_absolute(options->directory)
+                                ? g_build_filename(options->directory, ".capture-XXXXXX", NULL)
+                                : g_build_filename(directory, options->directory, ".capture-XXXXXX", NULL);
+    if (g_mkdir_with_parents(options->directory, 0777) != 0 || !g_mkdtemp(work)) {
+        diag_error(diags, DIAG_OUTPUT, NOWHERE, "cannot write in %s: %s", options->directory, g_strerror(errno));
+        return NULL;
+    }
+    RecordRequest request = options->request;
+    request.version = RECORD_VERSION;
+    g_autofree char *path = g_build_filename(work, RECORD_REQUEST, NULL);
+    if (output_write(path, &request, sizeof request, NOWHERE, diags))
+        return g_steal_pointer(&work);
+    remove_tree(work);
+    return NULL;
+}
+
+// NULL if there is no such file. The caller frees it.
+static char *read_file(const char *directory, const char *name, size_t *size) {
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    char *contents = NULL;
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
+}
+
+static bool has_file(const char *directory, const char *name) {
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+static void show_progress(const char *work) {
+    size_t size = 0;
+    g_autofree RecordProgress *progress = (RecordProgress *)read_file(work, RECORD_PROGRESS, &size);
+    if (!progress || size != sizeof *progress) {
+        progress_clear();
+        return;
+    }
+    g_autofree char *label = g_strdup_printf("saving the memory of graph %u", progress->graph);
+    progress_show(label, (double)progress->done / (double)progress->total);
+}
+
+static bool move_into_place(const Session *session, const char *draft, const char *destination, GError **error) {
+    // An exchange leaves the old folder among the drafts, which are removed.
+    if (session->options->replaces && renameat2(AT_FDCWD, draft, AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
+        return true;
+    if (session->options->replaces)
+        remove_tree(destination);
+    if (g_rename(draft, destination) == 0)
+        return true;
+    g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
+    return false;
+}
+
+static void publish(const Session *session, const char *recorded, const char *destination, Place place) {
+    g_autofree char *draft = g_build_filename(recorded, "draft", NULL);
+    g_autofree char *file = g_build_filename(destination, "graph.yaml", NULL);
+    g_autoptr(GError) error = NULL;
+    g_mkdir(draft, 0777);
+    g_autofree char *summary = convert(recorded, draft, file, session->options, session->diags, &error);
+    progress_clear();
+    if (signals_caught())
+        return;
+    if (!summary || !move_into_place(session, draft, destination, &error))
+        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s", error->message);
+    diag_print(session->diags, stderr);
+    if (!error && !session->options->is_quiet)
+        fprintf(stderr, "%s: %s\n", file, summary);
+}
+
+static void collect_graph(const Session *session, const char *recorded, uint32_t graph) {
+    const CaptureOptions *options = session->options;
+    g_autofree char *name = g_strdup_printf(GRAPH_FOLDER "%u", graph);
+    g_autofree char *destination = g_build_filename(options->directory, name, NULL);
+    g_autofree char *failure = read_file(recorded, RECORD_FAILED, NULL);
+    const Place place = {.source = diag_add_source(session->diags, destination, NULL)};
+    if (has_file(recorded, RECORD_FILE))
+        publish(session, recorded, destination, place);
+    else if (failure || has_file(recorded, RECORD_BEGUN))
+        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s",
+                   failure ? failure : "the program ended, or the disk filled up, while the graph was being recorded");
+    else
+        diag_help(diag_warning(session->diags, DIAG_CAPTURE, place, "not captured: the graph has no launch %u",
+                               options->request.launch),
+                  "--launch counts from 0");
+    remove_tree(recorded);
+}
+
+static void explain_no_graph(const Session *session) {
+    const char *why = "it never initialised CUDA";
+    if (has_file(session->work, RECORD_INSTANTIATED))
+        why = "it instantiated one, but only a launch from the host is captured";
+    else if (has_file(session->work, RECORD_STARTED))
+        why = "it used CUDA, but instantiated none";
+    diag_warning(session->diags, DIAG_CAPTURE, NOWHERE, "%s launched no CUDA graph: %s", session->options->command[0],
+                 why);
+}
+
+static void collect(const Session *session) {
+    const RecordRequest *request = &session->options->request;
+    uint32_t count = 0;
+    for (; !signals_caught(); count++) {
+        g_autofree char *recorded = g_strdup_printf("%s/%u", session->work, count);
+        if (!g_file_test(recorded, G_FILE_TEST_IS_DIR))
+            break;
+        if (request_wants(request, count))
+            collect_graph(session, recorded, count);
+    }
+    if (signals_caught())
+        return;
+    g_autofree char *unavailable = read_file(session->work, RECORD_UNAVAILABLE, NULL);
+    if (unavailable)
+        diag_error(session->diags, DIAG_NO_GPU, NOWHERE, "cannot watch the program: %s", unavailable);
+    else if (count == 0)
+        explain_no_graph(session);
+    for (uint32_t i = 0; count && i < request->range_count; i++)
+        if (request->ranges[i].first >= count)
+            diag_warning(session->diags, DIAG_CAPTURE, NOWHERE, "there is no graph %u: the program launched %u graph%s",
+                         request->ranges[i].first, count, plural(count));
+}
+
+static int run_and_collect(const Session *session, const char *library) {
+    char **command = session->options->command;
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), INJECTION_VARIABLE, library, true);
+    environment = g_environ_setenv(environment, RECORD_DIRECTORY_VARIABLE, session->work, true);
+    int status = 0;
+    const int error = program_run(command, environment, show_progress, session->work, &status);
+    progress_clear();
+    if (error) {
+        diag_error(session->diags, DIAG_FILE, NOWHERE, "cannot run %s: %s", command[0], g_strerror(error));
+        return W_EXITCODE(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE, 0);
+    }
+    collect(session);
+    return signals_caught() ? W_EXITCODE(0, signals_caught()) : status;
+}
+
+int capture_run(const CaptureOptions *options, Diagnostics *diags) {
+    g_autofree char *library = find_library(options->tool, diags);
+    if (!library || !is_injection_free(diags) || !is_destination_free(options, diags))
+        return 0;
+    signals_catch();
+    g_autofree char *work = make_work_folder(options, diags);
+    if (!work)
+        return 0;
+    const int status = run_and_collect(&(Session){options, work, diags}, library);
+    remove_tree(work);
+    return status;
+}

@@ -1,0 +1,31 @@
+// Bytes that only grow: a record in the making, or an array of structs.
+#pragma once
+
+#include "capture/record.h"
+
+#include <stddef.h>
+
+typedef struct {
+    uint8_t *bytes;
+    size_t size;
+    size_t capacity;
+} Blob;
+
+// Appends at a multiple of 8; zeros if `data` is NULL. Pointers into the blob do not survive it, slices do.
+Slice blob_add(Blob *blob, const void *data, size_t size);
+Slice blob_add_text(Blob *blob, const char *text);
+void blob_free(Blob *blob);
+
+// Zeroed. Running out of memory is fatal.
+void *allocate(size_t size);
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define SLICE_AT(blob, slice, type) ((type *)((blob)->bytes + (slice).offset))
+#define SLICE_COUNT(slice, type) ((slice).size / sizeof(type))
+
+// For a blob that is an array of `type`, whose size must be a multiple of 8.
+#define BLOB_EACH(blob, type, item)                                                                                    \
+    for (__typeof__(type) *(item) = (type *)(blob)->bytes; (item) && (uint8_t *)(item) < (blob)->bytes + (blob)->size; \
+         (item)++)
+#define BLOB_REMOVE(blob, item)                                                                                        \
+    ((blob)->size -= sizeof *(item), *(item) = *(__typeof__(item))((blob)->bytes + (blob)->size))

@@ -1,0 +1,69 @@
+#include "driver.h"
+
+#include "blob.h"
+
+#include <dlfcn.h>
+
+#define QUOTED(name) #name
+#define EXPANDED(name) QUOTED(name)
+#define SYMBOL(function) {EXPANDED(function), offsetof(Driver, function)},
+
+typedef struct {
+    const char *name;
+    size_t offset;
+} Symbol;
+
+Driver driver;
+
+static const char *find_symbols(void *library, const Symbol *symbols, size_t count) {
+    if (!library)
+        return dlerror();
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(library, symbols[i].name);
+        if (!function)
+            return dlerror();
+        memcpy((char *)&driver + symbols[i].offset, &function, sizeof function);
+    }
+    return NULL;
+}
+
+// Two copies of CUPTI would fight over the driver, so one that the program brought comes first.
+static void *open_cupti(void) {
+    static const struct {
+        const char *name;
+        int flags;
+    } CANDIDATES[] = {
+        {"libcupti.so.13", RTLD_NOLOAD},
+        {"libcupti.so.12", RTLD_NOLOAD},
+        {CUDA_DIRECTORY "/lib/libcupti.so"},
+        {CUDA_DIRECTORY "/lib64/libcupti.so"},
+        {CUDA_DIRECTORY "/extras/CUPTI/lib64/libcupti.so"},
+        {"/usr/local/cuda/lib64/libcupti.so"},
+        {"/usr/local/cuda/extras/CUPTI/lib64/libcupti.so"},
+        {"libcupti.so.13"},
+    };
+    void *library = NULL;
+    for (size_t i = 0; i < LENGTH(CANDIDATES) && !library; i++)
+        library = dlopen(CANDIDATES[i].name, RTLD_LAZY | RTLD_LOCAL | CANDIDATES[i].flags);
+    return library;
+}
+
+const char *driver_open(void) {
+    static const Symbol CUDA[] = {DRIVER_FUNCTIONS(SYMBOL)};
+    static const Symbol CUPTI[] = {CUPTI_FUNCTIONS(SYMBOL)};
+    const char *error = find_symbols(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL), CUDA, LENGTH(CUDA));
+    return error ? error : find_symbols(open_cupti(), CUPTI, LENGTH(CUPTI));
+}
+
+const char *driver_error_name(CUresult result) {
+    const char *name = NULL;
+    return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS ? name : "an unknown error";
+}
+
+CUfunction driver_function(CUfunction handle, CUmodule *module) {
+    if (driver.cuFuncGetModule(module, handle) == CUDA_SUCCESS)
+        return handle;
+    CUfunction function = NULL;
+    const bool is_kernel = driver.cuKernelGetFunction(&function, (CUkernel)handle) == CUDA_SUCCESS;
+    return is_kernel && driver.cuFuncGetModule(module, function) == CUDA_SUCCESS ? function : NULL;
+}

@@ -1,0 +1,36 @@
+// The driver and CUPTI, as the program has them loaded.
+#pragma once
+
+#include <cupti_callbacks.h>
+#include <stdbool.h>
+
+// clang-format off
+#define DRIVER_FUNCTIONS(X) \
+    X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
+    X(cuDeviceGetUuid) X(cuEventQuery) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) \
+    X(cuFuncGetParamInfo) X(cuGetErrorName) X(cuGraphBatchMemOpNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
+    X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetNodes) \
+    X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams) X(cuGraphMemAllocNodeGetParams) \
+    X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) \
+    X(cuGraphNodeGetDependencies_v2) X(cuGraphNodeGetType) X(cuKernelGetFunction) X(cuLaunchKernel) \
+    X(cuLibraryGetModule) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyAsync) X(cuModuleGetFunction) \
+    X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
+    X(cuPointerGetAttributes) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuStreamQuery) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode)
+#define CUPTI_FUNCTIONS(X) X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe)
+// clang-format on
+
+typedef struct {
+#define FIELD(function) __typeof__(function) *(function);
+    DRIVER_FUNCTIONS(FIELD)
+    CUPTI_FUNCTIONS(FIELD)
+#undef FIELD
+} Driver;
+
+extern Driver driver;
+
+// Returns NULL, or the loader's own message.
+const char *driver_open(void);
+const char *driver_error_name(CUresult result);
+// The function that a CUfunction or a CUkernel stands for in the current context, or NULL.
+CUfunction driver_function(CUfunction handle, CUmodule *module);

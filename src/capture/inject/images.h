@@ -1,0 +1,13 @@
+// The cubins that the program has loaded. CUPTI gives each an id that nothing ties to its CUmodule, so an image is
+// matched to the module that the call which loaded it was about, and else by the kernels that it holds.
+#pragma once
+
+#include "blob.h"
+
+void images_add(uint32_t id, const char *cubin, size_t size);
+void images_remove(uint32_t id);
+void images_bind(uint32_t id, CUmodule module);
+
+// A copy of the image of `module`, which holds the kernel `symbol`; empty if there is none. `is_certain` is false if
+// another image, with other code under that name, fits as well.
+Blob images_find(CUmodule module, const char *symbol, bool *is_certain);

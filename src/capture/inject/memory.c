@@ -1,0 +1,202 @@
+#include "memory.h"
+
+#include "driver.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MISS_SLOTS = 1 << 16, BLOCK_BYTES = 256 };
+
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+} Interval;
+
+typedef struct {
+    RegionKind kind;
+    int device;
+    Interval range;   // of the allocation, or of the reservation that it is mapped into
+    Interval mapping; // which may hold several allocations, or be one of several in a reservation
+} Allocation;
+
+static bool holds(Interval interval, uint64_t address) {
+    return address >= interval.start && address < interval.end;
+}
+
+// Whatever CUDA allocates has its addresses reserved in the process too, which rules out most data at no cost.
+static Blob read_mappings(void) {
+    Blob mappings = {0};
+    FILE *file = fopen("/proc/self/maps", "re");
+    char *line = NULL;
+    size_t capacity = 0;
+    while (file && getline(&line, &capacity, file) > 0) {
+        char *dash = NULL;
+        const uint64_t start = strtoull(line, &dash, 16);
+        const Interval mapping = {start, strtoull(dash + 1, NULL, 16)};
+        if (start >> 32 && could_be_address(start))
+            blob_add(&mappings, &mapping, sizeof mapping);
+    }
+    free(line);
+    if (file)
+        fclose(file);
+    else
+        blob_add(&mappings, &(Interval){1ULL << 32, UINT64_MAX}, sizeof(Interval));
+    return mappings;
+}
+
+Memory memory_new(CUdevice device) {
+    return (Memory){.device = device, .mappings = read_mappings(), .misses = allocate(MISS_SLOTS * sizeof(uint64_t))};
+}
+
+void memory_free(Memory *memory) {
+    blob_free(&memory->regions);
+    blob_free(&memory->excluded);
+    blob_free(&memory->mappings);
+    free(memory->misses);
+}
+
+void memory_add(Memory *memory, Region region) {
+    blob_add(&memory->regions, &region, sizeof region);
+}
+
+void memory_exclude(Memory *memory, uint64_t address, uint64_t size) {
+    blob_add(&memory->excluded, &(Interval){address, address + size}, sizeof(Interval));
+}
+
+static bool query(uint64_t address, Allocation *allocation) {
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    unsigned is_mapped = 0;
+    uint64_t range_size = 0;
+    uint64_t mapping_size = 0;
+    *allocation = (Allocation){0};
+    CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,       CU_POINTER_ATTRIBUTE_MAPPED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    void *values[] = {&type,
+                      &is_managed,
+                      &is_mapped,
+                      &allocation->device,
+                      &allocation->range.start,
+                      &range_size,
+                      &allocation->mapping.start,
+                      &mapping_size};
+    if (driver.cuPointerGetAttributes(LENGTH(attributes), attributes, values, address) || !type || !is_mapped)
+        return false;
+    allocation->kind = type == CU_MEMORYTYPE_HOST ? REGION_PINNED : REGION_DEVICE;
+    if (is_managed)
+        allocation->kind = REGION_MANAGED;
+    allocation->range.end = allocation->range.start + range_size;
+    allocation->mapping.end = allocation->mapping.start + mapping_size;
+    if (allocation->kind == REGION_MANAGED || !holds(allocation->mapping, address))
+        allocation->mapping = allocation->range;
+    return holds(allocation->range, address);
+}
+
+// An array may run on through every mapping that adjoins its own in the same reservation.
+static Interval mapped_around(const Allocation *allocation) {
+    const Interval range = allocation->range;
+    Interval mapped = allocation->mapping;
+    Allocation next;
+    while (mapped.start > range.start && query(mapped.start - 1, &next))
+        mapped.start = next.mapping.start;
+    while (mapped.end < range.end && query(mapped.end, &next))
+        mapped.end = next.mapping.end;
+    return (Interval){mapped.start > range.start ? mapped.start : range.start,
+                      mapped.end < range.end ? mapped.end : range.end};
+}
+
+static bool region_holds(const Memory *memory, size_t index, uint64_t address) {
+    const RecordRegion *region = &memory_region(memory, index)->record;
+    return region->kind != REGION_PAGEABLE && address - region->address < region->size;
+}
+
+static bool is_known(Memory *memory, uint64_t address) {
+    if (memory_count(memory) && region_holds(memory, memory->last_hit, address))
+        return true;
+    for (size_t i = 0; i < memory_count(memory); i++) {
+        if (region_holds(memory, i, address)) {
+            memory->last_hit = i;
+            return true;
+        }
+    }
+    BLOB_EACH(&memory->excluded, const Interval, excluded) {
+        if (holds(*excluded, address))
+            return true;
+    }
+    return false;
+}
+
+bool memory_reach(Memory *memory, uint64_t address) {
+    if (is_known(memory, address))
+        return true;
+    Allocation allocation;
+    if (!query(address, &allocation))
+        return false;
+    const Interval extent = mapped_around(&allocation);
+    memory_add(memory,
+               (Region){{.kind = allocation.kind,
+                         .address = extent.start,
+                         .size = extent.end - extent.start,
+                         .is_foreign = allocation.kind == REGION_DEVICE && allocation.device != memory->device}});
+    return true;
+}
+
+// Copies that overlap share one region, so that what one writes the other reads.
+static void add_pageable(Memory *memory, Interval extent) {
+    for (size_t i = memory_count(memory); i-- > 0;) {
+        Region *region = memory_region(memory, i);
+        const Interval other = {region->record.address, region->record.address + region->record.size};
+        if (region->record.kind != REGION_PAGEABLE || other.start >= extent.end || other.end <= extent.start)
+            continue;
+        extent.start = other.start < extent.start ? other.start : extent.start;
+        extent.end = other.end > extent.end ? other.end : extent.end;
+        BLOB_REMOVE(&memory->regions, region);
+    }
+    memory->last_hit = 0;
+    memory_add(memory, (Region){{.kind = REGION_PAGEABLE, .address = extent.start, .size = extent.end - extent.start}});
+}
+
+void memory_reach_box(Memory *memory, const RecordBox *box) {
+    if (box->address && !memory_reach(memory, box->address))
+        add_pageable(memory, (Interval){box->address, box->address + record_box_reach(box)});
+}
+
+static bool is_mapped(const Memory *memory, uint64_t address) {
+    const Interval *mappings = (const Interval *)memory->mappings.bytes;
+    size_t low = 0;
+    size_t high = memory->mappings.size / sizeof(Interval);
+    if (!high || address < mappings[0].start || address >= mappings[high - 1].end)
+        return false;
+    while (high - low > 1) {
+        const size_t middle = low + (high - low) / 2;
+        *(address < mappings[middle].start ? &high : &low) = middle;
+    }
+    return holds(mappings[low], address);
+}
+
+// Structs may be packed, so every offset is tried. A kernel may also be given a pointer just outside its array: the
+// end, or a start that is moved back by a border.
+void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
+        const uint64_t word = word_at(bytes + at);
+        if (!could_be_address(word) || memory_reach(memory, word) || at % sizeof word || !is_mapped(memory, word))
+            continue;
+        if (!memory_reach(memory, word - 1))
+            memory_reach(memory, overhang_end(word));
+    }
+}
+
+void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address) {
+    for (size_t at = -address % sizeof(uint64_t); at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        const uint64_t word = word_at(bytes + at);
+        if (!is_mapped(memory, word))
+            continue;
+        const uint64_t block = word / BLOCK_BYTES;
+        uint64_t *miss = &memory->misses[block % MISS_SLOTS];
+        if (*miss != block && !memory_reach(memory, word) && !memory_reach(memory, block * BLOCK_BYTES))
+            *miss = block;
+    }
+}

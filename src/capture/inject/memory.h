@@ -1,0 +1,41 @@
+// Finds the allocations that a graph can reach, by asking the driver about whatever looks like a pointer.
+#pragma once
+
+#include "blob.h"
+
+typedef struct {
+    RecordRegion record;
+    const uint8_t *loaded; // what a variable held when it was loaded; NULL for zeros
+    bool is_freed;         // by the graph
+} Region;
+
+typedef struct {
+    CUdevice device;
+    Blob regions;     // of Region
+    Blob excluded;    // of Interval: graph memory
+    Blob mappings;    // of Interval: this process's address space, in order
+    uint64_t *misses; // a cache of blocks that are not CUDA's
+    size_t last_hit;
+} Memory;
+
+Memory memory_new(CUdevice device);
+void memory_free(Memory *memory);
+
+static inline size_t memory_count(const Memory *memory) {
+    return memory->regions.size / sizeof(Region);
+}
+
+// Valid until a region is added.
+static inline Region *memory_region(const Memory *memory, size_t index) {
+    return &((Region *)memory->regions.bytes)[index];
+}
+
+void memory_add(Memory *memory, Region region);
+void memory_exclude(Memory *memory, uint64_t address, uint64_t size);
+// Adds the allocation at `address`. False if CUDA knows of none.
+bool memory_reach(Memory *memory, uint64_t address);
+// Adds what a copy or a memset touches, which may be memory that CUDA does not know.
+void memory_reach_box(Memory *memory, const RecordBox *box);
+void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size);
+// Follows the pointers, aligned to 8, in data that came from `address`.
+void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address);

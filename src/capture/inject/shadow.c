@@ -1,0 +1,313 @@
+// Reads a graph from the driver.
+#include "shadow.h"
+
+#include "driver.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    CUgraphNode node; // NULL until a node takes the handle
+    CUgraphConditionalHandle handle;
+    CUgraphConditionalNodeType type;
+    uint32_t value;
+    Blob bodies; // of CUgraph
+} Conditional;
+
+typedef struct {
+    CUgraphNode handle;
+    uint32_t index;
+} Position;
+
+static Blob conditionals;
+
+// The driver reuses the handles of destroyed graphs, so the latest entry for a handle or a node is the only one kept.
+void shadow_note_handle(CUgraphConditionalHandle handle, uint32_t value) {
+    BLOB_EACH(&conditionals, Conditional, known) {
+        if (known->handle == handle && !known->node) {
+            known->value = value;
+            return;
+        }
+    }
+    blob_add(&conditionals, &(Conditional){.handle = handle, .value = value}, sizeof(Conditional));
+}
+
+void shadow_note_conditional(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *params) {
+    BLOB_EACH(&conditionals, Conditional, known) {
+        if (known->node == node) {
+            blob_free(&known->bodies);
+            BLOB_REMOVE(&conditionals, known);
+            break;
+        }
+    }
+    BLOB_EACH(&conditionals, Conditional, known) {
+        if (known->handle == params->handle && !known->node) {
+            known->node = node;
+            known->type = params->type;
+            blob_add(&known->bodies, params->phGraph_out, params->size * sizeof(CUgraph));
+        }
+    }
+}
+
+static Slice read_bodies(Blob *blob, const CUgraph *graphs, size_t count) {
+    const Slice bodies = blob_add(blob, NULL, count * sizeof(Slice));
+    for (size_t i = 0; i < count; i++) {
+        const Slice nodes = shadow_read_graph(blob, graphs[i]);
+        SLICE_AT(blob, bodies, Slice)[i] = nodes;
+    }
+    return bodies;
+}
+
+static bool read_conditional(Blob *blob, RecordNode *node) {
+    BLOB_EACH(&conditionals, const Conditional, known) {
+        if (known->node != node->handle)
+            continue;
+        node->conditional.handle = known->handle;
+        node->conditional.type = known->type;
+        node->conditional.value = known->value;
+        node->bodies = read_bodies(blob, (const CUgraph *)known->bodies.bytes, known->bodies.size / sizeof(CUgraph));
+        return true;
+    }
+    return false;
+}
+
+// Arguments come as one pointer each, or packed into one buffer that `extra` names.
+static Slice read_arguments(Blob *blob, CUfunction function, const CUDA_KERNEL_NODE_PARAMS_v3 *params) {
+    const uint8_t *packed = NULL;
+    size_t packed_size = 0;
+    for (void **item = params->extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
+        if (*item == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            packed = item[1];
+        else if (*item == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            packed_size = *(const size_t *)item[1];
+    }
+    Blob list = {0};
+    size_t offset = 0;
+    size_t size = 0;
+    for (size_t i = 0; driver.cuFuncGetParamInfo(function, i, &offset, &size) == CUDA_SUCCESS; i++) {
+        const Slice argument = blob_add(blob, params->kernelParams ? params->kernelParams[i] : NULL, size);
+        if (!params->kernelParams && packed && offset < packed_size)
+            memcpy(blob->bytes + argument.offset, packed + offset,
+                   size < packed_size - offset ? size : packed_size - offset);
+        blob_add(&list, &argument, sizeof argument);
+    }
+    const Slice arguments = blob_add(blob, list.bytes, list.size);
+    blob_free(&list);
+    return arguments;
+}
+
+static bool read_kernel(Blob *blob, RecordKernel *kernel, const CUDA_KERNEL_NODE_PARAMS_v3 *params) {
+    CUmodule module = NULL;
+    kernel->function = driver_function(params->func ? params->func : (CUfunction)params->kern, &module);
+    if (!kernel->function)
+        return false;
+    memcpy(kernel->grid, (uint32_t[]){params->gridDimX, params->gridDimY, params->gridDimZ}, sizeof kernel->grid);
+    memcpy(kernel->block, (uint32_t[]){params->blockDimX, params->blockDimY, params->blockDimZ}, sizeof kernel->block);
+    kernel->shared = params->sharedMemBytes;
+    kernel->arguments = read_arguments(blob, kernel->function, params);
+    return true;
+}
+
+// All zeros where the driver does not know the attribute.
+static CUkernelNodeAttrValue attribute(const RecordNode *node, CUkernelNodeAttrID id) {
+    CUkernelNodeAttrValue value = {0};
+    driver.cuGraphKernelNodeGetAttribute(node->handle, id, &value);
+    return value;
+}
+
+static void read_attributes(RecordNode *node) {
+    RecordKernel *kernel = &node->kernel;
+    const CUkernelNodeAttrValue cluster = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    memcpy(kernel->cluster, &cluster.clusterDim, sizeof kernel->cluster);
+    kernel->is_cooperative = attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative;
+    kernel->priority = attribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
+    if (attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE).deviceUpdatableKernelNode.deviceUpdatable)
+        kernel->doubts |= 1U << DOUBT_DEVICE_UPDATABLE;
+
+    int function_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
+    driver.cuFuncGetAttribute(&function_carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kernel->function);
+    const int carveout = (int)attribute(node, CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout;
+    const CUkernelNodeAttrValue policy = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+    const bool is_set[HINT_COUNT] = {
+        [HINT_ACCESS_POLICY] = attribute(node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow.num_bytes,
+        [HINT_SYNC_DOMAIN] = attribute(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain,
+        [HINT_CARVEOUT] = carveout > 0 || function_carveout != CU_SHAREDMEM_CARVEOUT_DEFAULT,
+        // The driver gives the policy that the default stands for.
+        [HINT_CLUSTER_POLICY] = kernel->cluster[0] &&
+                                policy.clusterSchedulingPolicyPreference == CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING,
+    };
+    for (uint32_t hint = 0; hint < HINT_COUNT; hint++)
+        kernel->hints |= (uint32_t)is_set[hint] << hint;
+}
+
+static uint64_t copy_start(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset) {
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return 0;
+    return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
+}
+
+static void read_copy(RecordNode *node, const CUDA_MEMCPY3D *copy) {
+    const RecordBox extent = {.width = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
+    RecordBox *from = &node->copy.from;
+    *from = extent;
+    from->row_pitch = copy->srcPitch ? copy->srcPitch : extent.width;
+    from->plane_pitch = from->row_pitch * (copy->srcHeight ? copy->srcHeight : extent.height);
+    from->address = copy_start(copy->srcMemoryType, copy->srcHost, copy->srcDevice,
+                               copy->srcZ * from->plane_pitch + copy->srcY * from->row_pitch + copy->srcXInBytes);
+    RecordBox *to = &node->copy.to;
+    *to = extent;
+    to->row_pitch = copy->dstPitch ? copy->dstPitch : extent.width;
+    to->plane_pitch = to->row_pitch * (copy->dstHeight ? copy->dstHeight : extent.height);
+    to->address = copy_start(copy->dstMemoryType, copy->dstHost, copy->dstDevice,
+                             copy->dstZ * to->plane_pitch + copy->dstY * to->row_pitch + copy->dstXInBytes);
+}
+
+static void read_set(RecordNode *node, const CUDA_MEMSET_NODE_PARAMS_v2 *set) {
+    node->set.to = (RecordBox){.address = set->dst,
+                               .width = set->width * set->elementSize,
+                               .height = set->height,
+                               .depth = 1,
+                               .row_pitch = set->pitch};
+    node->set.value = set->value;
+    node->set.element_size = set->elementSize;
+}
+
+void shadow_read_params(Blob *blob, RecordNode *node, const CUgraphNodeParams *params) {
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        node->is_unread = !read_kernel(blob, &node->kernel, &params->kernel);
+        break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        read_copy(node, &params->memcpy.copyParams);
+        break;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        read_set(node, &params->memset);
+        break;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        node->event = params->eventWait.event;
+        break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        node->event = params->eventRecord.event;
+        break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        node->allocation.address = params->alloc.dptr;
+        node->allocation.size = params->alloc.bytesize;
+        break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        node->allocation.address = params->free.dptr;
+        break;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        node->operations =
+            blob_add(blob, params->memOp.paramArray, params->memOp.count * sizeof(CUstreamBatchMemOpParams));
+        break;
+    default:
+        break;
+    }
+}
+
+// Each of the structs in CUgraphNodeParams starts with the one that these calls fill.
+static CUresult get_params(CUgraphNode node, CUgraphNodeParams *params) {
+    switch (params->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return driver.cuGraphKernelNodeGetParams(node, (CUDA_KERNEL_NODE_PARAMS *)&params->kernel);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return driver.cuGraphMemcpyNodeGetParams(node, &params->memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return driver.cuGraphMemsetNodeGetParams(node, (CUDA_MEMSET_NODE_PARAMS *)&params->memset);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return driver.cuGraphChildGraphNodeGetGraph(node, &params->graph.graph);
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        return driver.cuGraphEventWaitNodeGetEvent(node, &params->eventWait.event);
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        return driver.cuGraphEventRecordNodeGetEvent(node, &params->eventRecord.event);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return driver.cuGraphMemAllocNodeGetParams(node, (CUDA_MEM_ALLOC_NODE_PARAMS *)&params->alloc);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return driver.cuGraphMemFreeNodeGetParams(node, &params->free.dptr);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return driver.cuGraphBatchMemOpNodeGetParams(node, (CUDA_BATCH_MEM_OP_NODE_PARAMS *)&params->memOp);
+    default:
+        return CUDA_SUCCESS;
+    }
+}
+
+static RecordNode read_node(Blob *blob, CUgraphNode handle) {
+    CUgraphNodeParams params;
+    memset(&params, 0, sizeof params);
+    RecordNode node;
+    memset(&node, 0, sizeof node);
+    node.handle = handle;
+    node.is_unread = driver.cuGraphNodeGetType(handle, &params.type) || get_params(handle, &params);
+    node.type = params.type;
+    if (node.is_unread)
+        return node;
+    shadow_read_params(blob, &node, &params);
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.is_unread)
+        read_attributes(&node);
+    else if (node.type == CU_GRAPH_NODE_TYPE_GRAPH)
+        node.bodies = read_bodies(blob, &params.graph.graph, 1);
+    else if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        node.is_unread = !read_conditional(blob, &node);
+    return node;
+}
+
+static int compare_positions(const void *left, const void *right) {
+    const uintptr_t a = (uintptr_t)((const Position *)left)->handle;
+    const uintptr_t b = (uintptr_t)((const Position *)right)->handle;
+    return (a > b) - (a < b);
+}
+
+static void read_edges(Blob *blob, RecordNode *node, const Position *positions, size_t node_count) {
+    size_t count = 0;
+    node->is_unread |= driver.cuGraphNodeGetDependencies_v2(node->handle, NULL, NULL, &count) != CUDA_SUCCESS;
+    if (!count)
+        return;
+    CUgraphNode *sources = allocate(count * sizeof(CUgraphNode));
+    CUgraphEdgeData *data = allocate(count * sizeof *data);
+    node->is_unread |= driver.cuGraphNodeGetDependencies_v2(node->handle, sources, data, &count) != CUDA_SUCCESS;
+    node->edges = blob_add(blob, NULL, 0);
+    for (size_t i = 0; i < count; i++) {
+        const Position *from =
+            bsearch(&(Position){sources[i]}, positions, node_count, sizeof *positions, compare_positions);
+        if (from)
+            node->edges.size += blob_add(blob, &(RecordEdge){from->index, data[i].from_port}, sizeof(RecordEdge)).size;
+    }
+    free(sources);
+    free(data);
+}
+
+Slice shadow_read_graph(Blob *blob, CUgraph graph) {
+    size_t count = 0;
+    driver.cuGraphGetNodes(graph, NULL, &count);
+    CUgraphNode *handles = allocate(count * sizeof(CUgraphNode));
+    if (count)
+        driver.cuGraphGetNodes(graph, handles, &count);
+    Position *positions = allocate(count * sizeof *positions);
+    for (uint32_t i = 0; i < count; i++)
+        positions[i] = (Position){handles[i], i};
+    qsort(positions, count, sizeof *positions, compare_positions);
+
+    const Slice nodes = blob_add(blob, NULL, count * sizeof(RecordNode));
+    for (size_t i = 0; i < count; i++) {
+        RecordNode node = read_node(blob, handles[i]);
+        read_edges(blob, &node, positions, count);
+        SLICE_AT(blob, nodes, RecordNode)[i] = node;
+    }
+    free(handles);
+    free(positions);
+    return nodes;
+}
+
+static void list_nodes(const Blob *blob, Slice nodes, Blob *list) {
+    for (uint64_t offset = nodes.offset; offset < nodes.offset + nodes.size; offset += sizeof(RecordNode)) {
+        blob_add(list, &offset, sizeof offset);
+        const Slice bodies = ((const RecordNode *)(blob->bytes + offset))->bodies;
+        for (size_t i = 0; i < SLICE_COUNT(bodies, Slice); i++)
+            list_nodes(blob, SLICE_AT(blob, bodies, Slice)[i], list);
+    }
+}
+
+Blob shadow_list_nodes(const Shadow *shadow) {
+    Blob list = {0};
+    list_nodes(&shadow->blob, shadow->nodes, &list);
+    return list;
+}

@@ -1,0 +1,263 @@
+# Real programs, captured and then replayed in new processes. They are slow to start, so the first test runs them all
+# at once, and each test looks at what one of them left.
+# shellcheck disable=SC2154 # bats' `run` sets stderr
+
+load helpers
+
+SOURCES=$ROOT/tests/capture
+
+# record NAME CAPTURE_ARGUMENT...: leaves NAME/{status,stdout,stderr}, the graphs in NAME/moved, and their replays.
+record() {
+    local folder=$1 status=0 file
+    mkdir -p "$folder"
+    timeout 600 "$CUGRAPHRUN" capture -o "$folder/out" "${@:2}" >"$folder/stdout" 2>"$folder/stderr" || status=$?
+    echo $status >"$folder/status"
+    mv "$folder/out" "$folder/moved"
+    for file in "$folder"/moved/*/graph.yaml; do
+        [[ ! -e $file ]] || "$CUGRAPHRUN" run "$file" -n 3 --json >>"$folder/replays" 2>>"$folder/replay-errors" || true
+    done
+}
+
+# record_beside_plain_run NAME COMMAND...: also leaves NAME/plain, what the command prints on its own.
+record_beside_plain_run() {
+    mkdir "$1"
+    timeout 600 "${@:2}" >"$1/plain" &
+    record "$1" -- "${@:2}"
+    wait
+}
+
+record_cuda() {
+    local toolkit
+    toolkit=$(dirname "$(realpath "$(command -v nvcc)")")/..
+    if ! nvcc -arch=native -o "$1.exe" "$SOURCES/$1.cu" -lcuda "${@:2}" -I"$toolkit/extras/CUPTI/include" \
+        -L"$toolkit/extras/CUPTI/lib64" -Xlinker -rpath="$toolkit/lib64:$toolkit/extras/CUPTI/lib64"; then
+        return
+    fi
+    if [[ $1 == updates ]]; then
+        record later --graph 0 --launch 2 -- ./updates.exe &
+        record children -- sh -c './updates.exe & ./updates.exe; wait' &
+    fi
+    record_beside_plain_run "$1" "./$1.exe"
+}
+
+has_python_module() {
+    python3 -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))' "$1" 2>/dev/null
+}
+
+record_models() {
+    local models=(python3 "$SOURCES/models.py")
+    export XLA_PYTHON_CLIENT_MEM_FRACTION=0.05 TORCHINDUCTOR_CACHE_DIR=$PWD/inductor TORCHINDUCTOR_COMPILE_THREADS=1 \
+        CUPY_CACHE_DIR=$PWD/cupy
+    if has_python_module torch; then
+        record compiled -- "${models[@]}" compiled &
+        record training -- "${models[@]}" training &
+        record_beside_plain_run transformer "${models[@]}" transformer &
+        PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True record expandable -- "${models[@]}" transformer &
+    fi
+    if has_python_module torchvision; then record resnet -- "${models[@]}" resnet & fi
+    if has_python_module cupy; then record cupy_stencil -- "${models[@]}" cupy_stencil & fi
+    if has_python_module jax; then record jax_layers -- "${models[@]}" jax_layers & fi
+    wait
+}
+
+record_examples() {
+    local file
+    for file in "$ROOT"/graphs/*.yaml; do
+        while (($(jobs -rp | wc -l) >= 3)); do wait -n; done
+        record "examples/$(basename "$file" .yaml)" --graph 0..2 -- "$CUGRAPHRUN" run "$file" -n 0 -q &
+    done
+    wait
+}
+
+record_all() (
+    set +e
+    local program
+    cd "$BATS_FILE_TMPDIR" || return
+    exec 9>lock
+    flock 9
+    mkdir started 2>/dev/null || return 0
+    record_models &
+    record_examples &
+    if command -v nvcc >/dev/null; then
+        for program in attributes nodes pointers twins unfaithful unsteady updates; do record_cuda $program & done
+        record_cuda blas -lcublas &
+        record_cuda profiled -lcupti &
+    fi
+    wait
+)
+
+# captured NAME [NEED]: enters its folder, and sets $status, $output and $stderr as the capture left them.
+captured() {
+    require_gpu
+    if [[ ${2-} == nvcc ]]; then
+        command -v nvcc >/dev/null || skip "needs nvcc"
+    elif [[ ${2-} ]]; then
+        has_python_module "$2" || skip "needs $2"
+    fi
+    record_all
+    cd "$BATS_FILE_TMPDIR/$1" || return
+    status=$(<status) output=$(<stdout) stderr=$(<stderr)
+}
+
+# assert_replays JQ_FILTER: of the list of the replays' reports.
+assert_replays() {
+    output=$(<replays) stderr=$stderr$(<replay-errors) assert_reports "$1"
+}
+
+# The capture has no warning, the program printed what it does on its own, and every replay checked something.
+assert_faithful() {
+    assert_status 0
+    refute_stderr '\[capture\]'
+    [[ ! -e plain || $output == "$(<plain)" ]] || fail_showing_run "the output $(<plain)"
+    assert_replays '.[] | .ok and (.checks | length > 0)'
+}
+
+assert_exact() {
+    assert_faithful
+    refute_stderr 'not deterministic'
+    assert_stderr 'the replay matches .* bit for bit$'
+}
+
+assert_written() {
+    grep -Eq -- "$2" "moved/graph-$1/graph.yaml" || { echo "expected: $2" && cat "moved/graph-$1/graph.yaml" && false; }
+}
+
+@test "capture: stream capture around cuBLAS" {
+    captured blas nvcc
+    assert_exact
+    assert_written 0 'memory: pinned'
+}
+
+@test "capture: expect fails once an input is changed" {
+    captured blas nvcc
+    cp -r moved/graph-0 "$BATS_TEST_TMPDIR/changed"
+    cd "$BATS_TEST_TMPDIR/changed"
+    printf '\0\0\200\102' | dd of=device_0.bin conv=notrunc status=none
+    tool run graph.yaml -n 0
+    assert_status 1
+}
+
+@test "capture: each type of node" {
+    captured nodes nvcc
+    assert_status 0
+    [[ $output == "$(<plain)" ]]
+    assert_stderr 'the replay matches .* bit for bit$'
+    assert_replays '.[0] | .ok and (.graph.types | keys == ["alloc", "batch_mem_op", "conditional", "empty",
+        "event_record", "event_wait", "free", "graph", "kernel", "memcpy", "memset"])'
+}
+
+@test "capture: each kind of memory, through arguments, structs and other memory" {
+    captured pointers nvcc
+    assert_exact
+    assert_written 0 'memory: managed'
+    assert_written 0 'symbol: weights'
+    assert_written 0 'function: store_address'
+}
+
+@test "capture: launch attributes, ports and flags" {
+    captured attributes nvcc
+    assert_exact
+    local key
+    for key in 'cluster: 16' 'shared: 102400' 'port: programmatic' 'cooperative: true' 'priority: -2' use_node_priority; do
+        assert_written 0 "$key"
+    done
+    run -1 grep '^# Note' moved/graph-0/graph.yaml
+}
+
+@test "capture: kernels of one name in several modules, on two threads" {
+    captured twins nvcc
+    assert_exact
+    assert_replays 'length == 2'
+    assert_written 1 'module: module_3'
+}
+
+@test "capture: updates before the launch are in the graph" {
+    captured updates nvcc
+    assert_exact
+    assert_written 0 'enabled: false'
+    assert_written 0 'args: .*, 201\]'
+    assert_written 0 'args: .*, 300\]'
+    assert_written 1 'args: .*, 500\]'
+}
+
+@test "capture: --graph and --launch" {
+    captured later nvcc
+    assert_exact
+    assert_replays 'length == 1'
+    assert_written 0 'args: .*, 400\]'
+}
+
+@test "capture: child processes keep their records apart" {
+    captured children nvcc
+    assert_exact
+    assert_replays 'length == 4'
+}
+
+@test "capture: only what is not deterministic gets a tolerance or is left out" {
+    captured unsteady nvcc
+    assert_faithful
+    assert_stderr 'not deterministic: the replay matches 4.0 MiB bit for bit and 256 B within a tolerance, and 512 B is'
+    assert_written 0 'dtype: f32, rtol'
+}
+
+@test "capture: a host callback and a texture are warned of, and so is the replay that they spoil" {
+    captured unfaithful nvcc
+    assert_status 0
+    [[ $output == "$(<plain)" ]]
+    assert_stderr 'graph-0/graph.yaml: warning: n0_host: a host callback'
+    assert_stderr 'graph-0/graph.yaml: warning: the replay fails'
+    assert_stderr 'graph-1/graph.yaml: warning: n0_sample: an argument may be a texture'
+    assert_replays '.[] | .ok | not'
+}
+
+@test "capture: a program whose CUPTI is held runs as ever, and is reported" {
+    captured profiled nvcc
+    assert_status 5
+    [[ $output == "$(<plain)" ]]
+    assert_stderr 'another tool, such as a profiler, holds CUPTI'
+}
+
+@test "capture: the examples replay, unless a warning names what a capture cannot hold" {
+    local file
+    for file in "$ROOT"/graphs/*.yaml; do
+        captured "examples/$(basename "$file" .yaml)"
+        echo "$file"
+        assert_status 0
+        grep -Eq 'warning: .*(host callback|external semaphores|launches graphs)' stderr || assert_replays '.[].ok'
+    done
+}
+
+@test "capture: a PyTorch transformer in bf16" {
+    captured transformer torch
+    assert_exact
+}
+
+@test "capture: PyTorch's expandable segments" {
+    captured expandable torch
+    assert_exact
+}
+
+@test "capture: ResNet-18" {
+    captured resnet torchvision
+    assert_exact
+}
+
+@test "capture: a training step with backward and optimizer" {
+    captured training torch
+    assert_faithful
+}
+
+@test "capture: torch.compile in reduce-overhead mode" {
+    captured compiled torch
+    assert_exact
+}
+
+@test "capture: CuPy" {
+    captured cupy_stencil cupy
+    assert_exact
+}
+
+@test "capture: JAX" {
+    captured jax_layers jax
+    assert_exact
+}
