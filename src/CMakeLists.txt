@@ -9,6 +9,14 @@ set_source_files_properties(base/embedded.c PROPERTIES
   COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
   OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh")
 
+find_path(VULKAN_INCLUDE_DIRECTORY vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
+if(VULKAN_INCLUDE_DIRECTORY)
+  target_include_directories(core SYSTEM PUBLIC ${VULKAN_INCLUDE_DIRECTORY})
+  target_compile_definitions(core PUBLIC HAVE_VULKAN)
+else()
+  message(STATUS "Vulkan's headers were not found: semaphores will work only with inherited descriptors")
+endif()
+
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cli/*.c)
 if(COMMAND_SOURCES)
   add_executable(cugraphrun ${COMMAND_SOURCES})

@@ -1,0 +1,39 @@
+// A plan as the driver has it: a handle or an address for each of its indexes.
+#pragma once
+
+#include "gpu/buffers.h"
+#include "nodes/nodes.h"
+
+typedef struct Build Build;
+
+struct Build {
+    Device *device;
+    const Plan *plan;
+    Lowering lowering; // it refers to the tables below
+
+    CUdeviceptr *addresses;            // by buffer; graph memory has one once its alloc node is added
+    CUgraph *graphs;                   // by graph
+    CUgraphExec *execs;                // by graph; the Exec owns them
+    CUgraphNode *nodes;                // by node
+    CUgraphNode *targets;              // by node: the handle by which the executable graph knows it
+    CUgraphConditionalHandle *handles; // by conditional
+    uint64_t *semaphore_bases;
+    GArray *semaphore_nodes; // uint32_t
+
+    Arena *tables;
+    Build *basis; // for one that makes no graphs: the build whose conditional handles it uses
+};
+
+// Finds the plan's kernels, events and semaphores, and makes no graph yet. NULL after a report.
+Build *build_new(const Buffers *buffers, const Plan *plan);
+Build *build_ref(Build *build);
+void build_unref(Build *build);
+
+// Makes an outermost graph with all that is in it.
+bool build_graph(Build *build, uint32_t graph);
+// What `params` points to lasts until the build's scratch arena is reset.
+bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params);
+// The node that has this handle in `nodes`, or NULL.
+const Node *build_find_node(const Build *build, CUgraphNode handle);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)

@@ -1,0 +1,85 @@
+// One GPU and its context, with what lasts as long as that does: modules, streams, events and semaphores.
+#pragma once
+
+#include "gpu/driver.h"
+#include "model/result.h"
+
+#include <stdatomic.h>
+
+// Pinned memory through which the tool's own kernels talk to the host.
+typedef struct {
+    volatile uint64_t condition_fault; // the handle's index << 32 | ExprFault
+    volatile uint32_t gate_is_open;
+    volatile uint32_t gate_gave_up;
+} Mailbox;
+
+typedef struct Modules Modules;
+typedef struct Placements Placements;
+typedef struct Semaphores Semaphores;
+
+typedef struct {
+    Diagnostics *diags;
+    DeviceInfo info;
+    CUdevice handle;
+    CUuuid uuid;
+
+    // Once it is open.
+    CUcontext context;
+    Arena *arena;
+    Mailbox *mailbox;
+    atomic_bool is_speaking; // whether `print` nodes print
+    GPtrArray *streams;
+    GHashTable *events;
+    Modules *modules;
+    Placements *placements;
+    Semaphores *semaphores;
+
+    const char *failed_call; // the last that failed, for device_fail
+    CUresult failure;
+} Device;
+
+// How many there are. With none, it reports why through `diags`, which may be NULL.
+int device_count(Diagnostics *diags);
+// Makes no context. NULL after a report through `diags`, which may be NULL.
+Device *device_find(int ordinal, Diagnostics *diags);
+bool device_open(Device *device);
+// Also ends the context, so that the next starts afresh.
+void device_free(Device *device);
+
+// 0 if the driver does not know it.
+int device_attribute(const Device *device, CUdevice_attribute attribute);
+// The tool's own work goes on stream 0. These three give NULL after a report.
+CUstream device_stream(Device *device, uint32_t index);
+CUevent device_event(Device *device, const char *name, bool is_timed);
+// Waits for stream 0.
+bool device_wait(Device *device);
+
+// Calls the driver, and notes a failure without a report: `CALL(...) || device_fail(...)`.
+#define CALL(device, function, ...) device_note(device, #function, driver.function(__VA_ARGS__))
+// Calls the driver, and reports a failure that has no place in the file.
+#define CUDA(device, function, ...)                                                                                    \
+    (device_note(device, #function, driver.function(__VA_ARGS__)) || device_fail(device, NOWHERE, NULL, NULL))
+
+static inline bool device_note(Device *device, const char *call, CUresult result) {
+    if (result != CUDA_SUCCESS) {
+        device->failed_call = call;
+        device->failure = result;
+    }
+    return result == CUDA_SUCCESS;
+}
+
+// These report the failure that was noted last. `noun` and `name` are NULL, or "buffer" and "x".
+Diagnostic *device_report(const Device *device, Place place, const char *noun, const char *name);
+Diagnostic *device_report_node(const Device *device, const Plan *plan, const Node *node);
+
+static inline bool device_fail(const Device *device, Place place, const char *noun, const char *name) {
+    device_report(device, place, noun, name);
+    return false;
+}
+
+static inline bool device_fail_node(const Device *device, const Plan *plan, const Node *node) {
+    device_report_node(device, plan, node);
+    return false;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)

@@ -1,0 +1,42 @@
+// The CUDA driver's calls, from the libcuda that this machine has.
+#pragma once
+
+#include "base/diag.h"
+#include "base/library.h"
+
+#include <cuda.h>
+
+// clang-format off
+#define DRIVER_FUNCTIONS(X) \
+    X(cuInit) X(cuGetErrorName) X(cuGetErrorString) \
+    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) \
+    X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) \
+    X(cuDeviceGetGraphMemAttribute) X(cuDeviceSetGraphMemAttribute) X(cuDeviceGraphMemTrim) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+    X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuFuncGetParamInfo) X(cuLaunchKernel) \
+    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc) \
+    X(cuMemFreeHost) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
+    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) \
+    X(cuMemSetAccess) \
+    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamWaitEvent) \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventElapsedTime) \
+    X(cuImportExternalSemaphore) X(cuDestroyExternalSemaphore) \
+    X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddNode_v2) X(cuGraphGetNodes) X(cuGraphChildGraphNodeGetGraph) \
+    X(cuGraphConditionalHandleCreate) X(cuGraphKernelNodeSetAttribute) \
+    X(cuGraphInstantiateWithParams) X(cuGraphExecDestroy) X(cuGraphUpload) X(cuGraphLaunch) \
+    X(cuGraphExecUpdate) X(cuGraphExecNodeSetParams) X(cuGraphNodeSetEnabled)
+// clang-format on
+
+typedef struct {
+    DRIVER_FUNCTIONS(LIBRARY_FIELD)
+    int version; // 13000 is 13.0
+} Driver;
+
+extern Driver driver;
+
+// Opens and initialises the driver, once. Gives NULL, or what is missing; `help` is then what to do about it.
+const char *driver_open(const char **help);
+// "CUDA_ERROR_INVALID_VALUE"
+const char *driver_error_name(CUresult result);
+// Reports that the call failed. `subject`, which may be NULL, is what it was for: "the buffer 'x'".
+Diagnostic *driver_report(Diagnostics *diags, const char *call, CUresult result, Place place, const char *subject);

@@ -1,0 +1,19 @@
+// One piece of memory, of any kind, that several Buffers may share.
+#pragma once
+
+#include "gpu/buffers.h"
+
+struct Allocation {
+    MemoryKind memory;
+    CUdeviceptr address;
+    bool is_borrowed;      // a module's variable, or placed memory
+    const uint8_t *loaded; // a variable's first contents
+};
+
+// NULL after a report.
+Allocation *allocation_new(Device *device, const Plan *plan, const Buffer *buffer);
+Allocation *allocation_ref(Allocation *allocation);
+void allocation_unref(Allocation *allocation);
+
+// Room for the whole buffer in ordinary memory, or NULL after a report.
+uint8_t *host_room(const Buffer *buffer, Diagnostics *diags);
