@@ -1,7 +1,7 @@
 // Is there a path from one vertex to another, in an acyclic graph of millions?
 //
-// Vertices are added in dependency order and numbered from 0. The first question closes the graph and builds an index,
-// in linear time, that answers most questions at once. The rest take a search, which a budget bounds.
+// Vertices are added in dependency order and numbered from 0. None may be added after the first question. An index,
+// built in linear time, answers most questions at once. The rest take a search, which a budget bounds.
 #pragma once
 
 #include <glib.h>

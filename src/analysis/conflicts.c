@@ -4,39 +4,17 @@
 // thousand readers after a thousand writers take two thousand questions and not a million.
 #include "conflicts.h"
 
-#include "facts.h"
+#include "touches.h"
 
-#include <stdlib.h>
-
-enum { MOST_TOUCHES = 1 << 26 };
+enum { FORKS = 4, MOST_LEVELS = 16 };
+// A region that is touched often and meets few others gets a list of those, which is quicker than the tree.
+enum { OFTEN = 4, FEW_NEIGHBOURS = 32 };
 // What a search may cost whose answer would only save work.
 enum { SHORTCUT_BUDGET = 32 };
 
 // A bound is a vertex that some accesses all come before, or are; or one of these.
 #define NO_ACCESSES NONE
 #define UNBOUNDED (NONE - 1)
-
-typedef enum { READS, WRITES } Mode;
-
-typedef struct {
-    View view;
-    uint32_t cluster;
-    uint32_t leaf;
-    uint32_t writer;  // a vertex, or NONE
-    uint32_t readers; // the head of a list of touches, or NONE
-} Region;
-
-typedef struct {
-    Region *region;
-    uint32_t vertex : 31;
-    Mode mode : 1;
-    uint32_t next; // the next in its cluster; once it has been swept, the reader before it in its region
-} Touch;
-
-typedef struct {
-    uint32_t first_region;
-    uint32_t first_touch;
-} Cluster;
 
 typedef struct {
     uint64_t low;
@@ -51,13 +29,16 @@ typedef struct {
     Timeline *timeline;
     const ConflictHandler *handler;
     Touch *touches;
+    GArray *neighbours; // uint32_t: lists of leaves, each ended by NONE
 
-    // The cluster at hand. The root is branch 1, branch k forks into 2k and 2k + 1, and the leaves start at `width`.
+    // The cluster at hand. Level 0 of its tree has a leaf for each region, and each branch above has FORKS children.
     Region *const *regions;
-    uint32_t width;
     uint32_t rank;
-    GArray *ranges; // Range: `rank` for each branch
-    GArray *bounds; // Bounds
+    uint32_t height;                   // the level of the root
+    uint32_t level_start[MOST_LEVELS]; // in these two arrays. Each level is filled up to a multiple of FORKS
+    Range *ranges;                     // `rank` for each branch
+    Bounds *bounds;
+    size_t capacity; // of each of the two, in items
 
     // The touch at hand. The last writer of its region has answered for all that came before that one.
     const Touch *touch;
@@ -67,114 +48,73 @@ typedef struct {
     uint64_t visits;
 } Sweep;
 
-static guint hash_region(gconstpointer key) {
-    const View *view = &((const Region *)key)->view;
-    const uint64_t mixed = view->first + (view->end - view->first) * 0x9e3779b1 + view->buffer * 0x85ebca6bULL;
-    return (guint)(mixed + (mixed >> 32) * 0xc2b2ae35);
-}
-
-static int compare_regions(const void *left, const void *right) {
-    return compare_views(&(*(const Region *const *)left)->view, &(*(const Region *const *)right)->view);
-}
-
-static gboolean same_region(gconstpointer a, gconstpointer b) {
-    return compare_views(&((const Region *)a)->view, &((const Region *)b)->view) == 0;
-}
-
-static void collect(Timeline *timeline, Arena *arena, GPtrArray *regions, GArray *touches) {
-    g_autoptr(GHashTable) known = g_hash_table_new(hash_region, same_region);
-    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    const uint32_t vertex_count = timeline->order ? timeline->order->len : timeline->steps->len;
-    for (uint32_t vertex = 0; vertex < vertex_count; vertex++) {
-        const uint32_t step = timeline_step_at(timeline, vertex);
-        const Node *node = step == NONE ? NULL : timeline_node(timeline, step);
-        if (!node || is_allowed(timeline->plan, node, DIAG_RACE))
-            continue;
-        if (touches->len > MOST_TOUCHES && !timeline_spend(timeline, UINT64_MAX, step))
-            return;
-        timeline_accesses(timeline, step, accesses);
-        for (uint32_t i = 0; i < accesses->len; i++) {
-            const Access *access = &g_array_index(accesses, Access, i);
-            if (access->mode != ACCESS_READ && access->mode != ACCESS_WRITE)
-                continue;
-            const Region wanted = {access->view, .writer = NONE, .readers = NONE};
-            Touch touch = {g_hash_table_lookup(known, &wanted), vertex, access->mode == ACCESS_WRITE ? WRITES : READS};
-            if (!touch.region) {
-                touch.region = arena_copy(arena, &wanted, sizeof wanted);
-                g_hash_table_add(known, touch.region);
-                g_ptr_array_add(regions, touch.region);
-            }
-            g_array_append_val(touches, touch);
-        }
-    }
-}
-
-// A cluster ends where no view reaches across. The last one only marks the end of the regions.
-static GArray *form_clusters(GPtrArray *regions, GArray *touches) {
-    qsort((void *)regions->pdata, regions->len, sizeof(gpointer), compare_regions);
-    GArray *clusters = g_array_new(false, false, sizeof(Cluster));
-    View reach = {.buffer = NONE};
-    for (uint32_t i = 0; i < regions->len; i++) {
-        Region *region = regions->pdata[i];
-        if (region->view.buffer != reach.buffer || region->view.first >= reach.end) {
-            g_array_append_val(clusters, ((Cluster){i, NONE}));
-            reach = region->view;
-        }
-        reach.end = MAX(reach.end, region->view.end);
-        region->cluster = clusters->len - 1;
-    }
-    g_array_append_val(clusters, ((Cluster){regions->len, NONE}));
-    for (uint32_t i = touches->len; i-- > 0;) {
-        Touch *touch = &g_array_index(touches, Touch, i);
-        Cluster *cluster = &g_array_index(clusters, Cluster, touch->region->cluster);
-        touch->next = cluster->first_touch;
-        cluster->first_touch = i;
-    }
-    return clusters;
-}
-
 static Range *box_of(const Sweep *sweep, uint32_t branch) {
-    return &g_array_index(sweep->ranges, Range, (size_t)branch * sweep->rank);
+    return &sweep->ranges[(size_t)branch * sweep->rank];
 }
 
-static uint32_t *bound_of(const Sweep *sweep, uint32_t branch, Mode mode) {
-    return &g_array_index(sweep->bounds, Bounds, branch).by_mode[mode];
+// Returns the number of branches.
+static uint32_t lay_out_levels(Sweep *sweep, uint32_t leaves) {
+    uint32_t start = 0;
+    sweep->height = 0;
+    for (uint32_t count = leaves; count > 1; start += count * FORKS) {
+        sweep->level_start[sweep->height++] = start;
+        count = (count + FORKS - 1) / FORKS;
+    }
+    sweep->level_start[sweep->height] = start;
+    if (!sweep->bounds || (size_t)(start + 1) * sweep->rank > sweep->capacity) {
+        sweep->capacity = (size_t)(start + 1) * sweep->rank;
+        sweep->ranges = g_renew(Range, sweep->ranges, sweep->capacity);
+        sweep->bounds = g_renew(Bounds, sweep->bounds, sweep->capacity);
+    }
+    return start + 1;
+}
+
+static void plant_leaf(const Sweep *sweep, uint32_t leaf, const Shape *shape) {
+    Region *region = sweep->regions[leaf];
+    Range *ranges = box_of(sweep, leaf);
+    region->leaf = leaf;
+    if (shape->rank == 1) {
+        *ranges = (Range){region->view.first, region->view.end};
+        return;
+    }
+    const Box box = view_box(region->view, shape);
+    for (uint32_t d = 0; d < sweep->rank; d++)
+        ranges[d] = (Range){box.low[d], box.low[d] + box.extent[d]};
 }
 
 static void plant_tree(Sweep *sweep, Region *const *regions, uint32_t count) {
     const Shape *shape = &plan_buffer(sweep->timeline->plan, regions[0]->view.buffer)->shape;
     sweep->regions = regions;
     sweep->rank = shape->rank;
-    sweep->width = count == 1 ? 1 : 1U << g_bit_storage(count - 1);
-    g_array_set_size(sweep->ranges, 2 * sweep->width * sweep->rank);
-    g_array_set_size(sweep->bounds, 2 * sweep->width);
-    for (uint32_t i = 0; i < sweep->width; i++) {
-        Range *ranges = box_of(sweep, sweep->width + i);
+    const uint32_t branches = lay_out_levels(sweep, count);
+    for (uint32_t branch = 0; branch < branches; branch++) {
+        sweep->bounds[branch] = (Bounds){{NO_ACCESSES, NO_ACCESSES}};
         for (uint32_t d = 0; d < sweep->rank; d++)
-            ranges[d] = (Range){UINT64_MAX, 0};
-        if (i >= count)
-            continue;
-        regions[i]->leaf = sweep->width + i;
-        const Box box = view_box(regions[i]->view, shape);
-        for (uint32_t d = 0; d < sweep->rank; d++)
-            ranges[d] = (Range){box.low[d], box.low[d] + box.extent[d]};
+            box_of(sweep, branch)[d] = (Range){UINT64_MAX, 0};
     }
-    for (uint32_t branch = sweep->width; branch-- > 1;) {
-        const Range *left = box_of(sweep, 2 * branch);
-        const Range *right = box_of(sweep, 2 * branch + 1);
-        for (uint32_t d = 0; d < sweep->rank; d++)
-            box_of(sweep, branch)[d] = (Range){MIN(left[d].low, right[d].low), MAX(left[d].high, right[d].high)};
+    for (uint32_t leaf = 0; leaf < count; leaf++)
+        plant_leaf(sweep, leaf, shape);
+    for (uint32_t level = 0; level < sweep->height; level++) {
+        const uint32_t *start = &sweep->level_start[level];
+        for (uint32_t i = 0; i < start[1] - start[0]; i++) {
+            const Range *own = box_of(sweep, start[0] + i);
+            Range *parent = box_of(sweep, start[1] + i / FORKS);
+            for (uint32_t d = 0; d < sweep->rank; d++)
+                parent[d] = (Range){MIN(parent[d].low, own[d].low), MAX(parent[d].high, own[d].high)};
+        }
     }
-    for (uint32_t branch = 1; branch < 2 * sweep->width; branch++)
-        g_array_index(sweep->bounds, Bounds, branch) = (Bounds){{NO_ACCESSES, NO_ACCESSES}};
 }
 
-static bool meets(const Sweep *sweep, uint32_t branch) {
-    const Range *ranges = box_of(sweep, branch);
-    for (uint32_t d = 0; d < sweep->rank; d++)
-        if (ranges[d].high <= sweep->box[d].low || sweep->box[d].high <= ranges[d].low)
-            return false;
-    return true;
+// A bit for each of FORKS branches that shares an element with the touch at hand. It has no jumps to mispredict.
+static uint32_t meeting(const Sweep *sweep, uint32_t first) {
+    uint32_t bits = (1U << FORKS) - 1;
+    for (uint32_t d = 0; d < sweep->rank; d++) {
+        for (uint32_t k = 0; k < FORKS; k++) {
+            const Range range = box_of(sweep, first + k)[d];
+            bits &= ~((uint32_t)((range.high <= sweep->box[d].low) | (sweep->box[d].high <= range.low)) << k);
+        }
+    }
+    return bits;
 }
 
 // A vertex between the bound and the touch at hand, or UNBOUNDED if a short search finds none.
@@ -226,36 +166,71 @@ static uint32_t visit_readers(Sweep *sweep, const Region *region) {
     return bound;
 }
 
-// Sets the touch at hand against the accesses of one mode below a branch. Returns a bound of all of them that comes
-// before it, if it learns of one.
-static uint32_t visit(Sweep *sweep, uint32_t branch, Mode mode) {
-    uint32_t *stored = bound_of(sweep, branch, mode);
-    if (*stored == NO_ACCESSES)
-        return NO_ACCESSES;
-    if (!meets(sweep, branch))
-        return UNBOUNDED;
-    const Region *region = branch < sweep->width ? NULL : sweep->regions[branch - sweep->width];
-    if (region && mode == WRITES)
-        return require_order(sweep, region, region->writer, WRITES);
+static uint32_t visit(Sweep *sweep, uint32_t level, uint32_t index, Mode mode);
+
+static uint32_t visit_children(Sweep *sweep, uint32_t level, uint32_t index, Mode mode) {
+    const uint32_t first = sweep->level_start[level - 1] + index * FORKS;
+    uint32_t occupied = 0;
+    for (uint32_t k = 0; k < FORKS; k++)
+        occupied |= (uint32_t)(sweep->bounds[first + k].by_mode[mode] != NO_ACCESSES) << k;
+    uint32_t left = occupied & meeting(sweep, first);
+    uint32_t bound = left == occupied ? NO_ACCESSES : UNBOUNDED;
+    for (; left; left &= left - 1)
+        bound = merge(sweep, bound, visit(sweep, level - 1, index * FORKS + (uint32_t)__builtin_ctz(left), mode));
+    return bound;
+}
+
+// Sets the touch at hand against the accesses of one mode below a branch whose box it meets. Returns a bound of all of
+// them that comes before it, if it learns of one.
+static uint32_t visit(Sweep *sweep, uint32_t level, uint32_t index, Mode mode) {
+    uint32_t *stored = &sweep->bounds[sweep->level_start[level] + index].by_mode[mode];
+    if (!level && mode == WRITES && *stored != NO_ACCESSES)
+        return require_order(sweep, sweep->regions[index], sweep->regions[index]->writer, WRITES);
     sweep->visits++;
     uint32_t bound = shortcut(sweep, *stored);
     if (bound != UNBOUNDED)
         return bound;
-    if (region) {
-        bound = visit_readers(sweep, region);
-    } else {
-        bound = visit(sweep, 2 * branch, mode);
-        bound = merge(sweep, bound, visit(sweep, 2 * branch + 1, mode));
-    }
+    bound = level ? visit_children(sweep, level, index, mode) : visit_readers(sweep, sweep->regions[index]);
     if (bound != UNBOUNDED)
         *stored = bound;
     return bound;
 }
 
+// Appends the leaves below a branch that the touch at hand meets. False once the list would grow beyond `most`.
+static bool append_leaves(Sweep *sweep, uint32_t level, uint32_t index, uint32_t most) {
+    sweep->visits++;
+    if (!level)
+        return g_array_append_val(sweep->neighbours, index)->len <= most;
+    for (uint32_t left = meeting(sweep, sweep->level_start[level - 1] + index * FORKS); left; left &= left - 1)
+        if (!append_leaves(sweep, level - 1, index * FORKS + (uint32_t)__builtin_ctz(left), most))
+            return false;
+    return true;
+}
+
+static void list_neighbours(Sweep *sweep, Region *region) {
+    const uint32_t first = sweep->neighbours->len;
+    if (append_leaves(sweep, sweep->height, 0, first + FEW_NEIGHBOURS)) {
+        region->neighbours = first;
+        g_array_append_val(sweep->neighbours, (uint32_t){NONE});
+    } else {
+        g_array_set_size(sweep->neighbours, first);
+    }
+}
+
+static void visit_overlaps(Sweep *sweep, const Region *region, Mode mode) {
+    if (region->neighbours == NONE) {
+        visit(sweep, sweep->height, 0, mode);
+        return;
+    }
+    for (const uint32_t *leaf = &g_array_index(sweep->neighbours, uint32_t, region->neighbours); *leaf != NONE; leaf++)
+        if (sweep->bounds[*leaf].by_mode[mode] != NO_ACCESSES)
+            visit(sweep, 0, *leaf, mode);
+}
+
 static void record(Sweep *sweep, uint32_t index) {
     Touch *touch = &sweep->touches[index];
     Region *region = touch->region;
-    uint32_t *readers_bound = bound_of(sweep, region->leaf, READS);
+    uint32_t *readers_bound = &sweep->bounds[region->leaf].by_mode[READS];
     if (touch->mode == WRITES) {
         region->writer = touch->vertex;
         region->readers = NONE;
@@ -265,13 +240,13 @@ static void record(Sweep *sweep, uint32_t index) {
         touch->next = shortcut(sweep, *readers_bound) == UNBOUNDED ? region->readers : NONE;
         region->readers = index;
     }
-    for (uint32_t branch = region->leaf; branch; branch /= 2)
-        *bound_of(sweep, branch, touch->mode) = UNBOUNDED;
+    for (uint32_t level = 0, at = region->leaf; level <= sweep->height; level++, at /= FORKS)
+        sweep->bounds[sweep->level_start[level] + at].by_mode[touch->mode] = UNBOUNDED;
 }
 
 static bool sweep_touch(Sweep *sweep, uint32_t index) {
     const Touch *touch = sweep->touch = &sweep->touches[index];
-    const Region *region = touch->region;
+    Region *region = touch->region;
     sweep->box = box_of(sweep, region->leaf);
     sweep->horizon = 0;
     sweep->visits = 0;
@@ -279,12 +254,14 @@ static bool sweep_touch(Sweep *sweep, uint32_t index) {
         sweep->horizon_bound = require_order(sweep, region, region->writer, WRITES);
         sweep->horizon = region->writer + 1;
     }
-    visit(sweep, 1, WRITES);
+    if (++region->touch_count == OFTEN && sweep->height)
+        list_neighbours(sweep, region);
+    visit_overlaps(sweep, region, WRITES);
     if (touch->mode == WRITES)
-        visit(sweep, 1, READS);
+        visit_overlaps(sweep, region, READS);
     record(sweep, index);
     // The base price of a touch is not counted, so that only work that outgrows the file uses up the budget.
-    const uint64_t allowance = 4 * (uint64_t)g_bit_storage(sweep->width);
+    const uint64_t allowance = FEW_NEIGHBOURS + 2ULL * FORKS * sweep->height;
     return timeline_spend(sweep->timeline, 1 + sweep->visits - MIN(sweep->visits, allowance),
                           timeline_step_at(sweep->timeline, touch->vertex));
 }
@@ -297,26 +274,21 @@ static bool may_conflict(const Touch *touches, uint32_t first) {
 }
 
 void find_conflicts(Timeline *timeline, const ConflictHandler *handler) {
-    g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GPtrArray) regions = g_ptr_array_new();
-    g_autoptr(GArray) touches = g_array_new(false, false, sizeof(Touch));
-    collect(timeline, arena, regions, touches);
-    if (!touches->len)
-        return;
-    g_autoptr(GArray) clusters = form_clusters(regions, touches);
-    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(Range));
-    g_autoptr(GArray) bounds = g_array_new(false, false, sizeof(Bounds));
-    Sweep sweep = {timeline, handler, &g_array_index(touches, Touch, 0), .ranges = ranges, .bounds = bounds};
-    for (uint32_t i = 0; i + 1 < clusters->len; i++) {
-        const Cluster *cluster = &g_array_index(clusters, Cluster, i);
+    g_auto(Touches) all = touches_collect(timeline);
+    g_autoptr(GArray) neighbours = g_array_new(false, false, sizeof(uint32_t));
+    Sweep sweep = {timeline, handler, &g_array_index(all.touches, Touch, 0), neighbours};
+    bool has_budget = true;
+    for (uint32_t i = 0; i + 1 < all.clusters->len && has_budget; i++) {
+        const Cluster *cluster = &g_array_index(all.clusters, Cluster, i);
         if (!may_conflict(sweep.touches, cluster->first_touch))
             continue;
-        plant_tree(&sweep, (Region *const *)&regions->pdata[cluster->first_region],
+        plant_tree(&sweep, (Region *const *)&all.regions->pdata[cluster->first_region],
                    cluster[1].first_region - cluster->first_region);
-        for (uint32_t index = cluster->first_touch, next = NONE; index != NONE; index = next) {
+        for (uint32_t index = cluster->first_touch, next = NONE; index != NONE && has_budget; index = next) {
             next = sweep.touches[index].next;
-            if (!sweep_touch(&sweep, index))
-                return;
+            has_budget = sweep_touch(&sweep, index);
         }
     }
+    g_free(sweep.ranges);
+    g_free(sweep.bounds);
 }

@@ -87,10 +87,8 @@ static void report(void *context, Party first, Party second) {
     const Timeline *timeline = reporter->timeline;
     const SourcePair pair = source_pair(timeline, first.step, second.step);
     g_hash_table_add(reporter->reported, g_memdup2(&pair, sizeof pair));
-    if (is_meant_later(timeline, first, second))
-        describe(reporter, second, first);
-    else
-        describe(reporter, first, second);
+    const bool is_reversed = is_meant_later(timeline, first, second);
+    describe(reporter, is_reversed ? second : first, is_reversed ? first : second);
     const Race race = {timeline_step(timeline, first.step)->node, timeline_step(timeline, second.step)->node,
                        first.view.buffer};
     if (reporter->races)

@@ -238,11 +238,11 @@ bool timeline_spend(Timeline *timeline, uint64_t cost, uint32_t step) {
     return false;
 }
 
-bool timeline_precedes(Timeline *timeline, uint32_t first, uint32_t second) {
+bool timeline_precedes(Timeline *timeline, uint32_t from, uint32_t to) {
     const uint32_t *vertices = timeline->vertices;
-    const Path path = paths_find(timeline->paths, vertices ? vertices[first] : first,
-                                 vertices ? vertices[second] : second, &timeline->budget);
+    const Path path =
+        paths_find(timeline->paths, vertices ? vertices[from] : from, vertices ? vertices[to] : to, &timeline->budget);
     if (path.answer == PATH_UNKNOWN)
-        timeline_spend(timeline, 1, second);
+        timeline_spend(timeline, 1, to);
     return path.answer != PATH_NONE;
 }

@@ -72,7 +72,7 @@ static inline uint32_t timeline_step_at(const Timeline *timeline, uint32_t verte
 // Replaces the contents of `accesses` with those of the step. None of their views is empty.
 void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses);
 // Whether there may be a path: true also where the budget does not suffice to tell.
-bool timeline_precedes(Timeline *timeline, uint32_t first, uint32_t second);
+bool timeline_precedes(Timeline *timeline, uint32_t from, uint32_t to);
 // Takes from the budget for work on `step`. False if that is more than it has.
 bool timeline_spend(Timeline *timeline, uint64_t cost, uint32_t step);
 

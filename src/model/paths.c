@@ -272,16 +272,21 @@ static Path search(Paths *paths, uint32_t from, uint32_t to, uint64_t *budget) {
 Path paths_find(Paths *paths, uint32_t from, uint32_t to, uint64_t *budget) {
     if (from >= to)
         return (Path){from == to ? PATH_FOUND : PATH_NONE, from};
+    // A chain needs no index.
+    const Vertices before = neighbours(paths, BACKWARD, to);
+    if (before.count && before.items[0] == from)
+        return (Path){PATH_FOUND, from};
     if (!paths->labels)
         build_index(paths);
     Path path = look_up(paths, from, to);
     if (path.answer != PATH_UNKNOWN)
         return path;
-    const uint64_t before = *budget;
+    const uint64_t allowed = *budget;
     path = search(paths, from, to, budget);
-    if (before - *budget > SHORT_SEARCH) {
-        charge(paths, from, (uint32_t)(before - *budget));
-        charge(paths, to, (uint32_t)(before - *budget));
+    const uint32_t cost = (uint32_t)(allowed - *budget);
+    if (cost > SHORT_SEARCH) {
+        charge(paths, from, cost);
+        charge(paths, to, cost);
     }
     return path;
 }

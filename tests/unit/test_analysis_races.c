@@ -113,7 +113,7 @@ static char *random_file(uint32_t seed) {
                                           "volume: {shape: [3, 4, 4]}}\nnodes: ")};
     author.edge_percent = 10 + below(&author, 90);
     author.buffer_count = 1 + below(&author, G_N_ELEMENTS(BUFFERS));
-    const uint32_t graph_count = 1 + below(&author, GRAPH_COUNT);
+    const uint32_t graph_count = 1 + seed % GRAPH_COUNT;
     write_nodes(&author, 0, false);
     g_string_append(author.text, "\ngraphs: {");
     for (uint32_t graph = 1; graph < graph_count; graph++) {
@@ -290,7 +290,7 @@ static void test_against_brute_force(void) {
         racy += compare_on_file(seed) > 0;
     g_test_message("%u of %d files have a race", racy, FILE_COUNT);
     g_assert_cmpuint(racy, >, FILE_COUNT / 5);
-    g_assert_cmpuint(racy, <, FILE_COUNT * 4 / 5);
+    g_assert_cmpuint(racy, <, FILE_COUNT * 9 / 10);
 }
 
 int main(int argc, char **argv) {

@@ -1,0 +1,200 @@
+#!/usr/bin/env bats
+# Settings that do nothing, and waits and loops that never end.
+
+load helpers
+load analysis
+
+priorities() {
+    check_graph <<EOF
+nodes:
+  a: {type: kernel, for: {k: 4}, function: nop, priority: -k}
+  b: {type: kernel, function: nop, priority: -1, allow: ignored}
+  c: {type: kernel, function: nop, priority: $2}
+flags: [$1]
+EOF
+}
+
+@test "a priority needs its flag, and its range" {
+    priorities '' 0
+    assert_only ignored 1 'without the flag use_node_priority'
+    priorities use_node_priority -5
+    assert_clean
+    priorities use_node_priority 3
+    assert_only ignored 3 'counts as 0'
+}
+
+@test "a graph that never runs, and flags on one that is only a child, are ignored" {
+    check_graph <<EOF
+nodes: {a: {type: empty}}
+graphs:
+  first: {nodes: {child: {type: graph, use: part}}}
+  idle: {nodes: {a: {type: empty}}}
+  part: {nodes: {a: {type: empty}}, flags: device_launch}
+launch: first
+EOF
+    assert_found 'ignored:0 ignored:3 ignored:4'
+}
+
+# waiting OPS [NODE]
+waiting() {
+    check_graph <<EOF
+nodes:
+  wait: {type: batch_mem_op, ops: [$1]}
+  other: {${2:-type: empty}}
+EOF
+}
+
+@test "a wait is judged against the initial data" {
+    for op in '{wait: w(3), geq: 3}' '{wait: w(3), eq: 3}' '{wait: w(3), and: 6}' '{wait: w(3), nor: -8}' \
+        '{wait: v(0), geq: -1}' '{wait: raw(4..8), dtype: u32, eq: 0x01010101}'; do
+        waiting "$op"
+        assert_clean
+    done
+    for op in '{wait: w(3), geq: 4}' '{wait: w(3), eq: 2}' '{wait: w(3), and: 4}' '{wait: w(3), nor: -4}' \
+        '{wait: raw(4..8), dtype: u32, eq: 1}'; do
+        waiting "$op"
+        assert_status 0
+        assert_found hang:1
+    done
+}
+
+@test "the operations of a batch go in order" {
+    waiting '{write: v(0), value: 1}, {wait: v(0), eq: 1}'
+    assert_clean
+    waiting '{wait: v(0), eq: 1}, {write: v(0), value: 1}'
+    assert_only hang 1 'v\(0\) to equal 1, but it is 0'
+}
+
+@test "whatever may write the value may end the wait" {
+    for node in 'type: kernel, function: put, args: v' 'type: kernel, function: put, args: {struct: [v]}' \
+        'type: memcpy, from: w, to: v' 'type: memset, to: v, value: 2' \
+        'type: conditional, if: w(1), then: {a: {type: memset, to: v, value: 2}}'; do
+        waiting '{wait: v(2), geq: 2}' "$node"
+        assert_clean
+    done
+    waiting '{wait: global(0), geq: 2}' 'type: kernel, function: nop'
+    assert_clean
+    waiting '{wait: raw(4..8), dtype: u32, eq: 0x01010102}' 'type: memset, to: raw(4), value: 2'
+    assert_clean
+}
+
+@test "a write that is too low, elsewhere, disabled or after the wait does not end it" {
+    for node in 'type: memset, to: v, value: 1' 'type: kernel, function: put, args: v(3..)' \
+        'type: kernel, function: copy, args: [v, w]' 'type: kernel, function: put, args: v, enabled: false' \
+        'type: kernel, function: put, args: v, after: wait'; do
+        waiting '{wait: v(2), geq: 2}' "$node"
+        assert_found hang:1
+    done
+}
+
+@test "setup, a graph that a kernel launches and an earlier launch may write the value" {
+    check_graph <<EOF
+setup: {a: {type: memset, to: v(0), value: 1}}
+graphs: {worker: {nodes: {a: {type: kernel, function: put, args: v(1)}}}}
+nodes:
+  fire: {type: kernel, function: fire, args: worker}
+  wait: {type: batch_mem_op, ops: [{wait: v(0), eq: 1}, {wait: v(1), eq: 1}]}
+  turn: {type: batch_mem_op, ops: [{wait: v(2), eq: n}, {write: v(2), value: n + 1}]}
+params: {n: 0}
+launches: 3
+each_launch: {params: {n: launch}}
+EOF
+    assert_clean
+}
+
+two_graphs() {
+    check_graph <<EOF
+nodes: {wait: {type: batch_mem_op, ops: {wait: v(0), geq: 1}}}
+graphs: {later: {nodes: {a: {type: memset, to: v, value: 1}}}}
+launch: [main, $1]
+EOF
+}
+
+@test "a later graph ends a wait only from another stream" {
+    two_graphs '{graph: later, stream: side}'
+    assert_clean
+    two_graphs later
+    assert_found hang:0
+}
+
+@test "two waits for each other both hang, unless allowed" {
+    check_graph <<EOF
+nodes:
+  a: {type: batch_mem_op, ops: [{wait: v(0), geq: 1}, {write: v(1), value: 1}]}
+  b: {type: batch_mem_op, ops: [{wait: v(1), geq: 1}, {write: v(0), value: 1}]}
+  c: {type: batch_mem_op, ops: {wait: v(2), geq: 1}, allow: hang}
+EOF
+    assert_found 'hang:1 hang:2'
+}
+
+# semaphore KEYS WAIT SIGNAL
+semaphore() {
+    check_graph <<EOF
+semaphores: {s: {$1}}
+nodes:
+  acquire: {type: semaphore_wait, values: {s: $2}}
+  release: {type: semaphore_signal, values: {s: $3}, after: acquire}
+EOF
+}
+
+@test "both sides of a semaphore must get their values" {
+    semaphore 'signal: 1, wait: 2' 1 2
+    assert_clean
+    semaphore 'fd: 9, timeline: true' 5 6
+    assert_clean
+    semaphore 'signal: 1' 2 3
+    assert_only hang 2 'to reach 2, but it is 1'
+    semaphore 'signal: 1, wait: 3' 1 2
+    assert_only hang 0 'which no node signals'
+}
+
+# loop CONDITION BODY [NODE]
+loop() {
+    check_graph <<EOF
+nodes:
+  loop: {type: conditional, $1, body: {a: {$2}}, after: first}
+  first: {${3:-type: empty}}
+EOF
+}
+
+@test "a loop on a handle needs a kernel that takes it" {
+    loop 'while: 1' 'type: kernel, function: set, args: loop'
+    assert_clean
+    for condition in 'while: 0' 'do_while: 0' 'while: 1, allow: hang'; do
+        loop "$condition" 'type: empty'
+        assert_clean
+    done
+    loop 'do_while: 1' 'type: kernel, function: set, args: loop, enabled: false'
+    assert_only hang 1 'no kernel in it is given its handle'
+    loop 'while: 0' 'type: empty' 'type: kernel, function: set, args: loop'
+    assert_found hang:1
+}
+
+@test "a loop on a condition needs a node that writes it, or a condition that is false" {
+    loop 'while: v(0) < 5' 'type: kernel, function: put, args: v'
+    assert_clean
+    loop 'while: global(0) < 5' 'type: kernel, function: nop'
+    assert_clean
+    loop 'do_while: w(2) != 2' 'type: empty'
+    assert_clean
+    loop 'while: v(0) < 5' 'type: kernel, function: put, args: v(1)'
+    assert_only hang 1 'no node in it writes what its condition reads'
+    loop 'while: v(0) > 0' 'type: empty' 'type: kernel, function: put, args: v'
+    assert_found hang:1
+}
+
+@test "a node beside a loop may end it" {
+    check_graph <<EOF
+nodes:
+  poll: {type: conditional, while: v(0) == 0, body: {}}
+  stop: {type: memset, to: v, value: 1, allow: race}
+EOF
+    assert_clean
+}
+
+@test "no hang follows from an error in the node that would end it" {
+    loop 'while: 1' 'type: kernel, function: sett, args: loop'
+    assert_found unknown-name:1
+    waiting '{wait: v(0), geq: 1}' 'type: kernel, function: putt, args: v'
+    assert_found unknown-name:2
+}
