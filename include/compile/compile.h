@@ -49,7 +49,8 @@ typedef struct {
     uint32_t parameter_count;
     const Parameter *parameters;
     bool launches_graphs;         // it calls cudaGraphLaunch, itself or through others
-    bool uses_device_runtime;     // it calls that or any other function that the driver links in
+    bool updates_graphs;          // likewise cudaGraphKernelNodeSetParam or one of its kin
+    bool uses_device_runtime;     // it calls these or any other function that the driver links in
     uint32_t required_cluster[3]; // from __cluster_dims__, else zeros
     uint32_t most_threads;        // from __launch_bounds__, else 0
 } KernelInfo;

@@ -3,19 +3,27 @@
 
 #include "model/plan.h"
 
+// What the kernels of a graph do on the device.
+typedef struct {
+    bool launch_graphs;
+    bool update_graphs;
+    bool are_unknown; // one is from an image that cannot be read without a driver
+} KernelHabits;
+
 typedef struct {
     const Plan *old_plan;
     const Plan *new_plan;
     UpdateMethod method;
     const uint32_t *partners; // by node of the new plan: the node of the old one that it takes over
-    const uint32_t *buffers;  // by buffer of the new plan: the old one with the same address, or NONE
-    const bool *is_freed;     // by buffer of the new plan: whether a node of this executable or an earlier one frees it
-    const uint32_t *old_ranks; // by conditional: how many handles its outermost graph makes before it
-    const uint32_t *new_ranks;
+    uint32_t *buffers;        // by buffer of the new plan: the old one with the same address, or NONE
+    bool *is_freed;           // likewise: whether a node of this executable graph or an earlier one frees it
+    uint32_t *old_ranks;      // by conditional: how many handles its outermost graph makes before it
+    uint32_t *new_ranks;
 
-    // Of the executable that holds the node, as it was instantiated.
+    // Of the executable graph that holds the node, as it was instantiated.
     uint32_t flags;
-    bool launches_graphs;
+    KernelHabits kernels;
+    bool is_as_instantiated; // no update has come between
 } Update;
 
 // With METHOD_NODES, UPDATE_NOT_SUPPORTED is a change that no call can express.
@@ -29,6 +37,8 @@ typedef struct {
 // Whether the new node's parameters differ from those of the old one, which is of the same type. `refusal` starts
 // empty, and stays so if the driver takes the change. The caller frees its text.
 bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *refusal);
+
+KernelHabits kernel_habits(const Plan *plan, const KernelNode *kernel);
 
 // "2" or "[2, 2, 1]", and "none" for zeros.
 ShortText format_dimensions(const uint32_t size[3]);

@@ -137,7 +137,7 @@ static void tell(const Story *story) {
         g_autofree char *removed = node_path(story->old, first_removed(story));
         blame(story, story->new, added, NULL, "give the new node the old one's name and edges",
               "was added and '%s' removed, and the edges differ or come in another order; the driver pairs nodes by "
-              "position: last nodes in the order of their names, then each 'after' as written",
+              "position: those that nothing waits for in their order of creation, then each 'after' as written",
               removed);
         return;
     }
@@ -174,20 +174,50 @@ void explain_topology(const Pairing *pairing, Break at, Prediction *prediction) 
     }
 }
 
+static bool is_crosswise(const Pairing *pairing, uint32_t node) {
+    return !same_name(plan_node(pairing->new, node), plan_node(pairing->old, pairing->partners[node]));
+}
+
+char *name_with_partner(const Pairing *pairing, uint32_t node) {
+    g_autofree char *new = node_path(pairing->new, plan_node(pairing->new, node));
+    if (!is_crosswise(pairing, node))
+        return g_strdup_printf("'%s'", new);
+    g_autofree char *old = node_path(pairing->old, plan_node(pairing->old, pairing->partners[node]));
+    return g_strdup_printf("'%s', as the successor of '%s',", new, old);
+}
+
+// Why the node, or one that waits for it, has a partner of another name.
+static char *position_cause(const Pairing *pairing, uint32_t node, const char **help) {
+    while (pairing->through[node] != NONE && is_crosswise(pairing, pairing->through[node]))
+        node = pairing->through[node];
+    const bool is_sink = pairing->through[node] == NONE;
+    node = is_sink ? node : pairing->through[node];
+    const Node *new = plan_node(pairing->new, node);
+    const Node *old = plan_node(pairing->old, pairing->partners[node]);
+    g_autofree char *path = node_path(pairing->new, new);
+    if (is_sink) {
+        g_autofree char *old_path = node_path(pairing->old, old);
+        *help = "name the nodes that nothing waits for so that they keep their order";
+        return g_strdup_printf(
+            "those that nothing waits for go in their order of creation, where '%s' has the place of '%s'", path,
+            old_path);
+    }
+    g_autofree char *before = dependencies_text(pairing->old, old);
+    g_autofree char *after = dependencies_text(pairing->new, new);
+    *help = "write 'after' in the same order in both graphs";
+    return g_strdup_printf("'%s' waits in the order %s, where it had %s", path, after, before);
+}
+
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction) {
-    while (same_name(plan_node(pairing->new, node), plan_node(pairing->old, pairing->partners[node]))) {
+    while (!is_crosswise(pairing, node)) {
         node = plan_graph(pairing->new, plan_node(pairing->new, node)->graph)->parent;
         if (node == NONE)
             return;
     }
-    g_autofree char *new = node_path(pairing->new, plan_node(pairing->new, node));
-    g_autofree char *old = node_path(pairing->old, plan_node(pairing->old, pairing->partners[node]));
+    const char *remedy = NULL;
+    g_autofree char *cause = position_cause(pairing, node, &remedy);
     g_autofree char *reason = prediction->reason;
     g_autofree char *help = prediction->help;
-    prediction->reason = g_strdup_printf("%s. Nodes pair by position, not by name: by the order of edges and of last "
-                                         "nodes, '%s' takes over from '%s'",
-                                         reason, new, old);
-    prediction->help = g_strdup_printf("keep each 'after' in its old order, and the last nodes in their old order by "
-                                       "name; or %s",
-                                       help);
+    prediction->reason = g_strdup_printf("%s. Nodes pair by position, not by name: %s", reason, cause);
+    prediction->help = g_strdup_printf("%s; or %s", remedy, help);
 }

@@ -6,14 +6,20 @@ static uint32_t *unpaired(uint32_t count) {
     return memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
 }
 
-Pairing pairing_start(const Plan *old, const Plan *new) {
-    return (Pairing){old, new, unpaired(new->nodes->len), unpaired(old->nodes->len),
+Pairing pairing_start(const Plan *instantiated, const Plan *old, const Plan *new) {
+    return (Pairing){instantiated,
+                     old,
+                     new,
+                     unpaired(new->nodes->len),
+                     unpaired(old->nodes->len),
+                     unpaired(new->nodes->len),
                      g_array_sized_new(false, false, sizeof(uint32_t), new->nodes->len)};
 }
 
 void pairing_clear(Pairing *pairing) {
     g_free(pairing->partners);
     g_free(pairing->successors);
+    g_free(pairing->through);
     g_array_unref(pairing->order);
 }
 
@@ -33,11 +39,12 @@ static GArray *find_sinks(const Plan *plan, const Graph *graph) {
 }
 
 // False if either has another partner.
-static bool pair_nodes(Pairing *pairing, uint32_t old, uint32_t new, GArray *queue) {
+static bool pair_nodes(Pairing *pairing, uint32_t old, uint32_t new, uint32_t through, GArray *queue) {
     if (pairing->partners[new] != NONE || pairing->successors[old] != NONE)
         return pairing->partners[new] == old;
     pairing->partners[new] = old;
     pairing->successors[old] = new;
+    pairing->through[new] = through;
     g_array_append_val(queue, new);
     return true;
 }
@@ -59,7 +66,7 @@ static Break visit(Pairing *pairing, GraphPair graphs, uint32_t index, GArray *q
     for (uint32_t k = 0; k < new->edge_count; k++) {
         const Edge was = *plan_edge(pairing->old, old->first_edge + k);
         const Edge is = *plan_edge(pairing->new, new->first_edge + k);
-        if (was.port != is.port || !pair_nodes(pairing, was.from, is.from, queue))
+        if (was.port != is.port || !pair_nodes(pairing, was.from, is.from, index, queue))
             return (Break){UPDATE_TOPOLOGY_CHANGED, graphs, index, is.from};
     }
     return (Break){UPDATE_SUCCESS};
@@ -79,11 +86,24 @@ Break pair_graphs(Pairing *pairing, GraphPair graphs) {
                        NONE};
     g_autoptr(GArray) queue = g_array_sized_new(false, false, sizeof(uint32_t), new->node_count);
     for (uint32_t i = 0; i < new_sinks->len; i++)
-        pair_nodes(pairing, g_array_index(old_sinks, uint32_t, i), g_array_index(new_sinks, uint32_t, i), queue);
+        pair_nodes(pairing, g_array_index(old_sinks, uint32_t, i), g_array_index(new_sinks, uint32_t, i), NONE, queue);
     Break at = {UPDATE_SUCCESS};
     for (uint32_t i = 0; i < queue->len && at.result == UPDATE_SUCCESS; i++)
         at = visit(pairing, graphs, g_array_index(queue, uint32_t, i), queue);
     return at;
+}
+
+uint32_t find_root(const Plan *plan, const char *name) {
+    for (uint32_t i = 0; i < plan->build_order->len; i++) {
+        const uint32_t graph = g_array_index(plan->build_order, uint32_t, i);
+        if (strcmp(plan_graph(plan, graph)->name, name) == 0)
+            return graph;
+    }
+    return NONE;
+}
+
+const Plan *find_original(const Pairing *pairing, const char *name) {
+    return find_root(pairing->instantiated, name) == NONE ? pairing->old : pairing->instantiated;
 }
 
 bool same_name(const Node *a, const Node *b) {

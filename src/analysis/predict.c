@@ -1,26 +1,10 @@
 // Pairs two plans, and asks each node's type what the driver makes of its change.
 #include "pairing.h"
 
-#include "nodes/diff.h"
-
-#include <string.h>
-
 typedef struct {
-    const Plan *instantiated;
     Pairing pairing;
-    Update update;
     Prediction *prediction;
 } Forecast;
-
-// Among the graphs that are instantiated.
-static uint32_t find_root(const Plan *plan, const char *name) {
-    for (uint32_t i = 0; i < plan->build_order->len; i++) {
-        const uint32_t graph = g_array_index(plan->build_order, uint32_t, i);
-        if (strcmp(plan_graph(plan, graph)->name, name) == 0)
-            return graph;
-    }
-    return NONE;
-}
 
 static void forget_verdict(Prediction *prediction) {
     g_clear_pointer(&prediction->node, g_free);
@@ -36,7 +20,8 @@ static void blame_node(Forecast *forecast, uint32_t index, Refusal refusal) {
     prediction->result = refusal.result;
     prediction->node = node_path(forecast->pairing.new, node);
     prediction->place = refusal.key ? node_key_place(node, refusal.key) : node_place(node);
-    prediction->reason = g_strdup_printf("'%s' %s", prediction->node, refusal.text);
+    g_autofree char *subject = name_with_partner(&forecast->pairing, index);
+    prediction->reason = g_strdup_printf("%s %s", subject, refusal.text);
     prediction->help = g_strdup(refusal.help);
     explain_position(&forecast->pairing, index, prediction);
 }
@@ -82,76 +67,6 @@ static Break pair_plans(Pairing *pairing, UpdateMethod method) {
     return at;
 }
 
-// Declared buffers are in the order of their names in both plans. A new graph has its own graph memory.
-static uint32_t *match_buffers(const Pairing *pairing, UpdateMethod method) {
-    uint32_t *buffers = g_new(uint32_t, pairing->new->buffers->len + 1);
-    for (uint32_t i = 0, at = 0; i < pairing->new->buffers->len; i++) {
-        const Buffer *new = plan_buffer(pairing->new, i);
-        buffers[i] = NONE;
-        if (new->node != NONE) {
-            if (method == METHOD_NODES && pairing->partners[new->node] != NONE)
-                buffers[i] = plan_node(pairing->old, pairing->partners[new->node])->buffer;
-            continue;
-        }
-        while (at < pairing->old->buffers->len && strcmp(plan_buffer(pairing->old, at)->name, new->name) < 0)
-            at++;
-        if (at < pairing->old->buffers->len &&
-            buffer_keeps_address(pairing->old, plan_buffer(pairing->old, at), pairing->new, new))
-            buffers[i] = at;
-    }
-    return buffers;
-}
-
-// A graph's handles are made before its nodes, and so before the handles in their bodies.
-static void rank_handles(const Plan *plan, const Graph *graph, uint32_t *ranks, uint32_t *count) {
-    const Node *nodes = plan_node(plan, graph->first_node);
-    for (uint32_t i = 0; i < graph->node_count; i++)
-        if (nodes[i].type == NODE_CONDITIONAL)
-            ranks[nodes[i].conditional->handle] = (*count)++;
-    for (uint32_t i = 0; i < graph->node_count; i++)
-        for (uint32_t k = 0; k < nodes[i].nested_count; k++)
-            rank_handles(plan, plan_graph(plan, nodes[i].first_nested + k), ranks, count);
-}
-
-static uint32_t *rank_all_handles(const Plan *plan) {
-    uint32_t *ranks = g_new0(uint32_t, plan->conditionals->len + 1);
-    for (uint32_t i = 0; i < plan->build_order->len && plan->conditionals->len; i++)
-        rank_handles(plan, plan_graph(plan, g_array_index(plan->build_order, uint32_t, i)), ranks, &(uint32_t){0});
-    return ranks;
-}
-
-static bool launches_graphs(const Plan *plan, const Graph *graph) {
-    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
-        const Node *node = plan_node(plan, i);
-        if (node->type == NODE_KERNEL && plan_symbol(plan, node->kernel->function)->kernel->launches_graphs)
-            return true;
-        for (uint32_t k = 0; k < node->nested_count; k++)
-            if (launches_graphs(plan, plan_graph(plan, node->first_nested + k)))
-                return true;
-    }
-    return false;
-}
-
-static void mark_freed(const Plan *plan, const Graph *graph, bool *is_freed) {
-    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
-        const Node *node = plan_node(plan, i);
-        if (node->type == NODE_FREE)
-            is_freed[node->buffer] = true;
-        else if (node->type == NODE_GRAPH)
-            mark_freed(plan, plan_graph(plan, node->first_nested), is_freed);
-    }
-}
-
-static void enter_executable(Forecast *forecast, const Graph *root, bool *is_freed) {
-    // One that an update brought in was instantiated later.
-    const Plan *plan =
-        find_root(forecast->instantiated, root->name) == NONE ? forecast->pairing.old : forecast->instantiated;
-    const Graph *original = plan_graph(plan, find_root(plan, root->name));
-    forecast->update.flags = original->flags;
-    forecast->update.launches_graphs = launches_graphs(plan, original);
-    mark_freed(forecast->pairing.new, root, is_freed);
-}
-
 // How strongly a node's result settles the whole update's. Among equals the first counts.
 static int weight(UpdateResult result, UpdateMethod method) {
     if (result == UPDATE_SUCCESS)
@@ -161,21 +76,16 @@ static int weight(UpdateResult result, UpdateMethod method) {
 
 static void compare_nodes(Forecast *forecast, UpdateMethod method, GArray *changed) {
     const Pairing *pairing = &forecast->pairing;
-    g_autofree uint32_t *buffers = match_buffers(pairing, method);
-    g_autofree bool *is_freed = g_new0(bool, pairing->new->buffers->len + 1);
-    g_autofree uint32_t *old_ranks = rank_all_handles(pairing->old);
-    g_autofree uint32_t *new_ranks = rank_all_handles(pairing->new);
-    forecast->update =
-        (Update){pairing->old, pairing->new, method, pairing->partners, buffers, is_freed, old_ranks, new_ranks};
+    g_auto(Update) update = update_start(pairing, method);
     for (uint32_t i = 0, root = NONE; i < pairing->order->len; i++) {
         const uint32_t index = g_array_index(pairing->order, uint32_t, i);
         const Node *new = plan_node(pairing->new, index);
         if (plan_graph(pairing->new, new->graph)->root != root) {
             root = plan_graph(pairing->new, new->graph)->root;
-            enter_executable(forecast, plan_graph(pairing->new, root), is_freed);
+            update_enter(&update, pairing, plan_graph(pairing->new, root));
         }
         Refusal refusal = {UPDATE_SUCCESS};
-        if (node_diff(&forecast->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
+        if (node_diff(&update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
             g_array_append_val(changed, index);
         if (weight(refusal.result, method) > weight(forecast->prediction->result, method))
             blame_node(forecast, index, refusal);
@@ -214,14 +124,14 @@ static void forecast_nodes(Forecast *forecast, Break at) {
 Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan *new, UpdateMethod method,
                            Diagnostics *diags) {
     Prediction *prediction = g_new0(Prediction, 1);
-    Forecast forecast = {instantiated, pairing_start(old, new), .prediction = prediction};
+    Forecast forecast = {pairing_start(instantiated, old, new), prediction};
     const Break at = pair_plans(&forecast.pairing, method);
     if (method == METHOD_NODES)
         forecast_nodes(&forecast, at);
     else
         forecast_graph(&forecast, at);
     if (diags && prediction->result == UPDATE_SUCCESS)
-        warn_stale(&forecast.pairing, diags);
+        warn_stale(&forecast.pairing, method, diags);
     prediction->partners = g_steal_pointer(&forecast.pairing.partners);
     pairing_clear(&forecast.pairing);
     return prediction;

@@ -1,23 +1,95 @@
 // What an accepted update leaves as it was.
 #include "pairing.h"
 
-#include "nodes/diff.h"
+#include <string.h>
 
-static void warn_cluster(const Pairing *pairing, const Node *old, const Node *new, Diagnostics *diags) {
-    if (new->type != NODE_KERNEL || !old->kernel->cluster[0] || new->kernel->cluster[0])
+// The attribute, or else what the function was compiled for.
+static const uint32_t *cluster_of(const Plan *plan, const Node *node) {
+    const KernelNode *kernel = node->kernel;
+    return kernel->cluster[0] ? kernel->cluster : plan_symbol(plan, kernel->function)->kernel->required_cluster;
+}
+
+static void warn_cluster(const Pairing *pairing, uint32_t index, UpdateMethod method, Diagnostics *diags) {
+    const Node *new = plan_node(pairing->new, index);
+    const uint32_t *was = cluster_of(pairing->old, plan_node(pairing->old, pairing->partners[index]));
+    const uint32_t *is = cluster_of(pairing->new, new);
+    if (!was[0] || is[0] || method == METHOD_REINSTANTIATE)
         return;
     g_autofree char *path = node_path(pairing->new, new);
     Diagnostic *warning = diag_warning(diags, DIAG_STALE_UPDATE, node_place(new),
                                        "'%s' no longer has a cluster size, but after the update it will still run in "
                                        "clusters of %s",
-                                       path, format_dimensions(old->kernel->cluster).text);
-    diag_node(diag_help(warning, "write 'cluster: 1', which the driver does apply"), path);
+                                       path, format_dimensions(was).text);
+    diag_node(diag_help(warning, "instantiate the graph afresh"), path);
 }
 
-void warn_stale(const Pairing *pairing, Diagnostics *diags) {
-    for (uint32_t i = 0; i < pairing->new->nodes->len; i++) {
-        const Node *new = plan_node(pairing->new, i);
-        if (pairing->partners[i] != NONE && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_cluster(pairing, plan_node(pairing->old, pairing->partners[i]), new, diags);
+// Whether a node is disabled stays with its place in the executable graph. `namesake` is its old self.
+static void warn_enabled(const Pairing *pairing, uint32_t index, const Node *namesake, Diagnostics *diags) {
+    const Node *new = plan_node(pairing->new, index);
+    const Node *partner = plan_node(pairing->old, pairing->partners[index]);
+    if (partner->is_disabled == new->is_disabled || partner->is_disabled == namesake->is_disabled)
+        return;
+    g_autofree char *path = node_path(pairing->new, new);
+    g_autofree char *other = node_path(pairing->old, partner);
+    Diagnostic *warning = diag_warning(diags, DIAG_STALE_UPDATE, node_place(new),
+                                       "nodes pair by position, so '%s' takes over from '%s', and the update leaves it "
+                                       "%s as that was",
+                                       path, other, partner->is_disabled ? "disabled" : "enabled");
+    diag_help(warning,
+              "cugraphrun then puts that right with cuGraphNodeSetEnabled, and a program of your own must too; "
+              "or keep each 'after' in its old order");
+    diag_node(warning, path);
+}
+
+static bool has_switched_partner(const Pairing *pairing, const Graph *graph) {
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++)
+        if (plan_node(pairing->new, i)->is_disabled != plan_node(pairing->old, pairing->partners[i])->is_disabled)
+            return true;
+    return false;
+}
+
+// `namesake` is the old graph of the same path, or NONE.
+static void warn_graph(const Pairing *pairing, uint32_t graph, uint32_t namesake, UpdateMethod method,
+                       Diagnostics *diags) {
+    const Graph *own = plan_graph(pairing->new, graph);
+    bool needs_names = has_switched_partner(pairing, own);
+    for (uint32_t i = own->first_node; i < own->first_node + own->node_count; i++)
+        needs_names |= plan_node(pairing->new, i)->nested_count > 0;
+    g_autofree uint32_t *names =
+        needs_names && namesake != NONE ? match_names(pairing, (GraphPair){namesake, graph}) : NULL;
+    for (uint32_t i = 0; i < own->node_count; i++) {
+        const Node *new = plan_node(pairing->new, own->first_node + i);
+        const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
+        if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE))
+            warn_cluster(pairing, own->first_node + i, method, diags);
+        if (old && !node_allows(new, DIAG_STALE_UPDATE))
+            warn_enabled(pairing, own->first_node + i, old, diags);
+        for (uint32_t k = 0; k < new->nested_count; k++)
+            warn_graph(pairing, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE,
+                       method, diags);
+    }
+}
+
+static void warn_flags(const Pairing *pairing, const Graph *root, Diagnostics *diags) {
+    const Plan *plan = find_original(pairing, root->name);
+    const uint32_t changed =
+        (plan_graph(plan, find_root(plan, root->name))->flags ^ root->flags) & ~(uint32_t)FLAG_UPLOAD;
+    if (!changed)
+        return;
+    const int bit = g_bit_nth_lsf(changed, -1);
+    diag_help(diag_warning(diags, DIAG_STALE_UPDATE, root->flags_place,
+                           "the graph '%s' will stay %s the flag %s, since flags are fixed at instantiation",
+                           root->name, root->flags & 1U << bit ? "without" : "with", FLAG_WORDS[bit].name),
+              "give it the same flags from the start");
+}
+
+void warn_stale(const Pairing *pairing, UpdateMethod method, Diagnostics *diags) {
+    for (uint32_t i = 0; i < pairing->new->build_order->len; i++) {
+        const uint32_t root = g_array_index(pairing->new->build_order, uint32_t, i);
+        const uint32_t old_root = find_root(pairing->old, plan_graph(pairing->new, root)->name);
+        if (old_root == NONE)
+            continue;
+        warn_flags(pairing, plan_graph(pairing->new, root), diags);
+        warn_graph(pairing, root, old_root, method, diags);
     }
 }

@@ -73,15 +73,17 @@ void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t s
 
 static void mark_callers(Routine *external) {
     const bool launches = g_str_has_prefix(external->info.symbol, "cudaGraphLaunch");
+    const bool updates = g_str_has_prefix(external->info.symbol, "cudaGraphKernelNode");
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     g_ptr_array_add(pending, external);
     while (pending->len) {
         const Routine *callee = g_ptr_array_steal_index(pending, pending->len - 1);
         for (const Call *call = callee->callers; call; call = call->next) {
             KernelInfo *info = &call->caller->info;
-            if (launches ? !info->launches_graphs : !info->uses_device_runtime)
+            if (launches ? !info->launches_graphs : updates ? !info->updates_graphs : !info->uses_device_runtime)
                 g_ptr_array_add(pending, call->caller);
             info->launches_graphs |= launches;
+            info->updates_graphs |= updates;
             info->uses_device_runtime = true;
         }
     }

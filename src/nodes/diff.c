@@ -8,9 +8,8 @@ bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *
 }
 
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...) {
-    if (refusal->result != UPDATE_SUCCESS && (refusal->result != UPDATE_UNKNOWN || result == UPDATE_UNKNOWN))
+    if (refusal->result != UPDATE_SUCCESS)
         return;
-    g_free(refusal->text);
     va_list arguments;
     va_start(arguments, format);
     *refusal = (Refusal){result, key, g_strdup_vprintf(format, arguments), help};

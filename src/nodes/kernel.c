@@ -148,52 +148,6 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
-static void diff_attributes(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
-    const bool is_by_node = update->method == METHOD_NODES;
-    const UpdateResult result = is_by_node ? UPDATE_NOT_SUPPORTED : UPDATE_ATTRIBUTES_CHANGED;
-    if (old->is_cooperative != new->is_cooperative)
-        refuse(refusal, result, "cooperative", "make it cooperative in both graphs",
-               "changed cooperative from %s to %s; a kernel cannot start or cease to be cooperative",
-               old->is_cooperative ? "true" : "false", new->is_cooperative ? "true" : "false");
-    if (old->priority != new->priority && update->flags &FLAG_NODE_PRIORITY)
-        refuse(refusal, result, "priority", "keep the priority, or instantiate without use_node_priority",
-               "changed its priority from %d to %d; with use_node_priority, priorities are fixed at instantiation",
-               old->priority, new->priority);
-    if (is_by_node && old->priority != new->priority)
-        refuse(refusal, result, "priority", "use 'method: graph'",
-               "changed its priority from %d to %d; cuGraphExecNodeSetParams sets no attributes", old->priority,
-               new->priority);
-    if (is_by_node && memcmp(old->cluster, new->cluster, sizeof old->cluster) != 0)
-        refuse(refusal, result, "cluster", "use 'method: graph'",
-               "changed its cluster from %s to %s; cuGraphExecNodeSetParams sets no attributes",
-               format_dimensions(old->cluster).text, format_dimensions(new->cluster).text);
-}
-
-static void diff_function(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
-    const Symbol *was = plan_symbol(update->old_plan, old->function);
-    const Symbol *is = plan_symbol(update->new_plan, new->function);
-    if (is->kernel->launches_graphs && !update->launches_graphs && !(update->flags & FLAG_DEVICE_LAUNCH))
-        refuse(refusal, UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
-               "instantiate with device_launch, or with a kernel that calls cudaGraphLaunch",
-               "changed its function from '%s' to '%s', which calls cudaGraphLaunch; no kernel did so when the graph "
-               "was instantiated",
-               was->name, is->name);
-}
-
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
-    const KernelNode *old = old_node->kernel;
-    const KernelNode *new = new_node->kernel;
-    // A change that no call can express counts before one that a call refuses.
-    if (update->method == METHOD_NODES)
-        diff_attributes(update, old, new, refusal);
-    diff_function(update, old, new, refusal);
-    diff_attributes(update, old, new, refusal);
-    return !same_function(update, old->function, new->function) || old->shared != new->shared ||
-           memcmp(old->grid, new->grid, sizeof old->grid) != 0 ||
-           memcmp(old->block, new->block, sizeof old->block) != 0 ||
-           !same_arguments(update, &old->arguments, &new->arguments);
-}
-
 static void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]) {
     writer_text(writer, key);
     const uint32_t count = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
@@ -232,6 +186,6 @@ const NodeKind KERNEL_KIND = {
     .bind = bind,
     .accesses = accesses,
     .lower = lower,
-    .diff = diff,
+    .diff = diff_kernel,
     .write = write_keys,
 };

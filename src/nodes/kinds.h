@@ -44,9 +44,10 @@ typedef struct {
 
 // NULL if none did.
 const Extent *first_changed(const Extent *extents, size_t count);
-// The first refusal counts, so rules are tried in the driver's order. A certain one replaces UPDATE_UNKNOWN.
+// The first refusal counts, so rules are tried in the driver's order.
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
+bool diff_kernel(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal);
 bool same_address(const Update *update, View old, View new);
 bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbol);
 bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);

@@ -1,0 +1,94 @@
+// What a node type must know of the two plans as wholes, to judge one node.
+#include "pairing.h"
+
+#include <string.h>
+
+// Declared buffers are in the order of their names in both plans. A new graph has its own graph memory.
+static uint32_t *match_buffers(const Pairing *pairing, UpdateMethod method) {
+    uint32_t *buffers = g_new(uint32_t, pairing->new->buffers->len + 1);
+    for (uint32_t i = 0, at = 0; i < pairing->new->buffers->len; i++) {
+        const Buffer *new = plan_buffer(pairing->new, i);
+        buffers[i] = NONE;
+        if (new->node != NONE) {
+            if (method == METHOD_NODES && pairing->partners[new->node] != NONE)
+                buffers[i] = plan_node(pairing->old, pairing->partners[new->node])->buffer;
+            continue;
+        }
+        while (at < pairing->old->buffers->len && strcmp(plan_buffer(pairing->old, at)->name, new->name) < 0)
+            at++;
+        if (at < pairing->old->buffers->len &&
+            buffer_keeps_address(pairing->old, plan_buffer(pairing->old, at), pairing->new, new))
+            buffers[i] = at;
+    }
+    return buffers;
+}
+
+// A graph's handles are made before its nodes, and so before the handles in their bodies.
+static void rank_handles(const Plan *plan, const Graph *graph, uint32_t *ranks, uint32_t *count) {
+    const Node *nodes = plan_node(plan, graph->first_node);
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        if (nodes[i].type == NODE_CONDITIONAL)
+            ranks[nodes[i].conditional->handle] = (*count)++;
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        for (uint32_t k = 0; k < nodes[i].nested_count; k++)
+            rank_handles(plan, plan_graph(plan, nodes[i].first_nested + k), ranks, count);
+}
+
+static uint32_t *rank_all_handles(const Plan *plan) {
+    uint32_t *ranks = g_new0(uint32_t, plan->conditionals->len + 1);
+    for (uint32_t i = 0; i < plan->build_order->len && plan->conditionals->len; i++)
+        rank_handles(plan, plan_graph(plan, g_array_index(plan->build_order, uint32_t, i)), ranks, &(uint32_t){0});
+    return ranks;
+}
+
+static void add_habits(const Plan *plan, const Graph *graph, KernelHabits *all) {
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type == NODE_KERNEL) {
+            const KernelHabits habits = kernel_habits(plan, node->kernel);
+            all->launch_graphs |= habits.launch_graphs;
+            all->update_graphs |= habits.update_graphs;
+            all->are_unknown |= habits.are_unknown;
+        }
+        for (uint32_t k = 0; k < node->nested_count; k++)
+            add_habits(plan, plan_graph(plan, node->first_nested + k), all);
+    }
+}
+
+static void mark_freed(const Plan *plan, const Graph *graph, bool *is_freed) {
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type == NODE_FREE)
+            is_freed[node->buffer] = true;
+        else if (node->type == NODE_GRAPH)
+            mark_freed(plan, plan_graph(plan, node->first_nested), is_freed);
+    }
+}
+
+Update update_start(const Pairing *pairing, UpdateMethod method) {
+    return (Update){pairing->old,
+                    pairing->new,
+                    method,
+                    pairing->partners,
+                    match_buffers(pairing, method),
+                    g_new0(bool, pairing->new->buffers->len + 1),
+                    rank_all_handles(pairing->old),
+                    rank_all_handles(pairing->new)};
+}
+
+void update_enter(Update *update, const Pairing *pairing, const Graph *root) {
+    const Plan *plan = find_original(pairing, root->name);
+    const Graph *original = plan_graph(plan, find_root(plan, root->name));
+    update->flags = original->flags;
+    update->kernels = (KernelHabits){0};
+    add_habits(plan, original, &update->kernels);
+    update->is_as_instantiated = pairing->instantiated == pairing->old;
+    mark_freed(pairing->new, root, update->is_freed);
+}
+
+void update_clear(Update *update) {
+    g_free(update->buffers);
+    g_free(update->is_freed);
+    g_free(update->old_ranks);
+    g_free(update->new_ranks);
+}
