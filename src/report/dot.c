@@ -11,21 +11,22 @@ static const struct {
     const char *shape;
     const char *style;
     const char *colour;
+    bool is_sloped; // and so has room enough around its text
 } LOOKS[NODE_TYPE_COUNT] = {
     [NODE_KERNEL] = {"box", "rounded,", "#c8e6b0"},
-    [NODE_MEMCPY] = {"cds", "", "#bcd9f5"},
+    [NODE_MEMCPY] = {"box3d", "", "#bcd9f5"},
     [NODE_MEMSET] = {"box", "", "#bcd9f5"},
     [NODE_HOST] = {"note", "", "#f5e6b0"},
     [NODE_GRAPH] = {"folder", "", "#e1e4e8"},
     [NODE_EMPTY] = {"ellipse", "", "#ffffff"},
-    [NODE_EVENT_WAIT] = {"invhouse", "", "#e0cdf2"},
-    [NODE_EVENT_RECORD] = {"house", "", "#e0cdf2"},
-    [NODE_SEMAPHORE_SIGNAL] = {"trapezium", "", "#f5cde2"},
-    [NODE_SEMAPHORE_WAIT] = {"invtrapezium", "", "#f5cde2"},
+    [NODE_EVENT_WAIT] = {"invhouse", "", "#e0cdf2", true},
+    [NODE_EVENT_RECORD] = {"house", "", "#e0cdf2", true},
+    [NODE_SEMAPHORE_SIGNAL] = {"trapezium", "", "#f5cde2", true},
+    [NODE_SEMAPHORE_WAIT] = {"invtrapezium", "", "#f5cde2", true},
     [NODE_ALLOC] = {"cylinder", "", "#b8e8e0"},
     [NODE_FREE] = {"box", "diagonals,", "#b8e8e0"},
     [NODE_BATCH_MEM_OP] = {"component", "", "#bcd9f5"},
-    [NODE_CONDITIONAL] = {"hexagon", "", "#fad7a8"},
+    [NODE_CONDITIONAL] = {"hexagon", "", "#fad7a8", true},
 };
 
 // For an HTML label, in which Graphviz still reads a backslash. A long text is cut short.
@@ -84,7 +85,7 @@ static void write_box(GString *out, const Picture *picture, const Figure *figure
                            LOOKS[type].shape, LOOKS[type].style,
                            figure->disabled_count == figure->count ? ",dashed" : "");
     append_fill(out, picture, figure);
-    g_string_append_printf(out, "\", %s%s%s%s", type == NODE_MEMCPY ? "margin=\"0.15,0.16\", " : "",
+    g_string_append_printf(out, "\", %s%s%s%s", LOOKS[type].is_sloped ? "margin=0, " : "",
                            figure->is_racing ? "color=\"" RACE_COLOUR "\", " : "",
                            figure->is_racing || figure->is_critical ? "penwidth=2.5, " : "",
                            figure->count > 1 && figure->node->rank ? "peripheries=2, " : "");
@@ -130,16 +131,13 @@ static void write_frame(GString *out, const Picture *picture, const Frame *frame
 
 // An arrow from a cluster starts at a box low in it, so that what follows is drawn below.
 static const char *exit_of(const Figure *figure) {
-    while (figure->frames) {
-        const Frame *fullest = figure->frames->pdata[0];
-        for (uint32_t i = 1; i < figure->frames->len; i++)
-            if (((const Frame *)figure->frames->pdata[i])->figures->len > fullest->figures->len)
-                fullest = figure->frames->pdata[i];
-        if (!fullest->figures->len)
-            return fullest->id;
-        figure = fullest->figures->pdata[fullest->figures->len - 1];
-    }
-    return figure->id;
+    if (!figure->frames)
+        return figure->id;
+    const Frame *fullest = figure->frames->pdata[0];
+    for (uint32_t i = 1; i < figure->frames->len; i++)
+        if (((const Frame *)figure->frames->pdata[i])->box_count > fullest->box_count)
+            fullest = figure->frames->pdata[i];
+    return fullest->figures->len ? exit_of(fullest->figures->pdata[fullest->figures->len - 1]) : fullest->id;
 }
 
 static void write_arrow(GString *out, const Arrow *arrow) {

@@ -23,12 +23,17 @@ static void describe_kernel(GString *out, const Plan *plan, const KernelNode *ke
 
 // The keys that say most of a node, as the file has them.
 static void describe_as_written(GString *out, const Node *node) {
-    static const char *const KEYS[] = {"from",   "to",    "value", "print", "sleep",    "function", "use",
-                                       "buffer", "event", "if",    "while", "do_while", "switch"};
-    for (size_t i = 0; i < G_N_ELEMENTS(KEYS) && node->source; i++) {
-        const Value *value = tree_get(&node->source->value, KEYS[i]);
+    static const struct {
+        const char *key;
+        const char *lead;
+    } PARTS[] = {{"from", "from "},    {"to", "to "},    {"value", "= "},     {"print", "print "},
+                 {"sleep", "sleep "},  {"function", ""}, {"use", ""},         {"buffer", ""},
+                 {"event", ""},        {"if", "if "},    {"while", "while "}, {"do_while", "do while "},
+                 {"switch", "switch "}};
+    for (size_t i = 0; i < G_N_ELEMENTS(PARTS) && node->source; i++) {
+        const Value *value = tree_get(&node->source->value, PARTS[i].key);
         if (value)
-            g_string_append_printf(out, " %s %s", KEYS[i], value->text);
+            g_string_append_printf(out, " %s%s", PARTS[i].lead, value->text);
     }
 }
 

@@ -59,6 +59,11 @@ static Figure *find_figure(const Folding *folding, const Node *node) {
     g_hash_table_insert(folding->figures, (gpointer)figure->id, figure);
     g_ptr_array_add(picture->figures, figure);
     g_ptr_array_add(frame->figures, figure);
+    for (const Node *inner = node; inner;) {
+        folding->frame_of[inner->graph]->box_count++;
+        const uint32_t parent = plan_graph(picture->plan, inner->graph)->parent;
+        inner = parent == NONE ? NULL : plan_node(picture->plan, parent);
+    }
     return figure;
 }
 

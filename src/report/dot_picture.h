@@ -10,6 +10,7 @@ typedef struct {
     const char *id;
     const Graph *graph;
     GPtrArray *figures;
+    uint32_t box_count; // those in nested graphs too
 } Frame;
 
 // A node, or all the nodes of a `for`.

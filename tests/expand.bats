@@ -1,0 +1,164 @@
+#!/usr/bin/env bats
+# `expand`. The format_* suites also expand most of their files, and check that each expands to itself.
+# shellcheck disable=SC2016 # $name is the file's own
+
+load helpers
+load format
+
+# What `check` says of a file, without what a flat file is meant to lack.
+summary() {
+    "$CUGRAPHRUN" check --json "$1" 2>/dev/null |
+        jq -c '[.ok, .flags, .graph.edges > 0, [.updates[] | .method, .predicted], ([.diagnostics[].code] | unique)]'
+}
+
+@test "every example expands to itself, is judged as before, and depends on neither key order nor layout" {
+    local example count=0
+    cp -r "$ROOT/graphs" "$ROOT/kernels" .
+    while read -r example; do
+        echo "$example"
+        tool expand "$example"
+        assert_status 0
+        assert_expands_to_itself
+        [[ $(summary flat.yaml) == "$(summary "$example")" ]]
+        reverse_keys "$example" >"${example%.yaml}.json"
+        "$CUGRAPHRUN" expand "${example%.yaml}.json" | diff flat.yaml -
+        ((++count))
+    done < <(find graphs -name '*.yaml')
+    ((count > 0))
+}
+
+@test "params, for, let, when, use and aliases are gone, and -D applies" {
+    graph <<'EOF'
+x-spin: &spin {type: kernel, function: spin}
+params: {n: 1}
+graphs: {part: {nodes: {a: {<<: *spin, args: [t]}}}}
+nodes:
+  g: {type: graph, for: {k: n}, when: k != 1, let: {t: 10 * k}, use: part, after: g(k - 1) if k}
+EOF
+    tool expand graph.yaml -D n=3
+    diff - <(echo "$output") <<'EOF'
+nodes:
+  g_0:
+    type: graph
+    ownership: clone
+    nodes:
+      a: {type: kernel, function: spin, args: [0]}
+  g_2:
+    type: graph
+    ownership: clone
+    after: [g_0]
+    nodes:
+      a: {type: kernel, function: spin, args: [20]}
+EOF
+}
+
+@test "nodes reach the driver in the same order, though their new names sort otherwise or clash" {
+    means 'nodes: {a: {type: empty, for: {i: 2}}, a2: {type: empty}}' n0_a_0: n1_a_1: n2_a2:
+    means 'nodes: {a: {type: empty, for: {i: 1}}, a_0: {type: host, after: a}}' 'n0_a_0: {type: empty}' 'after: [n0_a_0]'
+    means 'nodes: {a: {type: empty, for: {i: -2..0}}}' n0_a_m2: n1_a_m1:
+    means 'nodes: {a: {type: empty, for: {i: 2}}, a2: {type: empty, after: a}}' ' a_0:' ' a_1:' ' a2:'
+}
+
+@test "the new name of an alloc or a conditional hides no other" {
+    means '{buffers: {t_0: {shape: 4}}, nodes: {t: {type: alloc, for: {i: 1}, shape: 4},
+        u: {type: memcpy, from: t_0, to: t(0), after: t}}}' 't_0_: {type: alloc' 'from: t_0, to: t_0_'
+    means '{launch: [main, later], nodes: {t: {type: alloc, for: {i: 1}, shape: 4}},
+        graphs: {later: {nodes: {t_0: {type: alloc, shape: 4}, u: {type: memcpy, from: t(0), to: t_0, after: t_0}}}}}' \
+        'from: t_0_, to: t_0,'
+}
+
+@test "two expectations that come to one view both stay" {
+    means '{buffers: {x: {shape: 2}}, nodes: {}, expect: {x(0..2): {max: 3}, x: {min: 1}}}' 'x: {min: 1}' '(x): {max: 3}'
+}
+
+@test "text stays text" {
+    printf ab >'a $b: #c.bin'
+    means 'name: "x: [y] # z"
+buffers: {no: {shape: 2, init: {file: "a $$b: #c.bin"}}}
+nodes: {null: {type: host, print: "\"{{}}\"\n- $x"}, b: {type: empty, after: "null"}}' "'x: [y] # z'" 'a $$b: #c.bin' '"null"'
+}
+
+@test "with -o, paths start from that file; on standard output they are absolute" {
+    mkdir -p project/include project/out elsewhere
+    echo 'typedef int Near;' >project/near.h
+    echo 'typedef int Far;' >project/include/far.h
+    printf ab >project/data.bin
+    graph project/graph.yaml <<'EOF'
+modules:
+  m:
+    options: [-I, include]
+    source: |
+      #include "near.h"
+      #include "far.h"
+      __global__ void f(Near, Far) {}
+buffers: {x: {shape: 2, init: {file: data.bin}}}
+nodes: {a: {type: kernel, function: f, args: [1, 2]}}
+save: {x: x.npy}
+EOF
+    tool expand project/graph.yaml -o project/out/flat.yaml
+    assert_status 0
+    output=$(<project/out/flat.yaml)
+    assert_holds 'options: [-I.., -I, ../include]' 'file: ../data.bin' 'x: ../x.npy'
+    "$CUGRAPHRUN" expand project/out/flat.yaml -o project/out/again.yaml
+    cmp project/out/flat.yaml project/out/again.yaml
+
+    "$CUGRAPHRUN" expand project/graph.yaml >elsewhere/flat.yaml
+    tool check elsewhere/flat.yaml
+    assert_status 0
+}
+
+@test "-o overwrites no input, and a wrong file prints nothing" {
+    graph <<<'nodes: {}'
+    tool expand graph.yaml -o ./graph.yaml
+    assert_status 2
+    assert_stderr 'overwrite an input'
+    tool expand graph.yaml -o missing/flat.yaml
+    assert_status 3
+    graph <<<'nodes: {a: {type: kernel}}'
+    tool expand graph.yaml
+    assert_status 2
+    [[ -z $output ]]
+}
+
+@test "updates become patches on the flat file, past those that are dropped" {
+    means 'params: {n: 2, t: 1}
+nodes: {a: {type: kernel, function: spin, for: {k: n}, args: [t]}}
+updates:
+  - {name: fewer, params: {n: 1}, result: topology_changed, on_failure: keep}
+  - {params: {t: 5}, method: nodes}' \
+        'name: fewer' 'result: topology_changed' 'on_failure: keep' 'a_1: null' \
+        'method: nodes' 'a_0: {args: [5]}' 'a_1: {args: [5]}'
+    [[ $output != *params* ]]
+}
+
+@test "an update from a file becomes a patch too" {
+    graph other.yaml <<<'nodes: {a: {type: kernel, function: spin, args: [7]}}'
+    means '{nodes: {a: {type: kernel, function: nop}}, updates: {file: other.yaml}}' 'a: {function: spin, args: [7]}'
+}
+
+@test "what no patch reaches counts the updates" {
+    means '{params: {v: 1}, buffers: {x: {shape: 1}}, setup: {a: {type: memset, to: x, value: v}}, nodes: {},
+        updates: [{params: {v: 3}}, {params: {v: 5}}]}' \
+        'params: {update_number: 0}' 'value: 1 + 2 * update_number' 'params: {update_number: 2}'
+}
+
+@test "each_launch counts the launches" {
+    given <<<'params: {k: 0}
+buffers: {x: {dtype: i32, shape: 8, memory: pinned}}
+launches: 3
+each_launch: {params: {k: launch}, method: reinstantiate}'
+    means 'nodes: {a: {type: memset, to: x(2 * k..2 * k + 2), value: -k}}' \
+        'to: x(2 * launch_number..2 + 2 * launch_number), value: 0 - launch_number' 'method: reinstantiate'
+    means 'nodes: {a: {type: kernel, function: nop, grid: [2 ** k, k + 1], enabled: k != 1}}' \
+        'grid: [1 if launch_number < 1 else 2 if launch_number < 2 else 4, 1 + launch_number]' \
+        'enabled: true if launch_number < 1 else false if launch_number < 2 else true'
+    means 'nodes: {a: {type: host, print: "token {k}: {x(k)}"}}' 'token {launch_number}: {x(launch_number)}'
+}
+
+@test "a change between launches that no expression can say is refused" {
+    graph <<<'{params: {k: 0}, launches: 2, each_launch: {params: {k: launch}, method: reinstantiate},
+        nodes: {a: {type: empty, when: k}}}'
+    tool expand graph.yaml
+    assert_status 2
+    assert_stderr "how 'nodes/a' changes between launches"
+}
