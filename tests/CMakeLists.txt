@@ -12,7 +12,7 @@ endforeach()
 file(GLOB STUB_SOURCES CONFIGURE_DEPENDS stub/*.c)
 if(STUB_SOURCES)
   add_library(stub SHARED ${STUB_SOURCES})
-  target_link_libraries(stub PRIVATE Threads::Threads)
+  target_compile_options(stub PRIVATE -Wno-unused-parameter)
   set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)
 endif()

@@ -40,6 +40,7 @@ typedef enum {
     DIAG_LIFETIME,
     DIAG_LIMIT,
     DIAG_FILE,
+    DIAG_BATCH,
     DIAG_RACE,
     DIAG_RACE_INCOMPLETE,
     DIAG_IGNORED,

@@ -6,6 +6,6 @@ typedef void WatchdogAlarm(const char *activity, void *context);
 
 // A limit of 0 is none.
 void watchdog_set(double limit_us, WatchdogAlarm *alarm, void *context);
-// Around one activity, such as "the first run", which must outlive the pair. Cheap enough for every sample.
+// Around one activity, such as "compiling". Of nested pairs the outermost counts. Cheap enough for every sample.
 void watchdog_begin(const char *activity);
 void watchdog_end(void);

@@ -6,6 +6,8 @@
 Semaphores *semaphores_new(Device *device);
 void semaphores_free(Semaphores *semaphores);
 
+// NULL if the tool can make semaphores for this GPU; else what that needs. Needs no context.
+const char *semaphores_lack(const Device *device, Arena *arena);
 // Made or imported when it is first asked for. NULL after a report.
 CUexternalSemaphore semaphores_import(Semaphores *semaphores, const Semaphore *semaphore);
 // What is added to its values in the next launch.

@@ -29,12 +29,14 @@ typedef struct {
     Diagnostics *diags;
     Result *result;
     Arena *arena;
+    GBytes *text; // of the file
     Compiler *compiler;
     const char *arch;
     const Value *overrides; // the command line's part, as a patch
     Stage *first;           // NULL if the file has no usable tree
     GArray *races;          // Race, in the first plan as it is before workload_prepare
     GPtrArray *stages;      // all that were made
+    uint32_t opened_stages; // how many of them have their host functions
     GArray *updates;        // PlannedUpdate
 } Workload;
 
@@ -47,6 +49,9 @@ void workload_free(Workload *workload);
 bool workload_resolve(Workload *workload, GBytes *text);
 bool workload_bind(Workload *workload, const char *arch);
 bool workload_prepare(Workload *workload);
+
+// Builds and opens the host modules of all stages so far, which runs their code.
+bool workload_open_host_modules(Workload *workload);
 
 // The step as it applies to that state of the executable graph. It is planned again if the driver did not do as
 // predicted before. Also fills the step's outcome in the result.

@@ -32,6 +32,7 @@ static const struct {
     [DIAG_RACE_INCOMPLETE] = {"race-incomplete", STATUS_BAD_INPUT},
     [DIAG_IGNORED] = {"ignored", STATUS_BAD_INPUT},
     [DIAG_HANG] = {"hang", STATUS_BAD_INPUT},
+    [DIAG_BATCH] = {"batch", STATUS_BAD_INPUT},
     [DIAG_STALE_UPDATE] = {"stale-update", STATUS_BAD_INPUT},
     [DIAG_UPDATE] = {"update", STATUS_UNMET},
     [DIAG_CAPTURE] = {"capture", STATUS_BAD_INPUT},

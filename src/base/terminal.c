@@ -9,6 +9,8 @@ enum { BAR_COLUMNS = 24, QUIET_START_US = 400000, REDRAW_US = 100000 };
 
 static int64_t next_draw;
 static bool is_drawn;
+static unsigned current_part;
+static unsigned part_count;
 
 static bool is_terminal(FILE *out) {
     return isatty(fileno(out)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -32,11 +34,21 @@ void progress_show(const char *label, double fraction) {
         return;
     next_draw = now + REDRAW_US;
     fraction = CLAMP(fraction, 0, 1);
+    g_autofree char *part = part_count ? g_strdup_printf("%u of %u: ", current_part + 1, part_count) : g_strdup("");
+    if (part_count)
+        fraction = (double)current_part / part_count;
     char bar[BAR_COLUMNS + 1] = {0};
     for (int i = 0; i < BAR_COLUMNS; i++)
         bar[i] = i < fraction * BAR_COLUMNS ? '#' : '.';
-    fprintf(stderr, "\r[%s] %3.0f%% %.45s\033[K", bar, 100 * fraction, label);
+    fprintf(stderr, "\r[%s] %3.0f%% %s%.30s\033[K", bar, 100 * fraction, part, label);
     is_drawn = true;
+}
+
+void progress_enter(unsigned part, unsigned count) {
+    current_part = part;
+    part_count = count;
+    if (count)
+        progress_show("starting", 0);
 }
 
 void progress_clear(void) {

@@ -15,6 +15,7 @@ static struct {
     void *context;
     const char *activity; // NULL at rest
     double deadline;
+    unsigned depth;
 } watchdog;
 
 // The lock stays held, which stops the watched thread from going on under the alarm.
@@ -45,14 +46,17 @@ void watchdog_set(double limit_us, WatchdogAlarm *alarm, void *context) {
 
 void watchdog_begin(const char *activity) {
     g_mutex_lock(&watchdog.lock);
-    watchdog.activity = watchdog.limit_us > 0 ? activity : NULL;
-    watchdog.deadline = monotonic_us() + watchdog.limit_us;
+    if (!watchdog.depth++ && watchdog.limit_us > 0) {
+        watchdog.activity = activity;
+        watchdog.deadline = monotonic_us() + watchdog.limit_us;
+    }
     g_mutex_unlock(&watchdog.lock);
 }
 
 void watchdog_end(void) {
     g_mutex_lock(&watchdog.lock);
     alarm_if_late();
-    watchdog.activity = NULL;
+    if (!--watchdog.depth)
+        watchdog.activity = NULL;
     g_mutex_unlock(&watchdog.lock);
 }

@@ -4,7 +4,9 @@
 #include "base/diag.h"
 
 ExitStatus command_capture(char **argv);
+ExitStatus command_run(char **argv);
 ExitStatus command_check(char **argv);
+ExitStatus command_devices(char **argv);
 ExitStatus command_dot(char **argv);
 ExitStatus command_expand(char **argv);
 ExitStatus command_schema(char **argv);

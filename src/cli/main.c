@@ -16,11 +16,13 @@ typedef struct {
 
 // The first is the default.
 static const Command COMMANDS[] = {
+    {"run", command_run, "[run] FILE", "build, launch, check, update and time a graph"},
     {"check", command_check, "check FILE...", "find all that can be known without a GPU"},
     {"dot", command_dot, "dot FILE", "draw the graph, as Graphviz source"},
     {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
     {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
     {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
+    {"devices", command_devices, "devices", "list the GPUs and what each can run"},
 };
 
 static void print_help(FILE *out) {

@@ -11,7 +11,7 @@ enum { WAIT_SLICE_NS = 100000000 };
 
 typedef struct {
     CUexternalSemaphore handle;
-    Timeline *timeline; // NULL for an inherited one
+    VulkanSemaphore *timeline; // NULL for an inherited one
     uint64_t base;
 } Imported;
 
@@ -41,13 +41,20 @@ void semaphores_free(Semaphores *semaphores) {
     g_free(semaphores);
 }
 
+const char *semaphores_lack(const Device *device, Arena *arena) {
+    g_autoptr(Diagnostics) diags = diagnostics_new(false);
+    vulkan_close(vulkan_open(&device->uuid, NOWHERE, diags));
+    const char *help = diag_count(diags) ? diag_at(diags, 0)->help : NULL;
+    return diag_count(diags) ? arena_printf(arena, "Vulkan 1.2%s%s", help ? "; " : "", help ? help : "") : NULL;
+}
+
 static Imported *find(const Semaphores *semaphores, const Semaphore *semaphore) {
     return semaphore->fd < 0 ? g_hash_table_lookup(semaphores->made, semaphore->name)
                              : g_hash_table_lookup(semaphores->inherited, GINT_TO_POINTER(semaphore->fd));
 }
 
 // CUDA takes over the descriptor, so an inherited one is copied: the next point of a sweep needs it too.
-static int open_descriptor(Semaphores *semaphores, const Semaphore *semaphore, Timeline **timeline) {
+static int open_descriptor(Semaphores *semaphores, const Semaphore *semaphore, VulkanSemaphore **timeline) {
     Device *device = semaphores->device;
     int fd = -1;
     if (semaphore->fd >= 0) {
@@ -59,7 +66,7 @@ static int open_descriptor(Semaphores *semaphores, const Semaphore *semaphore, T
     }
     if (!semaphores->vulkan)
         semaphores->vulkan = vulkan_open(&device->uuid, semaphore->place, device->diags);
-    *timeline = semaphores->vulkan ? timeline_new(semaphores->vulkan, semaphore->place, &fd) : NULL;
+    *timeline = semaphores->vulkan ? vulkan_create(semaphores->vulkan, semaphore->place, &fd) : NULL;
     return *timeline ? fd : -1;
 }
 
@@ -101,7 +108,7 @@ static bool answers(const Semaphore *semaphore) {
 
 static bool signal_value(const Semaphores *semaphores, const Semaphore *semaphore) {
     const Imported *imported = find(semaphores, semaphore);
-    return timeline_signal(imported->timeline, imported->base + semaphore->signal);
+    return vulkan_signal(imported->timeline, imported->base + semaphore->signal);
 }
 
 bool semaphores_begin_launch(Semaphores *semaphores, const Plan *plan) {
@@ -130,7 +137,7 @@ static bool wait_for_all(Semaphores *semaphores, GPtrArray *pending) {
         const Semaphore *semaphore = pending->pdata[turn % pending->len];
         const Imported *imported = find(semaphores, semaphore);
         const TimelineState state =
-            timeline_wait(imported->timeline, imported->base + semaphore->wait, pending->len > 1 ? 0 : WAIT_SLICE_NS);
+            vulkan_wait(imported->timeline, imported->base + semaphore->wait, pending->len > 1 ? 0 : WAIT_SLICE_NS);
         if (state == TIMELINE_FAILED || (state == TIMELINE_WAITING && !is_healthy(semaphores->device)))
             return false;
         if (state == TIMELINE_REACHED && answers(semaphore) && !signal_value(semaphores, semaphore))

@@ -23,7 +23,7 @@ struct Vulkan {
     GPtrArray *timelines;
 };
 
-struct Timeline {
+struct VulkanSemaphore {
     const Vulkan *vulkan;
     VkSemaphore semaphore;
     Place place;
@@ -102,7 +102,8 @@ void vulkan_close(Vulkan *vulkan) {
     if (!vulkan)
         return;
     for (uint32_t i = 0; i < vulkan->timelines->len; i++)
-        vulkan->vkDestroySemaphore(vulkan->device, ((const Timeline *)vulkan->timelines->pdata[i])->semaphore, NULL);
+        vulkan->vkDestroySemaphore(vulkan->device, ((const VulkanSemaphore *)vulkan->timelines->pdata[i])->semaphore,
+                                   NULL);
     if (vulkan->device)
         vulkan->vkDestroyDevice(vulkan->device, NULL);
     if (vulkan->instance)
@@ -111,17 +112,17 @@ void vulkan_close(Vulkan *vulkan) {
     g_free(vulkan);
 }
 
-Timeline *timeline_new(Vulkan *vulkan, Place place, int *fd) {
+VulkanSemaphore *vulkan_create(Vulkan *vulkan, Place place, int *fd) {
     const VkExternalSemaphoreHandleTypeFlagBits type = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT;
     const VkExportSemaphoreCreateInfo export = {VK_STRUCTURE_TYPE_EXPORT_SEMAPHORE_CREATE_INFO, .handleTypes = type};
     const VkSemaphoreTypeCreateInfo kind = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, &export,
                                             VK_SEMAPHORE_TYPE_TIMELINE};
     const VkSemaphoreCreateInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &kind};
-    Timeline made = {vulkan, .place = place};
+    VulkanSemaphore made = {vulkan, .place = place};
     if (!succeeds(vulkan, "vkCreateSemaphore", vulkan->vkCreateSemaphore(vulkan->device, &info, NULL, &made.semaphore),
                   place))
         return NULL;
-    Timeline *timeline = g_memdup2(&made, sizeof made);
+    VulkanSemaphore *timeline = g_memdup2(&made, sizeof made);
     g_ptr_array_add(vulkan->timelines, timeline);
     const PFN_vkGetSemaphoreFdKHR get_fd =
         (PFN_vkGetSemaphoreFdKHR)vulkan->vkGetDeviceProcAddr(vulkan->device, "vkGetSemaphoreFdKHR");
@@ -129,13 +130,13 @@ Timeline *timeline_new(Vulkan *vulkan, Place place, int *fd) {
     return succeeds(vulkan, "vkGetSemaphoreFdKHR", get_fd(vulkan->device, &query, fd), place) ? timeline : NULL;
 }
 
-bool timeline_signal(const Timeline *timeline, uint64_t value) {
+bool vulkan_signal(const VulkanSemaphore *timeline, uint64_t value) {
     const Vulkan *vulkan = timeline->vulkan;
     const VkSemaphoreSignalInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, NULL, timeline->semaphore, value};
     return succeeds(vulkan, "vkSignalSemaphore", vulkan->vkSignalSemaphore(vulkan->device, &info), timeline->place);
 }
 
-TimelineState timeline_wait(const Timeline *timeline, uint64_t value, uint64_t nanoseconds) {
+TimelineState vulkan_wait(const VulkanSemaphore *timeline, uint64_t value, uint64_t nanoseconds) {
     const Vulkan *vulkan = timeline->vulkan;
     const VkSemaphoreWaitInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, .semaphoreCount = 1,
                                       .pSemaphores = &timeline->semaphore, .pValues = &value};
@@ -155,16 +156,16 @@ Vulkan *vulkan_open(G_GNUC_UNUSED const CUuuid *uuid, Place place, Diagnostics *
 
 void vulkan_close(G_GNUC_UNUSED Vulkan *vulkan) {}
 
-Timeline *timeline_new(G_GNUC_UNUSED Vulkan *vulkan, G_GNUC_UNUSED Place place, G_GNUC_UNUSED int *fd) {
+VulkanSemaphore *vulkan_create(G_GNUC_UNUSED Vulkan *vulkan, G_GNUC_UNUSED Place place, G_GNUC_UNUSED int *fd) {
     g_assert_not_reached();
 }
 
-bool timeline_signal(G_GNUC_UNUSED const Timeline *timeline, G_GNUC_UNUSED uint64_t value) {
+bool vulkan_signal(G_GNUC_UNUSED const VulkanSemaphore *timeline, G_GNUC_UNUSED uint64_t value) {
     g_assert_not_reached();
 }
 
-TimelineState timeline_wait(G_GNUC_UNUSED const Timeline *timeline, G_GNUC_UNUSED uint64_t value,
-                            G_GNUC_UNUSED uint64_t nanoseconds) {
+TimelineState vulkan_wait(G_GNUC_UNUSED const VulkanSemaphore *timeline, G_GNUC_UNUSED uint64_t value,
+                          G_GNUC_UNUSED uint64_t nanoseconds) {
     g_assert_not_reached();
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/check.h"
 
 #include "base/watchdog.h"
+#include "measure/runner.h"
 
 #include <unistd.h>
 
@@ -9,11 +10,39 @@ typedef struct {
     Printer *printer;
 } Watched;
 
+static bool can_wait_forever(const Node *node) {
+    if (node->type == NODE_CONDITIONAL)
+        return node->conditional->form == CONDITIONAL_WHILE || node->conditional->form == CONDITIONAL_DO_WHILE;
+    for (uint32_t i = 0; node->type == NODE_BATCH_MEM_OP && i < node->batch->count; i++)
+        if (node->batch->ops[i].kind == MEM_OP_WAIT)
+            return true;
+    return node->type == NODE_SEMAPHORE_WAIT;
+}
+
+// The GPU cannot be asked where it is. The only loop or wait is the likely place, and the only node is the place.
+static const Node *find_suspect(const Plan *plan) {
+    const Node *suspect = NULL;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        if (!can_wait_forever(plan_node(plan, i)) && plan->nodes->len > 1)
+            continue;
+        if (suspect)
+            return NULL;
+        suspect = plan_node(plan, i);
+    }
+    return suspect;
+}
+
 static void report_timeout(const char *activity, void *context) {
     const Watched *watched = context;
-    Diagnostic *error = diag_error(watched->workload->diags, DIAG_TIMEOUT, NOWHERE, "%s did not end within %s",
-                                   activity, format_time(watched->workload->options->timeout_us).text);
-    diag_help(error, "if it only needs longer, raise --timeout; 0 is no limit");
+    const Workload *workload = watched->workload;
+    const Plan *plan = workload->first->plan;
+    const Node *suspect = activity == ACTIVITY_RUN && !plan->updates->len ? find_suspect(plan) : NULL;
+    g_autofree char *path = suspect ? node_path(plan, suspect) : NULL;
+    g_autofree char *where = suspect ? g_strdup_printf("; it is likely in '%s'", path) : g_strdup("");
+    Diagnostic *error =
+        diag_error(workload->diags, DIAG_TIMEOUT, suspect ? node_place(suspect) : NOWHERE, "%s did not end within %s%s",
+                   activity, format_time(workload->options->timeout_us).text, where);
+    diag_help(diag_node(error, path), "if it only needs longer, raise --timeout; 0 is no limit");
     printer_add(watched->printer, watched->workload->result);
     printer_finish(watched->printer);
     // Exit handlers would wait for the GPU.

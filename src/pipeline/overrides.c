@@ -91,8 +91,10 @@ const Value *overrides_read(Arena *arena, const LoadOptions *options, const Valu
     const Place flags_place = {listing.line, 1, source, sizeof "--flags" - 1};
     const Pair sections[] = {named("params", (Value){{1, 1, source}, param_count, VALUE_MAP, .pairs = params}),
                              named("flags", (Value){flags_place, flag_count, VALUE_LIST, .items = flags})};
-    const Value patch = {
-        .count = options->flags ? 2 : 1, .kind = VALUE_MAP, .pairs = arena_copy(arena, sections, sizeof sections)};
+    const Value patch = {.place.source = source,
+                         .count = options->flags ? 2 : 1,
+                         .kind = VALUE_MAP,
+                         .pairs = arena_copy(arena, sections, sizeof sections)};
     return arena_copy(arena, &patch, sizeof patch);
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/analyse.h"
 #include "base/clock.h"
+#include "base/watchdog.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,6 +36,7 @@ void workload_free(Workload *workload) {
     g_array_unref(workload->races);
     compiler_free(workload->compiler);
     arena_free(workload->arena);
+    g_bytes_unref(workload->text);
     result_free(workload->result);
     diagnostics_free(workload->diags);
     g_free(workload);
@@ -54,15 +56,15 @@ static void end_loading(const Workload *workload, double start) {
     result_add_setup(workload->result, SETUP_LOAD, start + monotonic_us() - begin_loading(workload));
 }
 
-static const Value *read_tree(Workload *workload, const char *path, GBytes *given, Place place) {
-    g_autoptr(GBytes) text = given ? g_bytes_ref(given) : tree_read_file(path, place, workload->diags);
+static const Value *parse(Workload *workload, const char *path, GBytes *text) {
     return text ? tree_parse(workload->arena, strcmp(path, "-") == 0 ? "<stdin>" : path, text, workload->diags) : NULL;
 }
 
 bool workload_resolve(Workload *workload, GBytes *text) {
     const LoadOptions *options = workload->options;
     const double start = begin_loading(workload);
-    const Value *root = read_tree(workload, options->path, text, NOWHERE);
+    workload->text = text ? g_bytes_ref(text) : tree_read_file(options->path, NOWHERE, workload->diags);
+    const Value *root = parse(workload, options->path, workload->text);
     if (root) {
         workload->overrides = overrides_read(workload->arena, options, root, workload->diags);
         root = overrides_apply(workload->arena, workload->overrides, root);
@@ -89,8 +91,9 @@ bool workload_bind(Workload *workload, const char *arch) {
 
 static const Stage *make_update_stage(Workload *workload, const UpdateStep *step, const Stage *from) {
     const uint64_t errors = diag_error_count(workload->diags);
-    const Value *root = step->file ? read_tree(workload, step->file, NULL, step->place)
-                                   : plan_patch(workload->arena, from->root, step->patch);
+    g_autoptr(GBytes) text = step->file ? tree_read_file(step->file, step->place, workload->diags) : NULL;
+    const Value *root =
+        step->file ? parse(workload, step->file, text) : plan_patch(workload->arena, from->root, step->patch);
     if (!root)
         return NULL;
     if (step->file)
@@ -216,4 +219,20 @@ bool workload_prepare(Workload *workload) {
     check_saves(workload);
     end_loading(workload, start);
     return !diag_error_count(workload->diags);
+}
+
+bool workload_open_host_modules(Workload *workload) {
+    const uint64_t errors = diag_error_count(workload->diags);
+    const double start = monotonic_us();
+    watchdog_begin("building host modules");
+    compiler_open_host_modules(workload->compiler);
+    watchdog_end();
+    result_add_setup(workload->result, SETUP_COMPILE, start);
+    for (; workload->opened_stages < workload->stages->len; workload->opened_stages++) {
+        const Stage *stage = workload->stages->pdata[workload->opened_stages];
+        plan_check_host_functions(stage->plan, workload->diags);
+        for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+            plan_check_host_functions(stage->launch_plans->pdata[i], workload->diags);
+    }
+    return diag_error_count(workload->diags) == errors;
 }

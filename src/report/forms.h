@@ -5,8 +5,21 @@
 
 #include <jansson.h>
 
+enum { REPORT_VERSION = 1 };
+
+// A label, and items that wrap under each other. Without items nothing is printed.
+typedef struct {
+    const char *label;
+    int column;
+} Line;
+
+void line_add(Line *line, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void line_end(const Line *line);
+
 void print_text(const Result *result);
 json_t *result_to_json(const Result *result, bool has_samples);
+json_t *device_json(const DeviceInfo *device);
+json_t *diagnostics_json(const Diagnostics *diags);
 
 // Rows of CSV, and of a sweep's table: one for the first graph and one for each update that was run.
 void print_csv_header(const char *const *swept);

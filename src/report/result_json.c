@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-enum { REPORT_VERSION = 1 };
-
 static json_t *stats_json(const Stats *stats, bool has_samples) {
     if (!stats->count)
         return json_null();
@@ -114,7 +112,7 @@ static void add_plan(json_t *object, const Result *result) {
                                   "types", types, "setup_nodes", (int)result->graph.setup_nodes));
 }
 
-static json_t *device_json(const DeviceInfo *device) {
+json_t *device_json(const DeviceInfo *device) {
     return json_pack("{so so ss}", "name", json_text(device->name), "compute_capability",
                      json_sprintf("%d.%d", device->major, device->minor), "driver_version",
                      format_cuda_version(device->driver_version).text);
@@ -136,7 +134,7 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
     json_object_set_new(object, "saved", texts_json(result->saved));
 }
 
-static json_t *diagnostics_json(const Diagnostics *diags) {
+json_t *diagnostics_json(const Diagnostics *diags) {
     json_t *list = json_array();
     for (uint32_t i = 0; i < diag_count(diags); i++) {
         const Diagnostic *diagnostic = diag_at(diags, i);

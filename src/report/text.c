@@ -6,38 +6,10 @@
 
 #include <math.h>
 
-enum { LINE_COLUMNS = 100, LABEL_COLUMNS = 11, MOST_PASSED_CHECKS = 6 };
+enum { MOST_PASSED_CHECKS = 6 };
 
 static const char *style(Style which) {
     return terminal_style(stdout, which);
-}
-
-// A label, and items that wrap under each other.
-typedef struct {
-    const char *label;
-    int column;
-} Line;
-
-G_GNUC_PRINTF(2, 3) static void line_add(Line *line, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *item = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    const int width = (int)g_utf8_strlen(item, -1);
-    const bool fits = line->column && line->column + 2 + width <= LINE_COLUMNS;
-    if (fits)
-        fputs(", ", stdout);
-    else if (line->column)
-        printf(",\n%*s", LABEL_COLUMNS, "");
-    else
-        printf("  %s%-*s%s", style(STYLE_DIM), LABEL_COLUMNS - 2, line->label, style(STYLE_PLAIN));
-    line->column = (fits ? line->column + 2 : LABEL_COLUMNS) + width;
-    fputs(item, stdout);
-}
-
-static void line_end(const Line *line) {
-    if (line->column)
-        putchar('\n');
 }
 
 static void print_title(const Result *result) {

@@ -1,0 +1,59 @@
+// Runs one stage again and again, each time from its initial data.
+#pragma once
+
+#include "gpu/exec.h"
+#include "measure/stage.h"
+
+// What the watchdog calls a run.
+extern const char ACTIVITY_RUN[];
+
+typedef struct {
+    Device *device;
+    const Stage *stage;
+    Buffers *buffers;
+    Exec *exec;
+    GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out
+    GArray *leftovers;       // CUdeviceptr: graph memory that the last run did not free
+    CUdeviceptr l2_flusher;
+} Runner;
+
+Runner *runner_new(Device *device);
+void runner_free(Runner *runner);
+
+// Turns to a stage and makes its initial data: `init`, then `setup`. Takes over `buffers`, which may be those that it
+// has. The executable graph stays.
+bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers);
+// Replaces the executable graph with a new one.
+bool runner_instantiate(Runner *runner);
+// Puts back the initial data, frees graph memory that is left over, perhaps flushes L2, and waits for all that.
+bool runner_reset(Runner *runner, bool is_cold);
+
+typedef enum {
+    RUN_PLAIN,  // nothing but the launches, for `wall_us` and `launch_us`
+    RUN_EVENTS, // between two events, for `gpu_us`
+    RUN_GATED,  // likewise, and held until all is queued
+} RunMode;
+
+// For one run of a batch.
+typedef struct {
+    double wall_us;
+    double launch_us;
+    double gpu_us;
+    double update_us; // for one launch
+    bool gate_gave_up;
+} RunTimes;
+
+// Whether the host's part of a run is over once it is queued.
+bool runner_can_gate(const Runner *runner);
+// `batch` runs back to back, until the GPU is idle.
+bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times);
+
+// What a buffer of the stage's plan holds after a run, for the caller to free; only that range of bytes is filled.
+uint8_t *runner_download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end);
+// Sets `checks` to the CheckResult of each `expect`, and passes over those that have failed already. `when` is as for
+// data_check. False only if a check could not be made.
+bool runner_check(const Runner *runner, const char *when, GArray *checks);
+// Appends to `paths` those that it wrote.
+bool runner_save(const Runner *runner, GPtrArray *paths);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)

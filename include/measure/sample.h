@@ -1,0 +1,18 @@
+// Warms up, and times runs until their median is known well enough.
+#pragma once
+
+#include "measure/runner.h"
+
+#define SAMPLES_UNTIL_STABLE UINT32_MAX
+
+typedef struct {
+    uint32_t samples; // or SAMPLES_UNTIL_STABLE
+    uint32_t batch;
+    bool is_cold;
+} SampleOptions;
+
+// Fills `timing`, whose texts and samples go into `arena`. The buffers are left as the last run left them.
+bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Timing *timing);
+
+// Warns where the runs of a batch, with no reset between them, would not all do the same work.
+void warn_of_batch(const Plan *plan, Diagnostics *diags);

@@ -1,0 +1,130 @@
+// What comes before and between runs.
+#include "runner_private.h"
+
+#include "base/watchdog.h"
+#include "gpu/update.h"
+
+const char ACTIVITY_RUN[] = "a run";
+
+Runner *runner_new(Device *device) {
+    Runner *runner = g_new(Runner, 1);
+    *runner = (Runner){device, .node_changes = g_ptr_array_new_with_free_func((GDestroyNotify)node_changes_free),
+                       .leftovers = g_array_new(false, false, sizeof(CUdeviceptr))};
+    return runner;
+}
+
+void runner_free(Runner *runner) {
+    if (!runner)
+        return;
+    for (uint32_t i = 0; i < runner->leftovers->len; i++)
+        driver.cuMemFree(g_array_index(runner->leftovers, CUdeviceptr, i));
+    if (runner->l2_flusher)
+        driver.cuMemFree(runner->l2_flusher);
+    g_array_unref(runner->leftovers);
+    g_ptr_array_unref(runner->node_changes);
+    exec_free(runner->exec);
+    buffers_free(runner->buffers);
+    g_free(runner);
+}
+
+void find_leftovers(const Exec *exec, GArray *addresses) {
+    const Build *build = exec->current;
+    const Plan *plan = build->plan;
+    if (!plan->buffers->len || plan_buffer(plan, plan->buffers->len - 1)->memory != MEMORY_GRAPH)
+        return;
+    g_autofree bool *is_freed = g_new0(bool, plan->buffers->len);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type == NODE_FREE && build->execs[plan_graph(plan, node->graph)->root])
+            is_freed[node->buffer] = true;
+    }
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        if (plan_buffer(plan, i)->memory == MEMORY_GRAPH && build->addresses[i] && !is_freed[i])
+            g_array_append_val(addresses, build->addresses[i]);
+}
+
+bool free_leftovers(const Runner *runner) {
+    GArray *addresses = runner->leftovers;
+    for (; addresses->len; g_array_set_size(addresses, addresses->len - 1))
+        if (!CUDA(runner->device, cuMemFreeAsync, g_array_index(addresses, CUdeviceptr, addresses->len - 1),
+                  device_stream(runner->device, 0)))
+            return false;
+    return true;
+}
+
+static bool run_setup(const Runner *runner) {
+    Device *device = runner->device;
+    const Plan *plan = runner->stage->plan;
+    g_autoptr(Exec) exec = exec_new(runner->buffers, plan, EXEC_SETUP);
+    if (!exec)
+        return false;
+    CUstream stream = device_stream(device, 0);
+    device->is_speaking = true;
+    watchdog_begin("the setup");
+    const bool ok = CALL(device, cuGraphLaunch, exec->current->execs[plan->setup], stream) &&
+                    CALL(device, cuStreamSynchronize, stream);
+    watchdog_end();
+    device->is_speaking = false;
+    if (!ok)
+        return report_run_failure(device, plan, plan->setup);
+    find_leftovers(exec, runner->leftovers);
+    return check_conditions(device, plan) && free_leftovers(runner) && device_wait(device);
+}
+
+// Any kernel may reach a variable, and memory that data points to.
+static void mark_written(const Plan *plan, bool *is_written, uint32_t count) {
+    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
+    for (uint32_t i = 0; i < count; i++)
+        is_written[i] |= plan_buffer(plan, i)->symbol != NONE || plan_buffer(plan, i)->address;
+    for (uint32_t i = 0; i < plan->nodes->len && count; i++) {
+        const Node *node = plan_node(plan, i);
+        g_array_set_size(accesses, 0);
+        node_accesses(plan, node, accesses);
+        const bool is_setup = plan_graph(plan, node->graph)->root == plan->setup;
+        for (uint32_t k = 0; k < accesses->len; k++) {
+            const Access *access = &g_array_index(accesses, Access, k);
+            // A kernel of the setup may store the pointer that it is given for a later one to write through.
+            const bool writes = access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
+            if (access->view.buffer < count && writes && (!is_setup || node_symbol(node) != NONE))
+                is_written[access->view.buffer] = true;
+        }
+    }
+}
+
+bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
+    if (buffers != runner->buffers)
+        buffers_free(runner->buffers);
+    runner->buffers = buffers;
+    runner->stage = stage;
+    g_ptr_array_set_size(runner->node_changes, 0);
+    g_autofree bool *is_written = g_new0(bool, buffers->count + 1);
+    mark_written(stage->plan, is_written, buffers->count);
+    for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+        mark_written(stage->launch_plans->pdata[i], is_written, buffers->count);
+    return free_leftovers(runner) && buffers_fill(buffers) && (stage->plan->setup == NONE || run_setup(runner)) &&
+           buffers_keep_initial(buffers, is_written);
+}
+
+bool runner_instantiate(Runner *runner) {
+    const Plan *plan = runner->stage->plan;
+    const bool is_replaced_at_once = plan->each_launch && plan->each_launch_method == METHOD_REINSTANTIATE;
+    g_ptr_array_set_size(runner->node_changes, 0);
+    exec_free(runner->exec);
+    runner->exec =
+        exec_new(runner->buffers, stage_live_plan(runner->stage), is_replaced_at_once ? EXEC_TO_IDLE : EXEC_TO_LAUNCH);
+    return runner->exec;
+}
+
+// Twice its size, since it does not simply drop the oldest lines.
+static bool flush_l2(Runner *runner) {
+    Device *device = runner->device;
+    const size_t bytes = 2 * (size_t)MAX(device_attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE), 1);
+    return (runner->l2_flusher || CUDA(device, cuMemAlloc, &runner->l2_flusher, bytes)) &&
+           CUDA(device, cuMemsetD8Async, runner->l2_flusher, 0, bytes, device_stream(device, 0));
+}
+
+bool runner_reset(Runner *runner, bool is_cold) {
+    const bool has_work = is_cold || runner->leftovers->len || runner->buffers->resets->len;
+    return !has_work || (free_leftovers(runner) && buffers_reset(runner->buffers) && (!is_cold || flush_l2(runner)) &&
+                         device_wait(runner->device));
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "measure/runner.h"
+
+// Appends the addresses of the graph memory that the executable graphs allocate and do not free.
+void find_leftovers(const Exec *exec, GArray *addresses);
+// In the order of stream 0.
+bool free_leftovers(const Runner *runner);
+// Reports the failure that the device noted last, as one of running the plan.
+bool report_run_failure(const Device *device, const Plan *plan, uint32_t root);
+// False after a report, if one of the tool's condition kernels could not evaluate its expression.
+bool check_conditions(const Device *device, const Plan *plan);

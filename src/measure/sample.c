@@ -1,0 +1,169 @@
+#include "measure/sample.h"
+
+#include "advice.h"
+
+#include "base/clock.h"
+#include "base/terminal.h"
+
+enum { WARM_UP_RUNS = 3, FIRST_ROUND = 10, LARGEST_ROUND = 200, LEAST_SAMPLES = 3 };
+
+static const double LEAST_WARM_UP_US = 5e3;
+static const double MOST_WARM_UP_US = 100e3;
+static const double LEAST_SAMPLING_US = 100e3;
+static const double SAMPLING_BUDGET_US = 1e6;
+static const double STABLE = 0.002;
+
+typedef enum { SERIES_WALL, SERIES_LAUNCH, SERIES_UPDATE, SERIES_GPU, SERIES_FIRST_SPAN } Series;
+
+typedef struct {
+    Runner *runner;
+    const SampleOptions *options;
+    GPtrArray *series; // of GArray of double
+    RunMode gpu_mode;
+    double start;
+    double run_us; // with its reset
+} Sampler;
+
+static GArray *series_of(const Sampler *sampler, uint32_t which) {
+    return sampler->series->pdata[which];
+}
+
+static bool run_afresh(const Sampler *sampler, RunMode mode, RunTimes *times) {
+    return runner_reset(sampler->runner, sampler->options->is_cold) &&
+           runner_run(sampler->runner, mode, sampler->options->batch, times);
+}
+
+static bool warm_up(Sampler *sampler) {
+    const double start = monotonic_us();
+    double elapsed = 0;
+    for (uint32_t runs = 0; elapsed < MOST_WARM_UP_US && (runs < WARM_UP_RUNS || elapsed < LEAST_WARM_UP_US);) {
+        if (!run_afresh(sampler, RUN_PLAIN, &(RunTimes){0}))
+            return false;
+        elapsed = monotonic_us() - start;
+        sampler->run_us = elapsed / ++runs;
+    }
+    return true;
+}
+
+static void show_progress(const Sampler *sampler) {
+    const uint32_t taken = series_of(sampler, SERIES_WALL)->len + series_of(sampler, SERIES_GPU)->len;
+    progress_show("sampling", sampler->options->samples == SAMPLES_UNTIL_STABLE
+                                  ? (monotonic_us() - sampler->start) / SAMPLING_BUDGET_US
+                                  : 0.5 * taken / sampler->options->samples);
+}
+
+static bool sample_wall(const Sampler *sampler) {
+    RunTimes times;
+    if (!run_afresh(sampler, RUN_PLAIN, &times))
+        return false;
+    g_array_append_val(series_of(sampler, SERIES_WALL), times.wall_us);
+    g_array_append_val(series_of(sampler, SERIES_LAUNCH), times.launch_us);
+    if (sampler->runner->stage->plan->each_launch)
+        g_array_append_val(series_of(sampler, SERIES_UPDATE), times.update_us);
+    return true;
+}
+
+// An event in a graph that was not launched has no time.
+static bool sample_spans(const Sampler *sampler) {
+    Device *device = sampler->runner->device;
+    const Plan *plan = sampler->runner->stage->plan;
+    for (uint32_t i = 0; i < plan->spans->len; i++) {
+        const Span *span = plan_span(plan, i);
+        CUevent from = device_event(device, plan_event(plan, span->from)->name, true);
+        CUevent to = device_event(device, plan_event(plan, span->to)->name, true);
+        float milliseconds;
+        if (from && to && CALL(device, cuEventElapsedTime, &milliseconds, from, to))
+            g_array_append_val(series_of(sampler, SERIES_FIRST_SPAN + i), (double){milliseconds * 1e3});
+        else if (!from || !to)
+            return false;
+        else if (device->failure != CUDA_ERROR_INVALID_HANDLE)
+            return device_fail(device, span->place, "span", span->name);
+    }
+    return true;
+}
+
+// Once the gate has given up, the samples behind it are dropped too: the two kinds do not mix.
+static bool sample_gpu(Sampler *sampler) {
+    RunTimes times;
+    if (!run_afresh(sampler, sampler->gpu_mode, &times))
+        return false;
+    if (!times.gate_gave_up) {
+        g_array_append_val(series_of(sampler, SERIES_GPU), times.gpu_us);
+        return sample_spans(sampler);
+    }
+    sampler->gpu_mode = RUN_EVENTS;
+    for (uint32_t i = SERIES_GPU; i < sampler->series->len; i++)
+        g_array_set_size(series_of(sampler, i), 0);
+    return true;
+}
+
+// Plain runs and runs between events take turns in rounds: one by one, each kind would disturb the other.
+static bool sample_up_to(Sampler *sampler, uint32_t count) {
+    for (; series_of(sampler, SERIES_WALL)->len < count; show_progress(sampler))
+        if (!sample_wall(sampler))
+            return false;
+    for (; series_of(sampler, SERIES_GPU)->len < count; show_progress(sampler))
+        if (!sample_gpu(sampler))
+            return false;
+    return true;
+}
+
+static Stats series_stats(const Sampler *sampler, uint32_t which, Arena *arena) {
+    const GArray *samples = series_of(sampler, which);
+    return stats_of(arena, (const double *)samples->data, samples->len);
+}
+
+static bool is_stable(const Sampler *sampler, Series which) {
+    g_autoptr(Arena) arena = arena_new();
+    const Stats stats = series_stats(sampler, which, arena);
+    return stats.count >= FIRST_ROUND && stats_uncertainty(&stats) <= STABLE;
+}
+
+// How many samples the next round adds; 0 when there are enough.
+static uint32_t next_round(const Sampler *sampler) {
+    const uint32_t taken = series_of(sampler, SERIES_WALL)->len;
+    if (sampler->options->samples != SAMPLES_UNTIL_STABLE)
+        return MIN(sampler->options->samples - taken, LARGEST_ROUND);
+    const double elapsed = monotonic_us() - sampler->start;
+    if (elapsed > LEAST_SAMPLING_US && is_stable(sampler, SERIES_WALL) && is_stable(sampler, SERIES_GPU))
+        return 0;
+    const double sample_us = taken ? elapsed / taken : 2 * sampler->run_us;
+    const double affordable = MAX(SAMPLING_BUDGET_US - elapsed, 0) / sample_us;
+    const uint32_t round = (uint32_t)MIN(affordable, MAX(FIRST_ROUND, taken / 4));
+    return taken ? round : MAX(round, LEAST_SAMPLES);
+}
+
+static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
+    const Plan *plan = sampler->runner->stage->plan;
+    timing->samples = series_of(sampler, SERIES_WALL)->len;
+    timing->is_gated = sampler->gpu_mode == RUN_GATED;
+    timing->wall = series_stats(sampler, SERIES_WALL, arena);
+    timing->launch = series_stats(sampler, SERIES_LAUNCH, arena);
+    timing->update = series_stats(sampler, SERIES_UPDATE, arena);
+    timing->gpu = series_stats(sampler, SERIES_GPU, arena);
+    SpanTime *spans = ARENA_NEW(arena, SpanTime, plan->spans->len);
+    for (uint32_t i = 0; i < plan->spans->len; i++)
+        spans[i] = (SpanTime){plan_span(plan, i)->name, series_stats(sampler, SERIES_FIRST_SPAN + i, arena)};
+    timing->spans = spans;
+    timing->span_count = plan->spans->len;
+    advise_on_samples(timing, arena);
+}
+
+bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Timing *timing) {
+    timing->batch = options->batch;
+    timing->is_cold = options->is_cold;
+    if (!options->samples)
+        return true;
+    g_autoptr(GPtrArray) series = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    while (series->len < SERIES_FIRST_SPAN + runner->stage->plan->spans->len)
+        g_ptr_array_add(series, g_array_new(false, false, sizeof(double)));
+    Sampler sampler = {runner, options, series, runner_can_gate(runner) ? RUN_GATED : RUN_EVENTS};
+    if (!warm_up(&sampler))
+        return false;
+    sampler.start = monotonic_us();
+    for (uint32_t round; (round = next_round(&sampler));)
+        if (!sample_up_to(&sampler, series_of(&sampler, SERIES_WALL)->len + round))
+            return false;
+    summarize(&sampler, arena, timing);
+    return true;
+}

@@ -1,0 +1,123 @@
+// `expect` and `save`: brings to the host what they read.
+#include "measure/runner.h"
+
+#include "data/data.h"
+
+#include <string.h>
+
+// With `each_launch` the graph memory is that of the last launch's plan, which may have more of it or less.
+static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
+    const Build *build = runner->exec->current;
+    const Buffer *buffer = plan_buffer(runner->stage->plan, index);
+    if (buffer->memory != MEMORY_GRAPH || build->plan == runner->stage->plan)
+        return build->addresses[index];
+    for (uint32_t i = runner->buffers->count; i < build->plan->buffers->len; i++) {
+        const Buffer *other = plan_buffer(build->plan, i);
+        if (strcmp(other->name, buffer->name) == 0 && buffer_bytes(other) >= buffer_bytes(buffer))
+            return build->addresses[i];
+    }
+    return 0;
+}
+
+uint8_t *runner_download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end) {
+    const Buffer *own = plan_buffer(runner->stage->plan, buffer);
+    const CUdeviceptr address = find_address(runner, buffer);
+    if (address)
+        return buffer_download(runner->device, own, address, first, end);
+    diag_error(runner->device->diags, DIAG_LIFETIME, own->place,
+               "'%s' is to be read after the run, which does not leave it", own->name);
+    return NULL;
+}
+
+static uint8_t *download_view(const Runner *runner, View view) {
+    const uint32_t size = dtype_size(plan_buffer(runner->stage->plan, view.buffer)->dtype);
+    return runner_download(runner, view.buffer, view.first * size, view.end * size);
+}
+
+// Whole buffers, each fetched when a formula first reads it.
+typedef struct {
+    const Runner *runner;
+    uint8_t **current;
+    uint8_t **initial;
+    bool has_failed;
+} Copies;
+
+static void fetch_array(const ExprLoad *load, void *context) {
+    Copies *copies = context;
+    uint8_t **copy = &(load->is_initial ? copies->initial : copies->current)[load->array];
+    if (*copy || copies->has_failed)
+        return;
+    const Runner *runner = copies->runner;
+    *copy = load->is_initial
+                ? buffers_download_initial(runner->buffers, load->array)
+                : runner_download(runner, load->array, 0, buffer_bytes(plan_buffer(runner->stage->plan, load->array)));
+    copies->has_failed = !*copy;
+}
+
+static void fetch_operands(Copies *copies, const Expectation *expectation, const Buffer *buffer) {
+    const Contents *equals = &expectation->equals;
+    const Expr *const formulas[] = {expectation->min, expectation->max,
+                                    equals->kind == CONTENTS_FORMULA ? equals->formula : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(formulas); i++)
+        if (formulas[i])
+            formula_visit_loads(formulas[i], fetch_array, copies);
+    const uint64_t bytes = view_count(expectation->view, &buffer->shape) * dtype_size(buffer->dtype);
+    const uint64_t count = bytes / dtype_size(expectation->has_dtype ? expectation->dtype : buffer->dtype);
+    for (uint64_t i = 0; equals->kind == CONTENTS_LIST && i < count; i++)
+        formula_visit_loads(equals->list[i], fetch_array, copies);
+}
+
+static bool check_one(Copies *copies, const Expectation *expectation, const char *when, CheckResult *result) {
+    const Runner *runner = copies->runner;
+    const uint32_t index = expectation->view.buffer;
+    const Buffer *buffer = plan_buffer(runner->stage->plan, index);
+    fetch_operands(copies, expectation, buffer);
+    uint8_t *whole = copies->current[index];
+    g_autofree uint8_t *part = whole || copies->has_failed ? NULL : download_view(runner, expectation->view);
+    if (copies->has_failed || !(whole || part))
+        return false;
+    copies->current[index] = whole ? whole : part;
+    const Arrays arrays = {(const uint8_t *const *)copies->current, (const uint8_t *const *)copies->initial};
+    *result = data_check(expectation, buffer, &arrays, when, runner->device->diags);
+    copies->current[index] = whole;
+    return result->ok || result->mismatches;
+}
+
+bool runner_check(const Runner *runner, const char *when, GArray *checks) {
+    const Plan *plan = runner->stage->plan;
+    Copies copies = {runner, g_new0(uint8_t *, plan->buffers->len + 1), g_new0(uint8_t *, plan->buffers->len + 1)};
+    bool ok = true;
+    for (uint32_t i = 0; i < plan->expectations->len && ok; i++) {
+        if (i < checks->len && !g_array_index(checks, CheckResult, i).ok)
+            continue;
+        CheckResult result;
+        ok = check_one(&copies, plan_expectation(plan, i), when, &result);
+        if (ok) {
+            g_array_set_size(checks, MAX(checks->len, i + 1));
+            g_array_index(checks, CheckResult, i) = result;
+        }
+    }
+    for (uint32_t i = 0; i < plan->buffers->len; i++) {
+        g_free(copies.current[i]);
+        g_free(copies.initial[i]);
+    }
+    g_free(copies.current);
+    g_free(copies.initial);
+    return ok;
+}
+
+bool runner_save(const Runner *runner, GPtrArray *paths) {
+    const Plan *plan = runner->stage->plan;
+    bool ok = true;
+    for (uint32_t i = 0; i < plan->saves->len; i++) {
+        const Save *save = plan_save(plan, i);
+        g_autofree uint8_t *bytes = download_view(runner, save->view);
+        if (!bytes)
+            return false;
+        if (data_save(save, plan_buffer(plan, save->view.buffer), bytes, runner->device->diags))
+            g_ptr_array_add(paths, (gpointer)save->path);
+        else
+            ok = false;
+    }
+    return ok;
+}

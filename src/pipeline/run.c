@@ -1,0 +1,113 @@
+#include "outcome.h"
+
+#include "base/clock.h"
+#include "gpu/features.h"
+
+static bool can_run(const Workload *workload, const Device *device) {
+    bool can = true;
+    for (uint32_t i = 0; i < workload->stages->len && can; i++) {
+        const Plan *plan = ((const Stage *)workload->stages->pdata[i])->plan;
+        can = features_require(device, plan) & buffers_fit(device, plan);
+    }
+    return can;
+}
+
+static void warn_of_options(const Workload *workload, const RunOptions *options) {
+    for (uint32_t i = 0; i < workload->stages->len && options->sampling.batch > 1; i++)
+        warn_of_batch(((const Stage *)workload->stages->pdata[i])->plan, workload->diags);
+}
+
+Device *pipeline_open_device(Workload *workload, const RunOptions *options, Printer *printer) {
+    Result *result = workload->result;
+    // The GPU's own target comes first. That there is none is said only of a file that is right.
+    double start = monotonic_us();
+    g_autoptr(Diagnostics) absence = diagnostics_new(false);
+    g_autoptr(Device) device = diag_error_count(workload->diags) ? NULL : device_find(options->device, absence);
+    g_autofree char *arch = device ? g_strdup_printf("sm_%d%d", device->info.major, device->info.minor) : NULL;
+    if (device) {
+        device->diags = workload->diags;
+        result->device = arena_copy(result->arena, &device->info, sizeof device->info);
+        result_add_setup(result, SETUP_CONTEXT, start);
+    }
+    if (workload_bind(workload, arch ? arch : workload->options->arch) && workload_prepare(workload))
+        warn_of_options(workload, options);
+    if (diag_error_count(workload->diags))
+        return NULL;
+    for (uint32_t i = 0; i < diag_count(absence); i++) {
+        const Diagnostic *cause = diag_at(absence, i);
+        Diagnostic *error = diag_error(workload->diags, cause->code, NOWHERE, "%s", cause->message);
+        if (cause->help)
+            diag_help(error, "%s", cause->help);
+    }
+    if (!device || !can_run(workload, device) || !workload_open_host_modules(workload))
+        return NULL;
+    printer_show_diagnostics(printer, workload->diags);
+    start = monotonic_us();
+    const bool is_open = device_open(device);
+    result_add_setup(result, SETUP_CONTEXT, start);
+    return is_open ? g_steal_pointer(&device) : NULL;
+}
+
+// Of the whole GPU, since the driver tells no more; its pool of graph memory is counted apart.
+static bool read_taken_memory(Device *device, int64_t *bytes) {
+    size_t available = 0;
+    size_t total = 0;
+    uint64_t pool = 0;
+    const bool ok =
+        CUDA(device, cuMemGetInfo, &available, &total) &&
+        CUDA(device, cuDeviceGetGraphMemAttribute, device->handle, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &pool);
+    *bytes = (int64_t)(total - available - pool);
+    return ok;
+}
+
+static bool instantiate(Runner *runner, Result *result) {
+    Device *device = runner->device;
+    int64_t before;
+    int64_t after;
+    // The modules are loaded first, and so are not counted.
+    const double load_start = monotonic_us();
+    g_autoptr(Build) loaded = build_new(runner->buffers, runner->stage->plan);
+    result_add_setup(result, SETUP_CONTEXT, load_start);
+    if (!loaded || !read_taken_memory(device, &before) ||
+        !CUDA(device, cuDeviceSetGraphMemAttribute, device->handle, CU_GRAPH_MEM_ATTR_USED_MEM_HIGH, &(uint64_t){0}) ||
+        !runner_instantiate(runner))
+        return false;
+    const double start = monotonic_us();
+    if (!device_wait(device))
+        return false;
+    const bool is_uploaded = plan_graph(runner->stage->plan, MAIN_GRAPH)->flags & FLAG_UPLOAD;
+    result->setup_us[SETUP_UPLOAD] = is_uploaded ? monotonic_us() - start : 0;
+    result->setup_us[SETUP_BUILD] = runner->exec->times.build_us;
+    result->setup_us[SETUP_INSTANTIATE] = runner->exec->times.instantiate_us;
+    if (!read_taken_memory(device, &after))
+        return false;
+    result->executable_bytes = (uint64_t)MAX(after - before, 0);
+    return true;
+}
+
+Runner *pipeline_start(Workload *workload, Device *device) {
+    Result *result = workload->result;
+    g_autoptr(Runner) runner = runner_new(device);
+    const double start = monotonic_us();
+    Buffers *buffers = buffers_new(device, workload->first->plan, NULL);
+    if (!buffers || !runner_load(runner, workload->first, buffers))
+        return NULL;
+    result_add_setup(result, SETUP_BUFFERS, start);
+    result->has_memory = instantiate(runner, result) &&
+                         outcome_check(runner, "", &result->outcome, &result->setup_us[SETUP_FIRST_RUN]) &&
+                         CUDA(device, cuDeviceGetGraphMemAttribute, device->handle, CU_GRAPH_MEM_ATTR_USED_MEM_HIGH,
+                              &result->graph_peak_bytes);
+    return result->has_memory ? g_steal_pointer(&runner) : NULL;
+}
+
+void pipeline_run(Workload *workload, const RunOptions *options, Printer *printer) {
+    Result *result = workload->result;
+    pipeline_watch(workload, printer);
+    g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
+    g_autoptr(Runner) runner = device ? pipeline_start(workload, device) : NULL;
+    if (runner && runner_save(runner, result->saved) &&
+        outcome_time(runner, options, "", result->arena, &result->outcome))
+        run_updates(workload, runner, options);
+    pipeline_watch(NULL, NULL);
+    printer_add(printer, result);
+}

@@ -1,0 +1,93 @@
+#include "stub.h"
+
+#include <stdio.h>
+#include <string.h>
+
+CUresult cuDriverGetVersion(int *version) {
+    *version = stub_setting("STUB_VERSION", 13000);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    ENTER();
+    *count = 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    ENTER();
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+    ENTER();
+    snprintf(name, (size_t)size, "Stub");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    ENTER();
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? stub_setting("STUB_MAJOR", 9)
+             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+                 ? 0
+                 : (int)attribute != stub_setting("STUB_LACKS", 0);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
+    ENTER();
+    memset(uuid, 1, sizeof *uuid);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    ENTER();
+    *context = (CUcontext)1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    ENTER();
+    *function = (CUfunction)name;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    ENTER();
+    *value = 48 << 10;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    ENTER();
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent stop) {
+    ENTER();
+    *milliseconds = 1;
+    return CUDA_SUCCESS;
+}
+
+// clang-format off
+SUCCEEDS(cuInit, (unsigned flags))
+SUCCEEDS(cuDevicePrimaryCtxRelease, (CUdevice device))
+SUCCEEDS(cuCtxSetCurrent, (CUcontext context))
+CREATES(cuModuleLoadData, (CUmodule *module, const void *image), module)
+DESTROYS(cuModuleUnload, CUmodule)
+SUCCEEDS(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
+SUCCEEDS(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                          unsigned bz, unsigned shared, CUstream stream, void **arguments, void **extra))
+CREATES(cuStreamCreate, (CUstream *stream, unsigned flags), stream)
+DESTROYS(cuStreamDestroy, CUstream)
+SUCCEEDS(cuStreamSynchronize, (CUstream stream))
+SUCCEEDS(cuStreamQuery, (CUstream stream))
+SUCCEEDS(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
+CREATES(cuEventCreate, (CUevent *event, unsigned flags), event)
+DESTROYS(cuEventDestroy, CUevent)
+SUCCEEDS(cuEventRecord, (CUevent event, CUstream stream))
+CREATES(cuImportExternalSemaphore, (CUexternalSemaphore *semaphore, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *from),
+        semaphore)
+DESTROYS(cuDestroyExternalSemaphore, CUexternalSemaphore)
+// clang-format on

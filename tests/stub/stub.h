@@ -1,0 +1,44 @@
+// A libcuda.so.1 for tests without a GPU. It hands out handles and ordinary memory, and never runs a graph.
+//
+//   STUB_LOG=FILE            appends the name of each call
+//   STUB_FAIL=CALL           fails that call: the N-th of all, every one of a NAME, or the N-th of a name, NAME:N
+//   STUB_ERROR=N             with this CUresult; default CUDA_ERROR_UNKNOWN
+//   STUB_HANG=CALL           never returns from that call
+//   STUB_UPDATE_RESULT=N     cuGraphExecUpdate gives this CUgraphExecUpdateResult, at the graph's last node
+//   STUB_INSTANTIATE_RESULT=N    likewise cuGraphInstantiateWithParams
+//   STUB_VERSION=N, STUB_MAJOR=N, STUB_LACKS=N     the driver's version, the compute capability, an attribute that is 0
+#pragma once
+
+#include <cuda.h>
+#include <stdlib.h>
+
+// All variables and all graph memory are this.
+extern char stub_scratch[];
+
+CUresult stub_enter(const char *call);
+int stub_setting(const char *name, int otherwise);
+
+#define ENTER()                                                                                                        \
+    do {                                                                                                               \
+        const CUresult planted = stub_enter(__func__);                                                                 \
+        if (planted != CUDA_SUCCESS)                                                                                   \
+            return planted;                                                                                            \
+    } while (0)
+
+// These have no effect but their own.
+#define SUCCEEDS(function, parameters)                                                                                 \
+    CUresult function parameters {                                                                                     \
+        return stub_enter(__func__);                                                                                   \
+    }
+// Handles are on the heap, so that LeakSanitizer finds those that are never destroyed.
+#define CREATES(function, parameters, out)                                                                             \
+    CUresult function parameters {                                                                                     \
+        ENTER();                                                                                                       \
+        *(out) = malloc(1);                                                                                            \
+        return CUDA_SUCCESS;                                                                                           \
+    }
+#define DESTROYS(function, Type)                                                                                       \
+    CUresult function(Type handle) {                                                                                   \
+        free((void *)handle);                                                                                          \
+        return stub_enter(__func__);                                                                                   \
+    }
