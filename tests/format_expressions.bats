@@ -38,7 +38,7 @@ setup() {
 }
 
 @test "durations have a unit" {
-    GIVEN=
+    given </dev/null
     means 'nodes: {a: {type: host, sleep: 500ns}, b: {type: host, sleep: 3ms}, c: {type: host, sleep: 2s}}' \
         0.5us 3000us 2000000us
     means '{params: {t: 20us, n: 3}, nodes: {a: {type: host, sleep: t}, b: {type: host, sleep: "${n}ms"}}}' 20us 3000us

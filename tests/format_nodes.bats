@@ -153,7 +153,9 @@ EOF
     means 'nodes: {g: {type: graph, use: part, for: {n: 2}}}' 'ownership: clone' 'args: [0]' 'args: [1]'
     rejects 'nodes: {g: {type: graph, use: prat}}
 params: {n: 1}' unknown-name "'prat'"
-    GIVEN=
+    given <<<'graphs: {few: {nodes: {}}, many: {nodes: {a: {type: empty, for: {k: n}}}}}'
+    accepts 'nodes: {g: {type: graph, let: {n: 1}, use: many if n > 1 else few}}' '.graph.nodes == 1'
+    given </dev/null
     means 'nodes: {g: {type: graph, nodes: {t: {type: alloc, shape: 1}, f: {type: free, buffer: t, after: t}}}}' \
         'ownership: move'
     rejects 'nodes: {g: {type: graph}}' missing-key "'nodes' or 'use'"

@@ -86,6 +86,13 @@ fails_with() {
     fails_with latin.yaml syntax 1 UTF-8
 }
 
+@test "text that was copied from a web page or a chat" {
+    sed 's/^name: /name:\xc2\xa0/' clean.yaml >space.yaml
+    fails_with space.yaml syntax 2 'no-break space'
+    { echo '```yaml' && cat clean.yaml; } >fenced.yaml
+    fails_with fenced.yaml syntax 1 'Markdown fence'
+}
+
 @test "an empty file, a folder, a missing file and a binary" {
     touch empty.yaml
     fails_with empty.yaml syntax 1 empty

@@ -20,10 +20,9 @@ for path in sys.argv[1:]:
 EOF
 }
 
-# Writes each line of standard input to a file of its own, and lists them in $files.
+# Writes each line of standard input to a file of its own, case00.yaml and so on.
 split_cases() {
     split -l 1 -d --additional-suffix=.yaml - case
-    files=(case*.yaml)
 }
 
 @test "every example is valid, and so is its flat form" {
@@ -45,9 +44,9 @@ split_cases() {
 {nodes: {a: {type: kernel, function: spin, args: {struct: [u64(1)]}}, b: {type: kernel, function: nop, after: {node: a, port: programmatic}}}}
 {nodes: {a: {type: conditional, switch: 0, cases: [{}, {b: {type: empty}}]}}, updates: {nodes: {a: null}}}
 EOF
-    run -0 validate "${files[@]}"
+    run -0 validate case*.yaml
     [[ -z $output ]]
-    tool check "${files[@]}"
+    tool check case*.yaml
     assert_status 0
 }
 
@@ -71,10 +70,10 @@ EOF
 {nodes: {}, buffers: {x: {shape: 1}}, expect: {x: {equal: 1}}}
 {nodes: {}, updates: [{result: fine}]}
 EOF
-    run -0 validate "${files[@]}"
-    [[ ${lines[*]} == "${files[*]}" ]]
-    tool_json check "${files[@]}"
-    assert_reports 'length == $count and all(.ok | not)' --argjson count ${#files[@]}
+    run -0 validate case*.yaml
+    [[ $output == "$(ls case*.yaml)" ]]
+    tool_json check case*.yaml
+    assert_reports 'length == 17 and all(.ok | not)'
 }
 
 @test "every key has a description, and words are offered" {

@@ -75,7 +75,8 @@ static bool read_module(Reader *reader, const Value *scalar, uint32_t *module) {
 
 bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value *module, uint32_t *symbol) {
     Symbol wanted = {.kind = kind, .module = NONE};
-    if (!(read_text(reader, name, &wanted.name) & read_module(reader, module, &wanted.module)) || !wanted.name)
+    const bool has_name = read_text(reader, name, &wanted.name) && wanted.name;
+    if (!read_module(reader, module, &wanted.module) || !has_name)
         return false;
     // The usual case needs no key of its own.
     const bool is_plain = kind == SYMBOL_KERNEL && wanted.module == NONE;

@@ -27,7 +27,8 @@ static bool read_word_and_value(Reader *reader, const Value *const *found, const
     const Value *target = found[op->kind];
     Number value = {0};
     Box box;
-    if (!(read_view(reader, target, &op->view) & read_number(reader, operand, &value)) ||
+    const bool has_value = read_number(reader, operand, &value);
+    if (!read_view(reader, target, &op->view) || !has_value ||
         !read_view_dtype(reader, found[DTYPE], op->view, &op->dtype, &box))
         return false;
     const Buffer *buffer = plan_buffer(reader->plan, op->view.buffer);

@@ -102,7 +102,7 @@ static bool read_placement(Reader *reader, const Value *const *found, Buffer *bu
         problem = "only device memory takes an 'address' or a 'symbol'";
     } else if (ok && found[ADDRESS] && (!buffer->address || buffer->address >> 57)) {
         problem = "this is not a virtual address";
-    } else if (buffer->address % dtype_size(buffer->dtype)) {
+    } else if (found[ADDRESS] && buffer->address % dtype_size(buffer->dtype)) {
         problem = "this address is not aligned for the buffer's dtype";
     }
     if (problem)

@@ -5,6 +5,7 @@ void cursor_open(Cursor *cursor, Reader *reader, const Declaration *declaration)
     cursor->reader = reader;
     cursor->declaration = declaration;
     cursor->has_started = false;
+    cursor->instance = NONE;
     cursor->scope = (Scope){reader->scope, .locals = g_new(Binding, rank + pair_count(declaration->lets))};
     Scope *scope = &cursor->scope;
     for (uint32_t level = 0; level < rank; level++) {
@@ -82,7 +83,7 @@ const Declaration *draft_declaration(const Draft *draft, uint32_t instance) {
 
 char *draft_instance_name(const Draft *draft, uint32_t instance) {
     const Declaration *declaration = draft_declaration(draft, instance);
-    g_auto(Cursor) cursor;
+    g_auto(Cursor) cursor = {0};
     cursor_open(&cursor, draft->reader, declaration);
     while (cursor_next(&cursor) && cursor.instance != instance) {
     }

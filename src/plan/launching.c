@@ -156,7 +156,7 @@ static void read_semaphore(Reader *reader, const Pair *pair, Semaphore *semaphor
     if (found[DESCRIPTOR] && (found[SIGNAL] || found[WAIT]))
         diag_error(reader->diags, DIAG_BAD_VALUE, found[DESCRIPTOR]->place,
                    "the process that gives an 'fd' plays the other side, so 'signal' and 'wait' do not go with it");
-    else if (!found[DESCRIPTOR] && !semaphore->is_timeline)
+    else if (found[TIMELINE] && !found[DESCRIPTOR] && !semaphore->is_timeline)
         diag_error(reader->diags, DIAG_BAD_VALUE, found[TIMELINE]->place,
                    "a semaphore that the tool makes is always a timeline");
     else if (semaphore->has_signal && !semaphore->signal)

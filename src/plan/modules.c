@@ -104,8 +104,8 @@ void resolve_modules(Resolver *resolver, const Value *modules) {
     g_autofree const Pair **pairs = sorted_pairs(modules);
     for (uint32_t i = 0; pairs[i]; i++) {
         PlanModule module = {.spec.name = pairs[i]->key.text};
-        module.has_failed =
-            !(read_name(reader, &pairs[i]->key, "module") & read_module(reader, pairs[i], &module.spec));
+        const bool has_name = read_name(reader, &pairs[i]->key, "module");
+        module.has_failed = !read_module(reader, pairs[i], &module.spec) || !has_name;
         g_array_append_val(reader->plan->modules, module);
     }
     const PlanModule builtin = {{"built-in", MODULE_CUDA, .source = EMBEDDED_BUILTIN_CU, .directory = "/"},

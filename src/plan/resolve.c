@@ -64,6 +64,8 @@ const Pair **sorted_pairs(const Value *map) {
 }
 
 Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind) {
+    if (!scope->table)
+        scope->table = g_hash_table_new(g_str_hash, g_str_equal);
     for (const Scope *outer = scope; outer; outer = outer->parent) {
         const bool is_shared = outer->table && outer != &resolver->launched_scope;
         const Binding *other = is_shared ? g_hash_table_lookup(outer->table, key->text) : NULL;
@@ -80,8 +82,6 @@ Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, Bindin
     }
     Binding *binding = ARENA_NEW(resolver->reader.syntax, Binding, 1);
     *binding = (Binding){.name = key->text, .place = key->place, .kind = kind, .home = scope};
-    if (!scope->table)
-        scope->table = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_insert(scope->table, (gpointer)key->text, binding);
     return binding;
 }

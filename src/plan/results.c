@@ -68,7 +68,7 @@ void resolve_spans(Resolver *resolver, const Value *spans) {
 static bool read_tolerance(Reader *reader, const Value *scalar, const char *what, double *tolerance) {
     if (!read_real(reader, scalar, tolerance))
         return false;
-    if (*tolerance >= 0)
+    if (!scalar || *tolerance >= 0)
         return true;
     diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "'%s' must be 0 or more", what);
     return false;
@@ -169,9 +169,10 @@ void resolve_saves(Resolver *resolver, const Value *save) {
     for (uint32_t i = 0; i < pair_count(save); i++) {
         const Pair *pair = &save->pairs[i];
         Save own = {pair->value.place};
+        const bool has_view = read_view(reader, &pair->key, &own.view);
         if (pair->value.kind == VALUE_NULL)
             diag_error(reader->diags, DIAG_BAD_VALUE, pair->key.place, "'%s' needs a path", pair->key.text);
-        else if (read_view(reader, &pair->key, &own.view) & read_path(reader, &pair->value, &own.path))
+        else if (read_path(reader, &pair->value, &own.path) && has_view)
             g_array_append_val(reader->plan->saves, own);
     }
 }

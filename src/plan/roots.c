@@ -33,8 +33,11 @@ static void resolve_arguments(Resolver *resolver) {
 }
 
 static void collect_uses(const char *key, const char *text, GHashTable *names) {
-    if (g_strcmp0(key, "use") == 0)
-        g_hash_table_add(names, (gpointer)text);
+    if (g_strcmp0(key, "use") != 0)
+        return;
+    g_autofree char **words = g_strsplit_set(text, " ()", -1);
+    for (char **word = words; *word; word++)
+        g_hash_table_add(names, *word);
 }
 
 // A graph that a `use` names may need that node's `let` names, so it is judged only there.
@@ -44,7 +47,7 @@ static void resolve_idle(Resolver *resolver) {
         if (named_graph(resolver, graph)->is_resolved || named_graph(resolver, graph)->is_used)
             continue;
         if (!uses) {
-            uses = g_hash_table_new(g_str_hash, g_str_equal);
+            uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
             visit_scalars(resolver->root, NULL, collect_uses, uses);
         }
         if (!g_hash_table_contains(uses, plan_graph(resolver->reader.plan, graph)->name))

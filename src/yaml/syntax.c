@@ -142,6 +142,8 @@ static void report_stop(Stop *stop) {
     const bool is_bad_start = g_str_has_prefix(problem, "found character that cannot start");
     if (g_str_has_prefix(problem, "found a tab") || (is_bad_start && *stop->at == '\t'))
         explain(stop, "a tab cannot indent YAML", "use spaces in place of the tab");
+    else if (g_str_has_prefix(stop->at, "```"))
+        explain(stop, "a Markdown fence is no part of YAML", "remove the lines that start with ```");
     else if (is_bad_start)
         explain(stop, "unquoted text cannot start with this character", "put the whole value in quotes");
     else if (g_str_has_prefix(problem, "mapping values are not allowed"))
@@ -159,6 +161,21 @@ static void report_stop(Stop *stop) {
         diag_error(stop->diags, DIAG_SYNTAX, stop->place, "invalid YAML: %s", problem);
 }
 
+// Text from a web page has them in place of spaces. The parser stops on that line, or on the next.
+static bool report_no_break_space(Place place, Diagnostics *diags) {
+    for (uint32_t back = 0; back < 2 && back < place.line; back++) {
+        g_autofree char *line = diag_source_line(diags, place.source, place.line - back);
+        const char *at = line ? strstr(line, "\xc2\xa0") : NULL;
+        if (!at || (line + strspn(line, " ") < at && !strchr(":-,", at[-1])))
+            continue;
+        const Place own = {place.line - back, (uint32_t)g_utf8_pointer_to_offset(line, at) + 1, place.source, 1};
+        diag_help(diag_error(diags, DIAG_SYNTAX, own, "this is a no-break space, which YAML takes for text"),
+                  "replace it with a plain space");
+        return true;
+    }
+    return false;
+}
+
 void syntax_report(const yaml_parser_t *parser, uint16_t source, GBytes *bytes, Diagnostics *diags) {
     if (parser->error == YAML_MEMORY_ERROR)
         g_error("out of memory");
@@ -173,7 +190,8 @@ void syntax_report(const yaml_parser_t *parser, uint16_t source, GBytes *bytes, 
     g_autofree char *line = diag_source_line(diags, source, stop.place.line);
     stop.line = line ? line : "";
     stop.at = g_utf8_offset_to_pointer(stop.line, MIN(stop.place.column - 1, g_utf8_strlen(stop.line, -1)));
-    report_stop(&stop);
+    if (!report_no_break_space(stop.place, diags))
+        report_stop(&stop);
 }
 
 bool syntax_is_split_tail(const Pair *pair) {

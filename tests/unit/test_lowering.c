@@ -160,7 +160,8 @@ static void test_host(void) {
     host.fn(host.userData);
     host = lower(&file, "b", CU_GRAPH_NODE_TYPE_HOST).host;
     host.fn(host.userData);
-    file.lowering.is_speaking = &(const atomic_bool){false};
+    static const atomic_bool IS_SPEAKING = false;
+    file.lowering.is_speaking = &IS_SPEAKING;
     host = lower(&file, "a", CU_GRAPH_NODE_TYPE_HOST).host;
     host.fn(host.userData);
 }
