@@ -162,3 +162,18 @@ each_launch: {params: {k: launch}, method: reinstantiate}'
     assert_status 2
     assert_stderr "how 'nodes/a' changes between launches"
 }
+
+@test "on a GPU, the flat form of every example gives the same results" {
+    require_gpu
+    local example results='[.ok, (.checks | length), [.updates[] | .result, .action, (.checks | length)]]' expected
+    cp -r "$ROOT/graphs" "$ROOT/kernels" .
+    for example in graphs/*.yaml; do
+        echo "$example"
+        tool_json run "$example" -n 0
+        assert_status 0
+        expected=$(jq -c "$results" <<<"$output")
+        "$CUGRAPHRUN" expand "$example" -o flat.yaml
+        tool_json run flat.yaml -n 0
+        assert_report "$results == $expected"
+    done
+}

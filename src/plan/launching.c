@@ -159,7 +159,7 @@ static void read_semaphore(Reader *reader, const Pair *pair, Semaphore *semaphor
     else if (found[TIMELINE] && !found[DESCRIPTOR] && !semaphore->is_timeline)
         diag_error(reader->diags, DIAG_BAD_VALUE, found[TIMELINE]->place,
                    "a semaphore that the tool makes is always a timeline");
-    else if (semaphore->has_signal && !semaphore->signal)
+    else if (found[SIGNAL] && semaphore->has_signal && !semaphore->signal)
         diag_error(reader->diags, DIAG_BAD_VALUE, found[SIGNAL]->place,
                    "a timeline starts at 0 and can only rise, so 'signal' must be at least 1");
 }
