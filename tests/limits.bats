@@ -144,6 +144,16 @@ repeat() {
     refused 400 '1e\+36 bytes'
 }
 
+@test "run refuses a buffer larger than the machine before it spends the memory" {
+    local memory
+    for memory in device pinned pageable managed; do
+        graph <<<"{buffers: {x: {shape: 65536 * 1Gi, memory: $memory, init: i % 7}}, nodes: {}}"
+        LD_LIBRARY_PATH=$PROGRAMS/stub capped 2000 run graph.yaml
+        assert_status 2
+        assert_diagnostic limit 1 "'x' takes 64 TiB"
+    done
+}
+
 @test "a mistake that a generated file repeats is reported a bounded number of times" {
     { echo nodes: && seq 100000 | awk '{print "  n" $1 ": {type: empty, after: m" $1 "}"}'; } | graph
     capped 600 check graph.yaml
