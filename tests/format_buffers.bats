@@ -24,6 +24,7 @@ with_image() {
 
 @test "a list gives its shape" {
     means 'buffers: {a: {init: [[1, 2, 3], [4, 5, 6]]}}' 'shape: [2, 3], init: [1, 2, 3, 4, 5, 6]'
+    means 'buffers: {a: {init: [[0, 0], &row [1, 2], [3, 4], *row]}}' '[0, 0, 1, 2, 3, 4, 1, 2]'
     rejects 'buffers: {a: {shape: 4, init: [1, 2, 3]}}' bad-value "3 elements, and 'a' has 4"
     rejects 'buffers: {a: {init: [[1, 2], [3]]}}' bad-value 'a list of 2'
     rejects 'buffers: {a: {shape: [3, 2], init: [[1, 2, 3], [4, 5, 6]]}}' bad-value 'shape \[2, 3\]'

@@ -88,6 +88,8 @@ repeat() {
     graph <<<'nodes: {a: {type: empty, for: [{i: 1e6}, {j: 1e6}, {k: 1e6}]}}'
     refused 400 '2,000,000 nodes'
     graph <<<'nodes: {a: {type: graph, for: {i: 2000}, nodes: {b: {type: empty, for: {j: 2000}}}}}'
+    refused 400 '2,000,000 nodes'
+    graph <<<'nodes: {a: {type: graph, for: {i: 3000}, nodes: {b: {type: empty, for: {j: i}}}}}'
     refused 800 '2,000,000 nodes'
 }
 
@@ -95,6 +97,12 @@ repeat() {
     graph <<<'nodes: {a: {type: empty, for: {i: 2_000_000}, after: a(i - 1) if i}}'
     capped 1024 check graph.yaml
     assert_report '.ok and .graph.nodes == 2000000'
+}
+
+@test "a large first instance says nothing of the others if its index shapes it" {
+    graph <<<'nodes: {a: {type: graph, for: {i: 3000}, let: {n: 1 if i else 3000}, nodes: {b: {type: empty, for: {j: n}}}}}'
+    capped 400 check graph.yaml
+    assert_report '.ok and .graph.types.empty == 5999'
 }
 
 @test "a bomb of use" {
@@ -122,6 +130,23 @@ repeat() {
 @test "more than 100,000,000 arguments" {
     graph <<<"nodes: {a: {type: kernel, function: nop, for: {i: 1e5}, args: [$(repeat 2000 '1, ')]}}"
     refused 400 '100,000,000 values'
+}
+
+@test "too many values in nested graphs, or in what is printed" {
+    graph <<<"nodes: {g: {type: graph, for: {j: 1000}, nodes: {a: {type: kernel, function: nop, for: {i: 1000},
+        args: [$(repeat 200 '1, ')]}}}}"
+    capped 400 check graph.yaml
+    assert_diagnostic limit 1 '100,000,000 values'
+    graph <<<"{buffers: {x: {shape: 1, memory: pinned}}, nodes: {a: {type: host, for: {i: 1e5}, print: '$(repeat 1000 '{x(0)}')'}}}"
+    refused 400 '100,000,000 values'
+}
+
+@test "aliases that stay within the limit share their memory" {
+    graph <<<"{x-0: &a [$(repeat 200 '1, ')], x-1: &b [$(repeat 200 '*a, ')], buffers: {x: {init: [$(repeat 250 '*b, ')]}}, nodes: {}}"
+    capped 400 check graph.yaml
+    assert_status 0
+    graph <<<"{x-0: &a {struct: [$(repeat 3000 'u8(1), ')]}, nodes: {a: {type: kernel, function: nop, args: [$(repeat 30000 '*a, ')]}}}"
+    refused 400 'at most 32764 bytes' arguments
 }
 
 @test "too many launches to plan" {

@@ -30,6 +30,7 @@ typedef struct {
     uint32_t repeat_depth; // how many `for` and `use` are around
     uint64_t steps;        // values and loop steps so far
     bool has_wrong_keys;   // of the node that is being read
+    bool is_shaping;       // what is being read decides which nodes and edges there are
     bool is_exhausted;     // a limit has been reported
 } Reader;
 

@@ -63,7 +63,8 @@ typedef struct Binding {
     Place place;
     BindingKind kind;
     bool is_busy;
-    bool is_known; // `term` holds its value
+    bool is_known;     // `term` holds its value
+    bool shapes_graph; // it has been used while the reader was shaping
     Term term;
     const Value *value;
     Scope *home;

@@ -81,6 +81,7 @@ bool evaluate_integer(const Evaluation *evaluation, const Expr *syntax, int64_t 
 }
 
 Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr *use) {
+    binding->shapes_graph |= evaluation->reader->is_shaping;
     if (binding->is_known)
         return binding->term;
     if (binding->is_busy) {

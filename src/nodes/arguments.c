@@ -78,14 +78,18 @@ static bool read_argument(Reader *reader, const Value *value, Argument *argument
 
 bool read_arguments(Reader *reader, const Value *value, Arguments *arguments) {
     arguments->count = tree_item_count(value);
-    if (arguments->count > MOST_ARGUMENT_BYTES) {
-        diag_error(reader->diags, DIAG_ARGUMENTS, value->place, "arguments take at most %d bytes", MOST_ARGUMENT_BYTES);
-        return false;
-    }
-    arguments->items = ARENA_NEW(reader->plan->arena, Argument, arguments->count);
+    arguments->items = ARENA_NEW(reader->plan->arena, Argument, MIN(arguments->count, MOST_ARGUMENT_BYTES));
+    // Each value takes a byte at least, and aliases can make a few lines stand for millions.
+    const uint64_t steps = reader->steps;
     bool ok = true;
-    for (uint32_t i = 0; i < arguments->count && !reader->is_exhausted; i++)
+    for (uint32_t i = 0; i < arguments->count && !reader->is_exhausted; i++) {
+        if (MAX(i, reader->steps - steps) >= MOST_ARGUMENT_BYTES) {
+            diag_error(ok ? reader->diags : NULL, DIAG_ARGUMENTS, value->place, "arguments take at most %d bytes",
+                       MOST_ARGUMENT_BYTES);
+            return false;
+        }
         ok &= read_argument(reader, tree_item(value, i), &arguments->items[i]);
+    }
     return ok && !reader->is_exhausted;
 }
 

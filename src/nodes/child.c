@@ -18,7 +18,9 @@ static const Key KEYS[] = {
 };
 
 static bool read_use(Reader *reader, const Value *scalar, NestedGraph *nested) {
+    reader->is_shaping = true;
     const Term term = read_term(reader, scalar, 0);
+    reader->is_shaping = false;
     if (term.kind == TERM_GRAPH)
         nested->used = term.graph;
     else if (term.kind != TERM_FAILED)

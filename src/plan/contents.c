@@ -6,21 +6,42 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool read_items(Reader *reader, const Value *value, const Shape *shape, uint32_t level, uint32_t abilities,
-                       GPtrArray *formulas) {
-    if (level == shape->rank) {
-        const Expr *formula = read_formula(reader, value, abilities);
-        g_ptr_array_add(formulas, (gpointer)formula);
-        return formula;
-    }
-    if (value->kind != VALUE_LIST || value->count != shape->extent[level]) {
-        diag_error(reader->diags, DIAG_BAD_VALUE, value->place, "a list of %" PRIu64 " is needed here, like the first",
-                   shape->extent[level]);
+typedef struct {
+    Reader *reader;
+    const Shape *shape;
+    uint32_t abilities;
+    GPtrArray *formulas;
+    GHashTable *rows; // the items of an innermost list to where their formulas start, since an alias shares them
+} Listing;
+
+static bool repeat_row(const Listing *listing, const Value *row) {
+    gpointer start = NULL;
+    if (!g_hash_table_lookup_extended(listing->rows, row->items, NULL, &start)) {
+        g_hash_table_insert(listing->rows, (gpointer)row->items, GUINT_TO_POINTER(listing->formulas->len));
         return false;
     }
+    for (uint32_t i = 0; i < row->count; i++)
+        g_ptr_array_add(listing->formulas, listing->formulas->pdata[GPOINTER_TO_UINT(start) + i]);
+    return true;
+}
+
+static bool read_items(const Listing *listing, const Value *value, uint32_t level) {
+    Reader *reader = listing->reader;
+    if (level == listing->shape->rank) {
+        const Expr *formula = read_formula(reader, value, listing->abilities);
+        g_ptr_array_add(listing->formulas, (gpointer)formula);
+        return formula;
+    }
+    if (value->kind != VALUE_LIST || value->count != listing->shape->extent[level]) {
+        diag_error(reader->diags, DIAG_BAD_VALUE, value->place, "a list of %" PRIu64 " is needed here, like the first",
+                   listing->shape->extent[level]);
+        return false;
+    }
+    if (level + 1 == listing->shape->rank && repeat_row(listing, value))
+        return reader_spend(reader, value->count, value->place);
     bool ok = true;
     for (uint32_t i = 0; i < value->count && !reader->is_exhausted; i++)
-        ok &= read_items(reader, &value->items[i], shape, level + 1, abilities, formulas);
+        ok &= read_items(listing, &value->items[i], level + 1);
     return ok && !reader->is_exhausted;
 }
 
@@ -33,12 +54,14 @@ bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *
         }
         shape->extent[shape->rank++] = inner->count;
     }
-    g_autoptr(GPtrArray) formulas = g_ptr_array_new();
-    if (!read_items(reader, list, shape, 0, abilities, formulas))
-        return false;
-    *contents = (Contents){CONTENTS_LIST, list->place,
-                           .list = arena_copy(reader->plan->arena, formulas->pdata, formulas->len * sizeof(Expr *))};
-    return true;
+    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+    const Listing listing = {reader, shape, abilities, g_ptr_array_new(), rows};
+    const bool ok = read_items(&listing, list, 0);
+    gpointer *formulas = g_ptr_array_free(listing.formulas, false);
+    arena_adopt(reader->plan->arena, formulas);
+    if (ok)
+        *contents = (Contents){CONTENTS_LIST, list->place, .list = (const Expr *const *)formulas};
+    return ok;
 }
 
 bool read_data_file(Reader *reader, const Value *path, Contents *contents) {

@@ -101,23 +101,19 @@ static void resolve_nested(Resolver *resolver, uint32_t first) {
     g_array_set_size(reader->nested, first);
 }
 
-static uint64_t count_scalars(const Value *value) {
-    uint64_t count = value->kind <= VALUE_SCALAR;
-    for (uint32_t i = 0; i < value->count; i++)
-        count += count_scalars(value->kind == VALUE_LIST ? &value->items[i] : &value->pairs[i].value);
-    return count;
-}
-
-// Each instance keeps its own arguments or operations, so their sum is held against the limit before any is read.
-static void foresee_values(const Draft *draft, const Declaration *declaration, const Value *const *own) {
-    const Key *keys = NODE_KINDS[declaration->type]->keys;
-    uint64_t each = 0;
-    for (uint32_t k = 0; keys[k].name; k++)
-        each += own[k] && keys[k].table ? count_scalars(own[k]) : 0;
-    uint64_t instances = 0;
-    for (uint32_t i = declaration->family.first_instance; i < end_of_instances(draft, declaration); i++)
-        instances += *draft_node(draft, i) != NONE;
-    reader_afford(draft->reader, each * instances, declaration->family.source->key.place);
+// The first instance took this much. Unless its indexes decided what is nested in it, so will each of the others, and
+// a limit is met before the memory is spent.
+static void foresee_limits(const Draft *draft, const Cursor *cursor, uint64_t steps, uint64_t nodes) {
+    for (uint32_t i = 0; i < cursor->scope.local_count; i++)
+        if (cursor->scope.locals[i].shapes_graph)
+            return;
+    uint64_t others = 0;
+    for (uint32_t i = cursor->instance + 1; i < end_of_instances(draft, cursor->declaration); i++)
+        others += *draft_node(draft, i) != NONE;
+    const Place place = cursor->declaration->loops->place;
+    if (draft->reader->plan->nodes->len + others * nodes > LIMIT_NODES)
+        reader_exhaust(draft->reader, place, LIMIT_NODES, "nodes");
+    reader_afford(draft->reader, others * steps, place);
 }
 
 typedef enum { STEP_DECLARE, STEP_RESOLVE } Step;
@@ -133,8 +129,9 @@ static void run_step(Draft *draft, const Declaration *declaration, Step step) {
     const Value *common[NODE_KEY_COUNT];
     const Value *own[MOST_NODE_KEYS];
     declaration_keys(declaration, common, own, NULL);
-    if (declaration->family.rank)
-        foresee_values(draft, declaration, own);
+    const uint64_t steps = reader->steps;
+    const uint32_t nodes = reader->plan->nodes->len;
+    bool has_others = declaration->family.rank;
     bool ok = true;
     g_auto(Cursor) cursor;
     cursor_open(&cursor, reader, declaration);
@@ -152,6 +149,9 @@ static void run_step(Draft *draft, const Declaration *declaration, Step step) {
         draft_blame(draft, mark, declaration, cursor.index);
         if (reader->nested->len > first_nested)
             resolve_nested(draft->resolver, first_nested);
+        if (has_others && ok)
+            foresee_limits(draft, &cursor, reader->steps - steps, reader->plan->nodes->len - nodes);
+        has_others = false;
     }
 }
 
@@ -168,9 +168,11 @@ static void export_allocs(const Draft *draft, Scope *exports) {
 
 static void resolve_draft(Draft *draft, const Value *nodes) {
     Reader *reader = draft->reader;
+    reader->is_shaping = true;
     draft_declare(draft, nodes);
     if (!reader->is_exhausted)
         draft_read_edges(draft);
+    reader->is_shaping = false;
     if (reader->is_exhausted)
         return;
     g_autofree uint32_t *order = draft_order(draft);
