@@ -11,8 +11,9 @@
 
 #define LINK_MODULE "addresses"
 
-static const char LINK_SOURCE[] = "__global__ void store_address(void *place, const void *address) {\n"
-                                  "  *(const void **)place = address;\n"
+// The address is not const, so that its buffer counts as written and is put back before each run.
+static const char LINK_SOURCE[] = "__global__ void store_address(void *place, void *address) {\n"
+                                  "  *(void **)place = address;\n"
                                   "}\n";
 
 static char *path_in(const Draft *draft, const char *name) {
