@@ -170,6 +170,14 @@ assert_written() {
     (($(du -sm --apparent-size out | cut -f1) <= 5))
 }
 
+@test "capture: a launch that changes nothing is expected to change nothing, at no cost in files" {
+    capture_scenes --strict -- warm
+    assert_status 0
+    assert_written '  device_0: {file: device_0.bin}'
+    assert_written '# Note: the launch left memory as it was'
+    [[ $(echo out/graph-0/*.bin) == out/graph-0/device_0.bin ]]
+}
+
 @test "capture: what cannot be replayed is named in a warning and in the file" {
     capture_scenes -- obstacles
     assert_status 0

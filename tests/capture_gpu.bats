@@ -14,7 +14,8 @@ record() {
     echo $status >"$folder/status"
     mv "$folder/out" "$folder/moved"
     for file in "$folder"/moved/*/graph.yaml; do
-        [[ ! -e $file ]] || "$CUGRAPHRUN" run "$file" -n 3 --json >>"$folder/replays" 2>>"$folder/replay-errors" || true
+        grep -qs '^expect:' "$file" || continue
+        "$CUGRAPHRUN" run "$file" -n 3 --json >>"$folder/replays" 2>>"$folder/replay-errors"
     done
 }
 
@@ -33,10 +34,19 @@ record_cuda() {
         -L"$toolkit/extras/CUPTI/lib64" -Xlinker -rpath="$toolkit/lib64:$toolkit/extras/CUPTI/lib64"; then
         return
     fi
-    if [[ $1 == updates ]]; then
+    case $1 in
+    awkward)
+        record computed --graph 0 --all-memory -- ./awkward.exe &
+        record waiting --graph 1 --timeout 1s -- ./awkward.exe &
+        wait
+        return
+        ;;
+    blas) record warm --launch 1 -- ./blas.exe & ;;
+    updates)
         record later --graph 0 --launch 2 -- ./updates.exe &
         record children -- sh -c './updates.exe & ./updates.exe; wait' &
-    fi
+        ;;
+    esac
     record_beside_plain_run "$1" "./$1.exe"
 }
 
@@ -79,7 +89,7 @@ record_all() (
     record_models &
     record_examples &
     if command -v nvcc >/dev/null; then
-        for program in attributes nodes pointers twins unfaithful unsteady updates; do record_cuda $program & done
+        for program in attributes awkward nodes pointers twins unfaithful unsteady updates; do record_cuda $program & done
         record_cuda blas -lcublas &
         record_cuda profiled -lcupti &
     fi
@@ -135,6 +145,25 @@ assert_written() {
     printf '\0\0\200\102' | dd of=device_0.bin conv=notrunc status=none
     tool run graph.yaml -n 0
     assert_status 1
+}
+
+@test "capture: a launch that rewrites the results of the one before" {
+    captured warm nvcc
+    assert_exact
+    assert_written 0 '^  device_0: \{file: device_0.bin'
+}
+
+@test "capture: --all-memory saves what a kernel reaches by a computed address" {
+    captured computed nvcc
+    assert_exact
+}
+
+@test "capture: a graph that waits for the program is saved after --timeout, and the program goes on" {
+    captured waiting nvcc
+    assert_status 0
+    [[ $output == "$(<../computed/stdout)" ]]
+    assert_stderr "warning: the launch failed or did not end in time, so there is no 'expect'"
+    assert_written 1 'wait: pinned_0'
 }
 
 @test "capture: each type of node" {
@@ -196,7 +225,7 @@ assert_written() {
 @test "capture: only what is not deterministic gets a tolerance or is left out" {
     captured unsteady nvcc
     assert_faithful
-    assert_stderr 'not deterministic: the replay matches 4.0 MiB bit for bit and 256 B within a tolerance, and 512 B is'
+    assert_stderr 'not deterministic: the replay matches 4 MiB bit for bit and 256 B within a tolerance, and 512 B is'
     assert_written 0 'dtype: f32, rtol'
 }
 
@@ -223,7 +252,8 @@ assert_written() {
         captured "examples/$(basename "$file" .yaml)"
         echo "$file"
         assert_status 0
-        grep -Eq 'warning: .*(host callback|external semaphores|launches graphs)' stderr || assert_replays '.[].ok'
+        grep -Eq 'warning: .*(host callback|external semaphores|launches graphs|proves nothing)' stderr ||
+            assert_replays '.[].ok'
     done
 }
 

@@ -164,3 +164,20 @@ void changes_find(Draft *draft) {
     }
     g_ptr_array_unref(movable.areas);
 }
+
+static bool holds_link(const Draft *draft, const Area *area) {
+    for (uint32_t i = 0; i < draft->links->len; i++)
+        if (g_array_index(draft->links, Link, i).area == area)
+            return true;
+    return false;
+}
+
+void changes_assume_rewritten(Draft *draft) {
+    for (uint32_t i = 0; i < draft->areas->len; i++) {
+        const Area *area = draft->areas->pdata[i];
+        // What did change there are addresses, which a replay has others for.
+        if (area->has_file && !holds_link(draft, area) &&
+            !(recording_flags(draft->recording, area->region, area_region_offset(area), area->size) & CHUNK_CHANGED))
+            g_array_append_val(draft->changes, ((Change){area, 0, area->size}));
+    }
+}

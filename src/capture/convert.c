@@ -44,12 +44,23 @@ static void read_modules(Draft *draft) {
     compiler_build(draft->compiler, arena_printf(draft->arena, "sm_%u", record->compute_capability));
 }
 
-static void note_coverage(Draft *draft) {
+// After a warm-up on the same input, a launch writes what is there already. A replay must then do the same.
+static void expect_no_change(Draft *draft) {
+    changes_assume_rewritten(draft);
+    if (draft->changes->len)
+        draft_remark(draft, NULL,
+                     "the launch left memory as it was, so that is what 'expect' holds: it catches a wrong result, "
+                     "but not a node that is taken out");
+    else
+        draft_warn(draft, NULL,
+                   "the launch left memory as it was, so there is no 'expect' and a replay proves nothing");
+}
+
+static void settle_coverage(Draft *draft) {
     if (!draft->recording->record->has_results)
         draft_warn(draft, NULL, "the launch failed or did not end in time, so there is no 'expect'");
     else if (!draft->changes->len)
-        draft_warn(draft, NULL,
-                   "the launch left memory as it was, so there is no 'expect' and a replay proves nothing");
+        expect_no_change(draft);
     if (draft->links->len)
         draft_remark(draft, NULL, "'setup' stores the addresses of buffers that a replay puts elsewhere");
     if (draft->address_bytes)
@@ -116,9 +127,9 @@ char *convert(const char *recorded, const char *directory, const char *name, con
     nodes_write(&draft);
     links_find(&draft);
     changes_find(&draft);
-    note_coverage(&draft);
     if (!document_write_data(&draft, error))
         return NULL;
+    settle_coverage(&draft);
     const char *outcome = options->verifies && recording->record->has_results
                               ? draft_verify(&draft, options->tool, options->request.timeout_us)
                               : "not replayed";

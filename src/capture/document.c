@@ -185,18 +185,7 @@ static void append_graph(Draft *draft, GString *text) {
     append_flags(draft, text);
 }
 
-static bool write_expectation(Draft *draft, const Change *change, Writer *writer, GError **error) {
-    const Area *area = change->area;
-    const Judgement *judgement = &change->judgement;
-    g_autofree uint8_t *bytes =
-        recording_after(draft->recording, area->region, area_region_offset(area) + change->offset, change->size);
-    writer_text(writer, area_range(draft, area, change->offset, change->size));
-    if (judgement->verdict != VERDICT_CLOSE && bytes_are_zero(bytes, change->size)) {
-        writer_text(writer, "0");
-        return true;
-    }
-    char *name = arena_printf(draft->arena, "%s.expect_%" PRIu64 ".bin", area->name, change->offset);
-    g_ptr_array_add(draft->expected, name);
+static void write_comparison(const char *name, const Judgement *judgement, Writer *writer) {
     writer_begin_map(writer, LAYOUT_FLOW);
     writer_pair(writer, "file", "%s", name);
     if (judgement->verdict == VERDICT_CLOSE) {
@@ -205,6 +194,25 @@ static bool write_expectation(Draft *draft, const Change *change, Writer *writer
         writer_pair(writer, "atol", "%.2g", judgement->atol);
     }
     writer_end_map(writer);
+}
+
+static bool write_expectation(Draft *draft, const Change *change, Writer *writer, GError **error) {
+    const Area *area = change->area;
+    const uint64_t start = area_region_offset(area) + change->offset;
+    writer_text(writer, area_range(draft, area, change->offset, change->size));
+    // Only a whole buffer is expected to stay as it was.
+    if (!(recording_flags(draft->recording, area->region, start, change->size) & CHUNK_CHANGED)) {
+        write_comparison(init_file(draft, area), &change->judgement, writer);
+        return true;
+    }
+    g_autofree uint8_t *bytes = recording_after(draft->recording, area->region, start, change->size);
+    if (change->judgement.verdict != VERDICT_CLOSE && bytes_are_zero(bytes, change->size)) {
+        writer_text(writer, "0");
+        return true;
+    }
+    char *name = arena_printf(draft->arena, "%s.expect_%" PRIu64 ".bin", area->name, change->offset);
+    g_ptr_array_add(draft->expected, name);
+    write_comparison(name, &change->judgement, writer);
     return write_file(draft, name, bytes, change->size, error);
 }
 

@@ -148,6 +148,8 @@ void batch_write(Draft *draft, const Step *step, Writer *writer);
 // changes.c
 void links_find(Draft *draft);
 void changes_find(Draft *draft);
+// For a launch that changed nothing: each buffer with data counts as a change to what it already held.
+void changes_assume_rewritten(Draft *draft);
 
 // judge.c
 void evidence_add(Evidence *evidence, const uint8_t *recorded, const uint8_t *replayed, uint64_t size);

@@ -96,13 +96,15 @@ static bool probe(Verifier *verifier) {
     return ok;
 }
 
-static void judge(Draft *draft) {
+// Returns whether the replays differ from each other.
+static bool judge(Draft *draft) {
     Change *changes = (Change *)draft->changes->data;
     bool varies = false;
     for (uint32_t i = 0; i < draft->changes->len; i++)
         varies |= changes[i].evidence.varies;
     for (uint32_t i = 0; i < draft->changes->len; i++)
         changes[i].judgement = evidence_judge(&changes[i].evidence, varies, changes[i].area->kind == REGION_GRAPH);
+    return varies;
 }
 
 static const char *conclude(Draft *draft, ExitStatus status, const char *failure) {
@@ -138,8 +140,10 @@ const char *draft_verify(Draft *draft, const char *tool, uint64_t timeout_us) {
     progress_show("replaying", 0);
     ExitStatus status = replay_file(&verifier);
     for (int round = 0; status == STATUS_UNMET && round < ROUNDS && probe(&verifier); round++) {
-        judge(draft);
+        const bool varies = judge(draft);
         status = replay_file(&verifier);
+        if (!varies)
+            break;
     }
     return conclude(draft, status, verifier.failure);
 }

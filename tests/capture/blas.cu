@@ -35,6 +35,7 @@ int main(int argc, char **) {
                           layers + (i + 1) * N * N, N));
     CHECK(cudaMemcpyAsync(result, layers + LAYERS * N * N, N * sizeof(float), cudaMemcpyDefault, stream));
     cudaGraphExec_t exec = finish_and_launch(stream);
+    launch(exec, stream);
     print_digest(result, N * sizeof(float));
     if (argc > 1)
         print_times(exec, stream);

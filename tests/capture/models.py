@@ -83,6 +83,7 @@ def compiled():
     model = torch.compile(nn.Sequential(*layers).bfloat16(), mode="reduce-overhead")
     torch.set_default_device(None)
     for _ in range(3):
+        rows.normal_()
         result = model(rows).float().cpu().numpy()
     return result, lambda: model(rows), torch.cuda.synchronize
 

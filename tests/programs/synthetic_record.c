@@ -161,6 +161,12 @@ static Slice arena(void) {
     return LIST(RecordNode, {TYPE(KERNEL), .kernel = plain(DEVICE + (1ULL << 30))});
 }
 
+static Slice warm(void) {
+    add_region(REGION_DEVICE, DEVICE, 64);
+    store(true, 8, 1);
+    return LIST(RecordNode, {TYPE(KERNEL), .kernel = plain(DEVICE)});
+}
+
 static Slice obstacles(void) {
     add_region(REGION_DEVICE, DEVICE, 64);
     RecordKernel textured = scale(DEVICE, PINNED, 1, 0);
@@ -176,7 +182,7 @@ static void write_scene(const char *cubin, const char *scene) {
         Slice (*nodes)(void);
     } SCENES[] = {
         {"kernels", kernels}, {"transfers", transfers}, {"structure", structure},
-        {"arena", arena},     {"obstacles", obstacles},
+        {"arena", arena},     {"warm", warm},           {"obstacles", obstacles},
     };
     g_autofree char *image = NULL;
     size_t size = 0;
