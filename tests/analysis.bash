@@ -1,5 +1,5 @@
-# Shared by the tests of the analysis, after `load helpers`. Lines count from 0 here: `nodes:` first makes the first
-# node line 1.
+# Shared by the tests of the analysis, after `load helpers`. Lines count from 0 here, so that the first node
+# under `nodes:` is on line 1.
 # shellcheck disable=SC2016 # these are jq's variables
 
 # check_graph [OPTION...] <<EOF: checks a graph, with some kernels and buffers added after it.
@@ -12,7 +12,6 @@ modules:
     __global__ void copy(const void *from, void *to) {}
     __global__ void set(cudaGraphConditionalHandle h) { cudaGraphSetConditional(h, 0); }
     __global__ void fire(cudaGraphExec_t g) { cudaGraphLaunch(g, cudaStreamGraphFireAndForget); }
-    __global__ void again() { cudaGraphLaunch(cudaGetCurrentGraphExec(), cudaStreamGraphTailLaunch); }
     __device__ int counter;
 buffers:
   v: {dtype: i32, shape: 8}

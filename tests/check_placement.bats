@@ -6,12 +6,13 @@ load analysis
 
 HOST_SIDE_NODES=('type: host' 'type: event_record' 'type: alloc, shape: 4' 'type: batch_mem_op, ops: {barrier: sys}'
     'type: semaphore_signal, values: {s: 1}' 'type: memcpy, from: v, to: pageable' 'type: memcpy, from: pageable, to: v')
-GPU_SIDE_NODES=('type: kernel, function: nop' 'type: memset, to: v' 'type: memcpy, from: v, to: pinned')
+GPU_SIDE_NODES=('type: kernel, function: nop' 'type: memset, to: v' 'type: memcpy, from: v, to: pinned'
+    'type: memcpy, from: v, to: managed')
 
 in_body() {
     check_graph <<EOF
 nodes: {branch: {type: conditional, if: 1, then: {child: {type: graph, nodes: {
-  a: {$1, for: {k: 1}}}}}}}
+  a: {$1}}}}}}
 semaphores: {s: {}}
 EOF
 }

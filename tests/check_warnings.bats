@@ -35,6 +35,19 @@ EOF
     assert_found 'ignored:0 ignored:3 ignored:4'
 }
 
+@test "a launch from a kernel may hang in a graph that has a conditional" {
+    check_graph <<EOF
+nodes:
+  beside: {type: kernel, function: fire, args: worker}
+  branch: {type: conditional, if: 1, then: {inside: {type: kernel, function: fire, args: worker}}}
+graphs:
+  worker: {nodes: {a: {type: kernel, function: nop}}}
+  next: {nodes: {apart: {type: kernel, function: fire, args: worker}}}
+launch: [main, next]
+EOF
+    assert_found 'hang:1 hang:2'
+}
+
 # waiting OPS [NODE]
 waiting() {
     check_graph <<EOF

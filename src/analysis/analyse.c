@@ -30,6 +30,7 @@ static void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
 void analyse(const Plan *plan, GArray *races, Diagnostics *diags) {
     check_placement(plan, diags);
     check_ignored(plan, diags);
+    check_launchers(plan, diags);
     const uint32_t ordering_types = 1U << NODE_EVENT_WAIT | 1U << NODE_EVENT_RECORD | 1U << NODE_SEMAPHORE_SIGNAL |
                                     1U << NODE_SEMAPHORE_WAIT | 1U << NODE_BATCH_MEM_OP;
     const uint32_t failed = failed_types(plan);

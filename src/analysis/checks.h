@@ -6,6 +6,7 @@
 // These judge each node by itself, so a partial plan will do.
 void check_placement(const Plan *plan, Diagnostics *diags);
 void check_ignored(const Plan *plan, Diagnostics *diags);
+void check_launchers(const Plan *plan, Diagnostics *diags);
 
 // Adds the order that waits for values and semaphores bring, and warns of those that hang. It goes before the rest.
 void follow_waits(Timeline *timeline, Diagnostics *diags);
