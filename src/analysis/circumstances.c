@@ -55,13 +55,20 @@ static void add_habits(const Plan *plan, const Graph *graph, KernelHabits *all) 
     }
 }
 
-static void mark_freed(const Plan *plan, const Graph *graph, bool *is_freed) {
+// `freed` has the buffers that were freed since the last alloc node.
+static void follow_memory(const Plan *plan, const Graph *graph, AllocationState *states, GArray *freed) {
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         const Node *node = plan_node(plan, i);
-        if (node->type == NODE_FREE)
-            is_freed[node->buffer] = true;
-        else if (node->type == NODE_GRAPH)
-            mark_freed(plan, plan_graph(plan, node->first_nested), is_freed);
+        if (node->type == NODE_FREE) {
+            states[node->buffer] = ALLOCATION_FREED;
+            g_array_append_val(freed, node->buffer);
+        } else if (node->type == NODE_ALLOC) {
+            for (uint32_t k = 0; k < freed->len; k++)
+                states[g_array_index(freed, uint32_t, k)] = ALLOCATION_REUSABLE;
+            g_array_set_size(freed, 0);
+        } else if (node->type == NODE_GRAPH) {
+            follow_memory(plan, plan_graph(plan, node->first_nested), states, freed);
+        }
     }
 }
 
@@ -71,7 +78,7 @@ Update update_start(const Pairing *pairing, UpdateMethod method) {
                     method,
                     pairing->partners,
                     match_buffers(pairing, method),
-                    g_new0(bool, pairing->new->buffers->len + 1),
+                    g_new0(AllocationState, pairing->new->buffers->len + 1),
                     rank_all_handles(pairing->old),
                     rank_all_handles(pairing->new)};
 }
@@ -83,12 +90,13 @@ void update_enter(Update *update, const Pairing *pairing, const Graph *root) {
     update->kernels = (KernelHabits){0};
     add_habits(plan, original, &update->kernels);
     update->is_as_instantiated = pairing->instantiated == pairing->old;
-    mark_freed(pairing->new, root, update->is_freed);
+    g_autoptr(GArray) freed = g_array_new(false, false, sizeof(uint32_t));
+    follow_memory(pairing->new, root, update->allocations, freed);
 }
 
 void update_clear(Update *update) {
     g_free(update->buffers);
-    g_free(update->is_freed);
+    g_free(update->allocations);
     g_free(update->old_ranks);
     g_free(update->new_ranks);
 }

@@ -55,6 +55,4 @@ char *name_with_partner(const Pairing *pairing, uint32_t node);
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction);
 
 // For an update that the driver accepts.
-void warn_stale(const Pairing *pairing, UpdateMethod method, Diagnostics *diags);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Update, update_clear)
+void warn_stale(const Pairing *pairing, const Update *update, Diagnostics *diags);

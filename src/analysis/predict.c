@@ -4,6 +4,7 @@
 typedef struct {
     Pairing pairing;
     Prediction *prediction;
+    Update update;
 } Forecast;
 
 static void forget_verdict(Prediction *prediction) {
@@ -74,18 +75,18 @@ static int weight(UpdateResult result, UpdateMethod method) {
     return method == METHOD_NODES && result == UPDATE_NOT_SUPPORTED ? 2 : 1;
 }
 
-static void compare_nodes(Forecast *forecast, UpdateMethod method, GArray *changed) {
+static void compare_nodes(Forecast *forecast, GArray *changed) {
+    const UpdateMethod method = forecast->update.method;
     const Pairing *pairing = &forecast->pairing;
-    g_auto(Update) update = update_start(pairing, method);
     for (uint32_t i = 0, root = NONE; i < pairing->order->len; i++) {
         const uint32_t index = g_array_index(pairing->order, uint32_t, i);
         const Node *new = plan_node(pairing->new, index);
         if (plan_graph(pairing->new, new->graph)->root != root) {
             root = plan_graph(pairing->new, new->graph)->root;
-            update_enter(&update, pairing, plan_graph(pairing->new, root));
+            update_enter(&forecast->update, pairing, plan_graph(pairing->new, root));
         }
         Refusal refusal = {UPDATE_SUCCESS};
-        if (node_diff(&update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
+        if (node_diff(&forecast->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
             g_array_append_val(changed, index);
         if (weight(refusal.result, method) > weight(forecast->prediction->result, method))
             blame_node(forecast, index, refusal);
@@ -95,7 +96,7 @@ static void compare_nodes(Forecast *forecast, UpdateMethod method, GArray *chang
 
 static void forecast_graph(Forecast *forecast, Break at) {
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
-    compare_nodes(forecast, METHOD_GRAPH, changed);
+    compare_nodes(forecast, changed);
     if (forecast->prediction->result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
         blame_break(forecast, at);
 }
@@ -113,7 +114,7 @@ static void forecast_nodes(Forecast *forecast, Break at) {
     }
     g_array_sort(forecast->pairing.order, compare_indexes);
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
-    compare_nodes(forecast, METHOD_NODES, changed);
+    compare_nodes(forecast, changed);
     if (prediction->result == UPDATE_NOT_SUPPORTED)
         return;
     prediction->changed = g_steal_pointer(&changed);
@@ -126,13 +127,15 @@ Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan
     Prediction *prediction = g_new0(Prediction, 1);
     Forecast forecast = {pairing_start(instantiated, old, new), prediction};
     const Break at = pair_plans(&forecast.pairing, method);
+    forecast.update = update_start(&forecast.pairing, method);
     if (method == METHOD_NODES)
         forecast_nodes(&forecast, at);
     else
         forecast_graph(&forecast, at);
     if (diags && prediction->result == UPDATE_SUCCESS)
-        warn_stale(&forecast.pairing, method, diags);
+        warn_stale(&forecast.pairing, &forecast.update, diags);
     prediction->partners = g_steal_pointer(&forecast.pairing.partners);
+    update_clear(&forecast.update);
     pairing_clear(&forecast.pairing);
     return prediction;
 }

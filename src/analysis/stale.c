@@ -1,7 +1,11 @@
 // What an accepted update leaves as it was.
 #include "pairing.h"
 
-#include <string.h>
+typedef struct {
+    const Pairing *pairing;
+    const Update *update;
+    Diagnostics *diags;
+} Survey;
 
 // The attribute, or else what the function was compiled for.
 static const uint32_t *cluster_of(const Plan *plan, const Node *node) {
@@ -9,18 +13,30 @@ static const uint32_t *cluster_of(const Plan *plan, const Node *node) {
     return kernel->cluster[0] ? kernel->cluster : plan_symbol(plan, kernel->function)->kernel->required_cluster;
 }
 
-static void warn_cluster(const Pairing *pairing, uint32_t index, UpdateMethod method, Diagnostics *diags) {
-    const Node *new = plan_node(pairing->new, index);
-    const uint32_t *was = cluster_of(pairing->old, plan_node(pairing->old, pairing->partners[index]));
-    const uint32_t *is = cluster_of(pairing->new, new);
-    if (!was[0] || is[0] || method == METHOD_REINSTANTIATE)
+static bool same_cluster(const uint32_t a[3], const uint32_t b[3]) {
+    return MAX(a[0], 1) == MAX(b[0], 1) && MAX(a[1], 1) == MAX(b[1], 1) && MAX(a[2], 1) == MAX(b[2], 1);
+}
+
+// Once a graph has been launched, the driver takes a new cluster size only along with another function, which
+// cuGraphExecUpdate must find to have other parameters too. It never drops one.
+static void warn_cluster(const Survey *survey, const Node *old, const Node *new) {
+    const Update *update = survey->update;
+    const uint32_t *was = cluster_of(update->old_plan, old);
+    const uint32_t *is = cluster_of(update->new_plan, new);
+    if (same_cluster(was, is))
         return;
-    g_autofree char *path = node_path(pairing->new, new);
-    Diagnostic *warning = diag_warning(diags, DIAG_STALE_UPDATE, node_place(new),
-                                       "'%s' no longer has a cluster size, but after the update it will still run in "
-                                       "clusters of %s",
-                                       path, format_dimensions(was).text);
-    diag_node(diag_help(warning, "instantiate the graph afresh"), path);
+    const bool has_other_function = !same_function(update, old->kernel->function, new->kernel->function);
+    if (is[0] && has_other_function && (update->method == METHOD_NODES || !same_call(update, old->kernel, new->kernel)))
+        return;
+    g_autofree char *path = node_path(update->new_plan, new);
+    g_autofree char *state =
+        was[0] ? g_strdup_printf("in clusters of %s", format_dimensions(was).text) : g_strdup("without clusters");
+    Diagnostic *warning = diag_warning(
+        survey->diags, DIAG_STALE_UPDATE, node_key_place(new, "cluster"),
+        "'%s' changes its cluster from %s to %s, but after the update it %s still run %s", path,
+        format_dimensions(was).text, format_dimensions(is).text, is[0] && has_other_function ? "may" : "will", state);
+    diag_help(warning, "instantiate the graph afresh, or hold a node for each size and switch them with 'enabled'");
+    diag_node(warning, path);
 }
 
 // Whether a node is disabled stays with its place in the executable graph. `namesake` is its old self.
@@ -49,8 +65,8 @@ static bool has_switched_partner(const Pairing *pairing, const Graph *graph) {
 }
 
 // `namesake` is the old graph of the same path, or NONE.
-static void warn_graph(const Pairing *pairing, uint32_t graph, uint32_t namesake, UpdateMethod method,
-                       Diagnostics *diags) {
+static void warn_graph(const Survey *survey, uint32_t graph, uint32_t namesake) {
+    const Pairing *pairing = survey->pairing;
     const Graph *own = plan_graph(pairing->new, graph);
     bool needs_names = has_switched_partner(pairing, own);
     for (uint32_t i = own->first_node; i < own->first_node + own->node_count; i++)
@@ -61,12 +77,11 @@ static void warn_graph(const Pairing *pairing, uint32_t graph, uint32_t namesake
         const Node *new = plan_node(pairing->new, own->first_node + i);
         const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
         if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_cluster(pairing, own->first_node + i, method, diags);
+            warn_cluster(survey, plan_node(pairing->old, pairing->partners[own->first_node + i]), new);
         if (old && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_enabled(pairing, own->first_node + i, old, diags);
+            warn_enabled(pairing, own->first_node + i, old, survey->diags);
         for (uint32_t k = 0; k < new->nested_count; k++)
-            warn_graph(pairing, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE,
-                       method, diags);
+            warn_graph(survey, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE);
     }
 }
 
@@ -83,13 +98,13 @@ static void warn_flags(const Pairing *pairing, const Graph *root, Diagnostics *d
               "give it the same flags from the start");
 }
 
-void warn_stale(const Pairing *pairing, UpdateMethod method, Diagnostics *diags) {
+void warn_stale(const Pairing *pairing, const Update *update, Diagnostics *diags) {
     for (uint32_t i = 0; i < pairing->new->build_order->len; i++) {
         const uint32_t root = g_array_index(pairing->new->build_order, uint32_t, i);
         const uint32_t old_root = find_root(pairing->old, plan_graph(pairing->new, root)->name);
         if (old_root == NONE)
             continue;
         warn_flags(pairing, plan_graph(pairing->new, root), diags);
-        warn_graph(pairing, root, old_root, method, diags);
+        warn_graph(&(Survey){pairing, update, diags}, root, old_root);
     }
 }

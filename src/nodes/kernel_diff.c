@@ -9,6 +9,12 @@ KernelHabits kernel_habits(const Plan *plan, const KernelNode *kernel) {
                           module_is_opaque(plan_module(plan, function->module)->module)};
 }
 
+bool same_call(const Update *update, const KernelNode *old, const KernelNode *new) {
+    return old->shared == new->shared &&memcmp(old->grid, new->grid, sizeof old->grid) == 0 &&
+           memcmp(old->block, new->block, sizeof old->block) == 0 &&
+           same_arguments(update, &old->arguments, &new->arguments);
+}
+
 static void diff_attributes(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
     const bool is_by_node = update->method == METHOD_NODES;
     const UpdateResult result = is_by_node ? UPDATE_NOT_SUPPORTED : UPDATE_ATTRIBUTES_CHANGED;
@@ -66,7 +72,5 @@ bool diff_kernel(const Update *update, const Node *old_node, const Node *new_nod
     if (has_other_function)
         diff_function(update, old, new, refusal);
     diff_attributes(update, old, new, refusal);
-    return has_other_function || old->shared != new->shared || memcmp(old->grid, new->grid, sizeof old->grid) != 0 ||
-           memcmp(old->block, new->block, sizeof old->block) != 0 ||
-           !same_arguments(update, &old->arguments, &new->arguments);
+    return has_other_function || !same_call(update, old, new);
 }

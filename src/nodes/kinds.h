@@ -49,7 +49,6 @@ void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *
     G_GNUC_PRINTF(5, 6);
 bool diff_kernel(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal);
 bool same_address(const Update *update, View old, View new);
-bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbol);
 bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);
 bool same_formula(const Update *update, const Expr *old, const Expr *new);
 

@@ -75,11 +75,6 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
 static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const MemsetNode *old = old_node->fill;
     const MemsetNode *new = new_node->fill;
-    if (update->method == METHOD_GRAPH && update->is_freed[new->to.buffer])
-        refuse(refusal, UPDATE_ERROR, "to", "fill it with a kernel",
-               "is a memset on '%s', which the graph frees; the driver fails every update of such a graph, changed "
-               "or not",
-               plan_buffer(update->new_plan, new->to.buffer)->name);
     const Extent extents[] = {{"height", old->height, new->height},
                               {"element size", old->element_size, new->element_size},
                               {"width", old->width, new->width},
@@ -90,6 +85,14 @@ static bool diff(const Update *update, const Node *old_node, const Node *new_nod
                "is a %s memset and its %s changed from %" PRIu64 " to %" PRIu64 "; %s", old->height > 1 ? "2D" : "1D",
                changed->name, changed->old, changed->new,
                old->height > 1 ? "only its address and value may change" : "it cannot become 2D");
+    const AllocationState state = update->allocations[new->to.buffer];
+    if (update->method == METHOD_GRAPH && state != ALLOCATION_LIVE)
+        refuse(
+            refusal, state == ALLOCATION_FREED ? UPDATE_ERROR : UPDATE_UNKNOWN, "to",
+            "fill it with a kernel, or use 'method: nodes'",
+            "is a memset on '%s', which the graph frees; changed or not, the driver then fails to find that memory%s",
+            plan_buffer(update->new_plan, new->to.buffer)->name,
+            state == ALLOCATION_FREED ? "" : ", unless a later alloc node happens to get its address");
     return changed || old->pattern != new->pattern || !same_address(update, old->to, new->to);
 }
 
