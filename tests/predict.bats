@@ -126,6 +126,8 @@ EOF
     predict '{method: nodes, nodes: {tmp: {shape: 16}, use: {to: tmp(..8)}}}' not_supported tmp 'from 8 to 16 bytes'
     sed -i 's/type: memcpy, from: v/type: memset/' base.yaml
     predict '{nodes: {use: {value: 1}}}' error use 'which the graph frees'
+    echo '  later: {type: alloc, shape: 8, after: drop}' >>base.yaml
+    predict '{nodes: {use: {value: 1}}}' unknown use 'unless a later alloc node'
 }
 
 @test "node by node, edges, types, attributes and defaults are not supported" {
@@ -141,6 +143,22 @@ EOF
 @test "a result other than the declared one is a warning with the reason" {
     predict '{nodes: {b: {type: empty}}, result: success}' node_type_changed b 'type'
     assert_diagnostic update 23 "will give node_type_changed, not success: 'b' changed its type"
+}
+
+@test "a cluster size is stale unless it comes with another function and other parameters" {
+    predict '{nodes: {a: {cluster: 2}}}' success
+    assert_diagnostic stale-update 23 "'a' changes its cluster from none to 2, but .* will still run without clusters"
+    predict '{nodes: {a: {cluster: 1}}}' success
+    assert_not_stale
+    sed -i 's/grid: 4/grid: 4, cluster: 4/' base.yaml
+    predict '{nodes: {a: {cluster: null, function: nop, args: null}}}' success
+    assert_diagnostic stale-update 14 'from 4 to none, but .* will still run in clusters of 4'
+    predict '{nodes: {a: {cluster: null, function: paired}}}' success
+    assert_diagnostic stale-update 14 'from 4 to 2, but .* may still'
+    predict '{nodes: {a: {cluster: null, function: paired, grid: 8}}}' success
+    assert_not_stale
+    predict '{nodes: {a: {cluster: 2, allow: stale-update}}}' success
+    assert_not_stale
 }
 
 @test "enabled that lands on another node is stale" {
@@ -176,4 +194,18 @@ params: {odd: -1}
 nodes: {a: {type: kernel, for: {k: 300000}, function: nop, cooperative: k == odd, after: a(k - 1) if k > 0}}
 EOF
     predict '{params: {odd: 1}}' attributes_changed 'a(1)' cooperative
+}
+
+@test "the prediction agrees with the driver's recorded answers" {
+    run "$PROGRAMS/update_pairs" judge <"$ROOT/tests/data/update_answers.txt"
+    assert_status 0
+    assert_report '.pairs >= 1000 and .wrong == 0 and .unknown <= .pairs / 50 and .node_types == 14'
+}
+
+@test "a recorded answer that differs is found out" {
+    sed '0,/ graph success 0 /s// graph not_supported 910 /' "$ROOT/tests/data/update_answers.txt" |
+        sed '/ not_supported 910 - -/q' >answers.txt
+    run "$PROGRAMS/update_pairs" judge <answers.txt
+    assert_status 1
+    assert_stdout '"wrong": 1,'
 }
