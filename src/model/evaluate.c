@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-// Names can refer to names, so these are not bounded by the parser's limits.
-enum { MOST_DEPTH = 2 * EXPR_MOST_HEIGHT, MOST_FORMULA_SIZE = EXPR_MOST_HEIGHT };
+// Names can refer to names, so these are not bounded by the parser's limits. One takes the stack of several operators.
+enum { MOST_DEPTH = 2 * EXPR_MOST_HEIGHT, NAME_DEPTH = 5, MOST_FORMULA_SIZE = EXPR_MOST_HEIGHT };
 
 Term term_number(Number number) {
     return (Term){TERM_NUMBER, .number = number};
@@ -256,9 +256,11 @@ Term evaluate(const Evaluation *evaluation, const Expr *syntax) {
     if (syntax->kind == EXPR_NUMBER)
         return term_number(syntax->number);
     Evaluation inner = *evaluation;
-    if (++inner.depth > MOST_DEPTH) {
-        EVALUATION_ERROR(evaluation, DIAG_LIMIT, syntax, "names and expressions are nested more than %d deep here",
-                         MOST_DEPTH);
+    inner.depth += syntax->kind == EXPR_NAME || syntax->kind == EXPR_CALL ? NAME_DEPTH : 1;
+    if (inner.depth > MOST_DEPTH) {
+        EVALUATION_ERROR(evaluation, DIAG_LIMIT, syntax,
+                         "names refer to names too deeply here: the limit is at most %d in a row",
+                         MOST_DEPTH / NAME_DEPTH);
         return FAILED;
     }
     switch (syntax->kind) {
