@@ -7,7 +7,8 @@ static bool can_run(const Workload *workload, const Device *device) {
     bool can = true;
     for (uint32_t i = 0; i < workload->stages->len && can; i++) {
         const Plan *plan = ((const Stage *)workload->stages->pdata[i])->plan;
-        can = features_require(device, plan) & buffers_fit(device, plan);
+        can = features_require(device, plan);
+        can &= buffers_fit(device, plan);
     }
     return can;
 }
