@@ -48,6 +48,7 @@ typedef enum {
     DIAG_STALE_UPDATE,
     DIAG_UPDATE,
     DIAG_CAPTURE,
+    DIAG_COMPARE,
     DIAG_EXPECT,
     DIAG_CUDA,
     DIAG_OUTPUT, // shown as "file": an output could not be written

@@ -36,6 +36,7 @@ static const struct {
     [DIAG_STALE_UPDATE] = {"stale-update", STATUS_BAD_INPUT},
     [DIAG_UPDATE] = {"update", STATUS_UNMET},
     [DIAG_CAPTURE] = {"capture", STATUS_BAD_INPUT},
+    [DIAG_COMPARE] = {"compare", STATUS_BAD_INPUT},
     [DIAG_EXPECT] = {"expect", STATUS_UNMET},
     [DIAG_CUDA] = {"cuda", STATUS_FAILED},
     [DIAG_OUTPUT] = {"file", STATUS_FAILED},

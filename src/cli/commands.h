@@ -6,6 +6,7 @@
 ExitStatus command_capture(char **argv);
 ExitStatus command_run(char **argv);
 ExitStatus command_check(char **argv);
+ExitStatus command_compare(char **argv);
 ExitStatus command_devices(char **argv);
 ExitStatus command_dot(char **argv);
 ExitStatus command_expand(char **argv);

@@ -21,6 +21,7 @@ static const Command COMMANDS[] = {
     {"dot", command_dot, "dot FILE", "draw the graph, as Graphviz source"},
     {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
     {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
+    {"compare", command_compare, "compare OLD.json NEW.json", "say what got slower or faster between two reports"},
     {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
     {"devices", command_devices, "devices", "list the GPUs and what each can run"},
 };

@@ -1,0 +1,64 @@
+// Two sets of JSON reports, time by time: slower, faster or the same.
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+
+#include <jansson.h>
+
+typedef enum { METRIC_WALL, METRIC_GPU, METRIC_LAUNCH, METRIC_UPDATE } Metric;
+
+// An alias is the time's key in a report.
+extern const Word METRIC_WORDS[];
+
+typedef enum {
+    VERDICT_SAME,
+    VERDICT_SLOWER,
+    VERDICT_FASTER,
+    VERDICT_ONLY_OLD,
+    VERDICT_ONLY_NEW,
+    VERDICT_COUNT
+} Verdict;
+
+// A median and its interval, from one report or from several of the same thing.
+typedef struct {
+    uint32_t reports; // 0 if this side has no such time
+    double median;
+    double low;
+    double high;
+} Estimate;
+
+typedef struct {
+    const char *file;
+    json_t *params;     // those that tell it from the file's other reports
+    const char *update; // NULL for the first graph
+    Estimate old;
+    Estimate new;
+    Verdict verdict;
+    bool is_unclear; // the same, but only because the intervals are too wide to tell
+} Difference;
+
+typedef struct {
+    const char *old_path;
+    const char *new_path;
+    Metric metric;
+    double threshold; // a share of the old median
+} CompareOptions;
+
+typedef struct {
+    CompareOptions options;
+    GArray *rows; // Difference
+    uint32_t counts[VERDICT_COUNT];
+    Arena *arena;
+} Differences;
+
+// After an error it has no rows.
+Differences *compare_reports(const CompareOptions *options, Diagnostics *diags);
+void differences_free(Differences *comparison);
+
+// 0.05 for 5% slower.
+static inline double difference_change(const Difference *difference) {
+    return difference->new.median / difference->old.median - 1;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Differences, differences_free)

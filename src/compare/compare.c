@@ -1,0 +1,201 @@
+// Pairs the times of two sides, and judges each pair.
+#include "times.h"
+
+#include "model/result.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { OLD, NEW, SIDES };
+
+// How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
+// old/a.yaml can meet new/a.yaml.
+typedef enum { BY_NOTHING, BY_NAME, BY_PATH } Naming;
+
+// All the times of one thing.
+typedef struct {
+    GPtrArray *times[SIDES];
+} Pool;
+
+typedef struct {
+    Naming naming;
+    json_t *varying; // for each file, the names of the params that differ between its reports on one side
+    GHashTable *pool_by_key;
+    GPtrArray *pools;
+} Pairing;
+
+static const Time *time_at(const Side *side, uint32_t index) {
+    return &g_array_index(side->times, Time, index);
+}
+
+static const char *file_key(const Time *time, Naming naming) {
+    const char *slash = strrchr(time->file, '/');
+    return naming == BY_NOTHING ? "" : naming == BY_NAME && slash ? slash + 1 : time->file;
+}
+
+static bool tells_files_apart(const Side *side, Naming naming) {
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < side->times->len; i++) {
+        const Time *time = time_at(side, i);
+        const char *other = g_hash_table_lookup(paths, file_key(time, naming));
+        if (other && strcmp(other, time->file) != 0)
+            return false;
+        g_hash_table_insert(paths, (gpointer)file_key(time, naming), (gpointer)time->file);
+    }
+    return true;
+}
+
+static void find_varying(const Pairing *pairing, const Side *side) {
+    json_auto_t *firsts = json_object();
+    for (uint32_t i = 0; i < side->times->len; i++) {
+        json_t *params = time_at(side, i)->params;
+        const char *file = file_key(time_at(side, i), pairing->naming);
+        if (!json_object_get(pairing->varying, file))
+            json_object_set_new(pairing->varying, file, json_object());
+        if (!json_object_get(firsts, file))
+            json_object_set(firsts, file, params);
+        for (void *at = json_object_iter(params); at; at = json_object_iter_next(params, at)) {
+            const char *name = json_object_iter_key(at);
+            if (!json_equal(json_object_iter_value(at), json_object_get(json_object_get(firsts, file), name)))
+                json_object_set_new(json_object_get(pairing->varying, file), name, json_true());
+        }
+    }
+}
+
+static json_t *telling_params(const Pairing *pairing, const Time *time) {
+    json_t *names = json_object_get(pairing->varying, file_key(time, pairing->naming));
+    json_t *params = json_object();
+    for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))
+        json_object_set(params, json_object_iter_key(at), json_object_get(time->params, json_object_iter_key(at)));
+    return params;
+}
+
+static void pool_free(gpointer data) {
+    Pool *pool = data;
+    g_ptr_array_unref(pool->times[OLD]);
+    g_ptr_array_unref(pool->times[NEW]);
+    g_free(pool);
+}
+
+static Pool *find_pool(const Pairing *pairing, const Time *time) {
+    json_auto_t *identity = json_pack("[s o s? i]", file_key(time, pairing->naming), telling_params(pairing, time),
+                                      time->update, (int)time->namesakes);
+    g_autofree char *key = json_dumps(identity, JSON_SORT_KEYS);
+    Pool *pool = g_hash_table_lookup(pairing->pool_by_key, key);
+    if (pool)
+        return pool;
+    pool = g_new(Pool, 1);
+    *pool = (Pool){{g_ptr_array_new(), g_ptr_array_new()}};
+    g_hash_table_insert(pairing->pool_by_key, g_steal_pointer(&key), pool);
+    g_ptr_array_add(pairing->pools, pool);
+    return pool;
+}
+
+// One run's interval knows nothing of what differs from process to process. That of several takes in their spread.
+static Estimate combine(const GPtrArray *times) {
+    g_autoptr(Arena) arena = arena_new();
+    double *medians = ARENA_NEW(arena, double, times->len);
+    double *lows = ARENA_NEW(arena, double, times->len);
+    double *highs = ARENA_NEW(arena, double, times->len);
+    for (uint32_t i = 0; i < times->len; i++) {
+        const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
+        medians[i] = estimate->median;
+        lows[i] = estimate->low;
+        highs[i] = estimate->high;
+    }
+    return (Estimate){times->len, stats_of(arena, medians, times->len).median,
+                      stats_of(arena, lows, times->len).ci95[0], stats_of(arena, highs, times->len).ci95[1]};
+}
+
+static void judge(Difference *difference, double threshold) {
+    const Estimate *old = &difference->old;
+    const Estimate *new = &difference->new;
+    if (!old->reports || !new->reports) {
+        difference->verdict = old->reports ? VERDICT_ONLY_OLD : VERDICT_ONLY_NEW;
+        return;
+    }
+    const double gain = new->median - old->median;
+    const bool is_large = fabs(gain) > threshold * old->median;
+    const bool is_apart = new->low > old->high || new->high < old->low;
+    difference->verdict = !is_large || !is_apart ? VERDICT_SAME : gain > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+    difference->is_unclear = is_large && !is_apart;
+}
+
+static void warn_of_setting(const json_t *old, const json_t *new, const char *key, const char *what,
+                            GHashTable *said, Diagnostics *diags) {
+    const json_t *values[SIDES] = {json_object_get(old, key), json_object_get(new, key)};
+    if (!values[OLD] || !values[NEW] || json_equal(values[OLD], values[NEW]) || !g_hash_table_add(said, (gpointer)key))
+        return;
+    g_autofree char *before = json_dumps(values[OLD], JSON_ENCODE_ANY);
+    g_autofree char *after = json_dumps(values[NEW], JSON_ENCODE_ANY);
+    // The second place only keeps one warning from counting as a repeat of another.
+    diag_pair_warning(diags, DIAG_COMPARE, NOWHERE, (Place){g_hash_table_size(said)},
+                      "the %s differ: %s before, %s now", what, before, after);
+}
+
+static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *diags) {
+    const Time *old = pool->times[OLD]->pdata[0];
+    const Time *new = pool->times[NEW]->pdata[0];
+    warn_of_setting(old->device, new->device, "name", "GPUs", said, diags);
+    warn_of_setting(old->device, new->device, "driver_version", "drivers", said, diags);
+    warn_of_setting(old->timing, new->timing, "batch", "values of --batch", said, diags);
+    warn_of_setting(old->timing, new->timing, "cold", "values of --cold", said, diags);
+}
+
+static void add_differences(Differences *comparison, const Pairing *pairing, Diagnostics *diags) {
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < pairing->pools->len; i++) {
+        const Pool *pool = pairing->pools->pdata[i];
+        const Time *time = pool->times[pool->times[NEW]->len ? NEW : OLD]->pdata[0];
+        Difference difference = {arena_strdup(comparison->arena, time->file), telling_params(pairing, time),
+                                 time->update ? arena_strdup(comparison->arena, time->update) : NULL,
+                                 combine(pool->times[OLD]), combine(pool->times[NEW])};
+        judge(&difference, comparison->options.threshold);
+        comparison->counts[difference.verdict]++;
+        g_array_append_val(comparison->rows, difference);
+        if (difference.old.reports && difference.new.reports)
+            warn_of_settings(pool, said, diags);
+    }
+}
+
+static void pair_sides(Differences *comparison, const Side sides[SIDES], Diagnostics *diags) {
+    json_auto_t *varying = json_object();
+    g_autoptr(GHashTable) pool_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(pool_free);
+    Pairing pairing = {BY_NOTHING, varying, pool_by_key, pools};
+    while (!tells_files_apart(&sides[OLD], pairing.naming) || !tells_files_apart(&sides[NEW], pairing.naming))
+        pairing.naming++;
+    for (int side = OLD; side < SIDES; side++)
+        find_varying(&pairing, &sides[side]);
+    for (int side = OLD; side < SIDES; side++)
+        for (uint32_t i = 0; i < sides[side].times->len; i++)
+            g_ptr_array_add(find_pool(&pairing, time_at(&sides[side], i))->times[side],
+                            (gpointer)time_at(&sides[side], i));
+    add_differences(comparison, &pairing, diags);
+}
+
+static void difference_clear(gpointer difference) {
+    json_decref(((Difference *)difference)->params);
+}
+
+Differences *compare_reports(const CompareOptions *options, Diagnostics *diags) {
+    Differences *comparison = g_new(Differences, 1);
+    *comparison = (Differences){*options, g_array_new(false, false, sizeof(Difference)), .arena = arena_new()};
+    g_array_set_clear_func(comparison->rows, difference_clear);
+    g_auto(Side) old;
+    g_auto(Side) new;
+    const bool has_old = side_read(&old, options->old_path, options->metric, diags);
+    if (!side_read(&new, options->new_path, options->metric, diags) || !has_old)
+        return comparison;
+    pair_sides(comparison, (const Side[]){old, new}, diags);
+    if (comparison->counts[VERDICT_ONLY_OLD] + comparison->counts[VERDICT_ONLY_NEW] == comparison->rows->len)
+        diag_help(diag_error(diags, DIAG_BAD_VALUE, NOWHERE, "%s and %s have no time in common", old.path, new.path),
+                  "reports are paired by their files, by the params that were swept, and by the names of updates");
+    return comparison;
+}
+
+void differences_free(Differences *comparison) {
+    g_array_unref(comparison->rows);
+    arena_free(comparison->arena);
+    g_free(comparison);
+}

@@ -1,0 +1,113 @@
+#include "times.h"
+
+#include "yaml/tree.h"
+
+#include <string.h>
+
+#define HOW_TO_WRITE "write it with 'cugraphrun run FILE --json'"
+
+const Word METRIC_WORDS[] = {
+    {"wall", "wall_us"}, {"gpu", "gpu_us"}, {"launch", "launch_us"}, {"update", "update_us"}, {NULL}};
+
+typedef struct {
+    Side *side;
+    const char *key; // of the time
+    Diagnostics *diags;
+    Place place; // of the report
+} Reading;
+
+static const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
+    time.timing = json_object_get(outcome, "timing");
+    json_t *stats = json_object_get(time.timing, reading->key);
+    if (!stats || json_is_null(stats))
+        return true;
+    Estimate *value = &time.estimate;
+    value->reports = 1;
+    if (json_unpack(stats, "{sF s[FF!]}", "median", &value->median, "ci95", &value->low, &value->high) != 0 ||
+        !(value->median > 0 && value->low <= value->high)) {
+        diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,
+                   "this report's %s needs a 'median' above 0 and a 'ci95' of [low, high]", reading->key);
+        return false;
+    }
+    g_array_append_val(reading->side->times, time);
+    return true;
+}
+
+static bool add_report(const Reading *reading, json_t *report) {
+    const json_t *version = json_object_get(report, "version");
+    if (json_number_value(version) != 1 || !json_is_string(json_object_get(report, "file"))) {
+        diag_help(diag_error(reading->diags, DIAG_BAD_VALUE, reading->place, "this is not a report of version 1"),
+                  HOW_TO_WRITE);
+        return false;
+    }
+    json_array_append(reading->side->reports, report);
+    Time time = {text_at(report, "file"), json_object_get(report, "params"),
+                 .device = json_object_get(report, "device")};
+    if (json_is_false(json_object_get(report, "ok")))
+        diag_warning(reading->diags, DIAG_COMPARE, reading->place,
+                     "this run of %s failed, so its times may be missing or mean little", time.file);
+    bool ok = add_time(reading, report, time);
+    const json_t *updates = json_object_get(report, "updates");
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(updates) && ok; i++) {
+        time.update = text_at(json_array_get(updates, i), "name");
+        time.namesakes = GPOINTER_TO_UINT(g_hash_table_lookup(seen, time.update));
+        g_hash_table_insert(seen, (gpointer)time.update, GUINT_TO_POINTER(time.namesakes + 1));
+        ok = add_time(reading, json_array_get(updates, i), time);
+    }
+    return ok;
+}
+
+static bool add_value(const Reading *reading, json_t *value) {
+    if (!json_is_array(value))
+        return add_report(reading, value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!add_report(reading, json_array_get(value, i)))
+            return false;
+    return true;
+}
+
+static bool add_values(Reading *reading, const char *text, size_t size) {
+    for (size_t at = 0, value_end = 0; at < size; at++) {
+        if (at >= value_end && !g_ascii_isspace(text[at])) {
+            json_error_t error;
+            json_auto_t *value = json_loadb(text + at, size - at, JSON_DISABLE_EOF_CHECK, &error);
+            if (!value) {
+                reading->place.line += (uint32_t)MAX(error.line - 1, 0);
+                diag_help(diag_error(reading->diags, DIAG_SYNTAX, reading->place, "this is not JSON: %s", error.text),
+                          HOW_TO_WRITE);
+            }
+            if (!value || !add_value(reading, value))
+                return false;
+            value_end = at + (size_t)error.position;
+        }
+        reading->place.line += text[at] == '\n';
+    }
+    return true;
+}
+
+bool side_read(Side *side, const char *path, Metric metric, Diagnostics *diags) {
+    *side = (Side){path, json_array(), g_array_new(false, false, sizeof(Time))};
+    g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
+    if (!bytes)
+        return false;
+    // Without its text: a report's one line is too long to show.
+    const uint16_t source = diag_add_source(diags, path, NULL);
+    Reading reading = {side, METRIC_WORDS[metric].aliases, diags, {1, 1, source}};
+    if (!add_values(&reading, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)))
+        return false;
+    if (!side->times->len)
+        diag_help(diag_error(diags, DIAG_BAD_VALUE, (Place){.source = source}, "no report here has a %s", reading.key),
+                  HOW_TO_WRITE ", and with more samples than 0");
+    return side->times->len;
+}
+
+void side_clear(Side *side) {
+    json_decref(side->reports);
+    g_clear_pointer(&side->times, g_array_unref);
+}

@@ -1,0 +1,27 @@
+// The times in a file of reports.
+#pragma once
+
+#include "compare/compare.h"
+
+// It points into the reports.
+typedef struct {
+    const char *file;
+    json_t *params;
+    const char *update;
+    uint32_t namesakes; // earlier updates of the report that have this name
+    const json_t *device;
+    const json_t *timing;
+    Estimate estimate;
+} Time;
+
+typedef struct {
+    const char *path;
+    json_t *reports;
+    GArray *times; // Time
+} Side;
+
+// The file may hold reports one after another, or lists of them. False after an error.
+bool side_read(Side *side, const char *path, Metric metric, Diagnostics *diags);
+void side_clear(Side *side);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)

@@ -1,0 +1,104 @@
+#include "report/comparison.h"
+
+#include "forms.h"
+
+#include "base/terminal.h"
+#include "report/json.h"
+#include "report/table.h"
+
+static const struct {
+    const char *name;
+    const char *text;
+    Style style;
+} VERDICTS[VERDICT_COUNT] = {
+    [VERDICT_SAME] = {"same", "same", STYLE_PLAIN},
+    [VERDICT_SLOWER] = {"slower", "slower", STYLE_BAD},
+    [VERDICT_FASTER] = {"faster", "faster", STYLE_GOOD},
+    [VERDICT_ONLY_OLD] = {"only_old", "only in the old", STYLE_WARNING},
+    [VERDICT_ONLY_NEW] = {"only_new", "only in the new", STYLE_WARNING},
+};
+
+static json_t *estimate_json(const Estimate *estimate) {
+    if (!estimate->reports)
+        return json_null();
+    return json_pack("{so s[oo] si}", "median", json_time(estimate->median), "ci95", json_time(estimate->low),
+                     json_time(estimate->high), "reports", (int)estimate->reports);
+}
+
+static json_t *comparison_json(const Differences *comparison, const Diagnostics *diags, ExitStatus status) {
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < comparison->rows->len; i++) {
+        const Difference *row = &g_array_index(comparison->rows, Difference, i);
+        json_array_append_new(list, json_pack("{so sO so so so so ss sb}", "file", json_text(row->file), "params",
+                                              row->params, "update", json_text(row->update), "old",
+                                              estimate_json(&row->old), "new", estimate_json(&row->new),
+                                              "change_percent", json_time(100 * difference_change(row)), "verdict",
+                                              VERDICTS[row->verdict].name, "unclear", row->is_unclear));
+    }
+    const CompareOptions *options = &comparison->options;
+    return json_pack("{si sb so so ss so so so}", "version", REPORT_VERSION, "ok", status == STATUS_OK, "old",
+                     json_text(options->old_path), "new", json_text(options->new_path), "metric",
+                     METRIC_WORDS[options->metric].aliases, "threshold_percent", json_time(100 * options->threshold),
+                     "comparisons", list, "diagnostics", diagnostics_json(diags));
+}
+
+static void add_params(Table *table, json_t *params) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (void *at = json_object_iter(params); at; at = json_object_iter_next(params, at)) {
+        const json_t *value = json_object_iter_value(at);
+        g_autofree char *other = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", json_object_iter_key(at),
+                               json_is_string(value) ? json_string_value(value) : other);
+    }
+    table_add(table, "%s", text->str);
+}
+
+static void add_estimate(Table *table, const Estimate *estimate) {
+    g_autofree char *width = g_strdup_printf("± %.1f%%", 50 * (estimate->high - estimate->low) / estimate->median);
+    table_add(table, "%s", estimate->reports ? format_time(estimate->median).text : "");
+    table_add(table, "%s", estimate->reports ? width : "");
+}
+
+static void add_row(Table *table, const Difference *row) {
+    table_add(table, "%s", row->file);
+    add_params(table, row->params);
+    table_add(table, "%s", row->update ? row->update : "");
+    add_estimate(table, &row->old);
+    add_estimate(table, &row->new);
+    g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * difference_change(row));
+    table_add(table, "%s", row->old.reports && row->new.reports ? change : "");
+    table_add(table, "%s%s", VERDICTS[row->verdict].text, row->is_unclear ? ", but too noisy to be sure" : "");
+}
+
+static void print_table(const Differences *comparison) {
+    static const char *const HEADINGS[] = {"file", "params", "update", "old", "", "new", "", "change", "verdict"};
+    const CompareOptions *options = &comparison->options;
+    printf("%s%s → %s%s: median %s time, threshold %g%%\n\n", terminal_style(stdout, STYLE_BOLD), options->old_path,
+           options->new_path, terminal_style(stdout, STYLE_PLAIN), METRIC_WORDS[options->metric].name,
+           100 * options->threshold);
+    g_autoptr(Table) table = table_new("lllrlrlrl");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(table, "%s", HEADINGS[i]);
+    for (uint32_t i = 0; i < comparison->rows->len; i++)
+        add_row(table, &g_array_index(comparison->rows, Difference, i));
+    table_print(table, "  ");
+    const char *separator = "\n  ";
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        if (!comparison->counts[verdict])
+            continue;
+        printf("%s%s%u %s%s", separator, terminal_style(stdout, VERDICTS[verdict].style), comparison->counts[verdict],
+               VERDICTS[verdict].text, terminal_style(stdout, STYLE_PLAIN));
+        separator = ", ";
+    }
+    putchar('\n');
+}
+
+ExitStatus print_comparison(const Differences *comparison, Diagnostics *diags, ReportForm form) {
+    const ExitStatus status = MAX(diag_status(diags), comparison->counts[VERDICT_SLOWER] ? STATUS_UNMET : STATUS_OK);
+    diag_print(diags, stderr);
+    if (form == REPORT_JSON)
+        json_print_line(comparison_json(comparison, diags, status));
+    else if (form == REPORT_TEXT && comparison->rows->len)
+        print_table(comparison);
+    return status;
+}

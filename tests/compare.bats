@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# `compare`, on reports with invented times.
+
+load helpers
+
+# report MEDIAN [JQ_EDIT]: one report, whose interval is the median ± 0.5.
+report() {
+    jq -nc --argjson median "$1" '
+        def timing($us): {batch: 1, wall_us: {median: $us, ci95: [$us - 0.5, $us + 0.5]}};
+        {version: 1, ok: true, file: "a.yaml", params: {}, device: {name: "One", driver_version: "13.0"},
+         timing: timing($median), updates: []} | '"${2:-.}"
+}
+
+# assert_verdicts JSON_LIST [OPTION...]
+assert_verdicts() {
+    tool_json compare old.json new.json "${@:2}"
+    assert_report "[.comparisons[].verdict] == $1"
+}
+
+@test "only a slowdown exits 1" {
+    report 100 >old.json
+    report 105 >new.json
+    assert_verdicts '["slower"]'
+    assert_status 1
+    assert_report '.ok == false and .diagnostics == [] and (.comparisons[0] | .change_percent == 5 and .new.median == 105)'
+    report 95 >new.json
+    assert_verdicts '["faster"]'
+    assert_status 0
+    report 102 >new.json
+    assert_verdicts '["same"]'
+    assert_status 0
+}
+
+@test "the threshold is a percentage, with or without its sign" {
+    report 100 >old.json
+    report 105 >new.json
+    assert_verdicts '["same"]' --threshold 6%
+    assert_verdicts '["same"]' --threshold 5
+    assert_verdicts '["slower"]' --threshold 4.5
+    for wrong in '' -1 5x nan inf; do
+        tool compare old.json new.json --threshold "$wrong"
+        assert_status 2
+        assert_stderr 'takes a percentage'
+    done
+}
+
+@test "intervals that overlap are the same, and the report says that it cannot tell" {
+    report 100 >old.json
+    report 110 '.timing.wall_us.ci95 = [100, 120]' >new.json
+    assert_verdicts '["same"]'
+    assert_report '.comparisons[0].unclear'
+    tool compare old.json new.json
+    assert_stdout '\+10.0% +same, but too noisy to be sure'
+}
+
+@test "sweep points and updates are paired, in any order" {
+    local updates='.updates = [{name: "u", timing: timing(50)}, {name: "u", timing: timing(70)}]'
+    { report 100 ".params = {n: 1, fixed: 1} | $updates" && report 200 '.params = {n: 2, fixed: 1}' &&
+        report 300 '.params = {n: 3, fixed: 1}'; } >old.json
+    { report 400 '.params = {n: 4, fixed: 2}' && report 150 '.params = {n: 2, fixed: 2}' &&
+        report 100 ".params = {n: 1, fixed: 2} | $updates | .updates[1].timing = timing(80)"; } >new.json
+    tool_json compare old.json new.json
+    assert_status 1
+    assert_report '[.comparisons[] | [.params, .update, .verdict]] == [[{n: 1}, null, "same"], [{n: 1}, "u", "same"],
+        [{n: 1}, "u", "slower"], [{n: 2}, null, "faster"], [{n: 3}, null, "only_old"], [{n: 4}, null, "only_new"]]'
+    tool compare old.json new.json
+    assert_stdout 'a.yaml +n=1 +u +70.00 µs +± 0.7% +80.00 µs +± 0.6% +\+14.3% +slower'
+    assert_stdout '2 same, 1 slower, 1 faster, 1 only in the old, 1 only in the new'
+}
+
+@test "files are paired by as little of their paths as tells them apart" {
+    report 100 >old.json
+    report 50 '.file = "tuned.yaml"' >new.json
+    assert_verdicts '["faster"]'
+    { report 100 '.file = "old/a.yaml"' && report 200 '.file = "old/b.yaml"'; } >old.json
+    { report 300 '.file = "new/b.yaml"' && report 100 '.file = "new/a.yaml"'; } >new.json
+    assert_verdicts '["same", "slower"]'
+    { report 100 '.file = "x/graph.yaml"' && report 200 '.file = "y/graph.yaml"'; } >old.json
+    { report 100 '.file = "y/graph.yaml"' && report 100 '.file = "x/graph.yaml"'; } >new.json
+    assert_verdicts '["same", "faster"]'
+}
+
+@test "repeated runs are pooled, and their spread counts" {
+    { report 100 && report 107 && report 101; } >old.json
+    report 106 >new.json
+    assert_verdicts '["same"]'
+    assert_report '.comparisons[0].old == {median: 101, ci95: [99.5, 107.5], reports: 3}'
+    report 109 >new.json
+    assert_verdicts '["slower"]'
+}
+
+@test "--metric picks the time" {
+    report 100 '.timing.gpu_us = timing(50).wall_us' >old.json
+    report 100 '.timing.gpu_us = timing(60).wall_us' >new.json
+    assert_verdicts '["same"]'
+    assert_verdicts '["slower"]' --metric gpu
+    tool_json compare old.json new.json --metric launch
+    assert_status 2
+    assert_diagnostic bad-value null 'no report here has a launch_us'
+}
+
+@test "another GPU, driver or method, and a failed run, are warned of" {
+    report 100 >old.json
+    report 100 '.device = {name: "Two", driver_version: "13.1"} | .timing.batch = 10 | .ok = false' >new.json
+    assert_verdicts '["same"]'
+    assert_status 0
+    assert_diagnostic compare null 'GPUs differ: "One" before, "Two" now'
+    assert_diagnostic compare null 'drivers differ'
+    assert_diagnostic compare null 'batch differ: 1 before, 10 now'
+    assert_diagnostic compare 1 'this run of a.yaml failed'
+}
+
+@test "reports may be indented, in a list, or on standard input" {
+    { report 100 '.params.n = 1' && report 200 '.params.n = 2'; } | jq . >old.json
+    jq --slurp . old.json >new.json
+    assert_verdicts '["same", "same"]'
+    tool_json compare - new.json <old.json
+    assert_report '.comparisons | length == 2'
+}
+
+@test "what is no report is refused at its line" {
+    report 100 >old.json
+    while IFS='|' read -r text code message; do
+        { report 100 && echo "$text"; } >new.json
+        tool_json compare old.json new.json
+        assert_status 2
+        assert_diagnostic "$code" 2 "$message"
+    done <<EOF
+nodes: {}|syntax|not JSON
+{"version": 2, "file": "a.yaml"}|bad-value|not a report
+[3]|bad-value|not a report
+$(report 0)|bad-value|median
+$(report 1 '.timing.wall_us.ci95 = [2]')|bad-value|ci95
+EOF
+    : >new.json
+    tool_json compare old.json new.json
+    assert_diagnostic bad-value null 'no report here'
+    tool_json compare old.json absent.json
+    assert_diagnostic file null 'cannot read absent.json'
+}
+
+@test "nothing in common is an error, not a pass" {
+    { report 100 '.params.n = 1' && report 200 '.params.n = 2'; } >old.json
+    report 100 '.params.n = 3' >new.json
+    tool_json compare old.json new.json
+    assert_status 2
+    assert_diagnostic bad-value null 'no time in common'
+}
+
+@test "it reads what run writes" {
+    graph <<<'{params: {n: 1}, nodes: {a: {type: empty}}, updates: [{name: again}]}'
+    LD_LIBRARY_PATH=$PROGRAMS/stub "$CUGRAPHRUN" graph.yaml -n 5 --sweep n=1,2 --json >old.json
+    cp old.json new.json
+    assert_verdicts '["same", "same", "same", "same"]'
+}
