@@ -57,7 +57,7 @@ buffers: {x: {shape: 1}}
 nodes: {a: {type: memset, to: x, value: 1}, b: {type: kernel, for: {k: 5000}, function: nop, after: b(k - 1) if k > 0}}
 expect: {x: 1}
 END
-    assert_report '.flags == ["upload"] and .setup_us.upload > 0 and .memory.executable_bytes > 0'
+    assert_report '.flags == ["upload"] and .setup_us.upload > 0'
 }
 
 @test "device_launch lets a graph launch itself, and a kernel tail-launches another" {

@@ -94,3 +94,8 @@ assert_stderr() {
 refute_stderr() {
     ! grep -Eq -- "$1" <<<"$stderr" || fail_showing_run "standard error not to match: $1"
 }
+
+# The tool gets the driver of tests/stub, whose header says how to steer it.
+use_stub() {
+    export LD_LIBRARY_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}

@@ -9,9 +9,13 @@ int device_count(Diagnostics *diags) {
     const char *help;
     const char *problem = driver_open(&help);
     int count = 0;
+    const CUresult result = problem ? CUDA_SUCCESS : driver.cuDeviceGetCount(&count);
     if (problem)
         diag_help(diag_error(diags, DIAG_NO_GPU, NOWHERE, "%s", problem), "%s", help);
-    else if (driver.cuDeviceGetCount(&count) != CUDA_SUCCESS || !count)
+    else if (result != CUDA_SUCCESS)
+        diag_error(diags, DIAG_NO_GPU, NOWHERE, "there is no usable GPU: cuDeviceGetCount failed with %s",
+                   driver_error_name(result));
+    else if (!count)
         diag_error(diags, DIAG_NO_GPU, NOWHERE, "the driver finds no GPU");
     return count;
 }

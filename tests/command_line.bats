@@ -1,0 +1,158 @@
+load helpers
+
+setup() {
+    common_setup
+    use_stub
+    graph <<'END'
+params: {n: 2, twice: 2 * n, kind: i32}
+buffers: {x: {dtype: $kind, shape: twice, init: n}}
+nodes: {a: {type: kernel, for: {k: n}, function: nop}}
+flags: [upload]
+END
+}
+
+@test "--version, and --help for the tool and for each command" {
+    tool --version
+    assert_stdout '^cugraphrun [0-9]+\.[0-9]+\.[0-9]+$'
+    tool --help
+    assert_status 0
+    mapfile -t commands < <(sed -nE 's/^  cugraphrun \[?([a-z]+).*/\1/p' <<<"$output")
+    ((${#commands[@]} >= 6))
+    for command in "${commands[@]}"; do
+        tool "$command" --help
+        assert_status 0
+        assert_stdout "cugraphrun $command"
+    done
+    tool
+    assert_status 2
+    assert_stderr 'Usage'
+}
+
+@test "run is the default, options stand on either side of the file, and - is standard input" {
+    local same='.params == {kind: "i32", n: 5, twice: 10} and .graph.nodes == 5 and .timing.samples == 2'
+    tool -n 2 graph.yaml --json -D n=5
+    assert_report "$same"
+    tool run --json -Dn=1 --samples=2 -Dn=5 -- graph.yaml
+    assert_report "$same"
+    tool - -n2 --json --define 'n=10 // 2' <graph.yaml
+    assert_report "$same"
+}
+
+@test "-D refuses a name that the file lacks, and a wrong value is shown where it was given" {
+    tool_json graph.yaml -D twise=1
+    assert_status 2
+    assert_stderr "no param 'twise'"
+    assert_stderr "did you mean 'twice'"
+    tool check graph.yaml -D 'n=1 +'
+    assert_status 2
+    assert_stderr '^<command line>:1:'
+    assert_stderr '-D n=1 \+'
+}
+
+@test "--flags replaces the file's flags, and none clears them" {
+    tool_json check graph.yaml --flags Use-Node-Priority,cudaGraphInstantiateFlagAutoFreeOnLaunch
+    assert_report '.flags == ["auto_free_on_launch", "use_node_priority"]'
+    tool_json check graph.yaml --flags none
+    assert_report '.flags == []'
+    tool check graph.yaml --flags uplaod
+    assert_status 2
+    assert_stderr "did you mean 'upload'"
+}
+
+@test "each mistake on the command line exits 2 and names the cause, in JSON too" {
+    while IFS='|' read -r arguments cause; do
+        read -ra words <<<"$arguments"
+        tool --json "${words[@]}"
+        assert_status 2
+        assert_stderr "$cause"
+        assert_report '.ok == false and (.diagnostics | length) == 1'
+    done <<'END'
+graph.yaml --frob|unknown option --frob
+graph.yaml -n|missing argument for -n
+graph.yaml -n 1.5|-n takes a whole number
+graph.yaml -n -1|-n takes a whole number
+graph.yaml --batch 0|--batch takes a whole number from 1
+graph.yaml --device first|--device takes a whole number
+graph.yaml --timeout 5|a duration with a unit
+graph.yaml --arch 90|such as sm_90
+graph.yaml -D n|NAME=VALUE
+graph.yaml --csv|exclude each other
+graph.yaml other.yaml|'other.yaml' is one argument too many
+|needs FILE
+missing.yaml|cannot read missing.yaml: No such file
+END
+    tool chekc graph.yaml
+    assert_status 2
+    assert_stderr "did you mean 'check'"
+}
+
+@test "check reports each file, and exits 2 if any is wrong" {
+    graph wrong.yaml <<<'nodes: {a: {type: kernal}}'
+    tool_json check wrong.yaml graph.yaml
+    assert_status 2
+    assert_reports '[.[] | [.file, .ok]] == [["wrong.yaml", false], ["graph.yaml", true]]'
+    assert_reports '.[1] | has("timing") or has("device") | not'
+}
+
+@test "-q prints no report, and -n 0 takes no sample" {
+    tool -q graph.yaml -n 1
+    assert_status 0
+    [[ -z $output ]]
+    STUB_LOG=calls tool_json graph.yaml -n 0
+    assert_report '.timing.samples == 0 and .setup_us.first_run > 0'
+    [[ $(grep -c cuGraphLaunch calls) == 1 ]]
+}
+
+@test "the text report has the GPU, the graph, set-up costs, times with units and each check" {
+    echo 'expect: {x: n, x(0): 0}' >>graph.yaml
+    tool graph.yaml -n 10
+    assert_status 1
+    assert_stdout '^graph.yaml on Stub, sm_90, CUDA 13.0$'
+    assert_stdout '2 nodes, 0 edges: 2 kernel'
+    assert_stdout 'instantiate [0-9.]+ [µm]?s'
+    assert_stdout '10 samples +median'
+    assert_stdout '^  gpu +1.000 ms'
+    assert_stdout '✓ x: 4 elements as expected'
+    assert_stdout '✗ x\(0\): 1 of 1 element wrong, largest error 2'
+    [[ $output != *$'\e'* ]]
+}
+
+@test "colour appears on a terminal only, and NO_COLOR turns it off" {
+    command -v script || skip "needs script(1)"
+    TERM=xterm NO_COLOR='' run script -qec "'$CUGRAPHRUN' check graph.yaml" /dev/null </dev/null
+    [[ $output == *$'\e[1m'* ]]
+    TERM=xterm NO_COLOR=1 run script -qec "'$CUGRAPHRUN' check graph.yaml" /dev/null </dev/null
+    [[ $output == *valid* && $output != *$'\e[1m'* ]]
+}
+
+@test "a report is one line of JSON whatever the names hold" {
+    local name=$'odd "name"\n\xff.yaml'
+    graph "$name" <<<'{name: "a \"b\"\n\\ é", params: {tenth: 0.1, third: 1 / 3, endless: inf}, nodes: {}}'
+    tool_json -n 1 "$name"
+    ((${#lines[@]} == 1))
+    assert_report '.name == "a \"b\"\n\\ é" and .file == "odd \"name\"\n\ufffd.yaml"'
+    assert_report '.params == {endless: null, tenth: 0.1, third: (1 / 3)} and .checks == [] and .updates == []'
+}
+
+@test "save refuses to overwrite what the run reads, or to write one path twice" {
+    head -c 4 /dev/zero >in.bin
+    ln -s in.bin link.bin
+    graph <<'END'
+params: {first: a.bin, second: b.bin}
+buffers: {x: {shape: 4, init: {file: in.bin}}}
+nodes: {}
+save:
+  x: $first
+  x(0): $second
+END
+    for path in in.bin link.bin graph.yaml; do
+        tool_json check graph.yaml -D first=$path
+        assert_diagnostic bad-value 5 'would overwrite a file that this run reads'
+    done
+    tool_json check graph.yaml -D second=./a.bin
+    assert_diagnostic bad-value 6 'saved to twice'
+    tool_json -n 0 graph.yaml --sweep first=c.bin,d.bin
+    assert_status 2
+    assert_diagnostic bad-value 6 'several points of the sweep'
+    [[ ! -e b.bin ]]
+}
