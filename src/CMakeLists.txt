@@ -18,9 +18,7 @@ else()
 endif()
 
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cli/*.c)
-if(COMMAND_SOURCES)
-  add_executable(cugraphrun ${COMMAND_SOURCES})
-  target_link_libraries(cugraphrun PRIVATE core)
-endif()
+add_executable(cugraphrun ${COMMAND_SOURCES})
+target_link_libraries(cugraphrun PRIVATE core)
 
 add_subdirectory(capture/inject)

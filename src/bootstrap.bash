@@ -17,6 +17,7 @@ is_installed() {
     libjansson-dev) pkg-config --exists jansson ;;
     libyaml-dev) pkg-config --exists yaml-0.1 ;;
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    dpkg-dev) command -v dpkg-shlibdeps || ! command -v dpkg ;;
     graphviz) command -v dot ;;
     python3-*) /usr/bin/python3 -c "import ${1#python3-}" ;;
     *) command -v "$1" ;;

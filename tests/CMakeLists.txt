@@ -10,12 +10,10 @@ endforeach()
 
 # A driver that only tests load, through LD_LIBRARY_PATH. It is never installed.
 file(GLOB STUB_SOURCES CONFIGURE_DEPENDS stub/*.c)
-if(STUB_SOURCES)
-  add_library(stub SHARED ${STUB_SOURCES})
-  target_compile_options(stub PRIVATE -Wno-unused-parameter)
-  set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)
-endif()
+add_library(stub SHARED ${STUB_SOURCES})
+target_compile_options(stub PRIVATE -Wno-unused-parameter)
+set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)
 
 # Without FUZZ these are compiled and not linked, so that every build keeps them in step with the code.
 file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS fuzz/fuzz_*.c)

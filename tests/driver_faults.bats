@@ -50,7 +50,7 @@ survives_failure_of() {
     case $status:$2 in
     0:*Destroy | 0:cuMemFree | 0:cuMemFreeHost | 0:*Release | 0:*Unload | 0:*Unmap | 0:cuMemAddressFree | 0:*Trim) ;;
     0:cuGraphExecUpdate | 0:cuGraphExecNodeSetParams) [[ $output == *'"cuda_error":"CUDA_ERROR_UNKNOWN"'* ]] ;;
-    5:cuInit | 5:cuDeviceGetCount | 3:*) [[ $stderr == *"$2"*CUDA_ERROR_UNKNOWN* && $output == *'"ok":false'* ]] ;;
+    5:cuInit | 5:cuDeviceGetCount | 5:cuDeviceGetAttribute | 3:*) [[ $stderr == *"$2"*CUDA_ERROR_UNKNOWN* && $output == *'"ok":false'* ]] ;;
     *) false ;;
     esac || fail_showing_run "a report of the failure of call $1, $2"
 }

@@ -46,7 +46,13 @@ char *feature_lack(const Device *device, Feature feature) {
     if (info->major < need->capability)
         return g_strdup_printf("compute capability %d.0, and this GPU has %d.%d", need->capability, info->major,
                                info->minor);
-    if (need->attribute_name && !device_attribute(device, need->attribute))
+    int has = true;
+    const CUresult result =
+        need->attribute_name ? driver.cuDeviceGetAttribute(&has, need->attribute, device->handle) : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS)
+        return g_strdup_printf("%s, for which cuDeviceGetAttribute failed with %s", need->attribute_name,
+                               driver_error_name(result));
+    if (!has)
         return g_strdup_printf("%s, which %s lacks with the driver for CUDA %s", need->attribute_name, info->name,
                                format_cuda_version(info->driver_version).text);
     return NULL;

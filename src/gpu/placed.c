@@ -78,8 +78,9 @@ static bool reserve(Device *device, Range range) {
     const bool is_reserved = CALL(device, cuMemAddressReserve, &address, bytes, 0, range.first, 0);
     if (is_reserved && address == range.first)
         return true;
-    if (is_reserved)
-        driver.cuMemAddressFree(address, bytes);
+    if (!is_reserved)
+        return device_fail(device, range.buffer->place, "address of the buffer", range.buffer->name);
+    driver.cuMemAddressFree(address, bytes);
     diag_help(diag_error(device->diags, DIAG_CUDA, range.buffer->place,
                          "'%s' cannot have its address 0x%" PRIx64 ": cuMemAddressReserve does not give 0x%" PRIx64
                          " to 0x%" PRIx64 " in this process",

@@ -1,0 +1,32 @@
+# Installs the libraries that BINARY needs beyond the C runtime, and their licences under DOCUMENTS.
+cmake_policy(VERSION 3.22)
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${BINARY} RESOLVED_DEPENDENCIES_VAR libraries
+  PRE_EXCLUDE_REGEXES "^lib(c|m|dl|rt|pthread|gcc_s)\\.so" "^ld-linux")
+
+# Debian keeps one file a package, which refers to the common licences by path. RPM lists a package's own.
+function(find_licences library out)
+  file(REAL_PATH ${library} real)
+  get_filename_component(name ${real} NAME)
+  execute_process(COMMAND dpkg --search "*/${name}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  if(owner MATCHES "^([^:]+):" AND EXISTS /usr/share/doc/${CMAKE_MATCH_1}/copyright)
+    file(REAL_PATH /usr/share/doc/${CMAKE_MATCH_1}/copyright copyright)
+    file(READ ${copyright} text)
+    string(REGEX MATCHALL "/usr/share/common-licenses/[-A-Za-z0-9.]*[A-Za-z0-9]" licences "${text}")
+    list(APPEND licences ${copyright})
+  else()
+    execute_process(COMMAND rpm --query --licensefiles --file ${real} OUTPUT_VARIABLE listed ERROR_QUIET)
+    string(REGEX MATCHALL "/usr/share/[^\n]+" licences "${listed}")
+  endif()
+  list(REMOVE_DUPLICATES licences)
+  set(${out} ${licences} PARENT_SCOPE)
+endfunction()
+
+foreach(library IN LISTS libraries)
+  get_filename_component(name ${library} NAME)
+  find_licences(${library} licences)
+  if(NOT licences)
+    message(FATAL_ERROR "Neither dpkg nor rpm knows the licence of ${library}, so it cannot go into the tarball")
+  endif()
+  file(INSTALL ${library} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib/cugraphrun FOLLOW_SYMLINK_CHAIN)
+  file(INSTALL ${licences} DESTINATION ${CMAKE_INSTALL_PREFIX}/${DOCUMENTS}/licences/${name} FOLLOW_SYMLINK_CHAIN)
+endforeach()
