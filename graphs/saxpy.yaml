@@ -1,17 +1,17 @@
-# The smallest useful graph: y += a * x on the GPU, then a copy to the host, checked element by element.
-params: {n: 1Mi, a: 2}
+# A first graph: y = a * x + y on the GPU, then a copy to the host, which is checked element by element.
+params: {n: 1Mi, a: 3}
 modules:
-  blas: |
-    __global__ void saxpy(int n, float a, const float *x, float *y) {
-      int i = blockIdx.x * blockDim.x + threadIdx.x;
-      if (i < n) y[i] += a * x[i];
+  vectors: |
+    __global__ void saxpy(float a, const float *x, float *y, size_t n) {
+      size_t k = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+      if (k < n) y[k] = fmaf(a, x[k], y[k]);
     }
 buffers:
-  x: {dtype: f32, shape: n, init: i % 7}
-  y: {dtype: f32, shape: n, init: 1}
-  out: {dtype: f32, shape: n, memory: pinned}
+  x: {dtype: f32, shape: n, init: {random: uniform}}
+  y: {dtype: f32, shape: n, init: i % 100}
+  result: {dtype: f32, shape: n, memory: pinned}
 nodes:
-  scale: {type: kernel, function: saxpy, threads: n, args: [n, a, x, y]}
-  fetch: {type: memcpy, from: y, to: out, after: scale}
+  compute: {type: kernel, function: saxpy, threads: n, args: [a, x, y, n]}
+  download: {type: memcpy, from: y, to: result, after: compute}
 expect:
-  out: a * x(i) + 1
+  result: {equals: a * x(i) + initial(y(i)), ulp: 1}
