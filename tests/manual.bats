@@ -1,0 +1,75 @@
+# The manual names all that the tool has, and its examples are right.
+load helpers
+
+# documented WORD...: each is a word in some page's source, where an option is written `Fl -name`.
+documented() {
+    local word missing=()
+    (($# > 5))
+    cat "$ROOT"/man/*.[1-9] >pages
+    for word; do
+        grep -qE -- "(^|[^-_[:alnum:]])${word/#--/-}([^-_[:alnum:]]|$)" pages || missing+=("$word")
+    done
+    [[ ${#missing[@]} == 0 ]] || { echo "not in the manual: ${missing[*]}" && false; }
+}
+
+commands() {
+    "$CUGRAPHRUN" --help | sed -nE 's/^  cugraphrun \[?([a-z]+).*/\1/p'
+}
+
+@test "every command has its entry, and every option is there" {
+    local options=()
+    for command in $(commands); do
+        grep -x ".It Cm $command" "$ROOT/man/cugraphrun.1"
+        mapfile -t -O ${#options[@]} options < <("$CUGRAPHRUN" "$command" --help | sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p')
+    done
+    documented "${options[@]}"
+}
+
+@test "every key and every word of a fixed set is there" {
+    tool schema
+    mapfile -t words < <(jq -r '.. | objects | (.properties? // {} | keys[]), (.enum? // [] | .[] | strings)' <<<"$output" |
+        grep -E '^[a-z][-a-z0-9_]*$' | sort -u)
+    documented "${words[@]}"
+}
+
+@test "every diagnostic code and exit status has its entry" {
+    mapfile -t codes < <(sed -nE 's/.*\[DIAG_[A-Z_]+\] = \{"([a-z-]+)".*/\1/p' "$ROOT/src/base/diag.c")
+    mapfile -t statuses < <(sed -nE 's/^ +STATUS_[A-Z_]+ = ([0-9]+),/\1/p' "$ROOT/include/base/diag.h")
+    ((${#codes[@]} > 20 && ${#statuses[@]} > 5))
+    for entry in "${codes[@]/#/Cm }" "${statuses[@]}"; do
+        grep -qx ".It $entry" "$ROOT/man/cugraphrun.1" || { echo "no entry: $entry" && false; }
+    done
+}
+
+@test "every JSON field is there" {
+    # Some need a GPU to appear, so they are taken from the printers: each name that has a value after it.
+    mapfile -t fields < <(cat "$ROOT"/src/report/*.c | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
+        grep -oE '"[a-z][a-z0-9_]*", ' | tr -d '", ' | sort -u)
+    use_stub
+    tool_json "$ROOT/graphs/decode.yaml" -D layers=1 -n 1 --raw
+    mapfile -t -O ${#fields[@]} fields < <(jq -r 'del(.params) | .. | objects | keys[]' <<<"$output")
+    documented "${fields[@]}"
+}
+
+@test "the graph files in the manual and the README pass check" {
+    awk '/^# [-a-z]+\.yaml$/ { file = $2 } /^\.Ed|^```/ { file = "" } file { print >file }' \
+        "$ROOT"/man/*.[1-9] "$ROOT/README.md"
+    tool_json check --strict ./*.yaml
+    assert_status 0
+    assert_reports 'length >= 4'
+}
+
+@test "the manual's recipes work as they are written" {
+    require_gpu
+    # shellcheck disable=SC2016 # awk's own variables
+    awk '/^\.Sh DIAGNOSTICS/ { exit } /^\.Ed/ { file = "" } /^# chain.yaml/ { file = $2 } /^load / { file = "user.bats" }
+        /^cugraphrun / { print >"recipes.sh" } file { print >file }' "$ROOT/man/cugraphrun.1"
+    sed -i "s|/usr/local/share/cugraphrun|$ROOT/src/package|" user.bats
+    PATH=${CUGRAPHRUN%/*}:$PATH
+    bats user.bats
+    # Whether two timings agree is not for a test to say.
+    sed -i 's/compare/compare --threshold 1000%/; s/--sweep/-n 3 &/' recipes.sh
+    bash -ex recipes.sh
+    [[ $(head -n 1 chain.csv) == *,length,*,wall_us_median,* && $(wc -l <chain.csv) == 12 ]]
+    jq -e '.ok and .graph.nodes == 4' seen.json
+}
