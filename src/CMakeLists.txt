@@ -7,7 +7,7 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAK
 set_source_files_properties(expr/ops.c PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
 set_source_files_properties(base/embedded.c PROPERTIES
   COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
-  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh")
+  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh;${PROJECT_SOURCE_DIR}/kernels/tune.cu")
 
 find_path(VULKAN_INCLUDE_DIRECTORY vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
 if(VULKAN_INCLUDE_DIRECTORY)

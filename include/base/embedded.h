@@ -3,6 +3,7 @@
 
 extern const char EMBEDDED_BUILTIN_CU[];
 extern const char EMBEDDED_CONDITION_CUH[];
+extern const char EMBEDDED_TUNE_CU[];
 
 // The built-in kernel that holds a stream while a launch is queued.
 #define GATE_KERNEL "cugraphrun_gate"

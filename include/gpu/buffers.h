@@ -26,6 +26,8 @@ void buffers_free(Buffers *buffers);
 bool buffers_fill(Buffers *buffers);
 // Takes what the buffers hold now as their initial data, and saves those that `is_written` marks.
 bool buffers_keep_initial(Buffers *buffers, const bool *is_written);
+// Marks those again, in a table that goes by buffer.
+void buffers_mark_written(const Buffers *buffers, bool *is_written);
 // Puts those back; the GPU's part is queued on stream 0.
 bool buffers_reset(Buffers *buffers);
 

@@ -104,6 +104,8 @@ typedef enum {
 
 extern const char *const SETUP_PHASE_NAMES[SETUP_PHASE_COUNT];
 
+typedef struct Tuning Tuning;
+
 // It refers to the plan and the diagnostics, and does not own them.
 typedef struct {
     Arena *arena;
@@ -118,8 +120,10 @@ typedef struct {
     uint64_t executable_bytes;
     uint64_t graph_peak_bytes;
     Outcome outcome;
-    GPtrArray *saved;   // paths
-    GPtrArray *updates; // UpdateOutcome
+    GPtrArray *saved;       // paths
+    GPtrArray *updates;     // UpdateOutcome
+    const char *slow_shape; // why `tune` is likely to help, or NULL
+    const Tuning *tuning;   // from `tune` alone
 } Result;
 
 Result *result_new(const char *file, Diagnostics *diags);

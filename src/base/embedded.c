@@ -6,3 +6,4 @@
 
 EMBED(EMBEDDED_BUILTIN_CU, "builtin.cu");
 EMBED(EMBEDDED_CONDITION_CUH, "condition.cuh");
+EMBED(EMBEDDED_TUNE_CU, "tune.cu");

@@ -11,3 +11,4 @@ ExitStatus command_devices(char **argv);
 ExitStatus command_dot(char **argv);
 ExitStatus command_expand(char **argv);
 ExitStatus command_schema(char **argv);
+ExitStatus command_tune(char **argv);

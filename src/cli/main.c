@@ -22,6 +22,7 @@ static const Command COMMANDS[] = {
     {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
     {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
     {"compare", command_compare, "compare OLD.json NEW.json", "say what got slower or faster between two reports"},
+    {"tune", command_tune, "tune FILE -o OUT.yaml", "find a faster graph that does the same work"},
     {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
     {"devices", command_devices, "devices", "list the GPUs and what each can run"},
 };

@@ -155,6 +155,11 @@ bool buffers_keep_initial(Buffers *buffers, const bool *is_written) {
     return device_wait(buffers->device);
 }
 
+void buffers_mark_written(const Buffers *buffers, bool *is_written) {
+    for (uint32_t i = 0; i < buffers->resets->len; i++)
+        is_written[g_array_index(buffers->resets, Reset, i).buffer] = true;
+}
+
 static bool put_back(const Buffers *buffers, const Reset *reset) {
     const Buffer *buffer = plan_buffer(buffers->plan, reset->buffer);
     const CUdeviceptr address = buffers->addresses[reset->buffer];

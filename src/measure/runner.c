@@ -27,20 +27,28 @@ void runner_free(Runner *runner) {
     g_free(runner);
 }
 
-void find_leftovers(const Exec *exec, GArray *addresses) {
+bool *find_unfreed(const Exec *exec) {
     const Build *build = exec->current;
     const Plan *plan = build->plan;
-    if (!plan->buffers->len || plan_buffer(plan, plan->buffers->len - 1)->memory != MEMORY_GRAPH)
-        return;
-    g_autofree bool *is_freed = g_new0(bool, plan->buffers->len);
+    bool *is_unfreed = g_new0(bool, plan->buffers->len + 1);
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        is_unfreed[i] = plan_buffer(plan, i)->memory == MEMORY_GRAPH && build->addresses[i];
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         if (node->type == NODE_FREE && build->execs[plan_graph(plan, node->graph)->root])
-            is_freed[node->buffer] = true;
+            is_unfreed[node->buffer] = false;
     }
+    return is_unfreed;
+}
+
+void find_leftovers(const Exec *exec, GArray *addresses) {
+    const Plan *plan = exec->current->plan;
+    if (!plan->buffers->len || plan_buffer(plan, plan->buffers->len - 1)->memory != MEMORY_GRAPH)
+        return;
+    g_autofree bool *is_unfreed = find_unfreed(exec);
     for (uint32_t i = 0; i < plan->buffers->len; i++)
-        if (plan_buffer(plan, i)->memory == MEMORY_GRAPH && build->addresses[i] && !is_freed[i])
-            g_array_append_val(addresses, build->addresses[i]);
+        if (is_unfreed[i])
+            g_array_append_val(addresses, exec->current->addresses[i]);
 }
 
 bool free_leftovers(const Runner *runner) {

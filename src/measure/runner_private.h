@@ -2,7 +2,9 @@
 
 #include "measure/runner.h"
 
-// Appends the addresses of the graph memory that the executable graphs allocate and do not free.
+// By buffer, whether it is graph memory that the executable graphs allocate and do not free. The caller frees it.
+bool *find_unfreed(const Exec *exec);
+// Appends the addresses of those.
 void find_leftovers(const Exec *exec, GArray *addresses);
 // In the order of stream 0.
 bool free_leftovers(const Runner *runner);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "gpu/features.h"
+#include "tune/rewrite.h"
 
 static bool can_run(const Workload *workload, const Device *device) {
     bool can = true;
@@ -106,6 +107,7 @@ void pipeline_run(Workload *workload, const RunOptions *options, Printer *printe
     pipeline_watch(workload, printer);
     g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
     g_autoptr(Runner) runner = device ? pipeline_start(workload, device) : NULL;
+    result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
     if (runner && runner_save(runner, result->saved) &&
         outcome_time(runner, options, "", result->arena, &result->outcome))
         run_updates(workload, runner, options);

@@ -1,10 +1,10 @@
 #include "pipeline/views.h"
 
+#include "flat.h"
+
 #include "base/output.h"
 #include "pipeline/check.h"
-#include "plan/resolve.h"
 #include "report/dot.h"
-#include "report/expand.h"
 
 #include <string.h>
 
@@ -14,9 +14,7 @@ typedef GString *Render(Workload *workload, const ViewOptions *options);
 static void deliver(const Workload *workload, const GString *text, const char *output) {
     if (!output)
         fwrite(text->str, 1, text->len, stdout);
-    else if (plan_same_file(output, workload->options->path) || plan_reads_file(workload->first->plan, output))
-        diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE, "writing to '%s' would overwrite an input", output);
-    else
+    else if (require_not_input(workload, output))
         output_write(output, text->str, text->len, NOWHERE, workload->diags);
 }
 
@@ -65,35 +63,13 @@ static GString *render_dot(Workload *workload, const ViewOptions *options) {
     return text;
 }
 
-// The workload's own plans have their condition kernels by now.
-static Plan *plan_again(const Workload *workload, const Stage *stage, PlanPurpose purpose, uint64_t launch) {
-    Plan *plan = plan_resolve(stage->root, purpose, launch, NULL, workload->diags);
-    plan_request(plan, workload->compiler);
-    plan_bind(plan, workload->diags);
-    return plan;
-}
-
-static void add_launches(Expansion *expansion, const Workload *workload, const Stage *stage) {
-    for (uint32_t launch = 0; launch < stage->launch_plans->len; launch++) {
-        g_autoptr(Plan) plan = plan_again(workload, stage, PURPOSE_LAUNCH, launch);
-        expansion_add_launch(expansion, plan);
-    }
-}
-
 static GString *render_flat(Workload *workload, const ViewOptions *options) {
     g_autofree char *folder = options->output ? g_path_get_dirname(options->output) : NULL;
     g_autoptr(Expansion) expansion = expansion_new(folder);
     expansion_add_stage(expansion, workload->first->plan, NULL, false);
     if (!workload_prepare(workload))
         return NULL;
-    add_launches(expansion, workload, workload->first);
-    for (uint32_t i = 0; i < workload->updates->len; i++) {
-        const PlannedUpdate *update = &g_array_index(workload->updates, PlannedUpdate, i);
-        const bool is_dropped = i + 1 < workload->updates->len && update[1].from != update->to;
-        g_autoptr(Plan) plan = plan_again(workload, update->to, PURPOSE_UPDATE, 0);
-        expansion_add_stage(expansion, plan, update->step, is_dropped);
-        add_launches(expansion, workload, update->to);
-    }
+    expand_later_plans(expansion, workload, NULL);
     return expansion_finish(expansion, workload->diags);
 }
 

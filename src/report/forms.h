@@ -18,8 +18,12 @@ void line_end(const Line *line);
 
 void print_text(const Result *result);
 json_t *result_to_json(const Result *result, bool has_samples);
+json_t *stats_json(const Stats *stats, bool has_samples);
 json_t *device_json(const DeviceInfo *device);
 json_t *diagnostics_json(const Diagnostics *diags);
+
+void print_tuning(const Result *result);
+json_t *tuning_json(const Tuning *tuning);
 
 // Rows of CSV, and of a sweep's table: one for the first graph and one for each update that was run.
 void print_csv_header(const char *const *swept);

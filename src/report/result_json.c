@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static json_t *stats_json(const Stats *stats, bool has_samples) {
+json_t *stats_json(const Stats *stats, bool has_samples) {
     if (!stats->count)
         return json_null();
     json_t *object = json_pack("{so so so so so so so s[oo]}", "median", json_time(stats->median), "mean",
@@ -159,6 +159,8 @@ json_t *result_to_json(const Result *result, bool has_samples) {
     for (uint32_t i = 0; i < result->updates->len; i++)
         json_array_append_new(updates, update_json(result->updates->pdata[i], has_samples));
     json_object_set_new(object, "updates", updates);
+    if (result->tuning)
+        json_object_set_new(object, "tune", tuning_json(result->tuning));
     json_object_set_new(object, "diagnostics", diagnostics_json(result->diags));
     return object;
 }

@@ -178,11 +178,18 @@ void print_text(const Result *result) {
         return;
     print_title(result);
     print_graph(result);
+    if (result->tuning) {
+        print_tuning(result);
+        return;
+    }
     if (result->device)
         print_costs(result);
     if (result->outcome.timing.samples)
         print_timing(&result->outcome.timing);
     print_warnings(&result->outcome.timing, "  ");
+    if (result->slow_shape)
+        printf("  %sHint:%s %s, which makes a launch slow; 'cugraphrun tune' looks for a faster shape.\n",
+               style(STYLE_NOTE), style(STYLE_PLAIN), result->slow_shape);
     if (result->outcome.checks->len || result->saved->len)
         putchar('\n');
     print_checks(result->outcome.checks, "  ");

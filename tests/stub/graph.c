@@ -1,6 +1,12 @@
 // Graphs keep their nodes and the graphs in those, so that handles can be listed, and nothing else.
 #include "stub.h"
 
+#include <unistd.h>
+
+struct CUgraphExec_st {
+    size_t node_count;
+};
+
 struct CUgraphNode_st {
     CUgraphNode earlier;
     unsigned nested_count;
@@ -97,8 +103,15 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *exec, CUgraph graph, CUDA_GRA
         params->hErrNode_out = graph->last;
         return CUDA_ERROR_INVALID_VALUE;
     }
-    *exec = malloc(1);
+    *exec = malloc(sizeof **exec);
+    (*exec)->node_count = graph->count;
     return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+    if (exec->node_count == (size_t)stub_setting("STUB_SLOW", -1))
+        usleep(1000);
+    return stub_enter(__func__);
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info) {
@@ -114,7 +127,6 @@ SUCCEEDS(cuGraphConditionalHandleCreate, (CUgraphConditionalHandle *handle, CUgr
 SUCCEEDS(cuGraphKernelNodeSetAttribute, (CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value))
 DESTROYS(cuGraphExecDestroy, CUgraphExec)
 SUCCEEDS(cuGraphUpload, (CUgraphExec exec, CUstream stream))
-SUCCEEDS(cuGraphLaunch, (CUgraphExec exec, CUstream stream))
 SUCCEEDS(cuGraphExecNodeSetParams, (CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *params))
 SUCCEEDS(cuGraphNodeSetEnabled, (CUgraphExec exec, CUgraphNode node, unsigned is_enabled))
 // clang-format on

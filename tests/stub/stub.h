@@ -4,6 +4,7 @@
 //   STUB_FAIL=CALL           fails that call: the N-th of all, every one of a NAME, or the N-th of a name, NAME:N
 //   STUB_ERROR=N             with this CUresult; default CUDA_ERROR_UNKNOWN
 //   STUB_HANG=CALL           never returns from that call
+//   STUB_SLOW=N              a launch of a graph with just N nodes takes a millisecond
 //   STUB_UPDATE_RESULT=N     cuGraphExecUpdate gives this CUgraphExecUpdateResult, at the graph's last node
 //   STUB_INSTANTIATE_RESULT=N    likewise cuGraphInstantiateWithParams
 //   STUB_VERSION=N, STUB_MAJOR=N, STUB_LACKS=N     the driver's version, the compute capability, an attribute that is 0

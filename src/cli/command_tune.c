@@ -1,0 +1,47 @@
+#include "commands.h"
+#include "options.h"
+
+#include "pipeline/tune.h"
+
+#include <string.h>
+
+#define DEFAULT_BUDGET "30s"
+
+static bool check_output(const Options *options, const char *output) {
+    if (!output || !*output)
+        return usage_error(options, "%s needs -o OUT.yaml", g_get_prgname());
+    return strcmp(output, "-") != 0 || usage_error(options, "-o takes a file, since standard output has the report");
+}
+
+ExitStatus command_tune(char **argv) {
+    g_autofree char *output = NULL;
+    g_autofree char *budget = NULL;
+    g_autofree char *batch = NULL;
+    gboolean is_cold = false;
+    const GOptionEntry own[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the graph to this file", "OUT.yaml"},
+        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
+         "About how long to search; 0 is no limit (default " DEFAULT_BUDGET ")", "TIME"},
+        {"batch", 0, 0, G_OPTION_ARG_FILENAME, &batch, "Tune for N runs back to back, in place of one alone", "N"},
+        {"cold", 0, 0, G_OPTION_ARG_NONE, &is_cold, "Flush L2 before each run"},
+        {0},
+    };
+    const Usage usage = {"FILE -o OUT.yaml",
+                         "Times other shapes of the graph that keep all its orderings, and writes the fastest.",
+                         OPTIONS_LOAD | OPTIONS_UPDATE | OPTIONS_JSON | OPTIONS_DEVICE,
+                         own,
+                         1,
+                         1};
+    g_auto(Options) options = {0};
+    TuneOptions tune = {.run.sampling.batch = 1};
+    if (!options_parse(argv, &usage, &options) || !check_output(&options, output) ||
+        !options_read_duration(&options, "--budget", budget ? budget : DEFAULT_BUDGET, &tune.budget_us) ||
+        !options_read_count(&options, "--batch", batch, 1, &tune.run.sampling.batch))
+        return STATUS_BAD_INPUT;
+    tune.output = output;
+    tune.run.device = options.device;
+    tune.run.sampling.is_cold = is_cold;
+    Printer *printer = printer_new(options.report, NULL);
+    pipeline_tune(&options.load, &tune, printer);
+    return printer_finish(printer);
+}

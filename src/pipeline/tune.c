@@ -1,0 +1,123 @@
+#include "flat.h"
+#include "tuner.h"
+
+#include "base/clock.h"
+#include "base/output.h"
+#include "base/terminal.h"
+#include "report/tuning.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+// After the first, to find the buffers whose bytes differ from run to run.
+enum { STEADYING_RUNS = 3 };
+
+// A mistake here is not to be found after the search.
+static void check_output(const Workload *workload, const char *output) {
+    const Plan *plan = workload->first->plan;
+    require_not_input(workload, output);
+    for (uint32_t i = 0; i < plan->saves->len; i++)
+        if (plan_same_file(plan_save(plan, i)->path, output))
+            diag_error(workload->diags, DIAG_BAD_VALUE, plan_save(plan, i)->place,
+                       "'%s' is where this is saved, and cannot hold the graph too", output);
+    g_autofree char *parent = g_path_get_dirname(output);
+    g_autofree char *folder = g_strconcat(parent, "/", NULL);
+    const bool is_folder = g_file_test(output, G_FILE_TEST_IS_DIR);
+    if (is_folder || access(g_file_test(output, G_FILE_TEST_EXISTS) ? output : folder, W_OK) != 0)
+        diag_error(workload->diags, DIAG_OUTPUT, NOWHERE, "cannot write %s: %s", output,
+                   g_strerror(is_folder ? EISDIR : errno));
+}
+
+static GString *recipe_text(const Tuner *tuner, Recipe recipe) {
+    g_auto(Candidate) candidate = candidate_new(tuner, recipe);
+    return candidate_text(tuner, &candidate, tuner->workload->diags);
+}
+
+static bool start_original(Tuner *tuner) {
+    const Workload *workload = tuner->workload;
+    Tuning *tuning = tuner->tuning;
+    Runner *runner = tuner->original = tuner_start(tuner, workload->first);
+    if (!runner || !runner_check(runner, "", workload->result->outcome.checks) || diag_error_count(workload->diags))
+        return false;
+    tuning->instantiate_us = runner->exec->times.instantiate_us;
+    tuner->snapshot = snapshot_new(runner);
+    if (!tuner->snapshot)
+        return false;
+    const uint32_t written = snapshot_buffer_count(tuner->snapshot);
+    for (uint32_t i = 0; i < STEADYING_RUNS; i++)
+        if (!run_again(runner) || !snapshot_keep_steady(tuner->snapshot, runner))
+            return false;
+    tuning->steady_buffers = snapshot_buffer_count(tuner->snapshot);
+    tuning->varying_buffers = written - tuning->steady_buffers;
+    return runner_check(runner, " in a later run", workload->result->outcome.checks) &&
+           !diag_error_count(workload->diags) && runner_reset(runner, false);
+}
+
+static void close_context(Tuner *tuner) {
+    g_clear_pointer(&tuner->snapshot, snapshot_free);
+    g_clear_pointer(&tuner->original, runner_free);
+    g_clear_pointer(&tuner->device, device_free);
+    g_ptr_array_set_size(tuner->compilers, 0);
+}
+
+static bool renew_context(Tuner *tuner) {
+    close_context(tuner);
+    tuner->device = device_find(tuner->options->run.device, tuner->workload->diags);
+    return tuner->device && device_open(tuner->device) && start_original(tuner);
+}
+
+// The best of many trials is partly luck. A new context also forgets whatever the other candidates did to the driver.
+static bool confirm(Tuner *tuner, Recipe recipe) {
+    progress_show("confirming", 0);
+    if (!renew_context(tuner))
+        return false;
+    g_auto(Candidate) candidate = candidate_new(tuner, recipe);
+    tuner->tuning->confirmation = trial_new(tuner, &candidate);
+    return trial_run(tuner, &candidate, (DuelLimits){confirmation_us(tuner)}, tuner->tuning->confirmation);
+}
+
+static void write_output(const Tuner *tuner, const GString *graph) {
+    const Workload *workload = tuner->workload;
+    g_autoptr(GString) text = tuning_header(workload->result);
+    g_string_append_len(text, graph->str, (gssize)graph->len);
+    tuner->tuning->is_written = output_write(tuner->options->output, text->str, text->len, NOWHERE, workload->diags);
+}
+
+static uint32_t count_held(const Tuner *tuner) {
+    g_autoptr(Plan) plan = plan_again(tuner->workload, tuner->workload->first, PURPOSE_FILE, 0);
+    return rewrite_count_held(plan, &tuner->evidence);
+}
+
+static void tune(Tuner *tuner) {
+    Tuning *tuning = tuner->tuning;
+    g_autoptr(GString) unchanged = recipe_text(tuner, (Recipe){0});
+    if (!unchanged || !start_original(tuner))
+        return;
+    tuning->held_nodes = count_held(tuner);
+    tuner->workload->result->tuning = tuning;
+    Recipe best;
+    const bool ok = search_recipes(tuner, &best) && (recipe_is_empty(best) || confirm(tuner, best));
+    tuning->spent_us = monotonic_us() - tuner->start_us;
+    g_autoptr(GString) faster = ok && tuning_winner(tuning) ? recipe_text(tuner, best) : NULL;
+    if (ok)
+        write_output(tuner, faster ? faster : unchanged);
+}
+
+void pipeline_tune(const LoadOptions *load, const TuneOptions *options, Printer *printer) {
+    g_autoptr(Workload) workload = workload_new(load);
+    g_autoptr(GPtrArray) trials = g_ptr_array_new();
+    g_autoptr(GPtrArray) compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free);
+    Tuning tuning = {options->output, .budget_us = options->budget_us, .spent_us = NAN, .trials = trials};
+    Tuner tuner = {workload, options, &tuning, {workload->races}, monotonic_us(), .compilers = compilers};
+    pipeline_watch(workload, printer);
+    if (workload_resolve(workload, NULL))
+        check_output(workload, options->output);
+    tuner.device = pipeline_open_device(workload, &options->run, printer);
+    if (tuner.device)
+        tune(&tuner);
+    close_context(&tuner);
+    pipeline_watch(NULL, NULL);
+    progress_clear();
+    printer_add(printer, workload->result);
+}

@@ -1,0 +1,143 @@
+// Which recipes are tried: each rewrite alone, then together, then the neighbours of the best.
+#include "tuner.h"
+
+#include "base/clock.h"
+#include "base/terminal.h"
+
+#include <string.h>
+
+// The likeliest first, in case the budget ends.
+static const uint32_t CHAIN_COUNTS[] = {16, 32, 8, 64, 4, 2, 1};
+// Of the best number of chains, in quarters.
+static const uint32_t NEIGHBOURS[] = {8, 6, 3};
+
+enum { STEP_COUNT = 2 * G_N_ELEMENTS(CHAIN_COUNTS) + 2 * (size_t)REWRITE_COUNT + G_N_ELEMENTS(NEIGHBOURS) + 1 };
+
+// A recipe must gain this share for each rewrite in it, so that none is kept by chance.
+static const double REWRITE_PRICE = 0.01;
+static const double MOST_TRIAL_US = 500e3;
+static const double MOST_CONFIRMATION_US = 1.5e6;
+static const double GOOD_ENOUGH = 0.003;
+
+typedef struct {
+    Tuner *tuner;
+    GArray *recipes; // one for each trial
+    Recipe best;
+    double best_score;
+    uint32_t best_chains; // of the best recipe that has any
+    double best_chains_score;
+    double longest_trial_us;
+    uint32_t step;
+    bool has_failed;
+} Search;
+
+static double share_of_budget(const Tuner *tuner, double share, double most_us) {
+    return tuner->options->budget_us ? MIN(share * tuner->options->budget_us, most_us) : most_us;
+}
+
+double confirmation_us(const Tuner *tuner) {
+    return share_of_budget(tuner, 0.1, MOST_CONFIRMATION_US);
+}
+
+// The confirmation takes as long as a trial, and more to start the original again.
+static bool can_afford_trial(const Search *search) {
+    const Tuner *tuner = search->tuner;
+    const double needed = 2 * search->longest_trial_us + tuner->tuning->instantiate_us + confirmation_us(tuner);
+    return !search->recipes->len || !tuner->options->budget_us ||
+           monotonic_us() - tuner->start_us + needed < tuner->options->budget_us;
+}
+
+static const Trial *find_trial(const Search *search, Recipe recipe) {
+    for (uint32_t i = 0; i < search->recipes->len; i++)
+        if (memcmp(&g_array_index(search->recipes, Recipe, i), &recipe, sizeof recipe) == 0)
+            return search->tuner->tuning->trials->pdata[i];
+    return NULL;
+}
+
+static bool is_timed(const Trial *trial) {
+    return trial &&
+           (trial->verdict == VERDICT_FASTER || trial->verdict == VERDICT_SAME || trial->verdict == VERDICT_SLOWER);
+}
+
+static void rank(Search *search, Recipe recipe, const Trial *trial) {
+    const double score = is_timed(trial) ? trial->duel.speedup.median * (1 - REWRITE_PRICE * trial->rewrite_count) : 0;
+    if (recipe.use[REWRITE_CHAINS] && score > search->best_chains_score) {
+        search->best_chains = recipe.use[REWRITE_CHAINS];
+        search->best_chains_score = score;
+    }
+    if (trial->verdict == VERDICT_FASTER && score > search->best_score) {
+        search->best = recipe;
+        search->best_score = score;
+    }
+}
+
+// NULL if it changes nothing, or the search is over.
+static const Trial *try_recipe(Search *search, Recipe recipe) {
+    Tuner *tuner = search->tuner;
+    if (search->has_failed || tuner->tuning->is_cut_short)
+        return NULL;
+    progress_enter(search->step++, STEP_COUNT);
+    const double start = monotonic_us();
+    g_auto(Candidate) candidate = candidate_new(tuner, recipe);
+    const Trial *earlier = find_trial(search, candidate.recipe);
+    if (earlier || recipe_is_empty(candidate.recipe))
+        return earlier;
+    tuner->tuning->is_cut_short = !can_afford_trial(search);
+    if (tuner->tuning->is_cut_short)
+        return NULL;
+    Trial *trial = trial_new(tuner, &candidate);
+    g_ptr_array_add(tuner->tuning->trials, trial);
+    g_array_append_val(search->recipes, candidate.recipe);
+    const DuelLimits limits = {share_of_budget(tuner, 1.0 / STEP_COUNT, MOST_TRIAL_US), GOOD_ENOUGH};
+    search->has_failed = !trial_run(tuner, &candidate, limits, trial);
+    rank(search, candidate.recipe, trial);
+    search->longest_trial_us = MAX(search->longest_trial_us, monotonic_us() - start);
+    return trial;
+}
+
+static Recipe with(Recipe recipe, Rewrite rewrite, uint32_t use) {
+    recipe.use[rewrite] = use;
+    return recipe;
+}
+
+// Gives those that come before the chains and do no harm. No chain can pass through a child, so that one counts anyway.
+static Recipe try_each_alone(Search *search) {
+    const Recipe none = {0};
+    Recipe harmless = {0};
+    try_recipe(search, with(none, REWRITE_CHAINS, CHAIN_COUNTS[0]));
+    for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++) {
+        const Trial *trial = rewrite == REWRITE_CHAINS ? NULL : try_recipe(search, with(none, rewrite, 1));
+        harmless.use[rewrite] = rewrite < REWRITE_CHAINS && is_timed(trial) &&
+                                (trial->verdict != VERDICT_SLOWER || rewrite == REWRITE_CHILDREN);
+    }
+    for (size_t i = 1; i < G_N_ELEMENTS(CHAIN_COUNTS); i++)
+        try_recipe(search, with(none, REWRITE_CHAINS, CHAIN_COUNTS[i]));
+    return harmless;
+}
+
+static void try_together(Search *search, Recipe harmless) {
+    for (size_t i = 0; i < G_N_ELEMENTS(CHAIN_COUNTS); i++)
+        try_recipe(search, with(harmless, REWRITE_CHAINS, CHAIN_COUNTS[i]));
+    try_recipe(search, harmless);
+    try_recipe(search, with(harmless, REWRITE_ENDS, 1));
+}
+
+static void try_neighbours(Search *search) {
+    for (Rewrite rewrite = REWRITE_COUNT; rewrite-- > 0;) {
+        const uint32_t use = rewrite == REWRITE_CHAINS ? search->best_chains : 1;
+        try_recipe(search, with(search->best, rewrite, search->best.use[rewrite] ? 0 : use));
+    }
+    const Recipe centre = search->best;
+    for (size_t i = 0; i < G_N_ELEMENTS(NEIGHBOURS); i++)
+        try_recipe(search, with(centre, REWRITE_CHAINS, centre.use[REWRITE_CHAINS] * NEIGHBOURS[i] / 4));
+}
+
+bool search_recipes(Tuner *tuner, Recipe *best) {
+    g_autoptr(GArray) recipes = g_array_new(false, false, sizeof(Recipe));
+    Search search = {tuner, recipes};
+    try_together(&search, try_each_alone(&search));
+    try_neighbours(&search);
+    progress_enter(0, 0);
+    *best = search.best;
+    return !search.has_failed;
+}

@@ -1,0 +1,161 @@
+// The report of `tune`, as text, as JSON and at the top of its file.
+#include "report/tuning.h"
+
+#include "forms.h"
+
+#include "base/terminal.h"
+#include "report/json.h"
+#include "report/table.h"
+
+#include <math.h>
+
+static const char *const VERDICTS[] = {
+    [VERDICT_UNFINISHED] = "unfinished", [VERDICT_FASTER] = "faster", [VERDICT_SAME] = "same",
+    [VERDICT_SLOWER] = "slower",         [VERDICT_WRONG] = "wrong",   [VERDICT_REFUSED] = "refused"};
+
+static void add_trial_row(Table *table, const char *suffix, const Trial *trial) {
+    const Duel *duel = &trial->duel;
+    table_add(table, "%s%s", trial->label, suffix);
+    if (duel->speedup.count) {
+        table_add(table, "%s", format_time(duel->before.median).text);
+        table_add(table, "%s", format_time(duel->after.median).text);
+        table_add(table, "%.2fx", duel->speedup.median);
+        table_add(table, "± %.1f%%", 100 * stats_uncertainty(&duel->speedup));
+    }
+    for (int column = 0; column < 4 && !duel->speedup.count; column++)
+        table_add(table, "%s", "");
+    table_add(table, "%s", isnan(trial->instantiate_us) ? "" : format_time(trial->instantiate_us).text);
+    table_add(table, "%s%s%s", VERDICTS[trial->verdict], trial->reason ? ": " : "", trial->reason ? trial->reason : "");
+}
+
+static void print_trials(const Tuning *tuning) {
+    static const char *const HEADINGS[] = {"rewrites", "original", "wall", "speedup", "95% CI", "instantiate", ""};
+    g_autoptr(Table) table = table_new("lrrrrrl");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(table, "%s", HEADINGS[i]);
+    for (uint32_t i = 0; i < tuning->trials->len; i++)
+        add_trial_row(table, "", tuning->trials->pdata[i]);
+    if (tuning->confirmation)
+        add_trial_row(table, ", again", tuning->confirmation);
+    putchar('\n');
+    table_print(table, "  ");
+}
+
+static void print_basis(const Result *result) {
+    const Tuning *tuning = result->tuning;
+    const uint32_t expectations = result->outcome.checks->len;
+    Line line = {"checked"};
+    if (expectations)
+        line_add(&line, "%u view%s of 'expect'", expectations, plural(expectations));
+    if (tuning->steady_buffers)
+        line_add(&line, "every byte of %u buffer%s", tuning->steady_buffers, plural(tuning->steady_buffers));
+    if (!expectations && !tuning->steady_buffers)
+        line_add(&line, "no results: the file has no 'expect'");
+    if (tuning->varying_buffers)
+        line_add(&line, "not the bytes of %u buffer%s that the original leaves different each time",
+                 tuning->varying_buffers, plural(tuning->varying_buffers));
+    line_end(&line);
+
+    line = (Line){"held"};
+    if (tuning->held_nodes)
+        line_add(&line, "%s node%s got no new ordering: waits, events, ports and races need their concurrency",
+                 format_count(tuning->held_nodes).text, plural(tuning->held_nodes));
+    line_end(&line);
+
+    line = (Line){"search"};
+    if (!isnan(tuning->spent_us))
+        line_add(&line, "%s", format_time(tuning->spent_us).text);
+    line_add(&line, "%s", tuning->has_node_times ? "nodes weighed by their measured times" : "all nodes weighed alike");
+    if (tuning->is_cut_short)
+        line_add(&line, "cut short by --budget %s", format_time(tuning->budget_us).text);
+    line_end(&line);
+}
+
+// Each line after `margin`.
+static void append_conclusion(GString *text, const char *margin, const Tuning *tuning) {
+    const Trial *winner = tuning_winner(tuning);
+    if (!winner) {
+        g_string_append_printf(text, "%s%s, so the graph is unchanged.\n", margin,
+                               tuning->trials->len ? "Nothing was both right and faster beyond noise"
+                                                   : "No rewrite applies");
+        return;
+    }
+    g_string_append_printf(text, "%s%.2f times as fast: a run took %s, and now takes %s.\n", margin,
+                           winner->duel.speedup.median, format_time(winner->duel.before.median).text,
+                           format_time(winner->duel.after.median).text);
+    for (uint32_t i = 0; i < winner->rewrite_count; i++)
+        g_string_append_printf(text, "%s- %s\n", margin, winner->rewrites[i].text);
+}
+
+void print_tuning(const Result *result) {
+    const Tuning *tuning = result->tuning;
+    print_basis(result);
+    if (tuning->trials->len)
+        print_trials(tuning);
+    if (!tuning->is_written)
+        return;
+    g_autoptr(GString) conclusion = g_string_new(NULL);
+    append_conclusion(conclusion, "  ", tuning);
+    printf("\n%s  Wrote %s%s%s.\n", conclusion->str, terminal_style(stdout, STYLE_BOLD), tuning->output,
+           terminal_style(stdout, STYLE_PLAIN));
+}
+
+// YAML ends a comment at several characters, and refuses others anywhere.
+static void append_comment(GString *text, const char *comment) {
+    g_autofree char *valid = g_utf8_make_valid(comment, -1);
+    g_string_append(text, "# ");
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        const gunichar character = g_utf8_get_char(at);
+        const bool is_plain = character == ' ' || (g_unichar_isprint(character) && !g_unichar_isspace(character));
+        g_string_append_unichar(text, is_plain ? character : '?');
+    }
+    g_string_append_c(text, '\n');
+}
+
+GString *tuning_header(const Result *result) {
+    const Plan *plan = result->plan;
+    GString *text = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s after 'cugraphrun tune' on %s, CUDA %s.", result->file, result->device->name,
+                    format_cuda_version(result->device->driver_version).text);
+    append_comment(text, line->str);
+    g_string_assign(line, "Its params are filled in:");
+    ShortText room;
+    for (uint32_t i = 0; i < plan->params->len; i++)
+        g_string_append_printf(line, " %s=%s", plan_param(plan, i)->name, param_text(plan_param(plan, i), &room));
+    if (plan->params->len)
+        append_comment(text, line->str);
+    append_conclusion(text, "# ", result->tuning);
+    return g_string_append_c(text, '\n');
+}
+
+static json_t *trial_json(const Trial *trial) {
+    if (!trial)
+        return json_null();
+    json_t *rewrites = json_array();
+    for (uint32_t i = 0; i < trial->rewrite_count; i++) {
+        const AppliedRewrite *rewrite = &trial->rewrites[i];
+        json_array_append_new(rewrites, json_pack("{ss so sI ss}", "name", rewrite->name, "chains",
+                                                  rewrite->chains ? json_integer(rewrite->chains) : json_null(),
+                                                  "changes", (json_int_t)rewrite->changes, "text", rewrite->text));
+    }
+    const Duel *duel = &trial->duel;
+    return json_pack("{ss so ss so si so so so so}", "label", trial->label, "rewrites", rewrites, "verdict",
+                     VERDICTS[trial->verdict], "reason", json_text(trial->reason), "rounds", (int)duel->speedup.count,
+                     "original_wall_us", stats_json(&duel->before, false), "wall_us", stats_json(&duel->after, false),
+                     "speedup", stats_json(&duel->speedup, false), "instantiate_us", json_time(trial->instantiate_us));
+}
+
+json_t *tuning_json(const Tuning *tuning) {
+    json_t *trials = json_array();
+    for (uint32_t i = 0; i < tuning->trials->len; i++)
+        json_array_append_new(trials, trial_json(tuning->trials->pdata[i]));
+    const Trial *winner = tuning->is_written ? tuning_winner(tuning) : NULL;
+    return json_pack(
+        "{so sb so so so sb sb sI sI sI so so so}", "output", json_text(tuning->is_written ? tuning->output : NULL),
+        "changed", winner != NULL, "speedup", json_time(winner ? winner->duel.speedup.median : 1), "budget_us",
+        json_time(tuning->budget_us), "spent_us", json_time(tuning->spent_us), "cut_short", tuning->is_cut_short,
+        "node_times", tuning->has_node_times, "held_nodes", (json_int_t)tuning->held_nodes, "steady_buffers",
+        (json_int_t)tuning->steady_buffers, "varying_buffers", (json_int_t)tuning->varying_buffers, "instantiate_us",
+        json_time(tuning->instantiate_us), "trials", trials, "confirmation", trial_json(tuning->confirmation));
+}

@@ -1,0 +1,3 @@
+__global__ void add(float *x) {
+    x[blockIdx.x * blockDim.x + threadIdx.x] += 1;
+}
