@@ -1,4 +1,5 @@
 # What the tool does when the driver, the disk or a pipe fails. The driver is the stub, which runs no graph.
+# shellcheck disable=SC2154 # bats' `run` sets stderr
 load helpers
 
 setup() {
@@ -103,6 +104,14 @@ END
         assert_status 4
         assert_report '.graph.nodes == 1 and .device.name == "Stub" and .diagnostics[0].code == "timeout"'
     done
+}
+
+@test "a failed launch that leaves another graph waiting ends at the timeout too" {
+    graph <<<'{nodes: {}, launches: 2}'
+    tool check graph.yaml
+    STUB_FAIL=cuGraphLaunch:2 STUB_HANG=cuStreamSynchronize:4 tool_json --timeout 1s graph.yaml
+    assert_status 4
+    assert_report '[.diagnostics[].code] | sort == ["cuda", "timeout"]'
 }
 
 @test "a feature that the driver or the GPU lacks is named with both versions, before a context is made" {

@@ -1,3 +1,4 @@
+# shellcheck disable=SC2154 # bats' `run` sets stderr
 load helpers
 load gpu
 

@@ -209,8 +209,15 @@ bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times) {
     watchdog_begin(ACTIVITY_RUN);
     const bool ok = mode == RUN_PLAIN ? run_plain(&run, batch) : run_between_events(&run, batch);
     watchdog_end();
-    if (!ok)
-        return diag_error_count(device->diags) == errors && report_run_failure(device, run.plan, run.graph);
+    if (!ok && diag_error_count(device->diags) == errors)
+        report_run_failure(device, run.plan, run.graph);
+    if (!ok) {
+        // What was queued may wait for what never was, and freeing its memory would then block with no limit.
+        watchdog_begin(ACTIVITY_RUN);
+        wait_for_streams(&run);
+        watchdog_end();
+        return false;
+    }
     find_leftovers(runner->exec, runner->leftovers);
     *times = (RunTimes){run.times.wall_us / batch, run.times.launch_us / batch, run.times.gpu_us / batch,
                         run.times.update_us / batch / (double)run.plan->launches, run.times.gate_gave_up};

@@ -80,11 +80,36 @@ bool workload_resolve(Workload *workload, GBytes *text) {
     return is_sound(workload);
 }
 
+static bool is_input(const Workload *workload, const char *path) {
+    bool reads = plan_same_file(path, workload->options->path);
+    for (uint32_t i = 0; i < workload->stages->len; i++)
+        reads |= plan_reads_file(((const Stage *)workload->stages->pdata[i])->plan, path);
+    return reads;
+}
+
+static void check_saves(const Workload *workload) {
+    const Plan *plan = workload->first->plan;
+    for (uint32_t i = 0; i < plan->saves->len; i++) {
+        const Save *save = plan_save(plan, i);
+        if (is_input(workload, save->path))
+            diag_help(diag_error(workload->diags, DIAG_BAD_VALUE, save->place,
+                                 "saving to '%s' would overwrite a file that this run reads", save->path),
+                      "choose another path");
+        for (uint32_t earlier = 0; earlier < i; earlier++)
+            if (plan_same_file(plan_save(plan, earlier)->path, save->path))
+                diag_note(
+                    diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
+                    plan_save(plan, earlier)->place, "it is also named here");
+    }
+}
+
 bool workload_bind(Workload *workload, const char *arch) {
     const double start = begin_loading(workload);
     workload->arch = arena_strdup(workload->arena, arch ? arch : DEFAULT_ARCH);
-    if (workload->first)
+    if (workload->first) {
         stage_bind(workload, workload->first, workload->races);
+        check_saves(workload);
+    }
     end_loading(workload, start);
     return is_sound(workload) && !diag_error_count(workload->diags);
 }
@@ -187,36 +212,13 @@ static void plan_updates(Workload *workload) {
     }
 }
 
-static bool is_input(const Workload *workload, const char *path) {
-    bool reads = plan_same_file(path, workload->options->path);
-    for (uint32_t i = 0; i < workload->stages->len; i++)
-        reads |= plan_reads_file(((const Stage *)workload->stages->pdata[i])->plan, path);
-    return reads;
-}
-
-static void check_saves(const Workload *workload) {
-    const Plan *plan = workload->first->plan;
-    for (uint32_t i = 0; i < plan->saves->len; i++) {
-        const Save *save = plan_save(plan, i);
-        if (is_input(workload, save->path))
-            diag_help(diag_error(workload->diags, DIAG_BAD_VALUE, save->place,
-                                 "saving to '%s' would overwrite a file that this run reads", save->path),
-                      "choose another path");
-        for (uint32_t earlier = 0; earlier < i; earlier++)
-            if (plan_same_file(plan_save(plan, earlier)->path, save->path))
-                diag_note(
-                    diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
-                    plan_save(plan, earlier)->place, "it is also named here");
-    }
-}
-
 bool workload_prepare(Workload *workload) {
     const double start = begin_loading(workload);
     const uint64_t errors = diag_error_count(workload->diags);
     stage_prepare(workload, workload->first);
     if (diag_error_count(workload->diags) == errors)
         plan_updates(workload);
-    check_saves(workload);
+    check_saves(workload); // now against what the updates read too
     end_loading(workload, start);
     return !diag_error_count(workload->diags);
 }
