@@ -17,6 +17,8 @@ typedef struct Printer Printer;
 Printer *printer_new(ReportOptions options, const char *const *swept);
 // Prints the diagnostics that are new so far, so that a warning comes before the wait that it foretells.
 void printer_show_diagnostics(Printer *printer, Diagnostics *diags);
+// Kernels and host functions may print too. Under JSON and CSV, that goes to standard error until the next result.
+void printer_divert_output(Printer *printer);
 void printer_add(Printer *printer, const Result *result);
 // Frees the printer, and gives the status that all its results add up to.
 ExitStatus printer_finish(Printer *printer);

@@ -41,6 +41,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, Prin
         if (cause->help)
             diag_help(error, "%s", cause->help);
     }
+    printer_divert_output(printer);
     if (!device || !can_run(workload, device) || !workload_open_host_modules(workload))
         return NULL;
     printer_show_diagnostics(printer, workload->diags);

@@ -5,13 +5,19 @@
 #include "report/json.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
+
+// Above those that a file is likely to name as a semaphore's `fd`.
+enum { FIRST_SPARE_DESCRIPTOR = 100 };
 
 struct Printer {
     ReportOptions options;
     const char *const *swept;
     Summary *summary; // for a sweep in text
     GHashTable *said; // the points of a sweep mostly have the same diagnostics
+    int real_output;  // while standard output is diverted; else -1
     uint32_t count;
     ExitStatus status;
 };
@@ -45,7 +51,7 @@ const char *action_name(UpdateAction action) {
 Printer *printer_new(ReportOptions options, const char *const *swept) {
     static const char *const NOTHING[] = {NULL};
     Printer *printer = g_new(Printer, 1);
-    *printer = (Printer){options, swept ? swept : NOTHING};
+    *printer = (Printer){options, swept ? swept : NOTHING, .real_output = -1};
     printer->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (*printer->swept && options.form == REPORT_TEXT)
         printer->summary = summary_new(swept);
@@ -61,7 +67,26 @@ void printer_show_diagnostics(Printer *printer, Diagnostics *diags) {
     diag_print(diags, stderr);
 }
 
+void printer_divert_output(Printer *printer) {
+    if (printer->options.form != REPORT_JSON && printer->options.form != REPORT_CSV)
+        return;
+    printer->real_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, FIRST_SPARE_DESCRIPTOR);
+    if (printer->real_output >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+static void restore_output(Printer *printer) {
+    if (printer->real_output < 0)
+        return;
+    fflush(stdout);
+    clearerr(stdout);
+    dup2(printer->real_output, STDOUT_FILENO);
+    close(printer->real_output);
+    printer->real_output = -1;
+}
+
 void printer_add(Printer *printer, const Result *result) {
+    restore_output(printer);
     printer_show_diagnostics(printer, result->diags);
     if (printer->summary) {
         summary_add(printer->summary, result);
