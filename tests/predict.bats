@@ -76,6 +76,7 @@ EOF
     predict '{buffers: {other: {shape: [8, 64]}}, nodes: {box: {to: other(..4)(..8)}}}' parameters_changed box \
         'moved to another address'
     predict '{buffers: {host: {memory: device}}}' parameters_changed copy 'in pinned memory to host in device memory'
+    predict '{buffers: {v: {address: 0x300000000000}}}' parameters_changed copy 'in device memory to v in placed memory'
     predict '{nodes: {flag: {ops: [{barrier: gpu}]}}}' parameters_changed flag 'write of 4 bytes to a gpu barrier'
     predict '{nodes: {a: {cooperative: true}}}' attributes_changed a 'cooperative from false to true'
     predict '{nodes: {a: {function: again}}}' unsupported_function_change a "from 'add' to 'again'"
@@ -128,6 +129,18 @@ EOF
     predict '{nodes: {use: {value: 1}}}' error use 'which the graph frees'
     echo '  later: {type: alloc, shape: 8, after: drop}' >>base.yaml
     predict '{nodes: {use: {value: 1}}}' unknown use 'unless a later alloc node'
+}
+
+@test "a graph must go on freeing the same allocations" {
+    graph base.yaml <<'EOF'
+nodes:
+  p: {type: alloc, shape: 8}
+  q: {type: alloc, shape: 8, after: p}
+  drop: {type: free, buffer: p, after: q}
+EOF
+    predict '{nodes: {drop: {buffer: q}}}' not_supported q "'q' is now freed by its graph"
+    echo '  last: {type: free, buffer: q, after: drop}' >>base.yaml
+    predict '{nodes: {drop: {buffer: q}, last: {buffer: p}}}' success
 }
 
 @test "node by node, edges, types, attributes and defaults are not supported" {

@@ -124,10 +124,12 @@ nodes:
   copy: {type: memcpy, from: tmp, to: v, after: fill}
   drop: {type: free, buffer: tmp, after: copy}
 expect: {v: value}
-updates: {params: {value: 2}, result: error}
+updates:
+  - {params: {value: 2}, result: error, on_failure: keep}
+  - {params: {value: 3}, result: success, method: nodes}
 EOF
     run_as_predicted
-    assert_report '.updates[0] | .node == "fill" and .action == "reinstantiated"'
+    assert_report '.updates[0] | .node == "fill" and .action == "kept"'
 }
 
 @test "another result than the declared one fails the run" {
@@ -252,6 +254,61 @@ updates:
   - {params: {n: 1Mi, go: 1}, result: success}
 EOF
     run_as_predicted
+}
+
+@test "an update is not made if the graph would free other allocations" {
+    require_gpu
+    graph <<'EOF'
+params: {first: 1, by: 1}
+modules: {k: k.cu}
+buffers: {v: {dtype: i32, shape: 1}}
+nodes:
+  p: {type: alloc, shape: 64}
+  q: {type: alloc, shape: 64, after: p}
+  a: {type: kernel, function: add, args: [v, by], after: q}
+  drop: {type: free, buffer: p if first else q, after: a}
+expect: {v: by}
+updates: [{params: {first: 0}, result: not_supported}, {params: {by: 2}, result: success}]
+EOF
+    run_as_predicted
+    assert_report '.updates[0] | .action == "reinstantiated" and .cuda_error == null'
+}
+
+@test "graph memory that passes from one graph to the next follows an update" {
+    require_gpu
+    graph <<'EOF'
+params: {n: 16, k: 1}
+modules: {k_module: k.cu}
+buffers: {v: {dtype: i32, shape: 1}}
+nodes:
+  tmp: {type: alloc, dtype: i32, shape: n}
+  write: {type: kernel, function: ramp, args: [tmp, n], after: tmp}
+graphs:
+  second:
+    nodes:
+      read: {type: memcpy, from: tmp(n - k), to: v}
+      drop: {type: free, buffer: tmp, after: read}
+launch: [main, second]
+expect: {v: n - k}
+updates: [{params: {k: 2}}, {params: {n: 1Mi}}, {params: {k: 3}}]
+EOF
+    run_as_predicted
+}
+
+@test "a graph that a kernel launches is updated too" {
+    require_gpu
+    graph <<'EOF'
+params: {by: 1, how: graph}
+modules:
+  k: k.cu
+  launcher: "__global__ void start(cudaGraphExec_t g) { cudaGraphLaunch(g, cudaStreamGraphFireAndForget); }"
+buffers: {v: {dtype: i32, shape: 1}}
+graphs: {work: {nodes: {a: {type: kernel, function: add, args: [v, by]}}}}
+nodes: {start: {type: kernel, function: start, args: work}}
+expect: {v: by}
+updates: {method: $how, params: {by: 2}}
+EOF
+    run_both_ways
 }
 
 @test "enabled switches kernels, copies and fills, in a child too" {

@@ -12,8 +12,8 @@ typedef struct {
     char *help;   // what would work; or NULL
 
     uint32_t *partners; // by node of the new plan: the node of the old one that it takes over, or NONE
-    GArray *changed;    // uint32_t, for METHOD_NODES: the nodes of the new plan whose parameters must be set. It is
-                        // NULL if that call cannot express the change, which is then refused before any call
+    GArray *changed;    // uint32_t, for METHOD_NODES: the nodes of the new plan whose parameters must be set
+    bool is_withheld;   // it is refused before any call: none can express the change, or the call would do harm
 } Prediction;
 
 // Both plans are free of errors and have their condition kernels. `instantiated` is the plan that the executable was

@@ -23,7 +23,7 @@ bool exec_update_graphs(Exec *exec, const Buffers *buffers, const Plan *plan, co
 // By cuGraphExecNodeSetParams: the calls are worked out ahead, so that making them costs only the driver's time.
 typedef struct NodeChanges NodeChanges;
 
-// They lead on from `earlier`, or from the executable graph as it is if that is NULL. The prediction has `changed`.
+// They lead on from `earlier`, or from the executable graph as it is if that is NULL. The prediction is not withheld.
 NodeChanges *node_changes_new(const Exec *exec, const NodeChanges *earlier, const Buffers *buffers, const Plan *plan,
                               const Prediction *prediction);
 bool exec_update_nodes(Exec *exec, const NodeChanges *changes, UpdateAnswer *answer);

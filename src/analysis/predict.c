@@ -94,11 +94,50 @@ static void compare_nodes(Forecast *forecast, GArray *changed) {
     }
 }
 
+// By buffer: whether the outermost graph that allocates it also frees it. The caller frees this.
+static bool *find_temporaries(const Plan *plan) {
+    bool *is_temporary = g_new0(bool, plan->buffers->len + 1);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->type != NODE_FREE)
+            continue;
+        const Node *alloc = plan_node(plan, plan_buffer(plan, node->buffer)->node);
+        is_temporary[node->buffer] |= plan_graph(plan, alloc->graph)->root == plan_graph(plan, node->graph)->root;
+    }
+    return is_temporary;
+}
+
+// The driver accepts an update after which a graph frees others of its allocations. It then loses count of them, and
+// later writes to host memory that it has given back.
+static void withhold_if_harmful(Forecast *forecast) {
+    const Pairing *pairing = &forecast->pairing;
+    g_autofree bool *was_freed = find_temporaries(pairing->old);
+    g_autofree bool *is_freed = find_temporaries(pairing->new);
+    for (uint32_t i = 0; i < pairing->order->len && !forecast->prediction->is_withheld; i++) {
+        const uint32_t index = g_array_index(pairing->order, uint32_t, i);
+        const Node *new = plan_node(pairing->new, index);
+        if (new->type != NODE_ALLOC ||
+            is_freed[new->buffer] == was_freed[plan_node(pairing->old, pairing->partners[index])->buffer])
+            continue;
+        g_autofree char *text = g_strdup_printf(
+            "is %s freed by its graph; the driver would accept that and corrupt its own memory, so it is not asked",
+            is_freed[new->buffer] ? "now" : "no longer");
+        blame_node(forecast, index,
+                   (Refusal){UPDATE_NOT_SUPPORTED, NULL, text, "free the same allocations in both graphs"});
+        forecast->prediction->is_withheld = true;
+    }
+}
+
 static void forecast_graph(Forecast *forecast, Break at) {
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
     compare_nodes(forecast, changed);
-    if (forecast->prediction->result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
+    const UpdateResult result = forecast->prediction->result;
+    if (result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
         blame_break(forecast, at);
+    // Of several graphs, one may be updated before another is refused.
+    if ((at.result == UPDATE_SUCCESS && (result == UPDATE_SUCCESS || result == UPDATE_UNKNOWN)) ||
+        forecast->pairing.new->build_order->len > 1)
+        withhold_if_harmful(forecast);
 }
 
 static gint compare_indexes(gconstpointer a, gconstpointer b) {
@@ -107,18 +146,16 @@ static gint compare_indexes(gconstpointer a, gconstpointer b) {
 
 static void forecast_nodes(Forecast *forecast, Break at) {
     Prediction *prediction = forecast->prediction;
-    if (at.result != UPDATE_SUCCESS) {
+    prediction->changed = g_array_new(false, false, sizeof(uint32_t));
+    if (at.result == UPDATE_SUCCESS) {
+        g_array_sort(forecast->pairing.order, compare_indexes);
+        compare_nodes(forecast, prediction->changed);
+    } else {
         blame_break(forecast, at);
         prediction->result = UPDATE_NOT_SUPPORTED;
-        return;
     }
-    g_array_sort(forecast->pairing.order, compare_indexes);
-    g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
-    compare_nodes(forecast, changed);
-    if (prediction->result == UPDATE_NOT_SUPPORTED)
-        return;
-    prediction->changed = g_steal_pointer(&changed);
-    if (prediction->result != UPDATE_SUCCESS && prediction->result != UPDATE_UNKNOWN)
+    prediction->is_withheld = prediction->result == UPDATE_NOT_SUPPORTED;
+    if (!prediction->is_withheld && prediction->result != UPDATE_SUCCESS && prediction->result != UPDATE_UNKNOWN)
         prediction->result = UPDATE_PARAMETERS_CHANGED;
 }
 

@@ -19,8 +19,10 @@ static bool same_cluster(const uint32_t a[3], const uint32_t b[3]) {
 
 // Once a graph has been launched, the driver takes a new cluster size only along with another function, which
 // cuGraphExecUpdate must find to have other parameters too. It never drops one.
-static void warn_cluster(const Survey *survey, const Node *old, const Node *new) {
+static void warn_cluster(const Survey *survey, uint32_t index) {
     const Update *update = survey->update;
+    const Node *new = plan_node(update->new_plan, index);
+    const Node *old = plan_node(update->old_plan, update->partners[index]);
     const uint32_t *was = cluster_of(update->old_plan, old);
     const uint32_t *is = cluster_of(update->new_plan, new);
     if (same_cluster(was, is))
@@ -29,12 +31,13 @@ static void warn_cluster(const Survey *survey, const Node *old, const Node *new)
     if (is[0] && has_other_function && (update->method == METHOD_NODES || !same_call(update, old->kernel, new->kernel)))
         return;
     g_autofree char *path = node_path(update->new_plan, new);
+    g_autofree char *subject = name_with_partner(survey->pairing, index);
     g_autofree char *state =
         was[0] ? g_strdup_printf("in clusters of %s", format_dimensions(was).text) : g_strdup("without clusters");
-    Diagnostic *warning = diag_warning(
-        survey->diags, DIAG_STALE_UPDATE, node_key_place(new, "cluster"),
-        "'%s' changes its cluster from %s to %s, but after the update it %s still run %s", path,
-        format_dimensions(was).text, format_dimensions(is).text, is[0] && has_other_function ? "may" : "will", state);
+    Diagnostic *warning = diag_warning(survey->diags, DIAG_STALE_UPDATE, node_key_place(new, "cluster"),
+                                       "%s changes its cluster from %s to %s, but after the update it %s still run %s",
+                                       subject, format_dimensions(was).text, format_dimensions(is).text,
+                                       is[0] && has_other_function ? "may" : "will", state);
     diag_help(warning, "instantiate the graph afresh, or hold a node for each size and switch them with 'enabled'");
     diag_node(warning, path);
 }
@@ -77,7 +80,7 @@ static void warn_graph(const Survey *survey, uint32_t graph, uint32_t namesake) 
         const Node *new = plan_node(pairing->new, own->first_node + i);
         const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
         if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_cluster(survey, plan_node(pairing->old, pairing->partners[own->first_node + i]), new);
+            warn_cluster(survey, own->first_node + i);
         if (old && !node_allows(new, DIAG_STALE_UPDATE))
             warn_enabled(pairing, own->first_node + i, old, survey->diags);
         for (uint32_t k = 0; k < new->nested_count; k++)

@@ -16,6 +16,15 @@ void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *
     va_end(arguments);
 }
 
+void doubt_freed_memory(const Update *update, const char *key, View view, Refusal *refusal) {
+    if (update->method == METHOD_NODES && !update->is_as_instantiated &&
+        update->allocations[view.buffer] != ALLOCATION_LIVE)
+        refuse(refusal, UPDATE_UNKNOWN, key, "keep to one method from instantiation on",
+               "changed, and uses '%s', which the graph frees; cuGraphExecNodeSetParams may not find that memory once "
+               "cuGraphExecUpdate has moved it",
+               plan_buffer(update->new_plan, view.buffer)->name);
+}
+
 ShortText format_dimensions(const uint32_t size[3]) {
     ShortText out = {"none"};
     if (size[1] > 1 || size[2] > 1)

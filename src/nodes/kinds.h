@@ -47,6 +47,8 @@ const Extent *first_changed(const Extent *extents, size_t count);
 // The first refusal counts, so rules are tried in the driver's order.
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
+// For a view of a memcpy or a memset that changed.
+void doubt_freed_memory(const Update *update, const char *key, View view, Refusal *refusal);
 bool diff_kernel(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal);
 bool same_address(const Update *update, View old, View new);
 bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);

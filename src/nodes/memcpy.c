@@ -146,12 +146,15 @@ static const char BOX_RULE[] = "only a memcpy that is 1D before and after may ch
 static const char BOX_HELP[] = "copy contiguous views, a row at a time if need be, or copy with a kernel";
 
 static const char *memory_name(const Plan *plan, View view) {
-    const MemoryKind memory = plan_buffer(plan, view.buffer)->memory;
-    return memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[memory].name;
+    const Buffer *buffer = plan_buffer(plan, view.buffer);
+    return buffer->address ? "placed" : buffer->memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[buffer->memory].name;
 }
 
-static bool is_graph_memory(const Plan *plan, View view) {
-    return plan_buffer(plan, view.buffer)->memory == MEMORY_GRAPH;
+static bool same_kind_of_memory(const Update *update, View old, View new) {
+    const CUmemorytype type = memory_type(update->new_plan, new);
+    return memory_type(update->old_plan, old) == type &&
+           (type == CU_MEMORYTYPE_HOST ||
+            strcmp(memory_name(update->old_plan, old), memory_name(update->new_plan, new)) == 0);
 }
 
 // Returns whether the side changed. `fixed_rank` is "2D" or "3D" where it may not, else NULL.
@@ -160,9 +163,7 @@ static bool diff_side(const Update *update, const char *key, const CopySide *old
     const bool is_moved = !same_address(update, old->view, new->view);
     if (!is_moved && old->pitch == new->pitch && old->rows == new->rows)
         return false;
-    const bool is_of_other_kind =
-        memory_type(update->old_plan, old->view) != memory_type(update->new_plan, new->view) ||
-        is_graph_memory(update->old_plan, old->view) != is_graph_memory(update->new_plan, new->view);
+    const bool is_of_other_kind = !same_kind_of_memory(update, old->view, new->view);
     if (!is_of_other_kind && !fixed_rank)
         return true;
     g_autofree char *was = view_text(update->old_plan, old->view, NULL);
@@ -170,7 +171,7 @@ static bool diff_side(const Update *update, const char *key, const CopySide *old
     if (is_of_other_kind)
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, "hold a memcpy for each kind, and switch them with 'enabled'",
                "changed its '%s' from %s in %s memory to %s in %s memory; each side of a memcpy must stay in its kind "
-               "of memory: device, host, managed or graph",
+               "of memory: device, host, managed, graph, or placed by 'address'",
                key, was, memory_name(update->old_plan, old->view), is, memory_name(update->new_plan, new->view));
     else if (strcmp(was, is) != 0)
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP,
@@ -178,9 +179,10 @@ static bool diff_side(const Update *update, const char *key, const CopySide *old
     else
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP, "is a %s memcpy and its '%s', %s, %s; %s", fixed_rank,
                key, is,
-               is_graph_memory(update->new_plan, new->view) ? "is graph memory, which moves with each new graph"
-               : is_moved                                   ? "moved to another address, as its buffer changed"
-                                                            : "has another pitch, as its buffer changed shape",
+               plan_buffer(update->new_plan, new->view.buffer)->memory == MEMORY_GRAPH
+                   ? "is graph memory, which moves with each new graph"
+               : is_moved ? "moved to another address, as its buffer changed"
+                          : "has another pitch, as its buffer changed shape",
                BOX_RULE);
     return true;
 }
@@ -199,7 +201,12 @@ static bool diff(const Update *update, const Node *old_node, const Node *new_nod
                changed->name, changed->old, changed->new, BOX_RULE);
     const bool has_other_source = diff_side(update, "from", &old->from, &new->from, fixed_rank, refusal);
     const bool has_other_target = diff_side(update, "to", &old->to, &new->to, fixed_rank, refusal);
-    return changed || has_other_source || has_other_target;
+    const bool is_changed = changed || has_other_source || has_other_target;
+    if (is_changed) {
+        doubt_freed_memory(update, "from", new->from.view, refusal);
+        doubt_freed_memory(update, "to", new->to.view, refusal);
+    }
+    return is_changed;
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {

@@ -93,7 +93,10 @@ static bool diff(const Update *update, const Node *old_node, const Node *new_nod
             "is a memset on '%s', which the graph frees; changed or not, the driver then fails to find that memory%s",
             plan_buffer(update->new_plan, new->to.buffer)->name,
             state == ALLOCATION_FREED ? "" : ", unless a later alloc node happens to get its address");
-    return changed || old->pattern != new->pattern || !same_address(update, old->to, new->to);
+    const bool is_changed = changed || old->pattern != new->pattern || !same_address(update, old->to, new->to);
+    if (is_changed)
+        doubt_freed_memory(update, "to", new->to, refusal);
+    return is_changed;
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {

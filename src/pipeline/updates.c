@@ -6,12 +6,12 @@
 static bool ask_driver(const Runner *runner, const PlannedUpdate *update, const Buffers *buffers,
                        UpdateAnswer *answer) {
     const Plan *plan = stage_live_plan(update->to);
-    if (update->step->method == METHOD_GRAPH)
-        return exec_update_graphs(runner->exec, buffers, plan, update->prediction, answer);
-    if (!update->prediction->changed) {
+    if (update->prediction->is_withheld) {
         *answer = (UpdateAnswer){UPDATE_NOT_SUPPORTED};
         return true;
     }
+    if (update->step->method == METHOD_GRAPH)
+        return exec_update_graphs(runner->exec, buffers, plan, update->prediction, answer);
     g_autoptr(NodeChanges) changes = node_changes_new(runner->exec, NULL, buffers, plan, update->prediction);
     return changes && exec_update_nodes(runner->exec, changes, answer);
 }

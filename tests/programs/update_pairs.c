@@ -112,10 +112,11 @@ static bool ask_driver(Exec *exec, const Buffers *buffers, const History *histor
                        UpdateMethod method, UpdateAnswer *answer) {
     g_autoptr(Prediction) prediction =
         predict_update(history->instantiated->plan, history->live->plan, plan, method, NULL);
+    if (prediction->is_withheld)
+        return false;
     if (method == METHOD_GRAPH)
         return exec_update_graphs(exec, buffers, plan, prediction, answer);
-    g_autoptr(NodeChanges) changes =
-        prediction->changed ? node_changes_new(exec, NULL, buffers, plan, prediction) : NULL;
+    g_autoptr(NodeChanges) changes = node_changes_new(exec, NULL, buffers, plan, prediction);
     return changes && exec_update_nodes(exec, changes, answer);
 }
 
