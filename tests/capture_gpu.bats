@@ -73,7 +73,7 @@ record_models() {
 record_examples() {
     local file
     for file in "$ROOT"/graphs/*.yaml; do
-        while (($(jobs -rp | wc -l) >= 3)); do wait -n; done
+        while (($(jobs -rp | wc -l) >= 4)); do wait -n; done
         record "examples/$(basename "$file" .yaml)" --graph 0..2 -- "$CUGRAPHRUN" run "$file" -n 0 -q &
     done
     wait

@@ -154,6 +154,8 @@ static void write_argument(const Call *call, const Parameter *parameter, const u
 
     if (name)
         writer_text(call->writer, name);
+    else if (kind == PARAMETER_GRAPH)
+        writer_null(call->writer); // the program's handle would dangle
     else if (kind == PARAMETER_POINTER)
         write_pointer(call, bytes);
     else if (kind == PARAMETER_BOOL && bytes[0] <= 1)
