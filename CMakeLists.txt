@@ -22,6 +22,8 @@ find_path(CUDA_INCLUDE_DIRECTORY cuda.h REQUIRED
   HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ${NVCC_DIRECTORY}/.. /usr/local/cuda /opt/cuda
   PATH_SUFFIXES include targets/x86_64-linux/include targets/sbsa-linux/include)
 get_filename_component(CUDA_DIRECTORY "${CUDA_INCLUDE_DIRECTORY}" DIRECTORY)
+find_path(CUPTI_INCLUDE_DIRECTORY cupti_callbacks.h
+  HINTS ${CUDA_INCLUDE_DIRECTORY} ${CUDA_DIRECTORY}/extras/CUPTI/include ${CUDA_DIRECTORY}/../../extras/CUPTI/include)
 
 # Random data and expressions must give the same bits on every machine, so no fused multiply-add.
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

@@ -17,6 +17,13 @@ else()
   message(STATUS "Vulkan's headers were not found: semaphores will work only with inherited descriptors")
 endif()
 
+if(CUPTI_INCLUDE_DIRECTORY)
+  set_source_files_properties(measure/activity.c PROPERTIES
+    COMPILE_DEFINITIONS HAVE_CUPTI COMPILE_OPTIONS "-isystem;${CUPTI_INCLUDE_DIRECTORY}")
+else()
+  message(STATUS "CUPTI's headers were not found: --profile and --trace are left out")
+endif()
+
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cli/*.c)
 add_executable(cugraphrun ${COMMAND_SOURCES})
 target_link_libraries(cugraphrun PRIVATE core)

@@ -14,6 +14,8 @@ add_library(stub SHARED ${STUB_SOURCES})
 target_compile_options(stub PRIVATE -Wno-unused-parameter)
 set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)
+add_custom_command(TARGET stub POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 $<TARGET_FILE_DIR:stub>/libnvidia-ml.so.1)
 
 # Without FUZZ these are compiled and not linked, so that every build keeps them in step with the code.
 file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS fuzz/fuzz_*.c)

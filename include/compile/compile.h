@@ -99,4 +99,7 @@ const uint8_t *module_image(const Module *module);
 // "ops::scale<float>", with no parameters, from a mangled name; the caller frees it. Other names come back unchanged.
 char *demangle(const char *symbol);
 
+// The names under which to try a library of the CUDA Toolkit, for library_open. `sonames` ends with NULL.
+GPtrArray *toolkit_library_names(const char *const *sonames);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiler, compiler_free)

@@ -13,6 +13,13 @@ typedef struct {
     volatile uint32_t gate_gave_up;
 } Mailbox;
 
+// Lets a profiler follow the graphs that are made.
+typedef struct {
+    void *context; // NULL for none
+    void (*instantiated)(void *context, const Plan *plan, uint32_t graph, CUgraphExec exec);
+    void (*wrap_host_call)(void *context, const Plan *plan, const Node *node, CUDA_HOST_NODE_PARAMS_v2 *call);
+} Observer;
+
 typedef struct Modules Modules;
 typedef struct Placements Placements;
 typedef struct Semaphores Semaphores;
@@ -33,6 +40,7 @@ typedef struct {
     Modules *modules;
     Placements *placements;
     Semaphores *semaphores;
+    Observer observer;
 
     const char *failed_call; // the last that failed, for device_fail
     CUresult failure;

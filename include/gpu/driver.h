@@ -21,6 +21,10 @@
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamWaitEvent) \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventElapsedTime) \
     X(cuImportExternalSemaphore) X(cuDestroyExternalSemaphore) \
+    X(cuLaunchKernelEx) X(cuLaunchHostFunc) X(cuMemcpy3DAsync) X(cuStreamBatchMemOp) \
+    X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
+    X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemAllocFromPoolAsync) \
+    X(cuSignalExternalSemaphoresAsync) X(cuWaitExternalSemaphoresAsync) \
     X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddNode_v2) X(cuGraphGetNodes) X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphConditionalHandleCreate) X(cuGraphKernelNodeSetAttribute) \
     X(cuGraphInstantiateWithParams) X(cuGraphExecDestroy) X(cuGraphUpload) X(cuGraphLaunch) \

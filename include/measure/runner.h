@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/exec.h"
-#include "measure/stage.h"
+#include "measure/streams.h"
 
 // What the watchdog calls a run.
 extern const char ACTIVITY_RUN[];
@@ -12,6 +12,7 @@ typedef struct {
     const Stage *stage;
     Buffers *buffers;
     Exec *exec;
+    StreamWork *streams;     // while it is set, runs are made of this in place of the executable graph
     GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out
     GArray *leftovers;       // CUdeviceptr: graph memory that the last run did not free
     CUdeviceptr l2_flusher;
@@ -23,6 +24,7 @@ void runner_free(Runner *runner);
 // Turns to a stage and makes its initial data: `init`, then `setup`. Takes over `buffers`, which may be those that it
 // has. The executable graph stays.
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers);
+void runner_drop_exec(Runner *runner);
 // Replaces the executable graph with a new one.
 bool runner_instantiate(Runner *runner);
 // Puts back the initial data, frees graph memory that is left over, perhaps flushes L2, and waits for all that.

@@ -14,3 +14,12 @@ typedef struct {
 static inline const Plan *stage_live_plan(const Stage *stage) {
     return stage->launch_plans->len ? stage->launch_plans->pdata[stage->launch_plans->len - 1] : stage->plan;
 }
+
+// The plans that a run launches: one, or one for each launch.
+static inline uint32_t stage_plan_count(const Stage *stage) {
+    return MAX(stage->launch_plans->len, 1);
+}
+
+static inline const Plan *stage_plan(const Stage *stage, uint32_t index) {
+    return stage->launch_plans->len ? stage->launch_plans->pdata[index] : stage->plan;
+}

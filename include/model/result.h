@@ -1,7 +1,7 @@
 // What a command found out, as plain data for the printers. Times are microseconds, and NAN where none was taken.
 #pragma once
 
-#include "model/plan.h"
+#include "model/profile.h"
 
 typedef struct {
     uint32_t count;
@@ -34,7 +34,8 @@ typedef struct {
     Stats launch;
     Stats gpu;
     Stats wall;
-    Stats update; // with `each_launch`
+    Stats update;    // with `each_launch`
+    double reset_us; // between two samples, and in neither
     const SpanTime *spans;
     uint32_t span_count;
     GPtrArray *warnings; // sentences that say what to do
@@ -43,9 +44,29 @@ typedef struct {
 // Of one executable graph.
 typedef struct {
     GArray *checks; // CheckResult
+    double check_us;
     bool is_timed;
     Timing timing;
 } Outcome;
+
+Outcome outcome_new(void);
+void outcome_clear(Outcome *outcome);
+
+// For one launch.
+typedef struct {
+    uint32_t streams; // the most that one graph takes
+    uint32_t calls;
+    uint32_t event_calls;    // they are among `calls`
+    uint32_t stricter_edges; // edges with a port that became plain order
+} StreamCalls;
+
+// The same work as plain stream calls.
+typedef struct {
+    const char *obstacle; // why there is none, or NULL
+    const char *node;
+    StreamCalls calls;
+    Outcome outcome;
+} Baseline;
 
 typedef enum { ACTION_NONE, ACTION_UPDATED, ACTION_REINSTANTIATED, ACTION_KEPT } UpdateAction;
 
@@ -120,6 +141,8 @@ typedef struct {
     uint64_t executable_bytes;
     uint64_t graph_peak_bytes;
     Outcome outcome;
+    Baseline baseline;
+    Profile *profile;       // or NULL
     GPtrArray *saved;       // paths
     GPtrArray *updates;     // UpdateOutcome
     const char *slow_shape; // why `tune` is likely to help, or NULL
@@ -131,5 +154,10 @@ void result_free(Result *result);
 UpdateOutcome *result_add_update(Result *result);
 // Adds to what the phase has taken so far the time since `start`, from monotonic_us.
 void result_add_setup(Result *result, SetupPhase phase, double start);
+// How many times as long the baseline takes as the graph.
+double result_speedup(const Result *result);
+// After how many runs the graph has saved what building, instantiating and uploading it took; NAN for never.
+double result_break_even_runs(const Result *result);
 
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_free)

@@ -74,6 +74,10 @@ void node_accesses(const Plan *plan, const Node *node, GArray *accesses);
 CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
 // The kernel or host function that it calls, or NONE.
 uint32_t node_symbol(const Node *node);
+// Whether it waits for a value in memory or for a semaphore.
+bool node_waits(const Node *node);
+// Also within structs.
+bool arguments_have(const Arguments *arguments, ArgumentKind kind);
 // The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
 void write_dtype_and_shape(Writer *writer, const Buffer *buffer);

@@ -3,10 +3,14 @@
 
 #include "measure/sample.h"
 #include "pipeline/check.h"
+#include "report/trace.h"
 
 typedef struct {
     int device;
     SampleOptions sampling;
+    bool has_baseline; // --streams
+    bool has_profile;
+    Trace *trace; // takes each profile, or is NULL
 } RunOptions;
 
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;

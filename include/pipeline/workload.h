@@ -50,6 +50,9 @@ bool workload_resolve(Workload *workload, GBytes *text);
 bool workload_bind(Workload *workload, const char *arch);
 bool workload_prepare(Workload *workload);
 
+// Whether the file is one of its inputs.
+bool workload_reads(const Workload *workload, const char *path);
+
 // Builds and opens the host modules of all stages so far, which runs their code.
 bool workload_open_host_modules(Workload *workload);
 

@@ -16,6 +16,9 @@ ExitStatus command_run(char **argv) {
     g_autofree char *samples = NULL;
     g_autofree char *batch = NULL;
     g_auto(GStrv) sweeps = NULL;
+    g_autofree char *trace_path = NULL;
+    gboolean has_baseline = false;
+    gboolean has_profile = false;
     gboolean is_cold = false;
     gboolean has_samples = false;
     const GOptionEntry entries[] = {
@@ -25,6 +28,10 @@ ExitStatus command_run(char **argv) {
         {"cold", 0, 0, G_OPTION_ARG_NONE, &is_cold, "Flush L2 before each sample"},
         {"sweep", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &sweeps,
          "Run once for each value: A,B,C or 1:8 or 1Ki:1Mi:x2; several make a product", "NAME=VALUES"},
+        {"streams", 0, 0, G_OPTION_ARG_NONE, &has_baseline, "Also time the same work as plain stream calls"},
+        {"profile", 0, 0, G_OPTION_ARG_NONE, &has_profile, "Also time each node, and find the critical path"},
+        {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path, "As --profile, and write a timeline for Perfetto",
+         "OUT.json"},
         {"raw", 0, 0, G_OPTION_ARG_NONE, &has_samples, "With --json, give every sample"},
         {0},
     };
@@ -47,6 +54,8 @@ ExitStatus command_run(char **argv) {
     sampling.is_cold = is_cold;
     options.report.has_samples = has_samples;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
-    sweep_run(sweep, &options.load, &(RunOptions){options.device, sampling}, printer);
+    g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;
+    const RunOptions run = {options.device, sampling, has_baseline, has_profile || trace, trace};
+    sweep_run(sweep, &options.load, &run, printer);
     return printer_finish(printer);
 }

@@ -121,8 +121,8 @@ static void judge(Difference *difference, double threshold) {
     difference->is_unclear = is_large && !is_apart;
 }
 
-static void warn_of_setting(const json_t *old, const json_t *new, const char *key, const char *what,
-                            GHashTable *said, Diagnostics *diags) {
+static void warn_of_setting(const json_t *old, const json_t *new, const char *key, const char *what, GHashTable *said,
+                            Diagnostics *diags) {
     const json_t *values[SIDES] = {json_object_get(old, key), json_object_get(new, key)};
     if (!values[OLD] || !values[NEW] || json_equal(values[OLD], values[NEW]) || !g_hash_table_add(said, (gpointer)key))
         return;

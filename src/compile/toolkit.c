@@ -2,6 +2,8 @@
 
 #include "cache.h"
 
+#include "compile/compile.h"
+
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdint.h>
@@ -10,11 +12,12 @@
 #define TOOLKIT_SYMBOL(function) LIBRARY_SYMBOL(Toolkit, function, false)
 
 static const LibrarySymbol SYMBOLS[] = {NVRTC_FUNCTIONS(TOOLKIT_SYMBOL)};
-static const char *const SONAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+static const char *const SONAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
 static const char *const ROOT_VARIABLES[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
 static const char *const FIXED_ROOTS[] = {CUDA_DIRECTORY, "/usr/local/cuda", "/opt/cuda"};
 // Below a root: a toolkit's own folders, then those of pip's wheels.
-static const char *const LIBRARY_FOLDERS[] = {"lib64", "lib", "lib/python3*/site-packages/nvidia/*/lib"};
+static const char *const LIBRARY_FOLDERS[] = {"lib64", "lib", "extras/CUPTI/lib64",
+                                              "lib/python3*/site-packages/nvidia/*/lib"};
 // From the library's folder. Wheels for CUDA 12 keep each package in a folder of its own.
 static const char *const INCLUDE_FOLDERS[] = {"../include", "../targets/*/include", "../../cuda_runtime/include",
                                               "../../include"};
@@ -42,18 +45,19 @@ static void add_matches(GPtrArray *paths, const char *root, const char *folder, 
     globfree(&found);
 }
 
-static char *open_library(Toolkit *toolkit, const GPtrArray *roots) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(SONAMES); i++)
-        g_ptr_array_add(names, g_strdup(SONAMES[i]));
+GPtrArray *toolkit_library_names(const char *const *sonames) {
+    g_autoptr(GPtrArray) roots = find_roots();
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *soname = sonames; *soname; soname++)
+        g_ptr_array_add(names, g_strdup(*soname));
     for (uint32_t root = 0; root < roots->len; root++) {
-        for (size_t name = 0; name < G_N_ELEMENTS(SONAMES); name++) {
+        for (const char *const *soname = sonames; *soname; soname++) {
             for (size_t folder = 0; folder < G_N_ELEMENTS(LIBRARY_FOLDERS); folder++)
-                add_matches(names, roots->pdata[root], LIBRARY_FOLDERS[folder], SONAMES[name]);
+                add_matches(names, roots->pdata[root], LIBRARY_FOLDERS[folder], *soname);
         }
     }
     g_ptr_array_add(names, NULL);
-    return library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), toolkit);
+    return names;
 }
 
 // NVRTC asks the loader for this library by its bare name, which finds one that is open already.
@@ -85,7 +89,8 @@ static void add_includes(Toolkit *toolkit, const char *library_folder, const GPt
 static gpointer open_once(gpointer data) {
     Toolkit *toolkit = data;
     g_autoptr(GPtrArray) roots = find_roots();
-    toolkit->error = open_library(toolkit, roots);
+    g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES);
+    toolkit->error = library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), toolkit);
     if (toolkit->error)
         return toolkit;
     toolkit->nvrtcVersion(&toolkit->major, &toolkit->minor);

@@ -1,5 +1,6 @@
 #include "gpu/build.h"
 
+#include "base/phase.h"
 #include "base/terminal.h"
 #include "gpu/modules.h"
 #include "gpu/semaphores.h"
@@ -110,7 +111,10 @@ const Node *build_find_node(const Build *build, CUgraphNode handle) {
 }
 
 bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params) {
+    const Observer *observer = &build->device->observer;
     *params = node_lower(&build->lowering, node);
+    if (node->type == NODE_HOST && observer->context)
+        observer->wrap_host_call(observer->context, build->plan, node, &params->host);
     return node->type != NODE_KERNEL ||
            modules_prepare_kernel(build->device->modules, build->plan, node, params->kernel.func);
 }
@@ -235,6 +239,7 @@ static bool add_nodes(Build *build, uint32_t graph) {
 }
 
 bool build_graph(Build *build, uint32_t graph) {
+    PHASE("build");
     CUgraph made;
     if (!CUDA(build->device, cuGraphCreate, &made, 0))
         return false;

@@ -2,6 +2,7 @@
 
 #include "placed.h"
 
+#include "base/phase.h"
 #include "gpu/modules.h"
 #include "gpu/semaphores.h"
 
@@ -58,6 +59,7 @@ static void destroy_event(gpointer event) {
 }
 
 bool device_open(Device *device) {
+    PHASE("context");
     CUcontext context;
     if (!CUDA(device, cuDevicePrimaryCtxRetain, &context, device->handle))
         return false;

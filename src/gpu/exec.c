@@ -1,6 +1,7 @@
 #include "exec_private.h"
 
 #include "base/clock.h"
+#include "base/phase.h"
 #include "base/watchdog.h"
 #include "gpu/semaphores.h"
 
@@ -26,6 +27,7 @@ static void report_refusal(const Build *build, const Graph *graph, const CUDA_GR
 }
 
 bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload) {
+    PHASE("instantiate");
     Device *device = exec->device;
     const Graph *own = plan_graph(build->plan, graph);
     CUDA_GRAPH_INSTANTIATE_PARAMS params = {.flags = may_upload ? own->flags : own->flags & ~(uint32_t)FLAG_UPLOAD};
@@ -41,6 +43,8 @@ bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload)
         report_refusal(build, own, &params);
         return false;
     }
+    if (device->observer.context)
+        device->observer.instantiated(device->observer.context, build->plan, graph, made);
     build->execs[graph] = made;
     g_ptr_array_add(exec->execs, made);
     g_ptr_array_add(exec->originals, build_ref(build));

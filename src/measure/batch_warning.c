@@ -1,17 +1,8 @@
 #include "measure/sample.h"
 
-static bool takes_handle(const Arguments *arguments) {
-    for (uint32_t i = 0; i < arguments->count; i++) {
-        const Argument *argument = &arguments->items[i];
-        if (argument->kind == ARGUMENT_HANDLE || (argument->kind == ARGUMENT_STRUCT && takes_handle(&argument->fields)))
-            return true;
-    }
-    return false;
-}
-
 static bool decides_by(const Node *node, const Access *access) {
     return node->type == NODE_CONDITIONAL || access->mode == ACCESS_WAIT ||
-           (node->type == NODE_KERNEL && takes_handle(&node->kernel->arguments));
+           (node->type == NODE_KERNEL && arguments_have(&node->kernel->arguments, ARGUMENT_HANDLE));
 }
 
 static const GArray *accesses_in_run(const Plan *plan, const Node *node, GArray *accesses) {

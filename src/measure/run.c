@@ -58,7 +58,7 @@ static bool prepare(Run *run) {
     if (run->mode == RUN_GATED)
         run->gate = modules_gate(device->modules, run->plan);
     return (run->meeting || run->stream_count == 1) && (run->stop || run->mode == RUN_PLAIN) &&
-           (run->gate || run->mode != RUN_GATED) && plan_node_changes(run->runner);
+           (run->gate || run->mode != RUN_GATED) && (run->runner->streams || plan_node_changes(run->runner));
 }
 
 static bool order_streams(const Run *run, uint32_t first, uint32_t second) {
@@ -108,7 +108,7 @@ static bool change_graph(const Run *run, uint32_t launch) {
         return exec_update_nodes(runner->exec, runner->node_changes->pdata[launch], &answer) &&
                (answer.result == UPDATE_SUCCESS || report_refused_change(run, launch, &answer));
     if (launch)
-        find_leftovers(runner->exec, runner->leftovers);
+        note_leftovers(runner);
     if (!free_leftovers(runner))
         return false;
     if (run->plan->each_launch_method == METHOD_GRAPH)
@@ -120,12 +120,15 @@ static bool change_graph(const Run *run, uint32_t launch) {
 }
 
 static bool launch_graphs(Run *run) {
-    const Build *build = run->runner->exec->current;
+    const Build *build = runner_build(run->runner);
+    StreamWork *streams = run->runner->streams;
     for (uint32_t i = 0; i < build->plan->launch->len; i++) {
         const Launch *launch = plan_launch(build->plan, i);
         run->graph = launch->graph;
         const double start = monotonic_us();
-        const bool ok = CALL(run->device, cuGraphLaunch, build->execs[launch->graph], run->streams[launch->stream]);
+        const bool ok =
+            streams ? stream_work_submit(streams, i)
+                    : CALL(run->device, cuGraphLaunch, build->execs[launch->graph], run->streams[launch->stream]);
         run->times.launch_us += monotonic_us() - start;
         if (!ok)
             return false;
@@ -135,22 +138,25 @@ static bool launch_graphs(Run *run) {
 
 // The other side's next signal must not overtake the graph's last, so each launch is waited for.
 static bool launch_with_semaphores(Run *run) {
-    Exec *exec = run->runner->exec;
+    const Runner *runner = run->runner;
+    const Plan *plan = runner_build(runner)->plan;
     Semaphores *semaphores = run->device->semaphores;
-    return exec_raise_semaphores(exec) && semaphores_begin_launch(semaphores, exec->current->plan) &&
-           launch_graphs(run) && semaphores_end_launch(semaphores, exec->current->plan) && wait_for_streams(run);
+    return (runner->streams || exec_raise_semaphores(runner->exec)) && semaphores_begin_launch(semaphores, plan) &&
+           launch_graphs(run) && semaphores_end_launch(semaphores, plan) && wait_for_streams(run);
 }
 
 static bool launch_once(Run *run, uint32_t launch, bool is_first) {
     const Runner *runner = run->runner;
     if (!is_first && !join_streams(run))
         return false;
-    if (!is_first && !launch) {
-        find_leftovers(runner->exec, runner->leftovers);
+    if (!is_first && (!launch || runner->streams)) {
+        note_leftovers(runner);
         if (!free_leftovers(runner))
             return false;
     }
-    if (run->plan->each_launch) {
+    if (runner->streams) {
+        stream_work_select(runner->streams, launch);
+    } else if (run->plan->each_launch) {
         const double start = monotonic_us();
         if (!change_graph(run, launch))
             return false;
@@ -213,13 +219,14 @@ bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times) {
         report_run_failure(device, run.plan, run.graph);
     if (!ok) {
         // What was queued may wait for what never was, and freeing its memory would then block with no limit.
+        run.stream_count = device->streams->len;
         watchdog_begin(ACTIVITY_RUN);
         wait_for_streams(&run);
         watchdog_end();
         return false;
     }
-    find_leftovers(runner->exec, runner->leftovers);
+    note_leftovers(runner);
     *times = (RunTimes){run.times.wall_us / batch, run.times.launch_us / batch, run.times.gpu_us / batch,
                         run.times.update_us / batch / (double)run.plan->launches, run.times.gate_gave_up};
-    return check_conditions(device, runner->exec->current->plan);
+    return check_conditions(device, runner_build(runner)->plan);
 }

@@ -1,6 +1,7 @@
 // What comes before and between runs.
 #include "runner_private.h"
 
+#include "base/phase.h"
 #include "base/watchdog.h"
 #include "gpu/update.h"
 
@@ -27,6 +28,10 @@ void runner_free(Runner *runner) {
     g_free(runner);
 }
 
+const Build *runner_build(const Runner *runner) {
+    return runner->streams ? stream_work_build(runner->streams) : runner->exec->current;
+}
+
 bool *find_unfreed(const Exec *exec) {
     const Build *build = exec->current;
     const Plan *plan = build->plan;
@@ -41,7 +46,7 @@ bool *find_unfreed(const Exec *exec) {
     return is_unfreed;
 }
 
-void find_leftovers(const Exec *exec, GArray *addresses) {
+static void find_leftovers(const Exec *exec, GArray *addresses) {
     const Plan *plan = exec->current->plan;
     if (!plan->buffers->len || plan_buffer(plan, plan->buffers->len - 1)->memory != MEMORY_GRAPH)
         return;
@@ -49,6 +54,13 @@ void find_leftovers(const Exec *exec, GArray *addresses) {
     for (uint32_t i = 0; i < plan->buffers->len; i++)
         if (is_unfreed[i])
             g_array_append_val(addresses, exec->current->addresses[i]);
+}
+
+void note_leftovers(const Runner *runner) {
+    if (runner->streams)
+        stream_work_take_leftovers(runner->streams, runner->leftovers);
+    else
+        find_leftovers(runner->exec, runner->leftovers);
 }
 
 bool free_leftovers(const Runner *runner) {
@@ -100,6 +112,7 @@ static void mark_written(const Plan *plan, bool *is_written, uint32_t count) {
 }
 
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
+    PHASE("buffers");
     if (buffers != runner->buffers)
         buffers_free(runner->buffers);
     runner->buffers = buffers;
@@ -113,11 +126,15 @@ bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
            buffers_keep_initial(buffers, is_written);
 }
 
+void runner_drop_exec(Runner *runner) {
+    g_ptr_array_set_size(runner->node_changes, 0);
+    g_clear_pointer(&runner->exec, exec_free);
+}
+
 bool runner_instantiate(Runner *runner) {
     const Plan *plan = runner->stage->plan;
     const bool is_replaced_at_once = plan->each_launch && plan->each_launch_method == METHOD_REINSTANTIATE;
-    g_ptr_array_set_size(runner->node_changes, 0);
-    exec_free(runner->exec);
+    runner_drop_exec(runner);
     runner->exec =
         exec_new(runner->buffers, stage_live_plan(runner->stage), is_replaced_at_once ? EXEC_TO_IDLE : EXEC_TO_LAUNCH);
     return runner->exec;

@@ -4,8 +4,10 @@
 
 // By buffer, whether it is graph memory that the executable graphs allocate and do not free. The caller frees it.
 bool *find_unfreed(const Exec *exec);
-// Appends the addresses of those.
-void find_leftovers(const Exec *exec, GArray *addresses);
+// The plan that was launched last, with its addresses.
+const Build *runner_build(const Runner *runner);
+// Notes the graph memory that the last launch allocated and did not free.
+void note_leftovers(const Runner *runner);
 // In the order of stream 0.
 bool free_leftovers(const Runner *runner);
 // Reports the failure that the device noted last, as one of running the plan.

@@ -1,8 +1,10 @@
 #include "measure/sample.h"
 
 #include "advice.h"
+#include "health.h"
 
 #include "base/clock.h"
+#include "base/phase.h"
 #include "base/terminal.h"
 
 enum { WARM_UP_RUNS = 3, FIRST_ROUND = 10, LARGEST_ROUND = 200, LEAST_SAMPLES = 3 };
@@ -11,15 +13,20 @@ static const double LEAST_WARM_UP_US = 5e3;
 static const double MOST_WARM_UP_US = 100e3;
 static const double LEAST_SAMPLING_US = 100e3;
 static const double SAMPLING_BUDGET_US = 1e6;
+// Opening NVML takes longer than a short measurement, and one that ends so soon was hardly held up.
+static const double LEAST_BEFORE_LOOK_US = 20e3;
+static const double BETWEEN_LOOKS_US = 250e3;
 static const double STABLE = 0.002;
 
-typedef enum { SERIES_WALL, SERIES_LAUNCH, SERIES_UPDATE, SERIES_GPU, SERIES_FIRST_SPAN } Series;
+typedef enum { SERIES_WALL, SERIES_LAUNCH, SERIES_UPDATE, SERIES_RESET, SERIES_GPU, SERIES_FIRST_SPAN } Series;
 
 typedef struct {
     Runner *runner;
     const SampleOptions *options;
     GPtrArray *series; // of GArray of double
     RunMode gpu_mode;
+    Health health;
+    double last_look;
     double start;
     double run_us; // with its reset
 } Sampler;
@@ -29,11 +36,15 @@ static GArray *series_of(const Sampler *sampler, uint32_t which) {
 }
 
 static bool run_afresh(const Sampler *sampler, RunMode mode, RunTimes *times) {
-    return runner_reset(sampler->runner, sampler->options->is_cold) &&
-           runner_run(sampler->runner, mode, sampler->options->batch, times);
+    const double start = monotonic_us();
+    if (!runner_reset(sampler->runner, sampler->options->is_cold))
+        return false;
+    g_array_append_val(series_of(sampler, SERIES_RESET), (double){monotonic_us() - start});
+    return runner_run(sampler->runner, mode, sampler->options->batch, times);
 }
 
 static bool warm_up(Sampler *sampler) {
+    PHASE("warm-up");
     const double start = monotonic_us();
     double elapsed = 0;
     for (uint32_t runs = 0; elapsed < MOST_WARM_UP_US && (runs < WARM_UP_RUNS || elapsed < LEAST_WARM_UP_US);) {
@@ -58,7 +69,7 @@ static bool sample_wall(const Sampler *sampler) {
         return false;
     g_array_append_val(series_of(sampler, SERIES_WALL), times.wall_us);
     g_array_append_val(series_of(sampler, SERIES_LAUNCH), times.launch_us);
-    if (sampler->runner->stage->plan->each_launch)
+    if (sampler->runner->stage->plan->each_launch && !sampler->runner->streams)
         g_array_append_val(series_of(sampler, SERIES_UPDATE), times.update_us);
     return true;
 }
@@ -102,7 +113,7 @@ static bool sample_up_to(Sampler *sampler, uint32_t count) {
     for (; series_of(sampler, SERIES_WALL)->len < count; show_progress(sampler))
         if (!sample_wall(sampler))
             return false;
-    for (; series_of(sampler, SERIES_GPU)->len < count; show_progress(sampler))
+    for (; !sampler->runner->streams && series_of(sampler, SERIES_GPU)->len < count; show_progress(sampler))
         if (!sample_gpu(sampler))
             return false;
     return true;
@@ -125,7 +136,8 @@ static uint32_t next_round(const Sampler *sampler) {
     if (sampler->options->samples != SAMPLES_UNTIL_STABLE)
         return MIN(sampler->options->samples - taken, LARGEST_ROUND);
     const double elapsed = monotonic_us() - sampler->start;
-    if (elapsed > LEAST_SAMPLING_US && is_stable(sampler, SERIES_WALL) && is_stable(sampler, SERIES_GPU))
+    if (elapsed > LEAST_SAMPLING_US && is_stable(sampler, SERIES_WALL) &&
+        (sampler->runner->streams || is_stable(sampler, SERIES_GPU)))
         return 0;
     const double sample_us = taken ? elapsed / taken : 2 * sampler->run_us;
     const double affordable = MAX(SAMPLING_BUDGET_US - elapsed, 0) / sample_us;
@@ -133,10 +145,18 @@ static uint32_t next_round(const Sampler *sampler) {
     return taken ? round : MAX(round, LEAST_SAMPLES);
 }
 
+static void look_at_health(Sampler *sampler, double least_since_us) {
+    if (monotonic_us() - sampler->last_look < least_since_us)
+        return;
+    health_look(&sampler->health, sampler->runner->device);
+    sampler->last_look = monotonic_us();
+}
+
 static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
     const Plan *plan = sampler->runner->stage->plan;
     timing->samples = series_of(sampler, SERIES_WALL)->len;
-    timing->is_gated = sampler->gpu_mode == RUN_GATED;
+    timing->is_gated = sampler->gpu_mode == RUN_GATED && !sampler->runner->streams;
+    timing->reset_us = series_stats(sampler, SERIES_RESET, arena).median;
     timing->wall = series_stats(sampler, SERIES_WALL, arena);
     timing->launch = series_stats(sampler, SERIES_LAUNCH, arena);
     timing->update = series_stats(sampler, SERIES_UPDATE, arena);
@@ -147,6 +167,7 @@ static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
     timing->spans = spans;
     timing->span_count = plan->spans->len;
     advise_on_samples(timing, arena);
+    health_advise(&sampler->health, timing, arena);
 }
 
 bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Timing *timing) {
@@ -160,10 +181,14 @@ bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Tim
     Sampler sampler = {runner, options, series, runner_can_gate(runner) ? RUN_GATED : RUN_EVENTS};
     if (!warm_up(&sampler))
         return false;
-    sampler.start = monotonic_us();
-    for (uint32_t round; (round = next_round(&sampler));)
+    sampler.start = sampler.last_look = monotonic_us();
+    PHASE("sampling");
+    for (uint32_t round; (round = next_round(&sampler));) {
         if (!sample_up_to(&sampler, series_of(&sampler, SERIES_WALL)->len + round))
             return false;
+        look_at_health(&sampler, BETWEEN_LOOKS_US);
+    }
+    look_at_health(&sampler, LEAST_BEFORE_LOOK_US);
     summarize(&sampler, arena, timing);
     return true;
 }

@@ -1,13 +1,14 @@
 // `expect` and `save`: brings to the host what they read.
-#include "measure/runner.h"
+#include "runner_private.h"
 
+#include "base/phase.h"
 #include "data/data.h"
 
 #include <string.h>
 
 // With `each_launch` the graph memory is that of the last launch's plan, which may have more of it or less.
 static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
-    const Build *build = runner->exec->current;
+    const Build *build = runner_build(runner);
     const Buffer *buffer = plan_buffer(runner->stage->plan, index);
     if (buffer->memory != MEMORY_GRAPH || build->plan == runner->stage->plan)
         return build->addresses[index];
@@ -84,6 +85,7 @@ static bool check_one(Copies *copies, const Expectation *expectation, const char
 }
 
 bool runner_check(const Runner *runner, const char *when, GArray *checks) {
+    PHASE("check");
     const Plan *plan = runner->stage->plan;
     Copies copies = {runner, g_new0(uint8_t *, plan->buffers->len + 1), g_new0(uint8_t *, plan->buffers->len + 1)};
     bool ok = true;

@@ -24,17 +24,17 @@ ShortText format_cuda_version(int version) {
     return result;
 }
 
-static Outcome outcome_new(void) {
-    return (Outcome){g_array_new(false, false, sizeof(CheckResult)), .timing.warnings = g_ptr_array_new()};
+Outcome outcome_new(void) {
+    return (Outcome){g_array_new(false, false, sizeof(CheckResult)), NAN, .timing.warnings = g_ptr_array_new()};
 }
 
-static void outcome_clear(const Outcome *outcome) {
+void outcome_clear(Outcome *outcome) {
     g_array_unref(outcome->checks);
     g_ptr_array_unref(outcome->timing.warnings);
 }
 
 static void update_clear(gpointer update) {
-    outcome_clear(&((const UpdateOutcome *)update)->outcome);
+    outcome_clear(&((UpdateOutcome *)update)->outcome);
 }
 
 Result *result_new(const char *file, Diagnostics *diags) {
@@ -43,6 +43,7 @@ Result *result_new(const char *file, Diagnostics *diags) {
                        file,
                        diags,
                        .outcome = outcome_new(),
+                       .baseline.outcome = outcome_new(),
                        .saved = g_ptr_array_new(),
                        .updates = g_ptr_array_new_with_free_func(update_clear)};
     for (SetupPhase phase = 0; phase < SETUP_PHASE_COUNT; phase++)
@@ -54,6 +55,8 @@ void result_free(Result *result) {
     if (!result)
         return;
     outcome_clear(&result->outcome);
+    outcome_clear(&result->baseline.outcome);
+    profile_free(result->profile);
     g_ptr_array_unref(result->saved);
     g_ptr_array_unref(result->updates);
     arena_free(result->arena);
@@ -75,4 +78,17 @@ UpdateOutcome *result_add_update(Result *result) {
 void result_add_setup(Result *result, SetupPhase phase, double start) {
     const double before = isnan(result->setup_us[phase]) ? 0 : result->setup_us[phase];
     result->setup_us[phase] = before + monotonic_us() - start;
+}
+
+double result_speedup(const Result *result) {
+    const Timing *streams = &result->baseline.outcome.timing;
+    return streams->samples ? streams->wall.median / result->outcome.timing.wall.median : NAN;
+}
+
+double result_break_even_runs(const Result *result) {
+    if (!(result_speedup(result) > 1))
+        return NAN;
+    const double *setup_us = result->setup_us;
+    const double saved_us = result->baseline.outcome.timing.wall.median - result->outcome.timing.wall.median;
+    return ceil((setup_us[SETUP_BUILD] + setup_us[SETUP_INSTANTIATE] + setup_us[SETUP_UPLOAD]) / saved_us);
 }

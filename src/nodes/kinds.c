@@ -32,6 +32,22 @@ CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node) {
     return params;
 }
 
+bool node_waits(const Node *node) {
+    for (uint32_t i = 0; node->type == NODE_BATCH_MEM_OP && i < node->batch->count; i++)
+        if (node->batch->ops[i].kind == MEM_OP_WAIT)
+            return true;
+    return node->type == NODE_SEMAPHORE_WAIT;
+}
+
+bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const Argument *argument = &arguments->items[i];
+        if (argument->kind == kind || (argument->kind == ARGUMENT_STRUCT && arguments_have(&argument->fields, kind)))
+            return true;
+    }
+    return false;
+}
+
 uint32_t node_symbol(const Node *node) {
     if (node->type == NODE_KERNEL && node->kernel)
         return node->kernel->function;

@@ -13,10 +13,7 @@ typedef struct {
 static bool can_wait_forever(const Node *node) {
     if (node->type == NODE_CONDITIONAL)
         return node->conditional->form == CONDITIONAL_WHILE || node->conditional->form == CONDITIONAL_DO_WHILE;
-    for (uint32_t i = 0; node->type == NODE_BATCH_MEM_OP && i < node->batch->count; i++)
-        if (node->batch->ops[i].kind == MEM_OP_WAIT)
-            return true;
-    return node->type == NODE_SEMAPHORE_WAIT;
+    return node_waits(node);
 }
 
 // The GPU cannot be asked where it is. The only loop or wait is the likely place, and the only node is the place.

@@ -1,16 +1,23 @@
 #include "outcome.h"
 
+#include "base/clock.h"
+#include "base/phase.h"
 #include "base/terminal.h"
 
 bool outcome_check(Runner *runner, const char *after, Outcome *outcome, double *run_us) {
+    PHASE("checked run");
     RunTimes times;
     progress_clear();
-    runner->device->is_speaking = true;
+    runner->device->is_speaking = !runner->streams;
     const bool has_run = runner_run(runner, RUN_PLAIN, 1, &times);
     runner->device->is_speaking = false;
-    if (has_run)
-        *run_us = times.wall_us;
-    return has_run && runner_check(runner, after, outcome->checks);
+    if (!has_run)
+        return false;
+    *run_us = times.wall_us;
+    const double start = monotonic_us();
+    const bool is_checked = runner_check(runner, after, outcome->checks);
+    outcome->check_us = monotonic_us() - start;
+    return is_checked;
 }
 
 bool outcome_time(Runner *runner, const RunOptions *options, const char *after, Arena *arena, Outcome *outcome) {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "gpu/features.h"
+#include "measure/profiler.h"
 #include "tune/rewrite.h"
 
 static bool can_run(const Workload *workload, const Device *device) {
@@ -14,7 +15,8 @@ static bool can_run(const Workload *workload, const Device *device) {
     return can;
 }
 
-static void warn_of_options(const Workload *workload, const RunOptions *options) {
+static void check_options(Workload *workload, const RunOptions *options) {
+    check_passes(workload, options);
     for (uint32_t i = 0; i < workload->stages->len && options->sampling.batch > 1; i++)
         warn_of_batch(((const Stage *)workload->stages->pdata[i])->plan, workload->diags);
 }
@@ -32,7 +34,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, Prin
         result_add_setup(result, SETUP_CONTEXT, start);
     }
     if (workload_bind(workload, arch ? arch : workload->options->arch) && workload_prepare(workload))
-        warn_of_options(workload, options);
+        check_options(workload, options);
     if (diag_error_count(workload->diags))
         return NULL;
     for (uint32_t i = 0; i < diag_count(absence); i++) {
@@ -42,7 +44,8 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, Prin
             diag_help(error, "%s", cause->help);
     }
     printer_divert_output(printer);
-    if (!device || !can_run(workload, device) || !workload_open_host_modules(workload))
+    if (!device || !can_run(workload, device) || (options->has_profile && !profiler_load(workload->diags)) ||
+        !workload_open_host_modules(workload))
         return NULL;
     printer_show_diagnostics(printer, workload->diags);
     start = monotonic_us();
@@ -110,8 +113,8 @@ void pipeline_run(Workload *workload, const RunOptions *options, Printer *printe
     g_autoptr(Runner) runner = device ? pipeline_start(workload, device) : NULL;
     result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
     if (runner && runner_save(runner, result->saved) &&
-        outcome_time(runner, options, "", result->arena, &result->outcome))
-        run_updates(workload, runner, options);
+        outcome_time(runner, options, "", result->arena, &result->outcome) && run_updates(workload, runner, options))
+        run_passes(workload, runner, options);
     pipeline_watch(NULL, NULL);
     printer_add(printer, result);
 }

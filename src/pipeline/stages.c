@@ -3,6 +3,7 @@
 #include "analysis/analyse.h"
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/phase.h"
 #include "base/terminal.h"
 #include "base/watchdog.h"
 
@@ -32,6 +33,7 @@ void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const c
 }
 
 static void compile(Workload *workload) {
+    PHASE("compile");
     const double start = monotonic_us();
     watchdog_begin("compiling");
     compiler_build(workload->compiler, workload->arch);

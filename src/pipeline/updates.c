@@ -1,5 +1,6 @@
 #include "outcome.h"
 
+#include "base/phase.h"
 #include "gpu/features.h"
 #include "gpu/update.h"
 
@@ -67,6 +68,7 @@ static bool price_instantiation(const Buffers *buffers, const Stage *stage, Upda
 }
 
 static bool apply(Workload *workload, Runner *runner, const PlannedUpdate *update, UpdateOutcome *outcome) {
+    PHASE("update");
     Device *device = runner->device;
     const Plan *plan = update->to->plan;
     if (!features_require(device, plan) || !buffers_fit(device, plan) || !runner_reset(runner, false))

@@ -3,6 +3,7 @@
 
 #include "analysis/analyse.h"
 #include "base/clock.h"
+#include "base/phase.h"
 #include "base/watchdog.h"
 
 #include <math.h>
@@ -61,6 +62,7 @@ static const Value *parse(Workload *workload, const char *path, GBytes *text) {
 }
 
 bool workload_resolve(Workload *workload, GBytes *text) {
+    PHASE("load");
     const LoadOptions *options = workload->options;
     const double start = begin_loading(workload);
     workload->text = text ? g_bytes_ref(text) : tree_read_file(options->path, NOWHERE, workload->diags);
@@ -80,7 +82,7 @@ bool workload_resolve(Workload *workload, GBytes *text) {
     return is_sound(workload);
 }
 
-static bool is_input(const Workload *workload, const char *path) {
+bool workload_reads(const Workload *workload, const char *path) {
     bool reads = plan_same_file(path, workload->options->path);
     for (uint32_t i = 0; i < workload->stages->len; i++)
         reads |= plan_reads_file(((const Stage *)workload->stages->pdata[i])->plan, path);
@@ -91,7 +93,7 @@ static void check_saves(const Workload *workload) {
     const Plan *plan = workload->first->plan;
     for (uint32_t i = 0; i < plan->saves->len; i++) {
         const Save *save = plan_save(plan, i);
-        if (is_input(workload, save->path))
+        if (workload_reads(workload, save->path))
             diag_help(diag_error(workload->diags, DIAG_BAD_VALUE, save->place,
                                  "saving to '%s' would overwrite a file that this run reads", save->path),
                       "choose another path");

@@ -34,7 +34,7 @@ void print_csv_header(const char *const *swept) {
     for (size_t time = 0; time < G_N_ELEMENTS(TIME_NAMES); time++)
         for (size_t stat = 0; stat < G_N_ELEMENTS(STAT_NAMES); stat++)
             printf(",%s_%s", TIME_NAMES[time], STAT_NAMES[stat]);
-    printf(",nodes,edges,build_us,instantiate_us,step_update_us\n");
+    printf(",nodes,edges,build_us,instantiate_us,step_update_us,streams_wall_us,speedup,critical_path_us\n");
 }
 
 static void print_timing(const Timing *timing) {
@@ -67,6 +67,10 @@ static void print_row(const Result *result, const char *const *swept, const Upda
     print_time(update ? update->build_us : result->setup_us[SETUP_BUILD]);
     print_time(update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
     print_time(update ? update->update_us : NAN);
+    const Timing *streams = &result->baseline.outcome.timing;
+    print_time(update || !streams->samples ? NAN : streams->wall.median);
+    print_time(update ? NAN : result_speedup(result));
+    print_time(update || !result->profile ? NAN : result->profile->critical_us);
     putchar('\n');
 }
 

@@ -36,3 +36,8 @@ char *result_param_text(const Result *result, const char *name);
 bool outcome_holds(const Outcome *outcome);
 // NULL for ACTION_NONE.
 const char *action_name(UpdateAction action);
+// "n=3 T=float". The caller frees it.
+char *result_point_text(const Result *result, const char *const *swept);
+
+void print_profile(const Profile *profile);
+json_t *profile_json(const Profile *profile);

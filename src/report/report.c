@@ -35,6 +35,15 @@ char *result_param_text(const Result *result, const char *name) {
     return g_strdup("");
 }
 
+char *result_point_text(const Result *result, const char *const *swept) {
+    GString *text = g_string_new(NULL);
+    for (; *swept; swept++) {
+        g_autofree char *value = result_param_text(result, *swept);
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", *swept, value);
+    }
+    return g_string_free(text, false);
+}
+
 bool outcome_holds(const Outcome *outcome) {
     bool holds = true;
     for (uint32_t i = 0; i < outcome->checks->len; i++)

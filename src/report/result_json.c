@@ -40,6 +40,8 @@ static json_t *timing_json(const Timing *timing, bool has_samples) {
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
         if (times[i].stats->count)
             json_object_set_new(object, times[i].name, stats_json(times[i].stats, has_samples));
+    if (timing->samples)
+        json_object_set_new(object, "reset_us", json_time(timing->reset_us));
     json_t *spans = json_object();
     for (uint32_t i = 0; i < timing->span_count; i++)
         json_object_set_new(spans, timing->spans[i].name, stats_json(&timing->spans[i].stats, has_samples));
@@ -48,9 +50,7 @@ static json_t *timing_json(const Timing *timing, bool has_samples) {
     return object;
 }
 
-static void add_outcome(json_t *object, const Outcome *outcome, bool has_samples) {
-    if (outcome->is_timed)
-        json_object_set_new(object, "timing", timing_json(&outcome->timing, has_samples));
+static json_t *checks_json(const Outcome *outcome) {
     json_t *checks = json_array();
     for (uint32_t i = 0; i < outcome->checks->len; i++) {
         const CheckResult *check = &g_array_index(outcome->checks, CheckResult, i);
@@ -59,7 +59,29 @@ static void add_outcome(json_t *object, const Outcome *outcome, bool has_samples
                                         (json_int_t)check->elements, "mismatches", (json_int_t)check->mismatches,
                                         "max_abs_error", json_number(check->max_abs_error)));
     }
-    json_object_set_new(object, "checks", checks);
+    return checks;
+}
+
+static void add_outcome(json_t *object, const Outcome *outcome, bool has_samples) {
+    if (outcome->is_timed)
+        json_object_set_new(object, "timing", timing_json(&outcome->timing, has_samples));
+    json_object_set_new(object, "checks", checks_json(outcome));
+    if (outcome->checks->len)
+        json_object_set_new(object, "check_us", json_time(outcome->check_us));
+}
+
+static json_t *baseline_json(const Result *result, bool has_samples) {
+    const Baseline *baseline = &result->baseline;
+    const Timing *timing = &baseline->outcome.timing;
+    const StreamCalls *calls = &baseline->calls;
+    const double runs = result_break_even_runs(result);
+    return json_pack(
+        "{so so so so si si si si si so so so so}", "wall_us", stats_json(&timing->wall, has_samples), "launch_us",
+        stats_json(&timing->launch, has_samples), "speedup", json_time(result_speedup(result)), "break_even_runs",
+        isfinite(runs) ? json_integer((json_int_t)runs) : json_null(), "samples", (int)timing->samples, "streams",
+        (int)calls->streams, "calls", (int)calls->calls, "event_calls", (int)calls->event_calls, "stricter_edges",
+        (int)calls->stricter_edges, "checks", checks_json(&baseline->outcome), "warnings", texts_json(timing->warnings),
+        "node", json_text(baseline->node), "reason", json_text(baseline->obstacle));
 }
 
 static json_t *count_or_null(uint32_t count) {
@@ -131,6 +153,10 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
                             json_pack("{sI sI}", "executable_bytes", (json_int_t)result->executable_bytes,
                                       "graph_peak_bytes", (json_int_t)result->graph_peak_bytes));
     add_outcome(object, &result->outcome, has_samples);
+    if (result->baseline.obstacle || result->baseline.calls.streams)
+        json_object_set_new(object, "streams", baseline_json(result, has_samples));
+    if (result->profile)
+        json_object_set_new(object, "profile", profile_json(result->profile));
     json_object_set_new(object, "saved", texts_json(result->saved));
 }
 

@@ -7,9 +7,10 @@
 
 #include <math.h>
 
-static const char *const HEADINGS[] = {"update", "nodes",       "wall",        "95% CI",  "gpu",
-                                       "launch", "each update", "instantiate", "samples", "outcome"};
-#define ALIGNMENT "lrrrrrrrrl"
+static const char *const HEADINGS[] = {"update",      "nodes",       "wall",    "95% CI",   "gpu",
+                                       "launch",      "each update", "streams", "speed-up", "critical path",
+                                       "instantiate", "samples",     "outcome"};
+#define ALIGNMENT "lrrrrrrrrrrrl"
 
 struct Summary {
     const char *const *swept;
@@ -38,12 +39,25 @@ static void add_median(Table *table, const Stats *stats) {
     add_time(table, stats->count ? stats->median : NAN);
 }
 
+// `result` is NULL for an update, which has none.
+static void add_passes(Table *table, const Result *result) {
+    const bool has_baseline = result && result->baseline.outcome.timing.samples;
+    add_time(table, has_baseline ? result->baseline.outcome.timing.wall.median : NAN);
+    if (has_baseline)
+        table_add(table, "%.2f×", result_speedup(result));
+    else
+        table_add(table, "%s", "");
+    add_time(table, result && result->profile ? result->profile->critical_us : NAN);
+}
+
 static const char *verdict(const Result *result, const Outcome *outcome) {
     static const char *const VERDICTS[] = {
         [STATUS_OK] = "ok",         [STATUS_UNMET] = "ok",        [STATUS_BAD_INPUT] = "invalid",
         [STATUS_FAILED] = "failed", [STATUS_TIMEOUT] = "timeout", [STATUS_UNAVAILABLE] = "valid, not run"};
     if (!outcome_holds(outcome))
         return "wrong result";
+    if (outcome == &result->outcome && !outcome_holds(&result->baseline.outcome))
+        return "wrong result on streams";
     return outcome->is_timed ? "ok" : VERDICTS[diag_status(result->diags)];
 }
 
@@ -51,11 +65,10 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
     Table *table = summary->table;
     const Outcome *outcome = update ? &update->outcome : &result->outcome;
     const Timing *timing = &outcome->timing;
-    g_autoptr(GString) point = g_string_new(NULL);
+    g_autofree char *point = result_point_text(result, summary->swept);
     for (const char *const *name = summary->swept; *name; name++) {
         g_autofree char *value = result_param_text(result, *name);
         table_add(table, "%s", value);
-        g_string_append_printf(point, "%s%s=%s", point->len ? " " : "", *name, value);
     }
     table_add(table, "%s", update ? update->name : "");
     table_add(table, "%s", update || !result->plan ? "" : format_count(result->graph.nodes).text);
@@ -67,14 +80,14 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
     add_median(table, &timing->gpu);
     add_median(table, &timing->launch);
     add_median(table, &timing->update);
+    add_passes(table, update ? NULL : result);
     add_time(table, update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
     table_add(table, "%s", timing->samples ? format_count(timing->samples).text : "");
     table_add(table, "%s%s%s", update ? update_result_name(update->result) : "", update ? ", " : "",
               verdict(result, outcome));
     for (uint32_t i = 0; i < timing->warnings->len; i++)
         g_string_append_printf(summary->warnings, "  %sWarning%s at %s: %s\n", terminal_style(stdout, STYLE_WARNING),
-                               terminal_style(stdout, STYLE_PLAIN), point->str,
-                               (const char *)timing->warnings->pdata[i]);
+                               terminal_style(stdout, STYLE_PLAIN), point, (const char *)timing->warnings->pdata[i]);
 }
 
 void summary_add(Summary *summary, const Result *result) {

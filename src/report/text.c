@@ -172,6 +172,42 @@ static void print_update(const UpdateOutcome *update) {
     print_checks(update->outcome.checks, "    ");
 }
 
+static void print_gain(const Result *result) {
+    const Timing *timing = &result->baseline.outcome.timing;
+    const double speedup = result_speedup(result);
+    printf("    wall %s ± %.1f%%, of which the calls take %s\n", format_time(timing->wall.median).text,
+           100 * stats_uncertainty(&timing->wall), format_time(timing->launch.median).text);
+    if (!(speedup > 1)) {
+        printf("    streams are %s%.2f×%s as fast as the graph, which never pays for its set-up\n",
+               style(STYLE_WARNING), 1 / speedup, style(STYLE_PLAIN));
+        return;
+    }
+    const uint64_t runs = (uint64_t)result_break_even_runs(result);
+    printf("    the graph is %s%.2f×%s as fast, and has paid for its set-up after %s run%s\n", style(STYLE_GOOD),
+           speedup, style(STYLE_PLAIN), format_count(runs).text, plural(runs));
+}
+
+static void print_baseline(const Result *result) {
+    const Baseline *baseline = &result->baseline;
+    const StreamCalls *calls = &baseline->calls;
+    if (baseline->obstacle)
+        printf("\n  %sstreams%s cannot express '%s': %s\n", style(STYLE_BOLD), style(STYLE_PLAIN), baseline->node,
+               baseline->obstacle);
+    if (!calls->streams)
+        return;
+    printf("\n  %sstreams%s: %s call%s a launch on %u stream%s", style(STYLE_BOLD), style(STYLE_PLAIN),
+           format_count(calls->calls).text, plural(calls->calls), calls->streams, plural(calls->streams));
+    if (calls->event_calls)
+        printf(", %s of them for events", format_count(calls->event_calls).text);
+    if (calls->stricter_edges)
+        printf("; %u edge%s with a port became plain order", calls->stricter_edges, plural(calls->stricter_edges));
+    putchar('\n');
+    if (baseline->outcome.timing.samples)
+        print_gain(result);
+    print_warnings(&baseline->outcome.timing, "    ");
+    print_checks(baseline->outcome.checks, "    ");
+}
+
 void print_text(const Result *result) {
     // The diagnostics have said all there is to say of a file that is wrong.
     if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])))
@@ -195,6 +231,9 @@ void print_text(const Result *result) {
     print_checks(result->outcome.checks, "  ");
     for (uint32_t i = 0; i < result->saved->len; i++)
         printf("  saved %s\n", (const char *)result->saved->pdata[i]);
+    print_baseline(result);
+    if (result->profile)
+        print_profile(result->profile);
     for (uint32_t i = 0; i < result->updates->len; i++)
         print_update(result->updates->pdata[i]);
 }

@@ -8,6 +8,10 @@
 //   STUB_UPDATE_RESULT=N     cuGraphExecUpdate gives this CUgraphExecUpdateResult, at the graph's last node
 //   STUB_INSTANTIATE_RESULT=N    likewise cuGraphInstantiateWithParams
 //   STUB_VERSION=N, STUB_MAJOR=N, STUB_LACKS=N     the driver's version, the compute capability, an attribute that is 0
+//
+// It also stands in for NVML, and takes NVTX ranges into the log if NVTX_INJECTION64_PATH names it.
+//
+//   STUB_THROTTLE=N, STUB_PROCESSES=N     NVML's reasons for a low clock, and its count of processes
 #pragma once
 
 #include <cuda.h>

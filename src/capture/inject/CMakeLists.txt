@@ -1,5 +1,3 @@
-find_path(CUPTI_INCLUDE_DIRECTORY cupti_callbacks.h
-  HINTS ${CUDA_INCLUDE_DIRECTORY} ${CUDA_DIRECTORY}/extras/CUPTI/include ${CUDA_DIRECTORY}/../../extras/CUPTI/include)
 if(NOT CUPTI_INCLUDE_DIRECTORY)
   message(STATUS "CUPTI's headers were not found: `cugraphrun capture` is built without its library")
   return()

@@ -1,0 +1,156 @@
+#include "measure/profiler.h"
+
+#include "activity.h"
+
+#include "base/clock.h"
+#include "base/phase.h"
+#include "base/terminal.h"
+
+#include <string.h>
+
+// The first run only warms up, unless it alone uses up the time.
+enum { MOST_RUNS = 6 };
+static const double BUDGET_US = 500e3;
+
+// The nodes of an executable graph, by their positions in it.
+typedef struct {
+    const Plan *plan;
+    GArray *nodes; // uint32_t
+} Roster;
+
+typedef struct {
+    Runner *runner;
+    GHashTable *rosters; // by the id of the executable graph
+    GMutex lock;
+    GArray *host_sightings;
+} Profiler;
+
+typedef struct {
+    Profiler *profiler;
+    Sighting sighting;
+    CUDA_HOST_NODE_PARAMS_v2 call;
+} TimedCall;
+
+bool profiler_load(Diagnostics *diags) {
+    return cupti_load(diags);
+}
+
+static void roster_free(gpointer roster) {
+    g_array_unref(((Roster *)roster)->nodes);
+    g_free(roster);
+}
+
+// Instantiation flattens a graph: its own nodes keep the order in which they were made, and after them come the graphs
+// in them, each flattened likewise. No document promises that, so find_node checks what it can.
+static void note_roster(void *context, const Plan *plan, uint32_t root, CUgraphExec exec) {
+    const Profiler *profiler = context;
+    Roster *roster = g_new(Roster, 1);
+    *roster = (Roster){plan, g_array_new(false, false, sizeof(uint32_t))};
+    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
+    g_array_append_val(pending, root);
+    while (pending->len) {
+        const Graph *graph = plan_graph(plan, g_array_index(pending, uint32_t, pending->len - 1));
+        const uint32_t end = graph->first_node + graph->node_count;
+        g_array_set_size(pending, pending->len - 1);
+        for (uint32_t i = graph->first_node; i < end; i++)
+            g_array_append_val(roster->nodes, i);
+        for (uint32_t i = end; i-- > graph->first_node;)
+            for (uint32_t k = plan_node(plan, i)->nested_count; k-- > 0;)
+                g_array_append_val(pending, (uint32_t){plan_node(plan, i)->first_nested + k});
+    }
+    g_hash_table_insert(profiler->rosters, GUINT_TO_POINTER(cupti_exec_id(exec)), roster);
+}
+
+static void CUDA_CB call_timed(void *data) {
+    const TimedCall *timed = data;
+    Sighting sighting = timed->sighting;
+    sighting.start_ns = cupti_now_ns();
+    timed->call.fn(timed->call.userData);
+    sighting.end_ns = cupti_now_ns();
+    g_mutex_lock(&timed->profiler->lock);
+    g_array_append_val(timed->profiler->host_sightings, sighting);
+    g_mutex_unlock(&timed->profiler->lock);
+}
+
+// CUPTI has no record for a host node.
+static void time_host_node(void *context, const Plan *plan, const Node *node, CUDA_HOST_NODE_PARAMS_v2 *call) {
+    Profiler *profiler = context;
+    const TimedCall timed = {profiler, {plan, node}, *call};
+    *call = (CUDA_HOST_NODE_PARAMS_v2){call_timed, arena_copy(profiler->runner->device->arena, &timed, sizeof timed)};
+}
+
+// In a conditional's body the driver makes copies and memsets with kernels of its own. With `each_launch` a node may
+// have had its kernel changed.
+static const Node *find_node(const Profiler *profiler, const Roster *roster, const CuptiRecord *record) {
+    if (!roster || record->position >= roster->nodes->len)
+        return NULL;
+    const Node *node = plan_node(roster->plan, g_array_index(roster->nodes, uint32_t, record->position));
+    if (node->type != NODE_KERNEL)
+        return node->type == NODE_MEMCPY || node->type == NODE_MEMSET ? node : NULL;
+    const char *symbol = plan_symbol(roster->plan, node->kernel->function)->kernel->symbol;
+    return record->kernel && (profiler->runner->stage->plan->each_launch || strcmp(record->kernel, symbol) == 0) ? node
+                                                                                                                 : NULL;
+}
+
+static Profile *profile_once(Profiler *profiler, bool is_cold) {
+    Runner *runner = profiler->runner;
+    g_autoptr(GArray) records = g_array_new(false, false, sizeof(CuptiRecord));
+    uint32_t unnamed = 0;
+    if (!runner_reset(runner, is_cold) || !runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0}) ||
+        !cupti_collect(records, &unnamed, runner->device->diags))
+        return NULL;
+    GArray *sightings = profiler->host_sightings;
+    for (uint32_t i = 0; i < records->len; i++) {
+        const CuptiRecord *record = &g_array_index(records, CuptiRecord, i);
+        const Roster *roster = g_hash_table_lookup(profiler->rosters, GUINT_TO_POINTER(record->exec));
+        const Node *node = find_node(profiler, roster, record);
+        if (node)
+            g_array_append_val(sightings, ((Sighting){roster->plan, node, record->start_ns, record->end_ns}));
+        unnamed += !node;
+    }
+    Profile *profile = profile_new(stage_live_plan(runner->stage), sightings);
+    profile->unnamed = unnamed;
+    g_array_set_size(sightings, 0);
+    return profile;
+}
+
+static int shortest_first(gconstpointer left, gconstpointer right) {
+    const Profile *a = *(Profile *const *)left;
+    const Profile *b = *(Profile *const *)right;
+    return (a->span_us > b->span_us) - (a->span_us < b->span_us);
+}
+
+static Profile *profile_typical_run(Profiler *profiler, bool is_cold) {
+    g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+    const double start = monotonic_us();
+    do {
+        progress_show("profiling", (double)profiles->len / MOST_RUNS);
+        Profile *profile = profile_once(profiler, is_cold);
+        if (!profile)
+            return NULL;
+        g_ptr_array_add(profiles, profile);
+    } while (profiles->len < MOST_RUNS && monotonic_us() - start < BUDGET_US);
+    if (profiles->len > 1)
+        g_ptr_array_remove_index(profiles, 0);
+    g_ptr_array_sort(profiles, shortest_first);
+    return g_ptr_array_steal_index(profiles, (profiles->len - 1) / 2);
+}
+
+Profile *profiler_run(Runner *runner, bool is_cold) {
+    PHASE("profile");
+    Device *device = runner->device;
+    g_autoptr(GHashTable) rosters = g_hash_table_new_full(NULL, NULL, NULL, roster_free);
+    g_autoptr(GArray) host_sightings = g_array_new(false, false, sizeof(Sighting));
+    Profiler profiler = {runner, rosters, .host_sightings = host_sightings};
+    if (!runner_reset(runner, false))
+        return NULL;
+    runner_drop_exec(runner);
+    device->observer = (Observer){&profiler, note_roster, time_host_node};
+    Profile *profile =
+        cupti_attach(device->diags) && runner_instantiate(runner) ? profile_typical_run(&profiler, is_cold) : NULL;
+    runner_drop_exec(runner);
+    device->observer = (Observer){0};
+    cupti_detach();
+    g_mutex_clear(&profiler.lock);
+    return profile;
+}

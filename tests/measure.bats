@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# Sampling, its options and its warnings.
+
+load helpers
+load measure
+
+@test "-n gives that many samples of each time, and --raw lists them" {
+    use_stub
+    chain
+    tool_json graph.yaml -n 7 --raw
+    assert_status 0
+    assert_report '.timing | .samples == 7 and .gated and .gpu_us.median == 1000 and
+        all(.wall_us, .launch_us, .gpu_us; (.raw | length) == 7 and (.raw | sort[3]) == .median and (.raw | min) == .min)'
+    assert_calls cuLaunchKernel 7
+    tool graph.yaml --raw
+    assert_status 2
+}
+
+@test "-n 0 launches once, and times nothing" {
+    use_stub
+    chain
+    tool_json graph.yaml -n 0
+    assert_report '.ok and .timing.samples == 0 and .timing.wall_us == null'
+    assert_calls cuGraphLaunch 1
+    assert_calls cuEventRecord 0
+}
+
+@test "--batch divides by its count, and warns where a run would change the next" {
+    use_stub
+    graph <<'EOF'
+buffers: {v: {dtype: i32, shape: 1}}
+nodes:
+  once: {type: conditional, if: v(0) == 0, then: {set: {type: memset, to: v, value: 1}}}
+EOF
+    tool_json graph.yaml -n 2 --batch 8
+    assert_report '.timing | .batch == 8 and .gpu_us.median == 125'
+    assert_diagnostic batch 3 "'once' depends on 'v'"
+}
+
+@test "--cold flushes before every timed run" {
+    use_stub
+    chain
+    tool_json graph.yaml -n 2 --cold
+    assert_report '.timing.cold'
+    assert_calls cuMemsetD8Async $(($(grep -cx cuGraphLaunch "$STUB_LOG") - 1))
+}
+
+@test "a throttled clock and another process are warned of, with what to do" {
+    use_stub
+    chain
+    STUB_THROTTLE=4 STUB_PROCESSES=3 tool_json graph.yaml
+    assert_status 0
+    assert_report 'any(.timing.warnings[]; test("throttled by its power limit, to 1200 of 2000 MHz.*-lgc"))'
+    assert_report 'any(.timing.warnings[]; test("^2 other processes have this GPU open"))'
+    STUB_THROTTLE=64 tool graph.yaml
+    assert_stdout 'Warning: .* throttled by heat'
+}
+
+@test "an idle clock and the tool's own process are no cause for a warning, and checking does without NVML" {
+    use_stub
+    chain
+    STUB_THROTTLE=1 tool_json graph.yaml
+    assert_report '.ok and all(.timing.warnings[]; test("throttled|other process") | not)'
+    tool_json graph.yaml -n 0
+    assert_calls nvmlInit 1
+}
+
+@test "NVTX ranges mark the phases, and each is closed" {
+    use_stub
+    chain
+    echo 'updates: [{name: again}]' >>graph.yaml
+    NVTX_INJECTION64_PATH=$PROGRAMS/stub/libcuda.so.1 tool graph.yaml -n 1 --streams
+    assert_status 0
+    grep -q ^range "$STUB_LOG" || skip "built without NVTX's headers"
+    [[ $(sed -n 's/^range //p' "$STUB_LOG" | awk '!seen[$0]++' | paste -sd,) == \
+        'load,compile,context,buffers,build,instantiate,checked run,check,warm-up,sampling,update,streams' ]]
+    assert_calls 'end of range' "$(grep -c ^range "$STUB_LOG")"
+}
+
+@test "on a GPU, spans and gpu_us hold the kernel's own time, and a launch call that blocks turns the gate off" {
+    require_gpu
+    graph <<'EOF'
+nodes:
+  start: {type: event_record}
+  wait: {type: kernel, function: spin, args: 200e3, after: start}
+  stop: {type: event_record, after: wait}
+spans: {waiting: [start, stop]}
+EOF
+    tool_json graph.yaml -n 20 --cold
+    assert_status 0
+    assert_report '.timing | .gated and .spans.waiting.min >= 200 and .gpu_us.min >= 200 and .wall_us.min >= 200'
+    tool_json graph.yaml -n 1 --batch 2000
+    assert_report '.ok and (.timing | (.gated | not) and .gpu_us.min >= 200)'
+}

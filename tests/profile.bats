@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# --profile and --trace. Without a GPU the times are invented, by programs/invented_profile.c.
+
+load helpers
+load measure
+
+# invent text|json [PATH START END]...
+invent() {
+    run --separate-stderr "$PROGRAMS/invented_profile" graph.yaml "$1" trace.json "${@:2}"
+    assert_status 0
+}
+
+diamond() {
+    graph <<'EOF'
+x-k: &k {type: kernel, function: nop}
+nodes:
+  fork: {type: empty}
+  a: {<<: *k, for: {k: 2}, after: [fork, a(k - 1) if k > 0]}
+  b: {<<: *k, after: fork}
+  join: {type: empty, after: [b, a]}
+EOF
+}
+
+nested() {
+    cp "$ROOT/tests/data/kernels.cu" .
+    graph <<'EOF'
+x-k: &k {type: kernel, function: nop}
+modules: {k: kernels.cu}
+buffers: {v: {dtype: i32, shape: 2}, x: {shape: 100001}, y: {shape: 100001}}
+nodes:
+  also: {type: graph, nodes: {z: {type: graph, nodes: {deep: *k}}, none: {type: graph, nodes: {}}, off: {<<: *k, enabled: false}}}
+  loop:
+    type: conditional
+    while: v(0) < 3
+    body:
+      step: {type: kernel, function: increase, args: [v(0), 1]}
+      fill: {type: memset, to: x}
+      copy: {type: memcpy, from: x(1..), to: y(..100000), after: fill}
+      pick:
+        type: conditional
+        after: step
+        if: v(0) == 2
+        then: {slow: {type: kernel, function: spin, args: 300e3}}
+        else: {quick: {type: kernel, function: store, args: [v(1), 1]}}
+  side: {type: graph, nodes: {s: {type: kernel, function: spin, args: 50e3}}}
+  tail: {type: graph, after: loop, nodes: {end: {type: memset, to: y}}}
+EOF
+}
+
+@test "the critical path is the chain whose times add up to most" {
+    diamond
+    invent json 'a(0)' 10 40 b 10 60 'a(1)' 40 70
+    assert_report '.profile | .critical_path == ["fork", "a(0)", "a(1)", "join"] and .critical_path_us == 60 and .span_us == 60'
+    assert_report '.profile.nodes[1] == {node: "b", type: "kernel", function: "nop", count: 1, total_us: 50}'
+    invent json 'a(0)' 10 20 b 10 60 'a(1)' 20 30
+    assert_report '.profile.critical_path == ["fork", "b", "join"]'
+}
+
+@test "it goes through children and bodies, adds up iterations, and leaves the tool's kernels unnamed" {
+    nested
+    invent json loop.condition 0 1 side/s 0 25 loop/body/step 1 11 loop/body/fill 1 2 loop/body/step 20 30 \
+        loop/body/pick/then/slow 30 35 tail/end 40 42
+    assert_report '.profile | .critical_path == ["loop/body/step", "loop/body/pick/then/slow", "tail/end"]
+        and .critical_path_us == 28 and [.conditions[].node] == ["loop.condition"]'
+    assert_report '.profile.nodes[] | select(.node == "loop/body/step") | .count == 2 and .total_us == 20'
+}
+
+@test "of several streams, the longest has the critical path" {
+    graph <<'EOF'
+x-nodes: &nodes {a: {type: kernel, function: nop}}
+nodes: *nodes
+graphs: {one: {nodes: *nodes}, two: {nodes: *nodes}}
+launch: [main, {graph: one, stream: s}, {graph: two, stream: s}]
+EOF
+    invent json a 0 15 one/a 0 10 two/a 10 20
+    assert_report '.profile.critical_path == ["one/a", "two/a"]'
+}
+
+@test "the timeline has one row for a repeated node, and marks the critical ones" {
+    diamond
+    invent text 'a(0)' 0 10 b 0 20 'a(1)' 20 40
+    assert_stdout '^  \* a\(\*\) +nop +2 +30.00 µs +60% +(█){10}(·){10}(█){20}$'
+    assert_stdout '^    b +nop +1 +20.00 µs +40% +(█){20}(·){20}$'
+    assert_stdout 'path +fork, a\(\*\) × 2, join$'
+    invent text
+    assert_stdout 'no kernel, copy, memset or host node ran'
+}
+
+@test "the trace puts what overlaps on separate tracks" {
+    diamond
+    invent json 'a(0)' 10 40 b 20 60 'a(1)' 40 70
+    output=$(<trace.json)
+    assert_report '[.traceEvents[] | select(.ph == "X") | [.name, .ts, .dur, .tid, .args.critical]]
+        == [["a(0)", 0, 30, 1, true], ["b", 10, 40, 2, false], ["a(1)", 30, 30, 1, true]]'
+}
+
+@test "dot colours by the report" {
+    diamond
+    invent json 'a(0)' 10 40 b 20 60 'a(1)' 40 70
+    echo "$output" >report.json
+    tool dot graph.yaml --report report.json
+    assert_status 0
+    assert_stdout '60.00 µs'
+}
+
+@test "--trace does not overwrite an input" {
+    chain
+    tool_json graph.yaml --trace ./graph.yaml
+    assert_status 2
+    assert_diagnostic bad-value null 'would overwrite'
+}
+
+@test "on a GPU, every node that ran is found under its name" {
+    require_gpu
+    nested
+    tool_json graph.yaml -n 1 --trace trace.json
+    assert_status 0
+    assert_report '.profile | .unnamed == 0 and (.nodes | map({(.node): .count}) | add) == {"also/z/deep": 1, "side/s": 1,
+        "loop/body/step": 3, "loop/body/fill": 3, "loop/body/copy": 3, "loop/body/pick/then/slow": 1,
+        "loop/body/pick/else/quick": 2, "tail/end": 1}'
+    assert_report '.profile.nodes[] | select(.node == "loop/body/pick/then/slow") | .total_us >= 299'
+    output=$(<trace.json)
+    assert_report '[.traceEvents[] | select(.name == "loop/body/step")] | length == 3'
+}
+
+@test "on a GPU, each point of a sweep is profiled, with its host nodes and all its launches" {
+    require_gpu
+    graph <<'EOF'
+params: {how: nodes, ns: 0}
+nodes:
+  a: {type: kernel, function: spin, args: ns}
+  nap: {type: host, sleep: 1ms, after: a}
+launches: 3
+each_launch: {params: {ns: 1e5 * launch}, method: $how}
+updates: [{nodes: {nap: null}}]
+EOF
+    tool_json graph.yaml -n 1 --trace trace.json --sweep how=nodes,graph,reinstantiate
+    assert_status 0
+    assert_reports 'length == 3 and all(.[].profile; .critical_path == ["a", "nap"] and [.nodes[].count] == [3, 3]
+        and .nodes[0].total_us >= 299 and .nodes[1].total_us >= 3000)'
+    output=$(<trace.json)
+    assert_report '[.traceEvents[] | select(.ph == "X") | .pid] | unique == [1, 2, 3]'
+}
