@@ -13,5 +13,5 @@ typedef struct {
 } DuelLimits;
 
 // Both have been launched before. `options->samples` is not read.
-bool duel_runs(Runner *original, Runner *rival, const SampleOptions *options, DuelLimits limits, Arena *arena,
+bool duel_runs(Runner *holder, Runner *rival, const SampleOptions *options, DuelLimits limits, Arena *arena,
                Duel *duel);

@@ -5,7 +5,7 @@
 
 // Two graphs that were timed in turn. A sample is one round, in which each had a few runs.
 typedef struct {
-    Stats before; // wall_us of the original
+    Stats before; // wall_us of the one to beat
     Stats after;
     Stats speedup; // the one over the other
 } Duel;
@@ -33,6 +33,7 @@ typedef struct {
     Verdict verdict;
     const char *reason; // why it is wrong or refused
     Duel duel;
+    Stats over_leader; // its speedup over the best before it, if both are faster than the original
     double instantiate_us;
 } Trial;
 

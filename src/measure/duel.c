@@ -34,9 +34,9 @@ static bool is_settled(const double *speedups, uint32_t rounds, double uncertain
     return stats_uncertainty(&stats) < uncertainty;
 }
 
-bool duel_runs(Runner *original, Runner *rival, const SampleOptions *options, DuelLimits limits, Arena *arena,
+bool duel_runs(Runner *holder, Runner *rival, const SampleOptions *options, DuelLimits limits, Arena *arena,
                Duel *duel) {
-    Runner *const runners[] = {[BEFORE] = original, [AFTER] = rival};
+    Runner *const runners[] = {[BEFORE] = holder, [AFTER] = rival};
     double series[SERIES_COUNT][MOST_ROUNDS];
     const double start = monotonic_us();
     uint32_t rounds = 0;

@@ -55,6 +55,7 @@ static bool start_original(Tuner *tuner) {
 }
 
 static void close_context(Tuner *tuner) {
+    rival_clear(tuner, &tuner->leader);
     g_clear_pointer(&tuner->snapshot, snapshot_free);
     g_clear_pointer(&tuner->original, runner_free);
     g_clear_pointer(&tuner->device, device_free);
@@ -109,7 +110,13 @@ void pipeline_tune(const LoadOptions *load, const TuneOptions *options, Printer 
     g_autoptr(GPtrArray) trials = g_ptr_array_new();
     g_autoptr(GPtrArray) compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free);
     Tuning tuning = {options->output, .budget_us = options->budget_us, .spent_us = NAN, .trials = trials};
-    Tuner tuner = {workload, options, &tuning, {workload->races}, monotonic_us(), .compilers = compilers};
+    Tuner tuner = {workload,
+                   options,
+                   &tuning,
+                   .rival_options = {.path = options->output, .is_strict = load->is_strict},
+                   .evidence = {workload->races},
+                   .start_us = monotonic_us(),
+                   .compilers = compilers};
     pipeline_watch(workload, printer);
     if (workload_resolve(workload, NULL))
         check_output(workload, options->output);

@@ -13,8 +13,6 @@ static const uint32_t NEIGHBOURS[] = {8, 6, 3};
 
 enum { STEP_COUNT = 2 * G_N_ELEMENTS(CHAIN_COUNTS) + 2 * (size_t)REWRITE_COUNT + G_N_ELEMENTS(NEIGHBOURS) + 1 };
 
-// A recipe must gain this share for each rewrite in it, so that none is kept by chance.
-static const double REWRITE_PRICE = 0.01;
 static const double MOST_TRIAL_US = 500e3;
 static const double MOST_CONFIRMATION_US = 1.5e6;
 static const double GOOD_ENOUGH = 0.003;
@@ -23,9 +21,8 @@ typedef struct {
     Tuner *tuner;
     GArray *recipes; // one for each trial
     Recipe best;
-    double best_score;
     uint32_t best_chains; // of the best recipe that has any
-    double best_chains_score;
+    double best_chains_speedup;
     double longest_trial_us;
     uint32_t step;
     bool has_failed;
@@ -60,15 +57,12 @@ static bool is_timed(const Trial *trial) {
 }
 
 static void rank(Search *search, Recipe recipe, const Trial *trial) {
-    const double score = is_timed(trial) ? trial->duel.speedup.median * (1 - REWRITE_PRICE * trial->rewrite_count) : 0;
-    if (recipe.use[REWRITE_CHAINS] && score > search->best_chains_score) {
+    if (recipe.use[REWRITE_CHAINS] && is_timed(trial) && trial->duel.speedup.median > search->best_chains_speedup) {
         search->best_chains = recipe.use[REWRITE_CHAINS];
-        search->best_chains_score = score;
+        search->best_chains_speedup = trial->duel.speedup.median;
     }
-    if (trial->verdict == VERDICT_FASTER && score > search->best_score) {
+    if (search->tuner->leader.trial == trial)
         search->best = recipe;
-        search->best_score = score;
-    }
 }
 
 // NULL if it changes nothing, or the search is over.

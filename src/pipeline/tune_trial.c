@@ -7,8 +7,10 @@
 
 #include <math.h>
 
-// Two executables of one graph differ by less than this factor, however long they are timed.
+// Less may be the luck of where an executable and its data happen to lie.
 static const double LEAST_GAIN = 1.02;
+// What each further rewrite must gain, so that none is kept by chance.
+static const double REWRITE_PRICE = 1.01;
 
 Candidate candidate_new(const Tuner *tuner, Recipe recipe) {
     Plan *plan = plan_again(tuner->workload, tuner->workload->first, PURPOSE_FILE, 0);
@@ -110,18 +112,44 @@ static Verdict judge(const Stats *speedup) {
     return speedup->ci95[1] < 1 / LEAST_GAIN ? VERDICT_SLOWER : VERDICT_SAME;
 }
 
-static bool compete(const Tuner *tuner, Workload *rival, DuelLimits limits, Trial *trial) {
-    const RunOptions *options = &tuner->options->run;
-    g_autoptr(Runner) runner = tuner_start(tuner, rival->first);
+static bool duel_with(const Tuner *tuner, Runner *other, const Rival *rival, DuelLimits limits, Duel *duel) {
+    return duel_runs(other, rival->runner, &tuner->options->run.sampling, limits, tuner->workload->result->arena, duel);
+}
+
+// The original's time is often far less steady than theirs, so it cannot rank two that both beat it.
+static bool challenge_leader(const Tuner *tuner, const Rival *rival, DuelLimits limits) {
+    Duel duel = {0};
+    const bool ok = !tuner->leader.runner || judge(&rival->trial->duel.speedup) != VERDICT_FASTER ||
+                    duel_with(tuner, tuner->leader.runner, rival, limits, &duel);
+    rival->trial->over_leader = duel.speedup;
+    return ok;
+}
+
+static bool takes_lead(const Trial *trial, const Trial *leader) {
+    return trial->verdict == VERDICT_FASTER &&
+           (!leader ||
+            trial->over_leader.median > pow(REWRITE_PRICE, (double)trial->rewrite_count - leader->rewrite_count));
+}
+
+static bool compete(const Tuner *tuner, Rival *rival, DuelLimits limits) {
+    Trial *trial = rival->trial;
+    Runner *runner = rival->runner = tuner_start(tuner, rival->workload->first);
     if (!runner)
         return false;
     trial->instantiate_us = runner->exec->times.instantiate_us;
-    return has_same_results(tuner, rival, runner) &&
-           duel_runs(tuner->original, runner, &options->sampling, limits, tuner->workload->result->arena,
-                     &trial->duel) &&
-           run_again(runner) && has_same_results(tuner, rival, runner) &&
+    return has_same_results(tuner, rival->workload, runner) &&
+           duel_with(tuner, tuner->original, rival, limits, &trial->duel) && challenge_leader(tuner, rival, limits) &&
+           run_again(runner) && has_same_results(tuner, rival->workload, runner) && runner_reset(runner, false) &&
            (trial != tuner->tuning->confirmation ||
-            run_updates(rival, runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}}));
+            run_updates(rival->workload, runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}}));
+}
+
+void rival_clear(const Tuner *tuner, Rival *rival) {
+    runner_free(rival->runner);
+    if (rival->workload)
+        g_ptr_array_add(tuner->compilers, g_steal_pointer(&rival->workload->compiler));
+    workload_free(rival->workload);
+    *rival = (Rival){0};
 }
 
 static const Diagnostic *first_error(const Diagnostics *diags) {
@@ -139,24 +167,29 @@ static bool context_survives(Device *device) {
     return is_alive;
 }
 
-bool trial_run(Tuner *tuner, const Candidate *candidate, DuelLimits limits, Trial *trial) {
-    const Workload *original = tuner->workload;
-    const LoadOptions load = {.path = tuner->options->output, .is_strict = original->options->is_strict};
-    g_autoptr(Workload) rival = workload_new(&load);
-    tuner->device->diags = rival->diags;
-    if (read_back(tuner, candidate, rival) && compete(tuner, rival, limits, trial))
-        trial->verdict = judge(&trial->duel.speedup);
-    tuner->device->diags = original->diags;
-    g_ptr_array_add(tuner->compilers, g_steal_pointer(&rival->compiler));
-
-    const Diagnostic *error = first_error(rival->diags);
-    if (!error)
-        return true;
+static bool record_failure(const Tuner *tuner, const Diagnostic *error, Trial *trial) {
     trial->verdict = error->status == STATUS_UNMET ? VERDICT_WRONG : VERDICT_REFUSED;
-    trial->reason = arena_strdup(original->result->arena, error->message);
+    trial->reason = arena_strdup(tuner->workload->result->arena, error->message);
     if (context_survives(tuner->device))
         return true;
-    diag_error(original->diags, DIAG_CUDA, NOWHERE, "the search cannot go on after '%s': %s", trial->label,
+    diag_error(tuner->workload->diags, DIAG_CUDA, NOWHERE, "the search cannot go on after '%s': %s", trial->label,
                error->message);
     return false;
+}
+
+bool trial_run(Tuner *tuner, const Candidate *candidate, DuelLimits limits, Trial *trial) {
+    Rival rival = {workload_new(&tuner->rival_options), .trial = trial};
+    tuner->device->diags = rival.workload->diags;
+    if (read_back(tuner, candidate, rival.workload) && compete(tuner, &rival, limits))
+        trial->verdict = judge(&trial->duel.speedup);
+    tuner->device->diags = tuner->workload->diags;
+    const Diagnostic *error = first_error(rival.workload->diags);
+    const bool may_go_on = !error || record_failure(tuner, error, trial);
+    if (takes_lead(trial, tuner->leader.trial)) {
+        rival_clear(tuner, &tuner->leader);
+        tuner->leader = rival;
+    } else {
+        rival_clear(tuner, &rival);
+    }
+    return may_go_on;
 }

@@ -6,10 +6,18 @@
 #include "pipeline/tune.h"
 #include "tune/rewrite.h"
 
+// A candidate on the GPU.
+typedef struct {
+    Workload *workload;
+    Runner *runner;
+    Trial *trial;
+} Rival;
+
 typedef struct {
     Workload *workload;
     const TuneOptions *options;
     Tuning *tuning;
+    LoadOptions rival_options;
     Evidence evidence;
     double start_us;
 
@@ -17,6 +25,7 @@ typedef struct {
     Device *device;
     Runner *original;
     Snapshot *snapshot;
+    Rival leader;         // the best so far, if any is faster than the original
     GPtrArray *compilers; // of the candidates: the context knows a module by the address of its image
 } Tuner;
 
@@ -37,10 +46,12 @@ Runner *tuner_start(const Tuner *tuner, const Stage *stage);
 // A run from the initial data.
 bool run_again(Runner *runner);
 
+void rival_clear(const Tuner *tuner, Rival *rival);
+
 // It is unfinished.
 Trial *trial_new(const Tuner *tuner, const Candidate *candidate);
-// Writes the candidate, reads it back, checks it and times it; the one that confirms also has its updates run. False
-// after a report, if the context is lost.
+// Writes the candidate, reads it back, checks it and times it, and makes it the leader if it is the best. The one that
+// confirms also has its updates run. False after a report, if the context is lost.
 bool trial_run(Tuner *tuner, const Candidate *candidate, DuelLimits limits, Trial *trial);
 
 // `best` is empty unless something is faster. False after a report.

@@ -24,13 +24,18 @@ static void add_trial_row(Table *table, const char *suffix, const Trial *trial) 
     }
     for (int column = 0; column < 4 && !duel->speedup.count; column++)
         table_add(table, "%s", "");
+    if (trial->over_leader.count)
+        table_add(table, "%.2fx", trial->over_leader.median);
+    else
+        table_add(table, "%s", "");
     table_add(table, "%s", isnan(trial->instantiate_us) ? "" : format_time(trial->instantiate_us).text);
     table_add(table, "%s%s%s", VERDICTS[trial->verdict], trial->reason ? ": " : "", trial->reason ? trial->reason : "");
 }
 
 static void print_trials(const Tuning *tuning) {
-    static const char *const HEADINGS[] = {"rewrites", "original", "wall", "speedup", "95% CI", "instantiate", ""};
-    g_autoptr(Table) table = table_new("lrrrrrl");
+    static const char *const HEADINGS[] = {"rewrites", "original",    "wall",        "speedup",
+                                           "95% CI",   "over leader", "instantiate", ""};
+    g_autoptr(Table) table = table_new("lrrrrrrl");
     for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
         table_add(table, "%s", HEADINGS[i]);
     for (uint32_t i = 0; i < tuning->trials->len; i++)
@@ -140,10 +145,11 @@ static json_t *trial_json(const Trial *trial) {
                                                   "changes", (json_int_t)rewrite->changes, "text", rewrite->text));
     }
     const Duel *duel = &trial->duel;
-    return json_pack("{ss so ss so si so so so so}", "label", trial->label, "rewrites", rewrites, "verdict",
+    return json_pack("{ss so ss so si so so so so so}", "label", trial->label, "rewrites", rewrites, "verdict",
                      VERDICTS[trial->verdict], "reason", json_text(trial->reason), "rounds", (int)duel->speedup.count,
                      "original_wall_us", stats_json(&duel->before, false), "wall_us", stats_json(&duel->after, false),
-                     "speedup", stats_json(&duel->speedup, false), "instantiate_us", json_time(trial->instantiate_us));
+                     "speedup", stats_json(&duel->speedup, false), "over_leader",
+                     stats_json(&trial->over_leader, false), "instantiate_us", json_time(trial->instantiate_us));
 }
 
 json_t *tuning_json(const Tuning *tuning) {

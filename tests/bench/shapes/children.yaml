@@ -1,13 +1,13 @@
-# Independent child graphs, each a short chain.
-params: {n: 200, steps: 5}
+# Independent child graphs, each of independent kernels.
+params: {n: 50, width: 20}
 modules: {m: kernels.cu}
 buffers:
-  x: {dtype: f32, shape: [n, 16Ki]}
+  x: {dtype: f32, shape: [n, width, 16Ki]}
 x-add: &add {type: kernel, function: add, grid: 64, block: 256}
 nodes:
   part:
     type: graph
     for: {i: n}
     nodes:
-      add: {<<: *add, for: {k: steps}, args: x(i), after: add(k - 1) if k > 0}
-expect: {x: steps}
+      add: {<<: *add, for: {k: width}, args: x(i)(k)}
+expect: {x: 1}
