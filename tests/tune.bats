@@ -2,8 +2,9 @@
 # shellcheck disable=SC2016 # jq's variables, and YAML's
 load helpers
 
-# with_stub SLOW_NODE_COUNT ARGS...
+# with_stub SLOW_NODE_COUNT ARGS...: not every machine has CUPTI, so the calls are the same only without it.
 with_stub() {
+    [[ $2 != tune ]] || set -- "$@" --no-profile
     LD_LIBRARY_PATH=$PROGRAMS/stub STUB_SLOW=$1 tool "${@:2}"
 }
 
@@ -68,6 +69,13 @@ EOF
     assert_report '[.tune.trials[].label] | length == (unique | length) and
         ["children", "empties", "edges", "memsets", "ends", "1 chain", "4 chains", "16 chains"] - . == []'
     assert_report 'all(.tune.trials[]; .reason == null and .rounds >= 6)'
+}
+
+@test "tune goes on when no profile can be had" {
+    four_kernels </dev/null
+    LD_LIBRARY_PATH=$PROGRAMS/stub STUB_SLOW=4 tool_json tune graph.yaml -o out.yaml
+    assert_status 0
+    assert_report '.diagnostics == [] and (.tune | .changed and .node_times == "unknown")'
 }
 
 @test "tune stops at its budget, after one trial at least" {
@@ -292,4 +300,14 @@ EOF
     assert_report '.tune | .steady_buffers == 1 and .varying_buffers == 1 and
         (.trials[] | select(.label == "1 chain") | .verdict == "wrong" and (.reason | test("other bytes in .seen."))) and
         (.trials[] | select(.label == "ends") | .reason == null)'
+}
+
+@test "on a GPU, tune weighs uneven nodes by a profile" {
+    require_gpu
+    graph <<<'nodes: {work: {type: kernel, function: spin, for: {i: 4}, args: [200000 if i % 2 else 0]}}'
+    tool_json run graph.yaml -n 0 --profile
+    [[ $status != 5 ]] || skip "needs CUPTI"
+    tool_json tune graph.yaml -o out.yaml --budget 10s
+    assert_status 0
+    assert_report '.tune | .node_times == "measured" and any(.trials[]; .label == "2 chains" and .reason == null)'
 }

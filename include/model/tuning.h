@@ -37,13 +37,20 @@ typedef struct {
     double instantiate_us;
 } Trial;
 
+// What chains are balanced by.
+typedef enum {
+    WEIGHTS_UNKNOWN, // nodes count the same, without a profile
+    WEIGHTS_EVEN,    // likewise, since a profile shows them to be much alike
+    WEIGHTS_MEASURED,
+} Weights;
+
 struct Tuning {
     const char *output;
     bool is_written;
     double budget_us; // 0 for none
     double spent_us;
     bool is_cut_short; // by the budget
-    bool has_node_times;
+    Weights weights;
     uint32_t held_nodes;
     uint32_t steady_buffers;  // that a run writes, with the same bytes each time
     uint32_t varying_buffers; // the others that it writes

@@ -4,7 +4,7 @@
 #include "pipeline/run.h"
 
 typedef struct {
-    RunOptions run; // but for its number of samples
+    RunOptions run; // its device, batch and cold L2, and whether nodes may be profiled
     const char *output;
     double budget_us; // 0 for none
 } TuneOptions;

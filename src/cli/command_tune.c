@@ -18,12 +18,15 @@ ExitStatus command_tune(char **argv) {
     g_autofree char *budget = NULL;
     g_autofree char *batch = NULL;
     gboolean is_cold = false;
+    gboolean has_profile = true;
     const GOptionEntry own[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the graph to this file", "OUT.yaml"},
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
          "About how long to search; 0 is no limit (default " DEFAULT_BUDGET ")", "TIME"},
         {"batch", 0, 0, G_OPTION_ARG_FILENAME, &batch, "Tune for N runs back to back, in place of one alone", "N"},
         {"cold", 0, 0, G_OPTION_ARG_NONE, &is_cold, "Flush L2 before each run"},
+        {"no-profile", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &has_profile,
+         "Balance chains by count, and leave CUPTI alone"},
         {0},
     };
     const Usage usage = {"FILE -o OUT.yaml",
@@ -39,6 +42,7 @@ ExitStatus command_tune(char **argv) {
         !options_read_count(&options, "--batch", batch, 1, &tune.run.sampling.batch))
         return STATUS_BAD_INPUT;
     tune.output = output;
+    tune.run.has_profile = has_profile;
     tune.run.device = options.device;
     tune.run.sampling.is_cold = is_cold;
     Printer *printer = printer_new(options.report, NULL);

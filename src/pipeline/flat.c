@@ -30,7 +30,7 @@ void expand_later_plans(Expansion *expansion, const Workload *workload, const Pl
 }
 
 bool require_not_input(const Workload *workload, const char *output) {
-    if (!plan_same_file(output, workload->options->path) && !plan_reads_file(workload->first->plan, output))
+    if (!workload_reads(workload, output))
         return true;
     diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE, "writing to '%s' would overwrite an input", output);
     return false;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/output.h"
 #include "base/terminal.h"
+#include "measure/profiler.h"
 #include "report/tuning.h"
 
 #include <errno.h>
@@ -12,6 +13,10 @@
 
 // After the first, to find the buffers whose bytes differ from run to run.
 enum { STEADYING_RUNS = 3 };
+
+// Nodes are weighed alike unless one takes this much longer than most. Their times vary with what runs beside them.
+static const double UNEVEN_FACTOR = 2;
+static const double UNEVEN_US = 10;
 
 // A mistake here is not to be found after the search.
 static void check_output(const Workload *workload, const char *output) {
@@ -68,6 +73,42 @@ static bool renew_context(Tuner *tuner) {
     return tuner->device && device_open(tuner->device) && start_original(tuner);
 }
 
+// NULL if they are much alike.
+static GHashTable *read_node_times(const Profile *profile, uint64_t launches) {
+    g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree double *all = g_new(double, profile->nodes->len + 1);
+    for (uint32_t i = 0; i < profile->nodes->len; i++) {
+        all[i] = round(profile_node(profile, i)->total_us / (double)launches);
+        g_hash_table_insert(times, g_strdup(profile_node(profile, i)->path), g_memdup2(&all[i], sizeof *all));
+    }
+    const Stats stats = stats_of(profile->arena, all, profile->nodes->len);
+    return stats.max > UNEVEN_FACTOR * stats.median + UNEVEN_US ? g_steal_pointer(&times) : NULL;
+}
+
+// A profile starts the original twice more, and only chains need it.
+static bool is_worth_profiling(const Tuner *tuner) {
+    const TuneOptions *options = tuner->options;
+    if (!options->run.has_profile || (options->budget_us && monotonic_us() - tuner->start_us > options->budget_us / 4))
+        return false;
+    g_auto(Candidate) folded = candidate_new(tuner, (Recipe){{[REWRITE_CHILDREN] = 1, [REWRITE_CHAINS] = 2}});
+    return folded.recipe.use[REWRITE_CHAINS];
+}
+
+// The search goes on without a profile that fails, and in a context that has known no profiler.
+static bool weigh_nodes(Tuner *tuner) {
+    g_autoptr(Diagnostics) unheard = diagnostics_new(false);
+    if (!is_worth_profiling(tuner) || !profiler_load(unheard))
+        return true;
+    tuner->device->diags = unheard;
+    g_autoptr(Profile) profile = profiler_run(tuner->original, tuner->options->run.sampling.is_cold);
+    tuner->device->diags = tuner->workload->diags;
+    if (profile) {
+        tuner->evidence.node_us = read_node_times(profile, tuner->workload->first->plan->launches);
+        tuner->tuning->weights = tuner->evidence.node_us ? WEIGHTS_MEASURED : WEIGHTS_EVEN;
+    }
+    return renew_context(tuner);
+}
+
 // The best of many trials is partly luck. A new context also forgets whatever the other candidates did to the driver.
 static bool confirm(Tuner *tuner, Recipe recipe) {
     progress_show("confirming", 0);
@@ -93,7 +134,7 @@ static uint32_t count_held(const Tuner *tuner) {
 static void tune(Tuner *tuner) {
     Tuning *tuning = tuner->tuning;
     g_autoptr(GString) unchanged = recipe_text(tuner, (Recipe){0});
-    if (!unchanged || !start_original(tuner))
+    if (!unchanged || !start_original(tuner) || !weigh_nodes(tuner))
         return;
     tuning->held_nodes = count_held(tuner);
     tuner->workload->result->tuning = tuning;
@@ -124,6 +165,7 @@ void pipeline_tune(const LoadOptions *load, const TuneOptions *options, Printer 
     if (tuner.device)
         tune(&tuner);
     close_context(&tuner);
+    g_clear_pointer(&tuner.evidence.node_us, g_hash_table_unref);
     pipeline_watch(NULL, NULL);
     progress_clear();
     printer_add(printer, workload->result);

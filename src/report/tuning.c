@@ -13,6 +13,23 @@ static const char *const VERDICTS[] = {
     [VERDICT_UNFINISHED] = "unfinished", [VERDICT_FASTER] = "faster", [VERDICT_SAME] = "same",
     [VERDICT_SLOWER] = "slower",         [VERDICT_WRONG] = "wrong",   [VERDICT_REFUSED] = "refused"};
 
+static const struct {
+    const char *word;
+    const char *text;
+} WEIGHTS[] = {[WEIGHTS_UNKNOWN] = {"unknown", "chains balanced by count, without a profile"},
+               [WEIGHTS_EVEN] = {"even", "chains balanced by count, since the nodes take much the same time"},
+               [WEIGHTS_MEASURED] = {"measured", "chains balanced by the nodes' measured times"}};
+
+static bool has_folded(const Tuning *tuning) {
+    for (uint32_t i = 0; i < tuning->trials->len; i++) {
+        const Trial *trial = tuning->trials->pdata[i];
+        for (uint32_t k = 0; k < trial->rewrite_count; k++)
+            if (trial->rewrites[k].chains)
+                return true;
+    }
+    return false;
+}
+
 static void add_trial_row(Table *table, const char *suffix, const Trial *trial) {
     const Duel *duel = &trial->duel;
     table_add(table, "%s%s", trial->label, suffix);
@@ -70,7 +87,8 @@ static void print_basis(const Result *result) {
     line = (Line){"search"};
     if (!isnan(tuning->spent_us))
         line_add(&line, "%s", format_time(tuning->spent_us).text);
-    line_add(&line, "%s", tuning->has_node_times ? "nodes weighed by their measured times" : "all nodes weighed alike");
+    if (has_folded(tuning))
+        line_add(&line, "%s", WEIGHTS[tuning->weights].text);
     if (tuning->is_cut_short)
         line_add(&line, "cut short by --budget %s", format_time(tuning->budget_us).text);
     line_end(&line);
@@ -158,10 +176,10 @@ json_t *tuning_json(const Tuning *tuning) {
         json_array_append_new(trials, trial_json(tuning->trials->pdata[i]));
     const Trial *winner = tuning->is_written ? tuning_winner(tuning) : NULL;
     return json_pack(
-        "{so sb so so so sb sb sI sI sI so so so}", "output", json_text(tuning->is_written ? tuning->output : NULL),
+        "{so sb so so so sb ss sI sI sI so so so}", "output", json_text(tuning->is_written ? tuning->output : NULL),
         "changed", winner != NULL, "speedup", json_time(winner ? winner->duel.speedup.median : 1), "budget_us",
         json_time(tuning->budget_us), "spent_us", json_time(tuning->spent_us), "cut_short", tuning->is_cut_short,
-        "node_times", tuning->has_node_times, "held_nodes", (json_int_t)tuning->held_nodes, "steady_buffers",
+        "node_times", WEIGHTS[tuning->weights].word, "held_nodes", (json_int_t)tuning->held_nodes, "steady_buffers",
         (json_int_t)tuning->steady_buffers, "varying_buffers", (json_int_t)tuning->varying_buffers, "instantiate_us",
         json_time(tuning->instantiate_us), "trials", trials, "confirmation", trial_json(tuning->confirmation));
 }

@@ -6,17 +6,9 @@
 // What nodes in a race do with a buffer.
 typedef enum { RACE_NONE, RACE_READS, RACE_WRITES } RaceUse;
 
-static bool waits_for_value(const Node *node) {
-    for (uint32_t i = 0; node->type == NODE_BATCH_MEM_OP && i < node->batch->count; i++)
-        if (node->batch->ops[i].kind == MEM_OP_WAIT)
-            return true;
-    return false;
-}
-
 static bool is_held_by_type(const Node *node) {
-    return node->type == NODE_EVENT_WAIT || node->type == NODE_EVENT_RECORD || node->type == NODE_SEMAPHORE_WAIT ||
-           node->type == NODE_SEMAPHORE_SIGNAL || (node->type == NODE_HOST && node->host->action == HOST_FUNCTION) ||
-           waits_for_value(node);
+    return node->type == NODE_EVENT_WAIT || node->type == NODE_EVENT_RECORD || node->type == NODE_SEMAPHORE_SIGNAL ||
+           (node->type == NODE_HOST && node->host->action == HOST_FUNCTION) || node_waits(node);
 }
 
 static RaceUse use_of(const Access *access) {
