@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/terminal.h"
 
+#include <math.h>
 #include <string.h>
 
 // The likeliest first, in case the budget ends.
@@ -16,6 +17,8 @@ enum { STEP_COUNT = 2 * G_N_ELEMENTS(CHAIN_COUNTS) + 2 * (size_t)REWRITE_COUNT +
 static const double MOST_TRIAL_US = 500e3;
 static const double MOST_CONFIRMATION_US = 1.5e6;
 static const double GOOD_ENOUGH = 0.003;
+// As a multiple of the original's.
+static const double SLOWEST_INSTANTIATION = 4;
 
 typedef struct {
     Tuner *tuner;
@@ -23,7 +26,7 @@ typedef struct {
     Recipe best;
     uint32_t best_chains; // of the best recipe that has any
     double best_chains_speedup;
-    double longest_trial_us;
+    double longest_trial_us; // without its instantiation
     uint32_t step;
     bool has_failed;
 } Search;
@@ -36,12 +39,15 @@ double confirmation_us(const Tuner *tuner) {
     return share_of_budget(tuner, 0.1, MOST_CONFIRMATION_US);
 }
 
-// The confirmation takes as long as a trial, and more to start the original again.
-static bool can_afford_trial(const Search *search) {
+// The confirmation takes as long as a trial, and more to start the original again. Folding makes instantiation fast.
+static bool can_afford_trial(const Search *search, bool is_folded) {
     const Tuner *tuner = search->tuner;
-    const double needed = 2 * search->longest_trial_us + tuner->tuning->instantiate_us + confirmation_us(tuner);
-    return !search->recipes->len || !tuner->options->budget_us ||
-           monotonic_us() - tuner->start_us + needed < tuner->options->budget_us;
+    const double instantiating = tuner->tuning->instantiate_us * (is_folded ? 1 : 1 + SLOWEST_INSTANTIATION);
+    const double needed = 2 * search->longest_trial_us + instantiating + confirmation_us(tuner);
+    const bool can = !search->recipes->len || !tuner->options->budget_us ||
+                     monotonic_us() - tuner->start_us + needed < tuner->options->budget_us;
+    tuner->tuning->is_cut_short |= !can;
+    return can;
 }
 
 static const Trial *find_trial(const Search *search, Recipe recipe) {
@@ -65,19 +71,18 @@ static void rank(Search *search, Recipe recipe, const Trial *trial) {
         search->best = recipe;
 }
 
-// NULL if it changes nothing, or the search is over.
+// NULL if it changes nothing, or there is no time for it.
 static const Trial *try_recipe(Search *search, Recipe recipe) {
     Tuner *tuner = search->tuner;
-    if (search->has_failed || tuner->tuning->is_cut_short)
-        return NULL;
     progress_enter(search->step++, STEP_COUNT);
+    if (search->has_failed || (tuner->tuning->is_cut_short && !can_afford_trial(search, true)))
+        return NULL;
     const double start = monotonic_us();
     g_auto(Candidate) candidate = candidate_new(tuner, recipe);
     const Trial *earlier = find_trial(search, candidate.recipe);
     if (earlier || recipe_is_empty(candidate.recipe))
         return earlier;
-    tuner->tuning->is_cut_short = !can_afford_trial(search);
-    if (tuner->tuning->is_cut_short)
+    if (!can_afford_trial(search, candidate.recipe.use[REWRITE_CHAINS]))
         return NULL;
     Trial *trial = trial_new(tuner, &candidate);
     g_ptr_array_add(tuner->tuning->trials, trial);
@@ -85,7 +90,7 @@ static const Trial *try_recipe(Search *search, Recipe recipe) {
     const DuelLimits limits = {share_of_budget(tuner, 1.0 / STEP_COUNT, MOST_TRIAL_US), GOOD_ENOUGH};
     search->has_failed = !trial_run(tuner, &candidate, limits, trial);
     rank(search, candidate.recipe, trial);
-    search->longest_trial_us = MAX(search->longest_trial_us, monotonic_us() - start);
+    search->longest_trial_us = fmax(search->longest_trial_us, monotonic_us() - start - trial->instantiate_us);
     return trial;
 }
 

@@ -32,7 +32,7 @@ static uint32_t find_function(Sketch *sketch, const char *name) {
     if (sketch->module == NONE)
         sketch->module = add_module(plan);
     for (uint32_t i = plan->symbols->len; i-- > 0 && plan_symbol(plan, i)->module == sketch->module;)
-        if (strcmp(plan_symbol(plan, i)->name, name) == 0)
+        if (g_strcmp0(plan_symbol(plan, i)->name, name) == 0)
             return i;
     g_array_append_val(plan->symbols, ((Symbol){SYMBOL_KERNEL, name, sketch->module}));
     return plan->symbols->len - 1;

@@ -51,19 +51,19 @@ uint32_t *dag_count_waiters(const Dag *dag) {
     return waiters;
 }
 
-static double node_time(const Sketch *sketch, const Node *node, GHashTable *node_us) {
-    g_autofree char *path = node_us ? node_path(sketch->plan, node) : NULL;
+static double node_time(const Plan *plan, const Node *node, GHashTable *node_us, const double *graph_us) {
+    g_autofree char *path = node_us ? node_path(plan, node) : NULL;
     const double *measured = path ? g_hash_table_lookup(node_us, path) : NULL;
     double nested = 0;
-    for (uint32_t graph = node->first_nested; graph < node->first_nested + node->nested_count; graph++)
-        for (uint32_t i = 0; i < sketch->dags[graph].vertices->len; i++)
-            nested += dag_vertex(&sketch->dags[graph], i)->us;
+    for (uint32_t k = 0; k < node->nested_count; k++)
+        nested += graph_us[node->first_nested + k];
     return NODE_US + (measured ? *measured : nested);
 }
 
 Sketch sketch_open(Plan *plan, Recipe recipe, const Evidence *evidence) {
     const Sketch sketch = {plan, recipe, g_new0(Dag, plan->graphs->len), NONE};
     g_autofree bool *is_held = find_held(plan, evidence->races);
+    g_autofree double *graph_us = g_new0(double, plan->graphs->len);
     for (uint32_t index = plan->graphs->len; index-- > 0;) {
         const Graph *graph = plan_graph(plan, index);
         Dag dag = dag_new();
@@ -71,7 +71,9 @@ Sketch sketch_open(Plan *plan, Recipe recipe, const Evidence *evidence) {
             const Node *node = plan_node(plan, i);
             for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
                 dag_add_edge(&dag, plan_edge(plan, at)->from - graph->first_node, plan_edge(plan, at)->port);
-            dag_add(&dag, (Vertex){*node, node_time(&sketch, node, evidence->node_us), is_held[i]});
+            const double us = node_time(plan, node, evidence->node_us, graph_us);
+            dag_add(&dag, (Vertex){*node, us, is_held[i]});
+            graph_us[index] += us;
         }
         sketch.dags[index] = dag;
     }
