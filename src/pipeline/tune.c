@@ -14,7 +14,8 @@
 // After the first, to find the buffers whose bytes differ from run to run.
 enum { STEADYING_RUNS = 3 };
 
-// Nodes are weighed alike unless one takes this much longer than most. Their times vary with what runs beside them.
+// Nodes are weighed alike unless one takes this much longer than the short ones. Their times vary with what runs beside
+// them.
 static const double UNEVEN_FACTOR = 2;
 static const double UNEVEN_US = 10;
 
@@ -82,7 +83,7 @@ static GHashTable *read_node_times(const Profile *profile, uint64_t launches) {
         g_hash_table_insert(times, g_strdup(profile_node(profile, i)->path), g_memdup2(&all[i], sizeof *all));
     }
     const Stats stats = stats_of(profile->arena, all, profile->nodes->len);
-    return stats.max > UNEVEN_FACTOR * stats.median + UNEVEN_US ? g_steal_pointer(&times) : NULL;
+    return stats.max > UNEVEN_FACTOR * stats.p5 + UNEVEN_US ? g_steal_pointer(&times) : NULL;
 }
 
 // A profile starts the original twice more, and only chains need it.
