@@ -156,3 +156,22 @@ END
     assert_diagnostic bad-value 6 'several points of the sweep'
     [[ ! -e b.bin ]]
 }
+
+@test "an output keeps a file private, follows links, and adds to a redirected /dev/stdout" {
+    graph <<<'nodes: {a: {type: empty}}'
+    install -m 600 /dev/null private
+    ln -s later dangling
+    ln -s loop loop
+    echo earlier >log
+    "$CUGRAPHRUN" expand graph.yaml -o private
+    "$CUGRAPHRUN" expand graph.yaml -o dangling
+    "$CUGRAPHRUN" expand graph.yaml -o /dev/stdout >>log
+    [[ $(stat -c %a private) == 600 && -L dangling ]]
+    cmp private later
+    [[ $(<log) == earlier$'\n'"$(<private)" ]]
+    tool expand graph.yaml -o absent/out
+    assert_status 3
+    assert_stderr 'cannot write absent/out: No such file or directory'
+    tool expand graph.yaml -o loop
+    assert_status 3
+}

@@ -3,5 +3,6 @@
 
 #include "base/diag.h"
 
-// Replaces `path` atomically; a device or a pipe is written in place. A failure is reported as DIAG_OUTPUT.
+// Replaces the file that `path` leads to atomically, with no wider permissions. A device, a pipe and a descriptor such
+// as /dev/stdout are written in place. A failure is reported as DIAG_OUTPUT.
 bool output_write(const char *path, const void *bytes, size_t size, Place place, Diagnostics *diags);
