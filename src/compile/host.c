@@ -133,11 +133,17 @@ static GBytes *compile(const Module *module, GStrv compiler, Diagnostics *diags)
     return object;
 }
 
-// The key does not cover what more sources, objects or libraries in the options hold.
-static bool has_other_inputs(const Module *module) {
+// The key does not cover what more sources, objects or libraries in the options hold. Nor does it cover the CPU that
+// -march=native means, and machines may share a home folder.
+static bool has_other_inputs(const Module *module, GStrv compiler) {
+    for (char **word = compiler; *word; word++) {
+        if (g_str_has_suffix(*word, "=native"))
+            return true;
+    }
     for (uint32_t i = 0; i < module->options->len; i++) {
         const char *option = module->options->pdata[i];
-        if (option[0] != '-' || g_str_has_prefix(option, "-L") || g_str_has_prefix(option, "-Wl,"))
+        if (option[0] != '-' || g_str_has_prefix(option, "-L") || g_str_has_prefix(option, "-Wl,") ||
+            g_str_has_suffix(option, "=native"))
             return true;
     }
     return false;
@@ -150,14 +156,12 @@ static GBytes *build(const Module *module, Diagnostics *diags) {
     g_autoptr(GChecksum) key = cache_key_new("c");
     cache_key_add(key, module->scan->digest);
     cache_key_add(key, g_getenv("CC"));
-    cache_key_add(key, g_getenv("CPATH"));
-    cache_key_add(key, g_getenv("C_INCLUDE_PATH"));
     cache_key_add_stamp(key, compiler[0]);
     GBytes *object = cache_load(key);
     if (object)
         return object;
     object = compile(module, compiler, diags);
-    if (object && scan_is_current(module->scan, module) && !has_other_inputs(module))
+    if (object && scan_is_current(module->scan, module) && !has_other_inputs(module, compiler))
         cache_store(key, object);
     return object;
 }

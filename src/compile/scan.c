@@ -87,6 +87,15 @@ static void read_text(Walk *walk, const char *path, const char *text, size_t siz
     }
 }
 
+// The C compiler also searches the folders that these list. An empty item is the folder that it runs in.
+static void read_search_path(Walk *walk, const char *variable, const char *directory) {
+    const char *list = g_getenv(variable);
+    cache_key_add(walk->key, list);
+    g_auto(GStrv) folders = g_strsplit(list ? list : "", ":", -1);
+    for (char **folder = folders; *folder; folder++)
+        g_ptr_array_add(walk->directories, file_path_from(directory, *folder));
+}
+
 static void read_options(Walk *walk, const GPtrArray *options) {
     for (uint32_t i = 0; i < options->len; i++) {
         const char *directory = option_value(options->pdata[i], "-I");
@@ -114,6 +123,11 @@ static Scan *scan_text(const Module *module, GBytes *text) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     Walk walk = {scan, key, directories, pending, seen};
     g_ptr_array_add(directories, g_path_get_dirname(path));
+    if (module->spec.kind == MODULE_C) {
+        read_search_path(&walk, "CPATH", module->spec.directory);
+        read_search_path(&walk, "C_INCLUDE_PATH", module->spec.directory);
+        g_ptr_array_add(directories, g_strdup(module->spec.directory));
+    }
     read_options(&walk, module->options);
     read_text(&walk, path, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
     for (uint32_t i = 0; i < pending->len; i++) {

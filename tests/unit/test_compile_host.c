@@ -36,6 +36,24 @@ static void test_source(void) {
     assert_stores((ModuleSpec){.kind = MODULE_C, .path = write_file("sub/a b.c", SOURCE, -1)}, 7);
 }
 
+static void test_search_path(void) {
+    g_setenv("CPATH", "/absent:elsewhere", true);
+    write_file("elsewhere/value.h", "#define VALUE 1", -1);
+    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, 1);
+    write_file("elsewhere/value.h", "#define VALUE 2", -1);
+    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, 2);
+    g_unsetenv("CPATH");
+}
+
+static void test_native_code_is_not_cached(void) {
+    write_file("value.h", "#define VALUE 1", -1);
+    g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "cugraphrun", NULL);
+    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE, .options = WORDS("-march=native")}, 1);
+    g_assert_false(g_file_test(cache, G_FILE_TEST_EXISTS));
+    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, 1);
+    g_assert_true(g_file_test(cache, G_FILE_TEST_EXISTS));
+}
+
 static void test_chosen_compiler(void) {
     const char *script = write_file("my cc", "#!/bin/sh\nprintf x >>runs\nexec cc \"$@\"\n", -1);
     const char *runs = write_file("runs", "", -1);
@@ -85,6 +103,8 @@ static void test_errors(void) {
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     add_test("/compile/host/source", test_source);
+    add_test("/compile/host/search-path", test_search_path);
+    add_test("/compile/host/native-code-is-not-cached", test_native_code_is_not_cached);
     add_test("/compile/host/chosen-compiler", test_chosen_compiler);
     add_test("/compile/host/shared-object", test_shared_object);
     add_test("/compile/host/errors", test_errors);
