@@ -72,8 +72,8 @@ void compiler_free(Compiler *compiler);
 // Specs that differ in name and places alone give the same module. The spec is copied.
 Module *compiler_module(Compiler *compiler, const ModuleSpec *spec);
 // Names are C++, such as "ops::swish<__half, 4>", or mangled. Wanting what the module lacks is no error.
+// Variables need no asking, since NVRTC keeps them all.
 void module_want_kernel(Module *module, const char *name);
-void module_want_variable(Module *module, const char *name);
 // Compiles or reads each device module for `arch`, such as "sm_90", and reports errors. Host modules are checked as
 // far as they can be without a compiler and without running anything.
 void compiler_build(Compiler *compiler, const char *arch);

@@ -112,9 +112,6 @@ void module_want_kernel(Module *module, const char *name) {
     module->is_built = false;
 }
 
-// NVRTC keeps every variable, used or not, so there is nothing to ask it for.
-void module_want_variable(Module *module G_GNUC_UNUSED, const char *name G_GNUC_UNUSED) {}
-
 static bool is_host(const Module *module) {
     return module->spec.kind == MODULE_C || module->spec.kind == MODULE_SHARED_OBJECT;
 }

@@ -182,18 +182,6 @@ static void report_target(const CudaJob *job, Diagnostics *diags) {
               "it knows %s", list->str);
 }
 
-static void add_hints(const GPtrArray *errors) {
-    for (uint32_t i = 0; i < errors->len; i++) {
-        LogError *error = errors->pdata[i];
-        const bool lacks_header = g_str_has_prefix(error->message, "cannot open source file");
-        if (lacks_header && !error->detail && error->line_text && strchr(error->line_text, '<'))
-            error->detail =
-                g_strdup(toolkit_open()->has_headers
-                             ? "device code has no C++ library but <cuda/std/...>; add other folders with -I in options"
-                             : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder");
-    }
-}
-
 static void report_failure(const CudaJob *job, Diagnostics *diags) {
     const Module *module = job->module;
     if (!job->result.errors) {
@@ -201,14 +189,15 @@ static void report_failure(const CudaJob *job, Diagnostics *diags) {
                   "install the CUDA Toolkit 12 or 13, or its package cuda-nvrtc, and set CUDA_HOME to its folder");
         return;
     }
-    add_hints(job->result.errors);
+    log_add_hints(job->result.errors, &module->spec, diags);
     const LogError *first = job->result.errors->pdata[0];
     if (!first->path && strstr(first->message, "invalid value for --gpu-architecture"))
         report_target(job, diags);
     else if (!first->path && g_str_has_prefix(first->message, "nvrtc: error: failed to open"))
         diag_error(diags, DIAG_NO_GPU, NOWHERE, "%s", first->message);
     else if (!first->path && g_str_has_prefix(first->message, "nvrtc: ") && module->options->len)
-        diag_error(diags, DIAG_COMPILE, module->spec.options_place, "%s", first->message);
+        diag_help(diag_error(diags, DIAG_COMPILE, module->spec.options_place, "%s", first->message),
+                  "NVRTC takes only some of nvcc's options; it optimises without -O3");
     else
         log_report(job->result.errors, &module->spec, module->source_path, module->contents, diags);
 }

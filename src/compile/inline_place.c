@@ -1,6 +1,6 @@
 // Finds a character of inline source in the YAML text. Every style of scalar keeps the characters that are not white
 // space, in order, so counting those works for all of them.
-#include "log.h"
+#include "inline_place.h"
 
 #include <string.h>
 
@@ -23,6 +23,14 @@ static void step(Cursor *cursor, size_t characters) {
         cursor->at = g_utf8_next_char(cursor->at);
         cursor->place.column++;
     }
+}
+
+static Cursor cursor_at(Place place, const Diagnostics *diags) {
+    Cursor cursor = {diags, place};
+    go_to_line(&cursor, place.line);
+    if (cursor.line)
+        step(&cursor, place.column - 1);
+    return cursor;
 }
 
 // Passes an anchor, a tag and comments. Returns the character that gives the style, or 0.
@@ -85,10 +93,7 @@ Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *dia
     // A compiler that misses a token may point at the space after the one before.
     while (target > source && g_ascii_isspace(*target))
         target--;
-    Cursor cursor = {diags, spec->place};
-    go_to_line(&cursor, spec->place.line);
-    if (cursor.line)
-        step(&cursor, spec->place.column - 1);
+    Cursor cursor = cursor_at(spec->place, diags);
     const char style = find_scalar(&cursor);
     if (style == '|' || style == '>') {
         uint32_t line = cursor.place.line + 1;
@@ -102,4 +107,11 @@ Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *dia
     const bool is_found = follow(&cursor, style, source, target);
     g_free(cursor.line);
     return is_found ? cursor.place : spec->place;
+}
+
+bool inline_is_folded(const ModuleSpec *spec, const Diagnostics *diags) {
+    Cursor cursor = cursor_at(spec->place, diags);
+    const char style = find_scalar(&cursor);
+    g_free(cursor.line);
+    return style == '>';
 }

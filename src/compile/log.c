@@ -1,17 +1,9 @@
 #include "log.h"
 
-#include "files.h"
-#include "signature.h"
-
 #include <string.h>
 
 // NVRTC indents the lines of source that it quotes.
 enum { QUOTE_INDENT = 2, MOST_DETAIL_LINES = 3 };
-
-typedef struct {
-    uint16_t id;
-    const char *text;
-} SourceFile;
 
 static void error_free(gpointer data) {
     LogError *error = data;
@@ -19,6 +11,7 @@ static void error_free(gpointer data) {
     g_free(error->message);
     g_free(error->detail);
     g_free(error->line_text);
+    g_free(error->origin);
     g_free(error);
 }
 
@@ -59,8 +52,15 @@ static void read_continuation(LogError *error, char **lines) {
             }
             in_notes = true;
             lines++;
-        } else if (**lines == ' ' && (!in_notes || strstr(*lines, "instantiation of")) && kept++ < MOST_DETAIL_LINES) {
-            append_line(&error->detail, *lines);
+        } else if (**lines == ' ') {
+            const bool is_instantiation = strstr(*lines, "instantiation of") != NULL;
+            if ((!in_notes || is_instantiation) && kept++ < MOST_DETAIL_LINES)
+                append_line(&error->detail, *lines);
+            const char *origin = is_instantiation ? g_strrstr(*lines, " at line ") : NULL;
+            if (origin) {
+                g_free(error->origin);
+                error->origin = g_strstrip(g_strdup(origin));
+            }
         }
     }
 }
@@ -103,81 +103,4 @@ GPtrArray *log_read_nvrtc(const char *log) {
 GPtrArray *log_read_cc(const char *log) {
     return read_log(log, "^(?<path>\\S.*?):(?<line>\\d+):(?:(?<column>\\d+):)? (?:fatal )?error: (?<message>.*)",
                     false);
-}
-
-static const char *line_start(const char *text, uint32_t line) {
-    for (; line > 1 && strchr(text, '\n'); line--)
-        text = strchr(text, '\n') + 1;
-    return text;
-}
-
-// An error at the end of the source, or past the end of a line, goes to the last character before it.
-static const char *locate(const char *text, const LogError *error) {
-    const char *start = line_start(text, error->line ? error->line : UINT32_MAX);
-    const size_t length = strcspn(start, "\r\n");
-    const size_t column = !error->line ? length : error->column ? error->column - 1 : strspn(start, " \t");
-    const char *at = start + MIN(column, length);
-    while (at > text && (!*at || *at == '\r' || *at == '\n' || (*at & 0xc0) == 0x80))
-        at--;
-    return at;
-}
-
-static Place file_place(const SourceFile *file, const char *at) {
-    Place place = {.source = file->id, .line = 1, .column = 1};
-    for (const char *before = file->text; before < at; before++) {
-        place.line += *before == '\n';
-        place.column = *before == '\n' ? 1 : place.column + ((*before & 0xc0) != 0x80);
-    }
-    return place;
-}
-
-static const SourceFile *find_file(GHashTable *files, const char *path, GBytes *known_text, Diagnostics *diags) {
-    SourceFile *file = g_hash_table_lookup(files, path);
-    if (file)
-        return file;
-    g_autoptr(GBytes) text = known_text ? g_bytes_ref(known_text) : file_read_text(path, NULL);
-    const uint16_t id = text ? diag_add_source(diags, path, text) : 0;
-    if (!id)
-        return NULL;
-    // The diagnostics keep the text alive.
-    file = g_memdup2(&(SourceFile){id, g_bytes_get_data(text, NULL)}, sizeof *file);
-    g_hash_table_insert(files, (char *)path, file);
-    return file;
-}
-
-static uint16_t name_width(const char *at) {
-    uint16_t width = 0;
-    while (width < UINT16_MAX && is_name_character(at[width]))
-        width++;
-    return MAX(width, 1);
-}
-
-static Diagnostic *report_in_source(const LogError *error, const ModuleSpec *spec, const SourceFile *file,
-                                    Diagnostics *diags) {
-    const char *at = locate(file ? file->text : spec->source, error);
-    Place place = file ? file_place(file, at) : inline_place(spec, at - spec->source, diags);
-    place.width = name_width(at);
-    return diag_error(diags, DIAG_COMPILE, place, "%s", error->message);
-}
-
-void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
-                Diagnostics *diags) {
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    for (uint32_t i = 0; diags && i < errors->len; i++) {
-        const LogError *error = errors->pdata[i];
-        const bool is_main = error->path && (!error->line || strcmp(error->path, main_path) == 0);
-        const char *path = is_main ? spec->path : error->path;
-        const SourceFile *file = path ? find_file(files, path, is_main ? text : NULL, diags) : NULL;
-        Diagnostic *diagnostic;
-        if (file || (is_main && spec->source && spec->place.line))
-            diagnostic = report_in_source(error, spec, file, diags);
-        else if (error->line)
-            diagnostic = diag_error(diags, DIAG_COMPILE, spec->place, "%s, line %u: %s", is_main ? spec->name : path,
-                                    error->line, error->message);
-        else
-            diagnostic = diag_error(diags, DIAG_COMPILE, spec->place, "module '%s' does not compile: %s", spec->name,
-                                    error->message);
-        if (error->detail)
-            diag_help(diagnostic, "%s", error->detail);
-    }
 }

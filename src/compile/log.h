@@ -10,15 +10,15 @@ typedef struct {
     char *message;
     char *detail;    // further lines of the message, or NULL
     char *line_text; // as the compiler quoted it, or NULL
+    char *origin;    // of the outermost instantiation that led here: "at line 3 of PATH", or NULL
 } LogError;
 
 // Arrays that own their LogErrors. A log in which no error has a place gives one error with all its lines.
 GPtrArray *log_read_nvrtc(const char *log);
 GPtrArray *log_read_cc(const char *log);
 
+// Gives NVRTC's errors a remedy as their detail, where there is a usual cause.
+void log_add_hints(const GPtrArray *errors, const ModuleSpec *spec, const Diagnostics *diags);
 // `main_path` is what the compiler called the module's own source, whose text is `text`.
 void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
                 Diagnostics *diags);
-
-// Where the byte at `offset` of a module's inline source was written, or else where the source starts.
-Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *diags);

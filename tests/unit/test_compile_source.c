@@ -217,6 +217,35 @@ static void test_errors_in_files(void) {
     g_assert_true(module_failed(built.module));
 }
 
+static void assert_yaml_fails(const char *yaml, const char *pattern) {
+    g_auto(Built) built = build_from_yaml(MODULE_CUDA, yaml);
+    assert_diagnostics(built.diags, pattern);
+}
+
+static void test_other_lines_in_yaml(void) {
+    assert_yaml_fails("\n\nk: |\n  __device__ int a;\n  __device__ float a;\n", "5:20 compile: *at line 4)");
+    assert_yaml_fails("\n\nk: |\n  template <class T> void g(T t) { t.x = 1; }\n  void f() { g(1); }\n",
+                      "4:36 compile: * | *T=int]\" at line 5 | 5:3 the template is used here");
+    write_file("deep.cuh",
+               "template <int N> void g() { g<N - 1>(); static_assert(N != 1, \"deep\"); }\n"
+               "template <> void g<0>() {}\n",
+               -1);
+    assert_yaml_fails("\n\nk: |\n  #include \"deep.cuh\"\n  void f() { g<1>(); }\n",
+                      "1:41 compile: * | *at line 5 of test.yaml | 5:3 the template is used here");
+    assert_yaml_fails("\n\nk: |\n  #include \"deep.cuh\"\n  void f() { g<5>(); }\n",
+                      "1:41 compile: * | 5:3 the template is used here");
+    write_file("bad.cuh", "int a = b;\n", -1);
+    assert_yaml_fails("k: |\n  #include \"bad.cuh\"\n", "1:9 compile: * | 1:4 module 'm' includes that file");
+    assert_yaml_fails("k: |\n  #line 100\n  int a = b;\n  int c;\n", "1:4 compile: m, line 100: *");
+}
+
+static void test_hints(void) {
+    assert_yaml_fails("k: uint32_t a;", "1:4 compile: * | add #include <stdint.h>");
+    assert_yaml_fails("k: int main() { cudaDeviceReset(); }", "1:17 compile: * | *__CUDACC_RTC__");
+    assert_yaml_fails("k: __global__ void g() {} __global__ void f() { g<<<1, 1>>>(); }", "* | *dynamic parallelism*");
+    assert_yaml_fails("k: >\n  // first\n  void f() {\n\n  }\n", "5:3 compile: * | *start the source with '|'");
+}
+
 static void assert_source_fails(ModuleSpec spec, const char *pattern) {
     g_auto(Built) built = build(spec, WORDS("f"));
     assert_diagnostics(built.diags, pattern);
@@ -249,6 +278,8 @@ int main(int argc, char **argv) {
     add_test("/compile/source/bad-options", test_bad_options);
     add_test("/compile/source/places-in-yaml", test_places_in_yaml);
     add_test("/compile/source/errors-in-files", test_errors_in_files);
+    add_test("/compile/source/other-lines-in-yaml", test_other_lines_in_yaml);
+    add_test("/compile/source/hints", test_hints);
     add_test("/compile/source/other-errors", test_other_errors);
     return g_test_run();
 }
