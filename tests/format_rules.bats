@@ -144,3 +144,27 @@ EOF
         [[2, "bad-value"], [6, "bounds"], [7, "unknown-name"], [7, "unknown-name"]]'
     assert_report 'any(.diagnostics[]; .node == "b(4)")'
 }
+
+@test "the usual slips get their remedies" {
+    given <<<'nodes: {}'
+    rejects 'buffers: {x: {init: data.npy}}' bad-value "unexpected '.'"
+    assert_stderr 'file: data.npy'
+    rejects 'buffers: {x: {shape: 1, init: random}}' unknown-name "'random'"
+    assert_stderr 'random: uniform'
+    rejects 'buffers: {x: {shape: 1, init: tanh(i)}}' unknown-name "'tanh'"
+    assert_stderr 'the functions are min max ceil'
+    printf PK >data.npz
+    rejects 'buffers: {x: {init: {file: data.npz}}}' file 'zip archive'
+    given <<<'modules: {m: "template <int N> __global__ void f() {} __device__ void helper() {}"}'
+    rejects 'nodes: {a: {type: kernel, function: f<n>}}' unknown-name 'is undefined'
+    assert_stderr 'a param needs its'
+    rejects 'nodes: {a: {type: kernel, function: helper}}' unknown-name "kernel 'helper'"
+    assert_stderr 'is a __global__ function'
+}
+
+@test "an update's param that nothing uses draws a warning" {
+    given <<<$'params: {scale: 1}\nbuffers: {x: {shape: 4, init: scale}}\nnodes: {}'
+    accepts 'updates: {params: {scael: 2}}' '[.diagnostics[] | .code, .help] == ["ignored", "did you mean \u0027scale\u0027?"]'
+    accepts 'updates: {params: {scale: more, more: 2}}' '.diagnostics == []'
+    accepts 'updates: {params: {end: 2}, expect: {x(0..end): {equals: 1}}}' '.diagnostics == []'
+}

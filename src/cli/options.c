@@ -91,9 +91,11 @@ static bool check_operands(const Usage *usage, const Options *options) {
     const uint32_t count = g_strv_length(options->operands);
     if (count < usage->least_operands)
         return usage_error(options, "%s needs %s", g_get_prgname(), usage->operands);
-    if (count > usage->most_operands)
-        return usage_error(options, "'%s' is one argument too many", options->operands[usage->most_operands]);
-    return true;
+    if (count <= usage->most_operands)
+        return true;
+    const char *extra = options->operands[usage->most_operands];
+    return usage_error(options, "'%s' is one argument too many%s", extra,
+                       strchr(extra, '=') ? "; a param is set with -D" : "");
 }
 
 static bool read_shared(Options *options) {

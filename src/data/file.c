@@ -33,7 +33,8 @@ bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diag
     if (!mapping)
         return false;
     *file = (DataFile){.path = path, .bytes = g_mapped_file_get_length(mapping)};
-    if (!path_is_npy(path))
+    // An archive would pass for raw data, and its error be one of size.
+    if (!path_is_npy(path) && !g_str_has_suffix(path, ".npz"))
         return true;
     g_autofree char *problem = npy_read_header((const uint8_t *)g_mapped_file_get_contents(mapping), file->bytes, file);
     if (problem)

@@ -33,6 +33,8 @@ static const struct {
     {"!", "write 'not'"},
     {"=", "compare with '==', '<=' or '>='"},
     {"?", "write 'A if CONDITION else B'"},
+    {":.", "an expression in 'print' takes no format"},
+    {".", "a data file is named as in {file: data.npy}"},
     {":", "a range is written 'low..high', and a choice 'A if CONDITION else B'"},
     {"[", "indexes use parentheses, one pair a dimension: x(3), img(0..4)(8..16)"},
     {"$", "an expression uses a param by its bare name; '$name' is for words and paths"},

@@ -122,7 +122,7 @@ static Binding *find_binding(const Evaluation *evaluation, const char *name) {
     return earlier ? earlier : binding;
 }
 
-static Term report_unknown(const Evaluation *evaluation, const Expr *name) {
+static Term report_unknown(const Evaluation *evaluation, const Expr *name, bool is_called) {
     const char *graph = g_hash_table_lookup(evaluation->reader->allocs, name->name);
     if (graph) {
         diag_help(EVALUATION_ERROR(evaluation, DIAG_LIFETIME, name,
@@ -135,15 +135,24 @@ static Term report_unknown(const Evaluation *evaluation, const Expr *name) {
         return FAILED;
     Suggestion suggestion = {.wanted = name->name};
     scope_suggest(evaluation->scope, &suggestion);
-    for (Op op = OP_MIN; op < OP_COUNT; op++)
-        if (expr_function(expr_op_text(op)) == op)
+    g_autoptr(GString) functions = g_string_new(NULL);
+    for (Op op = OP_MIN; op < OP_COUNT; op++) {
+        if (expr_function(expr_op_text(op)) == op) {
             suggestion_offer(&suggestion, expr_op_text(op));
+            g_string_append_printf(functions, " %s", expr_op_text(op));
+        }
+    }
     if (strcmp(name->name, "i") == 0)
         diag_help(error, "'i' is the index in 'init' and 'expect'; a node gets one from 'for: {i: N}'");
     else if (strcmp(name->name, "launch") == 0)
         diag_help(error, "'launch' is known only in the params of 'each_launch'");
     else if (expr_function(name->name) != OP_COUNT)
         diag_help(error, "'%s' is a function: write %s(...)", name->name, name->name);
+    else if (strcmp(name->name, "random") == 0)
+        diag_help(error, "random data is 'init: {random: uniform}', or 'normal'");
+    else if (is_called)
+        diag_suggest(diag_help(error, "it is no buffer, and the functions are%s; a power is a ** b", functions->str),
+                     &suggestion);
     else
         diag_suggest(diag_help(error, "define it under 'params' or 'buffers'"), &suggestion);
     return FAILED;
@@ -158,7 +167,7 @@ static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name
     if (strcmp(name->name, "null") == 0)
         return (Term){TERM_NULL};
     const int truth = word_find(TRUTH_WORDS, name->name);
-    return truth < 0 ? report_unknown(evaluation, name) : term_number(number_integer(truth));
+    return truth < 0 ? report_unknown(evaluation, name, false) : term_number(number_integer(truth));
 }
 
 static Term evaluate_function(const Evaluation *evaluation, const Expr *call, Op op) {
@@ -203,7 +212,7 @@ static Term evaluate_builtin_call(const Evaluation *evaluation, const Expr *call
     if (dtype >= 0)
         return evaluate_cast(evaluation, call, (DType)dtype);
     if (strcmp(name->name, "initial") != 0)
-        return report_unknown(evaluation, name);
+        return report_unknown(evaluation, name, true);
     if (!(evaluation->abilities & READ_INITIAL)) {
         EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, name, "initial(...) is known only in 'expect'");
         return FAILED;
@@ -222,7 +231,7 @@ G_GNUC_NO_INLINE static Term evaluate_reference(const Evaluation *evaluation, co
     if (binding)
         return evaluate_subscripts(evaluation, binding, &subscripts, syntax);
     if (subscripts.count > 1)
-        return report_unknown(evaluation, subscripts.name);
+        return report_unknown(evaluation, subscripts.name, false);
     return subscripts.count ? evaluate_builtin_call(evaluation, syntax) : evaluate_builtin_name(evaluation, syntax);
 }
 

@@ -88,9 +88,12 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
     }
     if (search->is_excused)
         return NULL;
-    if (search->why)
-        return diag_error(diags, DIAG_UNKNOWN_NAME, place, "the %s '%s' cannot be used: %s", noun, symbol->name,
-                          search->why);
+    if (search->why) {
+        Diagnostic *error = diag_error(diags, DIAG_UNKNOWN_NAME, place, "the %s '%s' cannot be used: %s", noun,
+                                       symbol->name, search->why);
+        return g_str_has_suffix(search->why, "is undefined") ? diag_help(error, "a param needs its '$', as in f<$n>")
+                                                             : error;
+    }
     Diagnostic *error = symbol->module == NONE
                             ? diag_error(diags, DIAG_UNKNOWN_NAME, place, "no module has a %s '%s'", noun, symbol->name)
                             : diag_error(diags, DIAG_UNKNOWN_NAME, place, "the module '%s' has no %s '%s'",
@@ -102,6 +105,8 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
             module_suggest(plan_module(plan, m)->module, symbol->kind == SYMBOL_VARIABLE, &suggestion);
     if (!plan->builtin_module)
         diag_help(error, "put its source, or the path of its file, under 'modules'");
+    else if (symbol->kind == SYMBOL_KERNEL)
+        diag_help(error, "a kernel is a __global__ function, named with its namespace");
     return diag_suggest(error, &suggestion);
 }
 

@@ -119,8 +119,9 @@ bool check_contents(Reader *reader, const Contents *contents, const Shape *given
         return data_verify(contents, dtype, shape_count(shape), reader->diags);
     const DataFile *file = contents->file;
     if (file->is_npy && file->dtype != dtype) {
-        diag_error(reader->diags, DIAG_FILE, contents->place, "%s holds %s, and '%s' holds %s", file->path,
-                   dtype_name(file->dtype), what, dtype_name(dtype));
+        diag_help(diag_error(reader->diags, DIAG_FILE, contents->place, "%s holds %s, and '%s' holds %s", file->path,
+                             dtype_name(file->dtype), what, dtype_name(dtype)),
+                  "a file's values are never converted: use astype() before numpy.save");
         return false;
     }
     if (file->is_npy)

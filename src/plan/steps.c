@@ -61,11 +61,58 @@ static bool read_step(Reader *reader, const Value *map, UpdateStep *step) {
     return read_path(reader, found[PATH], &step->file) && ok;
 }
 
+static void add_names(const char *text, GHashTable *names) {
+    static const char NAME_CHARACTERS[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_";
+    while (*(text += strcspn(text, NAME_CHARACTERS))) {
+        const size_t length = strspn(text, NAME_CHARACTERS);
+        if (!g_ascii_isdigit(*text))
+            g_hash_table_add(names, g_strndup(text, length));
+        text += length;
+    }
+}
+
+// All that could be a use of a param. A key is one only within a view, such as x(0..n).
+static void collect_names(const Value *value, GHashTable *names) {
+    if (value->kind == VALUE_SCALAR)
+        add_names(value->text, names);
+    for (uint32_t i = 0; i < value->count; i++) {
+        if (value->kind == VALUE_MAP && !text_is_identifier(value->pairs[i].key.text))
+            add_names(value->pairs[i].key.text, names);
+        collect_names(value->kind == VALUE_MAP ? &value->pairs[i].value : &value->items[i], names);
+    }
+}
+
+// A patch may add a param, so a misspelt one would change nothing, and the update succeed.
+static void warn_of_unused_params(Resolver *resolver, const Value *params, GHashTable **names) {
+    for (uint32_t i = 0; i < pair_count(params); i++) {
+        const Value *key = &params->pairs[i].key;
+        if (scope_find(&resolver->file_scope, key->text))
+            continue;
+        if (!*names) {
+            *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+            collect_names(resolver->root, *names);
+        }
+        if (g_hash_table_contains(*names, key->text))
+            continue;
+        Suggestion suggestion = {.wanted = key->text};
+        scope_suggest(&resolver->file_scope, &suggestion);
+        diag_suggest(diag_warning(resolver->reader.diags, DIAG_IGNORED, key->place,
+                                  "the file has no param '%s', and nothing uses it", key->text),
+                     &suggestion);
+    }
+}
+
 void resolve_updates(Resolver *resolver, const Value *updates) {
+    g_autoptr(GHashTable) names = NULL;
+    bool patches_this_file = true;
     for (uint32_t i = 0; i < tree_item_count(updates); i++) {
         UpdateStep step;
-        if (read_step(&resolver->reader, tree_item(updates, i), &step))
-            g_array_append_val(resolver->reader.plan->updates, step);
+        if (!read_step(&resolver->reader, tree_item(updates, i), &step))
+            continue;
+        g_array_append_val(resolver->reader.plan->updates, step);
+        patches_this_file &= !step.file;
+        if (patches_this_file)
+            warn_of_unused_params(resolver, tree_get(step.patch, "params"), &names);
     }
 }
 
