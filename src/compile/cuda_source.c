@@ -4,9 +4,9 @@
 // it guesses wrong, the cost is one more compile.
 #include "cache.h"
 #include "log.h"
+#include "names.h"
 #include "options.h"
 #include "program.h"
-#include "signature.h"
 #include "toolkit.h"
 
 #include <string.h>

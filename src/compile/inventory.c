@@ -1,5 +1,6 @@
 #include "inventory.h"
 
+#include "names.h"
 #include "signature.h"
 
 #include <string.h>

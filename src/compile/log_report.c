@@ -2,7 +2,7 @@
 #include "files.h"
 #include "inline_place.h"
 #include "log.h"
-#include "signature.h"
+#include "names.h"
 
 #include <string.h>
 

@@ -13,12 +13,3 @@
 // `symbol` is the kernel's own or that of its probe. A parameter whose type cannot be read, or disagrees with the size
 // that it already has, is left as it is.
 void signature_read(const char *symbol, Parameter *parameters, uint32_t count, Arena *arena);
-
-// A form in which spellings of one C++ name compare equal. The caller frees it, and the next.
-char *name_normalize(const char *name);
-// "swish" of "ops::swish<__half, 4>".
-char *name_identifier(const char *name);
-
-static inline bool is_name_character(char c) {
-    return g_ascii_isalnum(c) || c == '_' || c == '$';
-}

@@ -1,7 +1,7 @@
 #include "token.h"
 
 #include "files.h"
-#include "signature.h"
+#include "names.h"
 
 #include <string.h>
 
