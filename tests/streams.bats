@@ -155,5 +155,6 @@ EOF
     tool_json graph.yaml -n 3 --streams --timeout 10s
     assert_status 0
     assert_report '[.streams.checks[].ok] == [true, true, true] and .streams.wall_us.min > 200'
+    # shellcheck disable=SC2154 # `tool` sets stderr
     [[ $(grep -c awake <<<"$stderr") == 1 ]]
 }
