@@ -89,6 +89,21 @@ assert_verdicts() {
     assert_verdicts '["slower"]'
 }
 
+@test "a change that the host's drift could explain counts only if gpu_us or more reports bear it out" {
+    report 100 '.timing.gpu_us = timing(40).wall_us' >old.json
+    report 106 '.timing.gpu_us = timing(40).wall_us' >new.json
+    assert_verdicts '["same"]'
+    assert_report '.comparisons[0].unclear'
+    tool_json compare <(cat old.json{,,}) <(cat new.json{,,})
+    assert_status 1
+    report 106 '.timing.gpu_us = timing(42).wall_us' >new.json
+    assert_verdicts '["slower"]'
+    report 94 '.timing.gpu_us = timing(42).wall_us' >new.json
+    assert_verdicts '["same"]'
+    report 110 '.timing.gpu_us = timing(40).wall_us' >new.json
+    assert_verdicts '["slower"]'
+}
+
 @test "--metric picks the time" {
     report 100 '.timing.gpu_us = timing(50).wall_us' >old.json
     report 100 '.timing.gpu_us = timing(60).wall_us' >new.json

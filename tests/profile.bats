@@ -79,8 +79,8 @@ EOF
 @test "the timeline has one row for a repeated node, and marks the critical ones" {
     diamond
     invent text 'a(0)' 0 10 b 0 20 'a(1)' 20 40
-    assert_stdout '^  \* a\(\*\) +nop +2 +30.00 µs +60% +(█){10}(·){10}(█){20}$'
-    assert_stdout '^    b +nop +1 +20.00 µs +40% +(█){20}(·){20}$'
+    assert_stdout '^  \* a\(\*\) +nop +2 +30.00 µs +60% +(█){8}(·){8}(█){16}$'
+    assert_stdout '^    b +nop +1 +20.00 µs +40% +(█){16}(·){16}$'
     assert_stdout 'path +fork, a\(\*\) × 2, join$'
     invent text
     assert_stdout 'no kernel, copy, memset or host node ran'

@@ -118,9 +118,9 @@ EOF
     assert_diagnostic ignored 3 "cannot express the conditional node 'pick'"
     assert_report '.timing.samples == 1 and (.streams | .node == "pick" and .wall_us == null and .speedup == null)'
     graph <<'EOF'
-modules: {k: "__global__ void fire(cudaGraphExec_t g) { cudaGraphLaunch(g, cudaStreamGraphFireAndForget); }"}
-graphs: {inner: {nodes: {b: {type: kernel, function: nop}}}}
-nodes: {a: {type: kernel, function: fire, args: inner}}
+modules: {k: "__global__ void again() { cudaGraphLaunch(cudaGetCurrentGraphExec(), cudaStreamGraphTailLaunch); }"}
+nodes: {a: {type: kernel, function: again}}
+flags: [device_launch, upload]
 EOF
     tool graph.yaml -n 1 --streams
     assert_stdout "streams cannot express 'a': only a kernel that is in a graph"

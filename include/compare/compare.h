@@ -26,6 +26,7 @@ typedef struct {
     double median;
     double low;
     double high;
+    double gpu_us; // that time in the same reports, or NAN
 } Estimate;
 
 typedef struct {
@@ -35,7 +36,7 @@ typedef struct {
     Estimate old;
     Estimate new;
     Verdict verdict;
-    bool is_unclear; // the same, but only because the intervals are too wide to tell
+    bool is_unclear; // the same, but only because noise could have made the change
 } Difference;
 
 typedef struct {

@@ -8,6 +8,12 @@
 
 enum { OLD, NEW, SIDES };
 
+// What differs from one process to the next, however many samples each takes: a share of the time that is the host's,
+// and a fixed time between two events. With enough reports a side, their own spread shows it.
+static const double HOST_DRIFT = 0.15;
+static const double EVENT_DRIFT_US = 0.3;
+enum { ENOUGH_REPORTS = 3 };
+
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
 // old/a.yaml can meet new/a.yaml.
 typedef enum { BY_NOTHING, BY_NAME, BY_PATH } Naming;
@@ -97,17 +103,31 @@ static Estimate combine(const GPtrArray *times) {
     double *medians = ARENA_NEW(arena, double, times->len);
     double *lows = ARENA_NEW(arena, double, times->len);
     double *highs = ARENA_NEW(arena, double, times->len);
+    double gpu_us = 0;
     for (uint32_t i = 0; i < times->len; i++) {
         const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
         medians[i] = estimate->median;
         lows[i] = estimate->low;
         highs[i] = estimate->high;
+        gpu_us += estimate->gpu_us / times->len;
     }
     return (Estimate){times->len, stats_of(arena, medians, times->len).median,
-                      stats_of(arena, lows, times->len).ci95[0], stats_of(arena, highs, times->len).ci95[1]};
+                      stats_of(arena, lows, times->len).ci95[0], stats_of(arena, highs, times->len).ci95[1], gpu_us};
 }
 
-static void judge(Difference *difference, double threshold) {
+// A small change in `wall_us` still counts if `gpu_us` bears it out.
+static bool may_be_drift(const Estimate *old, const Estimate *new, const CompareOptions *options) {
+    const double gain = new->median - old->median;
+    if (MIN(old->reports, new->reports) >= ENOUGH_REPORTS)
+        return false;
+    if (options->metric != METRIC_WALL)
+        return fabs(gain) <= (options->metric == METRIC_GPU ? EVENT_DRIFT_US : HOST_DRIFT * old->median);
+    const double gpu_gain = copysign(1, gain) * (new->gpu_us - old->gpu_us);
+    return fabs(gain) <= HOST_DRIFT * (old->median - old->gpu_us) &&
+           gpu_gain <= MAX(EVENT_DRIFT_US, options->threshold * old->gpu_us);
+}
+
+static void judge(Difference *difference, const CompareOptions *options) {
     const Estimate *old = &difference->old;
     const Estimate *new = &difference->new;
     if (!old->reports || !new->reports) {
@@ -115,10 +135,10 @@ static void judge(Difference *difference, double threshold) {
         return;
     }
     const double gain = new->median - old->median;
-    const bool is_large = fabs(gain) > threshold * old->median;
-    const bool is_apart = new->low > old->high || new->high < old->low;
-    difference->verdict = !is_large || !is_apart ? VERDICT_SAME : gain > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
-    difference->is_unclear = is_large && !is_apart;
+    const bool is_large = fabs(gain) > options->threshold * old->median;
+    const bool is_sure = (new->low > old->high || new->high < old->low) && !may_be_drift(old, new, options);
+    difference->verdict = !is_large || !is_sure ? VERDICT_SAME : gain > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+    difference->is_unclear = is_large && !is_sure;
 }
 
 static void warn_of_setting(const json_t *old, const json_t *new, const char *key, const char *what, GHashTable *said,
@@ -150,7 +170,7 @@ static void add_differences(Differences *comparison, const Pairing *pairing, Dia
         Difference difference = {arena_strdup(comparison->arena, time->file), telling_params(pairing, time),
                                  time->update ? arena_strdup(comparison->arena, time->update) : NULL,
                                  combine(pool->times[OLD]), combine(pool->times[NEW])};
-        judge(&difference, comparison->options.threshold);
+        judge(&difference, &comparison->options);
         comparison->counts[difference.verdict]++;
         g_array_append_val(comparison->rows, difference);
         if (difference.old.reports && difference.new.reports)

@@ -2,7 +2,7 @@
 
 #include "yaml/tree.h"
 
-#include <string.h>
+#include <math.h>
 
 #define HOW_TO_WRITE "write it with 'cugraphrun run FILE --json'"
 
@@ -27,7 +27,8 @@ static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     if (!stats || json_is_null(stats))
         return true;
     Estimate *value = &time.estimate;
-    value->reports = 1;
+    const json_t *gpu = json_object_get(json_object_get(time.timing, METRIC_WORDS[METRIC_GPU].aliases), "median");
+    *value = (Estimate){1, .gpu_us = json_is_number(gpu) ? json_number_value(gpu) : NAN};
     if (json_unpack(stats, "{sF s[FF!]}", "median", &value->median, "ci95", &value->low, &value->high) != 0 ||
         !(value->median > 0 && value->low <= value->high)) {
         diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,

@@ -28,7 +28,8 @@ static bool is_newly_folded(const Plan *plan, const Node *node, GHashTable *root
 static const char *find_obstacle(const Plan *plan, const Node *node, GHashTable *roots) {
     if (node->type == NODE_CONDITIONAL)
         return "a stream cannot branch or loop without a trip to the host";
-    if (node->type == NODE_KERNEL && arguments_have(&node->kernel->arguments, ARGUMENT_GRAPH))
+    if (node->type == NODE_KERNEL && (plan_symbol(plan, node->kernel->function)->kernel->launches_graphs ||
+                                      arguments_have(&node->kernel->arguments, ARGUMENT_GRAPH)))
         return "only a kernel that is in a graph can launch a graph";
     if (node_waits(node) && is_newly_folded(plan, node, roots))
         return "the graph is wider than the GPU has queues, so this wait could hold up the work that ends it";

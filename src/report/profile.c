@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TIMELINE_CELLS = 40, MOST_ROWS = 16, MOST_LINKS = 24, LONGEST_FUNCTION = 24 };
+enum { TIMELINE_CELLS = 32, MOST_ROWS = 16, MOST_LINKS = 12, LONGEST_NAME = 32, LONGEST_FUNCTION = 14 };
 
 json_t *profile_json(const Profile *profile) {
     json_t *nodes = json_array();
@@ -100,11 +100,21 @@ static int earliest_first(gconstpointer left, gconstpointer right) {
     return (a->first > b->first) - (a->first < b->first);
 }
 
+// Both ends of a long name tell more than its middle.
+static char *shorten(const char *name, int most) {
+    const int length = (int)strlen(name);
+    return length <= most ? g_strdup(name)
+                          : g_strdup_printf("%.*s…%s", most / 2, name, name + length - (most - 1 - most / 2));
+}
+
 static void add_row(Table *table, const Row *row, double all_us) {
-    const char *function = row->first->function ? row->first->function : NODE_TYPE_WORDS[row->first->node->type].name;
-    const bool is_long = strlen(function) > LONGEST_FUNCTION;
-    table_add(table, "%s %s", row->is_critical ? "*" : " ", row->members > 1 ? row->name : row->first->path);
-    table_add(table, "%.*s%s", LONGEST_FUNCTION - is_long, function, is_long ? "…" : "");
+    const char *function = row->first->function;
+    const bool is_readable = function && !g_str_has_prefix(function, "_Z");
+    g_autofree char *name = shorten(row->members > 1 ? row->name : row->first->path, LONGEST_NAME);
+    g_autofree char *what =
+        shorten(is_readable ? function : NODE_TYPE_WORDS[row->first->node->type].name, LONGEST_FUNCTION);
+    table_add(table, "%s %s", row->is_critical ? "*" : " ", name);
+    table_add(table, "%s", what);
     table_add(table, "%s", format_count(row->count).text);
     table_add(table, "%s", format_time(row->total_us).text);
     table_add(table, "%.0f%%", all_us > 0 ? 100 * row->total_us / all_us : 0);
