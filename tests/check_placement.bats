@@ -138,3 +138,14 @@ nodes:
 EOF
     assert_found 'unknown-name:1 not-allowed:2'
 }
+
+@test "a batch operation cannot take graph memory" {
+    graph <<'EOF'
+nodes:
+  tmp: {type: alloc, dtype: u32, shape: 1}
+  flag: {type: batch_mem_op, ops: {write: tmp(0), value: 1}, after: tmp}
+EOF
+    tool_json check graph.yaml
+    assert_status 2
+    assert_diagnostic not-allowed 3 "'tmp' is graph memory"
+}

@@ -38,10 +38,11 @@ static bool read_word_and_value(Reader *reader, const Value *const *found, const
                   "name one element, as in flag(0), of an i32, u32, i64 or u64 buffer");
         return false;
     }
-    if (buffer->memory == MEMORY_PAGEABLE || buffer->memory == MEMORY_MANAGED) {
+    // The driver takes graph memory here, and then refuses every launch.
+    if (buffer->memory != MEMORY_DEVICE && buffer->memory != MEMORY_PINNED) {
         diag_error(reader->diags, DIAG_NOT_ALLOWED, target->place,
                    "'%s' is %s memory, and a batch operation needs device or pinned memory", buffer->name,
-                   MEMORY_WORDS[buffer->memory].name);
+                   memory_name(buffer->memory));
         return false;
     }
     if (dtype_store(op->dtype, value, &op->bits))

@@ -15,6 +15,10 @@ static inline Diagnostics *missing_key_diags(const Reader *reader) {
     return reader->has_wrong_keys ? NULL : reader->diags;
 }
 
+static inline const char *memory_name(MemoryKind memory) {
+    return memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[memory].name;
+}
+
 bool read_enabled(Reader *reader, Node *node, const Value *scalar);
 // A view that holds at least one element.
 bool read_filled_view(Reader *reader, const Value *scalar, View *view);

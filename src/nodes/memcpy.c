@@ -145,16 +145,16 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
 static const char BOX_RULE[] = "only a memcpy that is 1D before and after may change";
 static const char BOX_HELP[] = "copy contiguous views, a row at a time if need be, or copy with a kernel";
 
-static const char *memory_name(const Plan *plan, View view) {
+static const char *side_memory(const Plan *plan, View view) {
     const Buffer *buffer = plan_buffer(plan, view.buffer);
-    return buffer->address ? "placed" : buffer->memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[buffer->memory].name;
+    return buffer->address ? "placed" : memory_name(buffer->memory);
 }
 
 static bool same_kind_of_memory(const Update *update, View old, View new) {
     const CUmemorytype type = memory_type(update->new_plan, new);
     return memory_type(update->old_plan, old) == type &&
            (type == CU_MEMORYTYPE_HOST ||
-            strcmp(memory_name(update->old_plan, old), memory_name(update->new_plan, new)) == 0);
+            strcmp(side_memory(update->old_plan, old), side_memory(update->new_plan, new)) == 0);
 }
 
 // Returns whether the side changed. `fixed_rank` is "2D" or "3D" where it may not, else NULL.
@@ -172,7 +172,7 @@ static bool diff_side(const Update *update, const char *key, const CopySide *old
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, "hold a memcpy for each kind, and switch them with 'enabled'",
                "changed its '%s' from %s in %s memory to %s in %s memory; each side of a memcpy must stay in its kind "
                "of memory: device, host, managed, graph, or placed by 'address'",
-               key, was, memory_name(update->old_plan, old->view), is, memory_name(update->new_plan, new->view));
+               key, was, side_memory(update->old_plan, old->view), is, side_memory(update->new_plan, new->view));
     else if (strcmp(was, is) != 0)
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP,
                "is a %s memcpy and its '%s' changed from %s to %s; %s", fixed_rank, key, was, is, BOX_RULE);

@@ -61,7 +61,7 @@ static inline bool is_allowed(const Sketch *sketch, const SketchNode *node, Node
 static inline void roll_type(GRand *random, const Sketch *sketch, SketchNode *node) {
     static const NodeType COMMON[][5] = {
         [THEME_ANY] = {NODE_KERNEL, NODE_KERNEL, NODE_KERNEL, NODE_MEMCPY, NODE_MEMSET},
-        [THEME_MEMORY] = {NODE_ALLOC, NODE_FREE, NODE_MEMCPY, NODE_MEMSET, NODE_BATCH_MEM_OP},
+        [THEME_MEMORY] = {NODE_ALLOC, NODE_FREE, NODE_MEMCPY, NODE_MEMSET, NODE_KERNEL},
         [THEME_NESTING] = {NODE_KERNEL, NODE_GRAPH, NODE_CONDITIONAL, NODE_CONDITIONAL, NODE_CONDITIONAL},
     };
     do

@@ -28,6 +28,8 @@ static const char SKETCH_HEAD[] =
     "  device2: {shape: [32, 64, 512]}\n"
     "  symbol: {shape: [64, 64, 256], symbol: variable, module: plain}\n"
     "  symbol2: {shape: [32, 64, 512], symbol: variable, module: plain}\n"
+    "  placed: {shape: [64, 64, 256], address: 0x300000000000}\n"
+    "  placed2: {shape: [32, 64, 512], address: 0x310000000000}\n"
     "  pinned: {shape: [64, 64, 256], memory: pinned}\n"
     "  pinned2: {shape: [32, 64, 512], memory: pinned}\n"
     "  managed: {shape: [64, 64, 256], memory: managed}\n"
@@ -84,7 +86,8 @@ static inline ShortText pick_buffer(const Sketch *sketch, uint32_t index, uint32
     const uint32_t alloc = wants_alloc ? find_live_alloc(sketch, index, knob / 128) : NONE;
     if (alloc != NONE)
         return sketch_name(sketch, alloc);
-    const char *kind = PICK(knob / 2, "device", "device", "symbol", "pinned", "pinned", "managed", "pageable");
+    const char *kind =
+        PICK(knob / 2, "device", "device", "symbol", "placed", "pinned", "pinned", "managed", "pageable");
     if ((!may_be_pageable && strcmp(kind, "pageable") == 0) ||
         (sketch->flags & FLAG_DEVICE_LAUNCH && strcmp(kind, "pinned") != 0))
         kind = "device";
@@ -143,7 +146,6 @@ static inline void write_memset(GString *out, const Sketch *sketch, uint32_t ind
 
 static inline void write_ops(GString *out, const Sketch *sketch, uint32_t index) {
     const uint32_t *knob = sketch->nodes[index].knobs;
-    const ShortText buffer = pick_buffer(sketch, index, knob[7], false);
     g_string_append(out, ", ops: [");
     for (uint32_t i = 0; i <= knob[0] % 3; i++) {
         const char *operand = PICK(knob[1 + i], "value", "geq", "eq", "and", "nor", "gpu", "sys");
@@ -154,7 +156,7 @@ static inline void write_ops(GString *out, const Sketch *sketch, uint32_t index)
         else
             g_string_append_printf(out, "{%s: %s(0)(%u)(0..%u), dtype: u%u, %s: %u}",
                                    *operand == 'v' ? "write" : "wait",
-                                   strstr(buffer.text, "managed") ? "device" : buffer.text, knob[8] % 4, size, 8 * size,
+                                   PICK(knob[7], "device", "device2", "pinned", "symbol"), knob[8] % 4, size, 8 * size,
                                    operand, knob[9] % 4);
     }
     g_string_append_c(out, ']');
