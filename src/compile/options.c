@@ -128,16 +128,28 @@ static bool may_write(const char *option) {
     return name[0] == '@' || g_str_has_prefix(name, "ptxas");
 }
 
+// NVRTC would take the next option for its value, and that is one of the tool's own.
+static bool lacks_value(const char *option) {
+    for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
+        if (strcmp(option, VALUE_OPTIONS[i].spelling) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool options_check(const GPtrArray *options, Place place, Diagnostics *diags) {
-    bool is_harmless = true;
+    bool is_sound = true;
     for (uint32_t i = 0; i < options->len; i++) {
         const char *option = options->pdata[i];
-        if (may_write(option)) {
+        if (lacks_value(option)) {
+            diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' needs a value", option);
+            is_sound = false;
+        } else if (may_write(option)) {
             diag_help(
                 diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' is refused, since it could write files", option),
                 "compile with nvcc to use it, and name the .cubin as the module");
-            is_harmless = false;
+            is_sound = false;
         }
     }
-    return is_harmless;
+    return is_sound;
 }

@@ -10,7 +10,7 @@ GPtrArray *options_normalize(const ModuleSpec *spec);
 const char *option_value(const char *option, const char *prefix);
 // What follows `prefix` in the last option that starts so, or NULL.
 const char *options_find(const GPtrArray *options, const char *prefix);
-// Reports each normalized option that could make NVRTC write a file. True if there is none.
+// Reports each normalized option that lacks its value or could make NVRTC write a file. True if there is none.
 bool options_check(const GPtrArray *options, Place place, Diagnostics *diags);
 
 #define OPTION_ARCH "--gpu-architecture="

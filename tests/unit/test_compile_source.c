@@ -177,6 +177,7 @@ static void test_bad_options(void) {
     for (size_t i = 0; i < G_N_ELEMENTS(WRITERS); i++)
         assert_options_fail(WORDS(WRITERS[i]), "0:0 bad-value: option * could write files*");
     assert_options_fail(WORDS("-Xptxas", "--output-file=x"), "0:0 bad-value: option * could write files*");
+    assert_options_fail(WORDS("-w", "-I"), "0:0 bad-value: option '-I' needs a value");
     assert_options_fail(WORDS("--nonsense"), "0:0 compile: *unrecognized option --nonsense*");
     assert_options_fail(WORDS("-arch=sm_12"), "0:0 bad-value: NVRTC * cannot compile for 'sm_12' | it knows *sm_90*");
     assert_options_fail(WORDS("-dlto"), "0:0 compile: *");
