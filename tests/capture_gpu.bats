@@ -262,6 +262,24 @@ assert_written() {
     assert_exact
 }
 
+@test "capture: --profile, --streams and dot take a captured graph" {
+    captured transformer torch
+    tool_json run moved/graph-0/graph.yaml -n 3 --profile --streams
+    assert_status 0
+    assert_report '.streams.wall_us.median > 0 and (.profile.nodes | length) == .graph.nodes'
+    assert_report 'any(.profile.critical_path[]; test("layer_norm"))'
+    tool dot moved/graph-0/graph.yaml
+    assert_stdout 'layer_norm'
+}
+
+@test "capture: tune takes a captured graph, and what it writes elsewhere still holds" {
+    captured transformer torch
+    tool tune moved/graph-0/graph.yaml -o "$BATS_TEST_TMPDIR/tuned.yaml" --budget 1s
+    assert_status 0
+    tool_json run "$BATS_TEST_TMPDIR/tuned.yaml" -n 0
+    assert_report '.ok and (.checks | length > 0)'
+}
+
 @test "capture: PyTorch's expandable segments" {
     captured expandable torch
     assert_exact
