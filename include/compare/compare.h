@@ -26,7 +26,12 @@ typedef struct {
     double median;
     double low;
     double high;
-    double gpu_us; // that time in the same reports, or NAN
+
+    // Means over the reports, which help to tell a change from drift. NAN where a report lacks them.
+    double p5;
+    double p95;
+    double gpu_us;
+    double launch_us;
 } Estimate;
 
 typedef struct {

@@ -11,7 +11,7 @@ enum { OLD, NEW, SIDES };
 // What differs from one process to the next, however many samples each takes: a share of the time that is the host's,
 // and a fixed time between two events. With enough reports a side, their own spread shows it.
 static const double HOST_DRIFT = 0.15;
-static const double EVENT_DRIFT_US = 0.3;
+static const double EVENT_DRIFT_US = 0.5;
 enum { ENOUGH_REPORTS = 3 };
 
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
@@ -103,28 +103,39 @@ static Estimate combine(const GPtrArray *times) {
     double *medians = ARENA_NEW(arena, double, times->len);
     double *lows = ARENA_NEW(arena, double, times->len);
     double *highs = ARENA_NEW(arena, double, times->len);
-    double gpu_us = 0;
+    Estimate all = {times->len};
     for (uint32_t i = 0; i < times->len; i++) {
         const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
         medians[i] = estimate->median;
         lows[i] = estimate->low;
         highs[i] = estimate->high;
-        gpu_us += estimate->gpu_us / times->len;
+        all.p5 += estimate->p5 / times->len;
+        all.p95 += estimate->p95 / times->len;
+        all.gpu_us += estimate->gpu_us / times->len;
+        all.launch_us += estimate->launch_us / times->len;
     }
-    return (Estimate){times->len, stats_of(arena, medians, times->len).median,
-                      stats_of(arena, lows, times->len).ci95[0], stats_of(arena, highs, times->len).ci95[1], gpu_us};
+    all.median = stats_of(arena, medians, times->len).median;
+    all.low = stats_of(arena, lows, times->len).ci95[0];
+    all.high = stats_of(arena, highs, times->len).ci95[1];
+    return all;
 }
 
-// A small change in `wall_us` still counts if `gpu_us` bears it out.
-static bool may_be_drift(const Estimate *old, const Estimate *new, const CompareOptions *options) {
-    const double gain = new->median - old->median;
-    if (MIN(old->reports, new->reports) >= ENOUGH_REPORTS)
+// A busy host changes pace for seconds at a time, so its median can land anywhere in the bulk of its samples.
+static bool host_may_explain(const Estimate *fast, const Estimate *slow, double host_us) {
+    return slow->median - fast->median <= HOST_DRIFT * host_us || slow->p5 <= fast->p95;
+}
+
+// `gpu_us` is free of the host, and bears out a change in `wall_us` unless the launch call is what takes longest.
+static bool may_be_drift(const Estimate *fast, const Estimate *slow, const CompareOptions *options) {
+    if (MIN(fast->reports, slow->reports) >= ENOUGH_REPORTS)
         return false;
+    if (options->metric == METRIC_GPU)
+        return slow->median - fast->median <= EVENT_DRIFT_US;
     if (options->metric != METRIC_WALL)
-        return fabs(gain) <= (options->metric == METRIC_GPU ? EVENT_DRIFT_US : HOST_DRIFT * old->median);
-    const double gpu_gain = copysign(1, gain) * (new->gpu_us - old->gpu_us);
-    return fabs(gain) <= HOST_DRIFT * (old->median - old->gpu_us) &&
-           gpu_gain <= MAX(EVENT_DRIFT_US, options->threshold * old->gpu_us);
+        return host_may_explain(fast, slow, fast->median);
+    const bool lacks_support = slow->launch_us > slow->gpu_us ||
+                               slow->gpu_us - fast->gpu_us <= MAX(EVENT_DRIFT_US, options->threshold * fast->gpu_us);
+    return lacks_support && host_may_explain(fast, slow, fast->median - fast->gpu_us);
 }
 
 static void judge(Difference *difference, const CompareOptions *options) {
@@ -136,7 +147,9 @@ static void judge(Difference *difference, const CompareOptions *options) {
     }
     const double gain = new->median - old->median;
     const bool is_large = fabs(gain) > options->threshold * old->median;
-    const bool is_sure = (new->low > old->high || new->high < old->low) && !may_be_drift(old, new, options);
+    const Estimate *fast = gain > 0 ? old : new;
+    const Estimate *slow = gain > 0 ? new : old;
+    const bool is_sure = slow->low > fast->high && !may_be_drift(fast, slow, options);
     difference->verdict = !is_large || !is_sure ? VERDICT_SAME : gain > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
     difference->is_unclear = is_large && !is_sure;
 }

@@ -21,14 +21,20 @@ static const char *text_at(const json_t *object, const char *key) {
     return text ? text : "";
 }
 
+static double number_at(const json_t *object, const char *key) {
+    const json_t *number = json_object_get(object, key);
+    return json_is_number(number) ? json_number_value(number) : NAN;
+}
+
 static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     time.timing = json_object_get(outcome, "timing");
     json_t *stats = json_object_get(time.timing, reading->key);
     if (!stats || json_is_null(stats))
         return true;
     Estimate *value = &time.estimate;
-    const json_t *gpu = json_object_get(json_object_get(time.timing, METRIC_WORDS[METRIC_GPU].aliases), "median");
-    *value = (Estimate){1, .gpu_us = json_is_number(gpu) ? json_number_value(gpu) : NAN};
+    *value = (Estimate){1, .p5 = number_at(stats, "p5"), .p95 = number_at(stats, "p95"),
+                        .gpu_us = number_at(json_object_get(time.timing, "gpu_us"), "median"),
+                        .launch_us = number_at(json_object_get(time.timing, "launch_us"), "median")};
     if (json_unpack(stats, "{sF s[FF!]}", "median", &value->median, "ci95", &value->low, &value->high) != 0 ||
         !(value->median > 0 && value->low <= value->high)) {
         diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,
