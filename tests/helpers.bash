@@ -38,5 +38,7 @@ tool_json() {
 
 # The tool gets the driver of tests/stub, whose header says how to steer it.
 use_stub() {
+    # No Vulkan driver has the stub's GPU, and some leak when they are only asked.
+    export VK_DRIVER_FILES=/dev/null VK_ICD_FILENAMES=/dev/null
     export LD_LIBRARY_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
