@@ -10,7 +10,6 @@ nodes:
   tmp: {type: alloc, for: {k: 4}, shape: 4}
   child: {type: graph, after: tmp, nodes: {a: {type: memset, to: tmp(0)}}}
   branch: {type: conditional, after: tmp(1), if: tmp(1)(0), then: {a: {type: memset, to: tmp(1)}}}
-  off: {type: memset, to: tmp(2), enabled: false}
   drop: {type: free, for: {k: 4}, buffer: tmp(k), after: [child, branch]}
 launches: 2
 EOF
@@ -26,6 +25,16 @@ EOF
     assert_status 2
     assert_only lifetime 2 "'fill\(0\)' uses 'tmp' without waiting"
     assert_stderr "add 'after: tmp'$"
+}
+
+@test "a disabled node must wait for the alloc too" {
+    check_graph <<EOF
+nodes:
+  tmp: {type: alloc, shape: 8}
+  off: {type: memset, to: tmp, enabled: false}
+EOF
+    assert_status 2
+    assert_only lifetime 2 "'off' uses 'tmp' without waiting"
 }
 
 @test "a use before the alloc is offered no edge, which would close a cycle" {

@@ -32,8 +32,9 @@ static Allocation *current_allocation(const Ledger *ledger, uint32_t buffer) {
     return number ? &g_array_index(ledger->allocations, Allocation, number - 1) : NULL;
 }
 
+// A disabled node counts: the driver judges its addresses when it is added, and an update may enable it.
 static const Node *node_at(const Ledger *ledger, uint32_t step) {
-    return timeline_node(ledger->timeline, step);
+    return timeline_any_node(ledger->timeline, step);
 }
 
 typedef enum {
@@ -133,6 +134,8 @@ static void enter_pass(Ledger *ledger, const Pass *pass) {
         if (node_at(ledger, step) && node_at(ledger, step)->type == NODE_FREE)
             enter_free(ledger, step);
         timeline_accesses(ledger->timeline, step, accesses);
+        if (node_at(ledger, step) && node_at(ledger, step)->is_disabled)
+            node_accesses(ledger->plan, node_at(ledger, step), accesses);
         for (uint32_t i = 0; i < accesses->len; i++) {
             const uint32_t number = ledger->current[g_array_index(accesses, Access, i).view.buffer];
             if (number)

@@ -58,11 +58,17 @@ static inline const Pass *timeline_pass(const Timeline *timeline, uint32_t pass)
     return &g_array_index(timeline->passes, Pass, pass);
 }
 
-// NULL unless the step is the work of a node that is enabled and has had no error.
-static inline const Node *timeline_node(const Timeline *timeline, uint32_t step) {
+// NULL unless the step is the work of a node that has had no error.
+static inline const Node *timeline_any_node(const Timeline *timeline, uint32_t step) {
     const Step *own = timeline_step(timeline, step);
     const Node *node = own->kind == STEP_NODE ? plan_node(timeline->plan, own->node) : NULL;
-    return node && !node->has_failed && !node->is_disabled ? node : NULL;
+    return node && !node->has_failed ? node : NULL;
+}
+
+// Likewise, and NULL for one that is disabled.
+static inline const Node *timeline_node(const Timeline *timeline, uint32_t step) {
+    const Node *node = timeline_any_node(timeline, step);
+    return node && !node->is_disabled ? node : NULL;
 }
 
 static inline uint32_t timeline_step_at(const Timeline *timeline, uint32_t vertex) {
