@@ -191,6 +191,14 @@ END
     run ! grep cuMem calls
 }
 
+@test "an address that cannot be had is named plainly" {
+    # The stub maps where the kernel lets it, and no process can have the last page.
+    graph <<<'{buffers: {x: {shape: 4, address: 0x7fffffffff00}}, nodes: {}}'
+    tool_json graph.yaml
+    assert_status 3
+    assert_diagnostic cuda 1 "'x' cannot have its address 0x7fffffffff00"
+}
+
 @test "a full disk leaves the old file whole, and exits 3" {
     graph <<<'{buffers: {x: {shape: 1Mi}}, nodes: {}, save: {x: out/x.bin}}'
     tool check graph.yaml
