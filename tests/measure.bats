@@ -92,3 +92,21 @@ EOF
     tool_json graph.yaml -n 1 --batch 2000
     assert_report '.ok and (.timing | (.gated | not) and .gpu_us.min >= 200)'
 }
+
+@test "the gate comes after all plain samples, and never holds a graph with branches that is timed again" {
+    use_stub
+    graph <<'END'
+params: {chained: false}
+nodes: {a: {type: kernel, function: nop}, b: {type: kernel, function: nop, after: a if chained}}
+updates: {name: again}
+END
+    # With each stretch of one call made one letter: Instantiate, Launch, the gate's Kernel, Destroy, Update.
+    order() {
+        sed -nE 's/^cuGraphI.*/I/p; s/^cuGraphLaunch/L/p; s/^cuLaunchKernel/K/p; s/^cuGraphExecDestroy/D/p
+            s/^cuGraphExecUpdate/U/p' "$1" | uniq | tr -d '\n' | sed -E 's/(KL)+/G/g'
+    }
+    STUB_LOG=branched tool -n 500 graph.yaml
+    [[ $(order branched) == ILILGDLUIDLGD ]]
+    STUB_LOG=chained tool -n 500 graph.yaml -D chained=true
+    [[ $(order chained) == ILGUIDLGD ]]
+}

@@ -16,6 +16,7 @@ typedef struct {
     GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out
     GArray *leftovers;       // CUdeviceptr: graph memory that the last run did not free
     CUdeviceptr l2_flusher;
+    bool will_be_updated; // and timed again, so sampling must leave the executable graph as it was
 } Runner;
 
 Runner *runner_new(Device *device);

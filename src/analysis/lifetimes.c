@@ -3,6 +3,7 @@
 #include "facts.h"
 
 #include "expr/formula.h"
+#include "nodes/nodes.h"
 
 // One run of an alloc node.
 typedef struct {

@@ -108,25 +108,14 @@ static bool sample_gpu(Sampler *sampler) {
     return true;
 }
 
-// Plain runs and runs between events take turns in rounds: one by one, each kind would disturb the other.
-static bool sample_up_to(Sampler *sampler, uint32_t count) {
-    for (; series_of(sampler, SERIES_WALL)->len < count; show_progress(sampler))
-        if (!sample_wall(sampler))
-            return false;
-    for (; !sampler->runner->streams && series_of(sampler, SERIES_GPU)->len < count; show_progress(sampler))
-        if (!sample_gpu(sampler))
-            return false;
-    return true;
-}
-
 static Stats series_stats(const Sampler *sampler, uint32_t which, Arena *arena) {
     const GArray *samples = series_of(sampler, which);
     return stats_of(arena, (const double *)samples->data, samples->len);
 }
 
-static bool is_stable(const Sampler *sampler, Series which) {
+static bool is_stable(const Sampler *sampler) {
     g_autoptr(Arena) arena = arena_new();
-    const Stats stats = series_stats(sampler, which, arena);
+    const Stats stats = series_stats(sampler, SERIES_WALL, arena);
     return stats.count >= FIRST_ROUND && stats_uncertainty(&stats) <= STABLE;
 }
 
@@ -136,11 +125,10 @@ static uint32_t next_round(const Sampler *sampler) {
     if (sampler->options->samples != SAMPLES_UNTIL_STABLE)
         return MIN(sampler->options->samples - taken, LARGEST_ROUND);
     const double elapsed = monotonic_us() - sampler->start;
-    if (elapsed > LEAST_SAMPLING_US && is_stable(sampler, SERIES_WALL) &&
-        (sampler->runner->streams || is_stable(sampler, SERIES_GPU)))
+    if (elapsed > LEAST_SAMPLING_US && is_stable(sampler))
         return 0;
-    const double sample_us = taken ? elapsed / taken : 2 * sampler->run_us;
-    const double affordable = MAX(SAMPLING_BUDGET_US - elapsed, 0) / sample_us;
+    // The other half is for as many samples of gpu_us.
+    const double affordable = MAX(SAMPLING_BUDGET_US / 2 - elapsed, 0) / (taken ? elapsed / taken : sampler->run_us);
     const uint32_t round = (uint32_t)MIN(affordable, MAX(FIRST_ROUND, taken / 4));
     return taken ? round : MAX(round, LEAST_SAMPLES);
 }
@@ -150,6 +138,47 @@ static void look_at_health(Sampler *sampler, double least_since_us) {
         return;
     health_look(&sampler->health, sampler->runner->device);
     sampler->last_look = monotonic_us();
+}
+
+static bool sample_all_wall(Sampler *sampler) {
+    for (uint32_t round; (round = next_round(sampler)); look_at_health(sampler, BETWEEN_LOOKS_US))
+        for (; round--; show_progress(sampler))
+            if (!sample_wall(sampler))
+                return false;
+    return true;
+}
+
+static bool sample_all_gpu(Sampler *sampler) {
+    for (; series_of(sampler, SERIES_GPU)->len < series_of(sampler, SERIES_WALL)->len; show_progress(sampler))
+        if (!sample_gpu(sampler))
+            return false;
+    return true;
+}
+
+static bool has_branches(const Plan *plan) {
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (i != plan_graph(plan, node->graph)->first_node &&
+            (node->edge_count != 1 || plan_edge(plan, node->first_edge)->from != i - 1))
+            return true;
+    }
+    return false;
+}
+
+// Once an executable graph with branches has been launched behind the gate, its plain launches are slower for good,
+// through updates too: 3.4 times for 1,000 roots with driver 580. So wall_us is sampled first, and one that is to be
+// timed again lends its place to a twin.
+static bool sample_gpu_harmlessly(Sampler *sampler) {
+    Runner *runner = sampler->runner;
+    if (sampler->gpu_mode != RUN_GATED || !runner->will_be_updated || !has_branches(runner->stage->plan))
+        return sample_all_gpu(sampler);
+    Exec *live = g_steal_pointer(&runner->exec);
+    const bool ok = runner_reset(runner, false) && runner_instantiate(runner) &&
+                    run_afresh(sampler, RUN_PLAIN, &(RunTimes){0}) && sample_all_gpu(sampler) &&
+                    runner_reset(runner, false);
+    exec_free(runner->exec);
+    runner->exec = live;
+    return ok && run_afresh(sampler, RUN_PLAIN, &(RunTimes){0});
 }
 
 static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
@@ -183,11 +212,8 @@ bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Tim
         return false;
     sampler.start = sampler.last_look = monotonic_us();
     PHASE("sampling");
-    for (uint32_t round; (round = next_round(&sampler));) {
-        if (!sample_up_to(&sampler, series_of(&sampler, SERIES_WALL)->len + round))
-            return false;
-        look_at_health(&sampler, BETWEEN_LOOKS_US);
-    }
+    if (!sample_all_wall(&sampler) || (!runner->streams && !sample_gpu_harmlessly(&sampler)))
+        return false;
     look_at_health(&sampler, LEAST_BEFORE_LOOK_US);
     summarize(&sampler, arena, timing);
     return true;

@@ -112,6 +112,8 @@ void pipeline_run(Workload *workload, const RunOptions *options, Printer *printe
     g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
     g_autoptr(Runner) runner = device ? pipeline_start(workload, device) : NULL;
     result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
+    if (runner)
+        runner->will_be_updated = workload->updates->len;
     if (runner && runner_save(runner, result->saved) &&
         outcome_time(runner, options, "", result->arena, &result->outcome) && run_updates(workload, runner, options))
         run_passes(workload, runner, options);

@@ -102,6 +102,7 @@ bool run_updates(Workload *workload, Runner *runner, const RunOptions *options) 
         const PlannedUpdate *update = workload_plan_update(workload, i, runner->stage, runner->exec->instantiated);
         UpdateOutcome *outcome = workload->result->updates->pdata[i];
         g_autofree char *after = g_strdup_printf(" after '%s'", outcome->name);
+        runner->will_be_updated = i + 1 < workload->updates->len;
         if (!update->to || !workload_open_host_modules(workload) || !apply(workload, runner, update, outcome) ||
             !outcome_check(runner, after, &outcome->outcome, &(double){0}) ||
             !outcome_time(runner, options, after, workload->result->arena, &outcome->outcome))
