@@ -104,6 +104,8 @@ assert_verdicts() {
     assert_verdicts '["same"]'
     report 110 '.timing.gpu_us = timing(40).wall_us' >new.json
     assert_verdicts '["slower"]'
+    report 110 '.timing.gpu_us = timing(40).wall_us | .timing.launch_us = timing(15).wall_us' >new.json
+    assert_verdicts '["same"]'
     report 100 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p95 = 120' >old.json
     report 130 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p5 = 110' >new.json
     assert_verdicts '["same"]'

@@ -11,6 +11,7 @@ enum { OLD, NEW, SIDES };
 // What differs from one process to the next, however many samples each takes: a share of the time that is the host's,
 // and a fixed time between two events. With enough reports a side, their own spread shows it.
 static const double HOST_DRIFT = 0.15;
+static const double SHORT_LAUNCH_DRIFT = 0.85; // a call of 1.5 µs in one process takes 4.5 µs in another
 static const double EVENT_DRIFT_US = 0.5;
 enum { ENOUGH_REPORTS = 3 };
 
@@ -133,9 +134,11 @@ static bool may_be_drift(const Estimate *fast, const Estimate *slow, const Compa
         return slow->median - fast->median <= EVENT_DRIFT_US;
     if (options->metric != METRIC_WALL)
         return host_may_explain(fast, slow, fast->median);
-    const bool lacks_support = slow->launch_us > slow->gpu_us ||
-                               slow->gpu_us - fast->gpu_us <= MAX(EVENT_DRIFT_US, options->threshold * fast->gpu_us);
-    return lacks_support && host_may_explain(fast, slow, fast->median - fast->gpu_us);
+    const bool is_host_like = host_may_explain(fast, slow, fast->median - fast->gpu_us);
+    if (slow->launch_us > slow->gpu_us)
+        return is_host_like;
+    return slow->gpu_us - fast->gpu_us <= MAX(EVENT_DRIFT_US, options->threshold * fast->gpu_us) &&
+           (is_host_like || slow->median - fast->median <= SHORT_LAUNCH_DRIFT * slow->launch_us);
 }
 
 static void judge(Difference *difference, const CompareOptions *options) {
