@@ -5,7 +5,7 @@ load helpers
 
 setup() {
     common_setup
-    [[ -e ${CUGRAPHRUN%/*}/libcugraphrun-capture.so ]] || skip "built without CUPTI"
+    [[ -e ${CUGRAPHRUN%/*}/libcugraphrun-capture.so || -d ${CUGRAPHRUN%/*}/../lib/cugraphrun ]] || skip "built without CUPTI"
 }
 
 # capture_scenes [OPTION...] -- SCENE...: into the folder `out`.

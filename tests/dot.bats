@@ -6,6 +6,7 @@ load helpers
 
 # draw ARGS...: $output becomes {nodes: {ID: attributes}, clusters: {NAME: [ID]}, edges: [attributes, from, to]}.
 draw() {
+    command -v dot >/dev/null || skip "needs Graphviz"
     tool dot "$@"
     assert_status 0
     run --separate-stderr dot -Tjson <<<"$output"

@@ -43,7 +43,8 @@ commands() {
 
 @test "every JSON field is there" {
     # Some need a GPU to appear, so they are taken from the printers: each name that has a value after it.
-    mapfile -t fields < <(cat "$ROOT"/src/report/*.c | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
+    # A trace's fields are Chrome's.
+    mapfile -t fields < <(find "$ROOT/src/report" -name '*.c' ! -name trace.c -exec cat {} + | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
         grep -oE '"[a-z][a-z0-9_]*", ' | tr -d '", ' | sort -u)
     use_stub
     tool_json "$ROOT/graphs/decode.yaml" -D layers=1 -n 1 --raw
