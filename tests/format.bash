@@ -58,6 +58,14 @@ python() {
     /usr/bin/python3 "$@"
 }
 
+# require_python MODULE...
+require_python() {
+    local module
+    for module; do
+        python -c "import $module" 2>/dev/null || skip "needs python3-$module"
+    done
+}
+
 # reverse_keys FILE: the same file as JSON, with every scalar quoted and the keys of every mapping in reverse order.
 reverse_keys() {
     python - "$1" <<'EOF'

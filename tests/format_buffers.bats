@@ -31,6 +31,7 @@ with_image() {
 }
 
 @test "a .npy file gives its shape and dtype" {
+    require_python numpy
     python -c 'import numpy; numpy.save("a.npy", numpy.zeros((2, 3), "int16"))'
     means 'buffers: {a: {init: {file: a.npy}}}' 'dtype: i16, shape: [2, 3]'
     rejects 'buffers: {a: {dtype: f16, init: {file: a.npy}}}' file 'holds i16'

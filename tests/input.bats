@@ -57,6 +57,7 @@ fails_with() {
 }
 
 @test "sorted keys and JSON, as other programs write them" {
+    require_python yaml
     python -c 'import sys, yaml; yaml.safe_dump(yaml.safe_load(sys.stdin.buffer), sys.stdout)' <clean.yaml | same_as_clean
     reverse_keys clean.yaml | same_as_clean
     reverse_keys clean.yaml | jq --tab . | same_as_clean
@@ -103,6 +104,7 @@ fails_with() {
 }
 
 @test "a truncated .npy, and a data file of the wrong size" {
+    require_python numpy
     python -c 'import numpy; numpy.save("whole.npy", numpy.zeros(100, "float32"))'
     graph <<<$'nodes: {}\nbuffers: {x: {init: {file: x.npy}}}'
     head -c 200 whole.npy >x.npy

@@ -5,6 +5,11 @@
 load helpers
 load format
 
+setup() {
+    common_setup
+    require_python jsonschema yaml
+}
+
 # validate FILE...: prints the name of each file that the schema rejects.
 validate() {
     "$CUGRAPHRUN" schema >schema.json
