@@ -5,7 +5,9 @@ load helpers
 
 setup() {
     common_setup
-    [[ -e ${CUGRAPHRUN%/*}/libcugraphrun-capture.so || -d ${CUGRAPHRUN%/*}/../lib/cugraphrun ]] || skip "built without CUPTI"
+    LIBRARY=${CUGRAPHRUN%/*}/libcugraphrun-capture.so
+    [[ -e $LIBRARY ]] || LIBRARY=${CUGRAPHRUN%/*}/../lib/cugraphrun/libcugraphrun-capture.so
+    [[ -e $LIBRARY ]] || skip "built without CUPTI"
 }
 
 # capture_scenes [OPTION...] -- SCENE...: into the folder `out`.
@@ -89,7 +91,7 @@ assert_written() {
     CUGRAPHRUN=prefix/bin/cugraphrun tool capture -o out -- true
     assert_status 5
     assert_stderr 'libcugraphrun-capture.so is neither in'
-    cp "${CUGRAPHRUN%/*}/libcugraphrun-capture.so" prefix/lib/cugraphrun
+    cp "$LIBRARY" prefix/lib/cugraphrun
     mv prefix moved
     ln -s moved/bin/cugraphrun link
     CUGRAPHRUN=./link tool capture -o out -- printenv CUDA_INJECTION64_PATH
@@ -98,7 +100,7 @@ assert_written() {
 }
 
 @test "capture: the library brings nothing but libc into the program" {
-    run -0 ldd "${CUGRAPHRUN%/*}/libcugraphrun-capture.so"
+    run -0 ldd "$LIBRARY"
     [[ $output == *libc.so* ]]
     run -1 grep -Ev 'linux-vdso|ld-linux|lib(c|dl|pthread)\.so' <<<"$output"
 }

@@ -34,6 +34,8 @@ END
     assert_report "$same"
     tool run --json -Dn=1 --samples=2 -Dn=5 -- graph.yaml
     assert_report "$same"
+    STUB_LOG=calls tool -qn0 graph.yaml
+    [[ -z $output && $(grep -c cuGraphLaunch calls) == 1 ]]
     tool - -n2 --json --define 'n=10 // 2' <graph.yaml
     assert_report "$same"
 }
@@ -131,7 +133,8 @@ END
     tool_json -n 1 "$name"
     ((${#lines[@]} == 1))
     assert_report '.name == "a \"b\"\n\\ é" and .file == "odd \"name\"\n\ufffd.yaml"'
-    assert_report '.params == {endless: null, tenth: 0.1, third: (1 / 3)} and .checks == [] and .updates == []'
+    assert_report '.params.third + 0 == 1 / 3 and .checks == [] and .updates == []'
+    [[ $output == *'"params":{"endless":null,"tenth":0.1,'* ]]
 }
 
 @test "save refuses to overwrite what the run reads, or to write one path twice" {

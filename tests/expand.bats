@@ -12,6 +12,7 @@ summary() {
 }
 
 @test "every example expands to itself, is judged as before, and depends on neither key order nor layout" {
+    require_python yaml
     local example count=0
     cp -r "$ROOT/graphs" "$ROOT/kernels" .
     while read -r example; do

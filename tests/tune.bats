@@ -272,7 +272,7 @@ nodes:
   await: {type: batch_mem_op, ops: {wait: flag, eq: 0}}
 expect: {x: i + 7, halves: 1.5, wide: -1 if i else 0}
 EOF
-    tool_json tune graph.yaml -o out.yaml --budget 10s
+    tool_json tune graph.yaml -o out.yaml --budget 0
     assert_status 0
     assert_report '.tune | .steady_buffers == 5 and all(.trials[]; .reason == null) and
         ([.trials[].rewrites[].name] | unique | length) == 6'
@@ -295,7 +295,7 @@ nodes:
   a: {type: kernel, function: slow, after: start}
   b: {type: kernel, function: look, args: [seen, time], after: start}
 EOF
-    tool_json tune graph.yaml -o out.yaml --budget 10s
+    tool_json tune graph.yaml -o out.yaml --budget 0
     assert_status 0
     assert_report '.tune | .steady_buffers == 1 and .varying_buffers == 1 and
         (.trials[] | select(.label == "1 chain") | .verdict == "wrong" and (.reason | test("other bytes in .seen."))) and
@@ -307,7 +307,7 @@ EOF
     graph <<<'nodes: {work: {type: kernel, function: spin, for: {i: 4}, args: [200000 if i % 2 else 0]}}'
     tool_json run graph.yaml -n 0 --profile
     [[ $status != 5 ]] || skip "needs CUPTI"
-    tool_json tune graph.yaml -o out.yaml --budget 10s
+    tool_json tune graph.yaml -o out.yaml --budget 0
     assert_status 0
     assert_report '.tune | .node_times == "measured" and any(.trials[]; .label == "2 chains" and .reason == null)'
 }

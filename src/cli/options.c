@@ -78,10 +78,11 @@ static char **split_short_options(char **argv) {
     for (bool has_ended = false; *argv; argv++) {
         const char *word = *argv;
         has_ended |= strcmp(word, "--") == 0;
-        const bool is_joined = !has_ended && word[0] == '-' && word[1] && strchr("Dno", word[1]) && word[2];
+        const size_t letter = word[0] == '-' ? 1 + (word[1] == 'q') : 0;
+        const bool is_joined = !has_ended && letter && word[letter] && strchr("Dno", word[letter]) && word[letter + 1];
         if (is_joined)
-            g_ptr_array_add(words, g_strndup(word, 2));
-        g_ptr_array_add(words, g_strdup(is_joined ? word + 2 : word));
+            g_ptr_array_add(words, g_strndup(word, letter + 1));
+        g_ptr_array_add(words, g_strdup(is_joined ? word + letter + 1 : word));
     }
     g_ptr_array_add(words, NULL);
     return (char **)g_ptr_array_free(words, false);

@@ -18,20 +18,39 @@ json_t *json_time(double microseconds) {
     return json_number(round(microseconds * 1e3) / 1e3);
 }
 
-static bool needs_all_digits(json_t *value) {
+static bool needs_all_digits(double real) {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    const double real = json_real_value(value);
-    bool needs = g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", real), NULL) != real;
-    for (size_t i = 0; i < json_array_size(value) && !needs; i++)
-        needs = needs_all_digits(json_array_get(value, i));
-    for (void *at = json_object_iter(value); at && !needs; at = json_object_iter_next(value, at))
-        needs = needs_all_digits(json_object_iter_value(at));
-    return needs;
+    return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", real), NULL) != real;
+}
+
+// jansson has one precision for a whole text. With 15 digits some reals would change, and with 17, 0.1 would read
+// 0.10000000000000001, which jq 1.7 holds to be another number. So it is given each scalar by itself.
+static void print_value(json_t *value) {
+    if (json_is_array(value)) {
+        putchar('[');
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            fputs(i ? "," : "", stdout);
+            print_value(json_array_get(value, i));
+        }
+        putchar(']');
+    } else if (json_is_object(value)) {
+        putchar('{');
+        for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+            json_auto_t *key = json_string(json_object_iter_key(at));
+            fputs(at == json_object_iter(value) ? "" : ",", stdout);
+            print_value(key);
+            putchar(':');
+            print_value(json_object_iter_value(at));
+        }
+        putchar('}');
+    } else {
+        const int digits = needs_all_digits(json_real_value(value)) ? 17 : 15;
+        json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+    }
 }
 
 void json_print_line(json_t *value) {
-    // With 17 digits 0.1 reads 0.10000000000000001, so they are used only where 15 would change a number.
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(needs_all_digits(value) ? 17 : 15));
+    print_value(value);
     putchar('\n');
     json_decref(value);
 }
