@@ -80,7 +80,7 @@ complete_bash() {
     command -v zsh || skip "needs zsh"
     # shellcheck disable=SC2016 # zsh expands these
     run zsh -fc '
-        _describe() { print -l ${(P)2} }; _files() {}
+        _describe() { print -l -- ${(P)2} }; _files() {}
         fpath=($1); autoload _cugraphrun
         words=(cugraphrun "") CURRENT=2 PREFIX=; _cugraphrun
         words=(cugraphrun check -) CURRENT=3 PREFIX=-; _cugraphrun' - "$PREFIX/share/zsh/site-functions"

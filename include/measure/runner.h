@@ -51,8 +51,6 @@ bool runner_can_gate(const Runner *runner);
 // `batch` runs back to back, until the GPU is idle.
 bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times);
 
-// What a buffer of the stage's plan holds after a run, for the caller to free; only that range of bytes is filled.
-uint8_t *runner_download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end);
 // Sets `checks` to the CheckResult of each `expect`, and passes over those that have failed already. `when` is as for
 // data_check. False only if a check could not be made.
 bool runner_check(const Runner *runner, const char *when, GArray *checks);

@@ -16,8 +16,6 @@ typedef struct {
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
 // on a machine without a GPU the file is checked all the same.
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, Printer *printer);
-// Loads the first stage, instantiates it and makes its checked run. NULL if it could not be run.
-Runner *pipeline_start(Workload *workload, Device *device);
 
 // All of it, for a workload that is resolved, up to its report.
 void pipeline_run(Workload *workload, const RunOptions *options, Printer *printer);

@@ -6,6 +6,10 @@
 // A run of this many chunks that stay zero becomes a buffer of its own, which takes no file.
 enum { LEAST_IDLE_CHUNKS = 64 };
 
+static bool box_is_contiguous(const RecordBox *box) {
+    return record_box_reach(box) == box->width * box->height * box->depth;
+}
+
 static Area *add_area(Draft *draft, Area area) {
     area.anchors = g_array_new(false, false, sizeof(uint64_t));
     Area *added = arena_copy(draft->arena, &area, sizeof area);
@@ -176,10 +180,6 @@ const char *area_range(Draft *draft, const Area *area, uint64_t offset, uint64_t
     if (!row)
         return arena_printf(draft->arena, "%s%s", area->name, range_text(draft, offset, size));
     return size % row ? rectangle(draft, area, offset, size, 1) : rectangle(draft, area, offset, row, size / row);
-}
-
-bool box_is_contiguous(const RecordBox *box) {
-    return record_box_reach(box) == box->width * box->height * box->depth;
 }
 
 const char *area_box(Draft *draft, const Area *area, const RecordBox *box) {

@@ -130,7 +130,6 @@ uint64_t area_use(Area *area, uint64_t address);
 const char *area_element(Draft *draft, const Area *area, uint64_t offset);
 const char *area_range(Draft *draft, const Area *area, uint64_t offset, uint64_t size);
 const char *area_box(Draft *draft, const Area *area, const RecordBox *box);
-bool box_is_contiguous(const RecordBox *box);
 
 static inline uint64_t area_region_offset(const Area *area) {
     return area->address - area->region->address;

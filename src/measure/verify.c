@@ -20,7 +20,8 @@ static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
     return 0;
 }
 
-uint8_t *runner_download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end) {
+// What the buffer holds after a run; only that range of bytes is filled.
+static uint8_t *download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end) {
     const Buffer *own = plan_buffer(runner->stage->plan, buffer);
     const CUdeviceptr address = find_address(runner, buffer);
     if (address)
@@ -32,7 +33,7 @@ uint8_t *runner_download(const Runner *runner, uint32_t buffer, uint64_t first, 
 
 static uint8_t *download_view(const Runner *runner, View view) {
     const uint32_t size = dtype_size(plan_buffer(runner->stage->plan, view.buffer)->dtype);
-    return runner_download(runner, view.buffer, view.first * size, view.end * size);
+    return download(runner, view.buffer, view.first * size, view.end * size);
 }
 
 // Whole buffers, each fetched when a formula first reads it.
@@ -51,7 +52,7 @@ static void fetch_array(const ExprLoad *load, void *context) {
     const Runner *runner = copies->runner;
     *copy = load->is_initial
                 ? buffers_download_initial(runner->buffers, load->array)
-                : runner_download(runner, load->array, 0, buffer_bytes(plan_buffer(runner->stage->plan, load->array)));
+                : download(runner, load->array, 0, buffer_bytes(plan_buffer(runner->stage->plan, load->array)));
     copies->has_failed = !*copy;
 }
 

@@ -45,6 +45,8 @@ Term term_apply(const Evaluation *evaluation, const Expr *syntax, Op op, Term le
     return FAILED;
 }
 
+static Term evaluate(const Evaluation *evaluation, const Expr *syntax);
+
 Term evaluate_value(const Evaluation *evaluation, const Expr *syntax) {
     const Term term = evaluate(evaluation, syntax);
     if (term.kind <= TERM_FORMULA)
@@ -58,7 +60,7 @@ Term evaluate_value(const Evaluation *evaluation, const Expr *syntax) {
     return FAILED;
 }
 
-bool term_to_integer(const Evaluation *evaluation, const Expr *syntax, Term term, int64_t *integer) {
+static bool term_to_integer(const Evaluation *evaluation, const Expr *syntax, Term term, int64_t *integer) {
     if (term.kind != TERM_NUMBER)
         return false;
     Number number = term.number;
@@ -261,7 +263,7 @@ static Term evaluate_choice(const Evaluation *evaluation, const Expr *syntax) {
     return term_combine(evaluation, syntax, (Expr){EXPR_CHOICE}, operands, 3);
 }
 
-Term evaluate(const Evaluation *evaluation, const Expr *syntax) {
+static Term evaluate(const Evaluation *evaluation, const Expr *syntax) {
     if (syntax->kind == EXPR_NUMBER)
         return term_number(syntax->number);
     Evaluation inner = *evaluation;

@@ -23,11 +23,9 @@ extern const Word TRUTH_WORDS[];
 // The arguments of "%.*s" for the text of `syntax`.
 #define SPELLING(evaluation, syntax) (int)(syntax)->length, (evaluation)->scalar->text + (syntax)->offset
 
-Term evaluate(const Evaluation *evaluation, const Expr *syntax);
 // A number or a formula.
 Term evaluate_value(const Evaluation *evaluation, const Expr *syntax);
 bool evaluate_integer(const Evaluation *evaluation, const Expr *syntax, int64_t *integer);
-bool term_to_integer(const Evaluation *evaluation, const Expr *syntax, Term term, int64_t *integer);
 Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr *use);
 // A buffer, a `let` name or a node, with any subscripts.
 Term evaluate_subscripts(const Evaluation *evaluation, Binding *binding, const Subscripts *subscripts,

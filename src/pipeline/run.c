@@ -91,7 +91,8 @@ static bool instantiate(Runner *runner, Result *result) {
     return true;
 }
 
-Runner *pipeline_start(Workload *workload, Device *device) {
+// Loads the first stage, instantiates it and makes its checked run. NULL if it could not be run.
+static Runner *start_first(Workload *workload, Device *device) {
     Result *result = workload->result;
     g_autoptr(Runner) runner = runner_new(device);
     const double start = monotonic_us();
@@ -110,7 +111,7 @@ void pipeline_run(Workload *workload, const RunOptions *options, Printer *printe
     Result *result = workload->result;
     pipeline_watch(workload, printer);
     g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
-    g_autoptr(Runner) runner = device ? pipeline_start(workload, device) : NULL;
+    g_autoptr(Runner) runner = device ? start_first(workload, device) : NULL;
     result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
     if (runner)
         runner->will_be_updated = workload->updates->len;
