@@ -12,6 +12,10 @@ bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diag
 // Formulas that read arrays are passed over. What it had no time for, data_fill and data_check report.
 bool data_verify(const Contents *contents, DType dtype, uint64_t count, Diagnostics *diags);
 
+// Takes the page faults of fresh memory on all cores, and spoils its contents. Left to one copy from the GPU, they take
+// ten times as long as the copy itself.
+void data_map_pages(uint8_t *bytes, uint64_t size);
+
 // True if every element is the same, which is then stored in `element`.
 bool data_constant(const Buffer *buffer, uint8_t element[static 8]);
 // Writes the whole buffer.

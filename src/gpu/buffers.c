@@ -98,6 +98,19 @@ static bool queue_copy(Device *device, const Buffer *buffer, CUdeviceptr to, CUd
            device_fail(device, buffer->place, "buffer", buffer->name);
 }
 
+// Room for the whole buffer, of which that range is about to be written.
+static uint8_t *room_to_write(const Buffer *buffer, uint64_t first, uint64_t end, Diagnostics *diags) {
+    uint8_t *bytes = host_room(buffer, diags);
+    if (bytes)
+        data_map_pages(bytes + first, end - first);
+    return bytes;
+}
+
+static uint8_t *make_initial(const Buffer *buffer, Diagnostics *diags) {
+    g_autofree uint8_t *bytes = room_to_write(buffer, 0, buffer_bytes(buffer), diags);
+    return bytes && data_fill(buffer, bytes, diags) ? g_steal_pointer(&bytes) : NULL;
+}
+
 static bool fill(const Buffers *buffers, uint32_t index) {
     Device *device = buffers->device;
     const Buffer *buffer = plan_buffer(buffers->plan, index);
@@ -110,9 +123,8 @@ static bool fill(const Buffers *buffers, uint32_t index) {
         return write_pattern(device, buffer, address, pattern);
     if (is_on_host(buffer))
         return data_fill(buffer, buffers->host_bytes[index], device->diags);
-    g_autofree uint8_t *bytes = host_room(buffer, device->diags);
-    return bytes && data_fill(buffer, bytes, device->diags) &&
-           queue_copy(device, buffer, address, (uintptr_t)bytes, buffer_bytes(buffer)) && device_wait(device);
+    g_autofree uint8_t *bytes = make_initial(buffer, device->diags);
+    return bytes && queue_copy(device, buffer, address, (uintptr_t)bytes, buffer_bytes(buffer)) && device_wait(device);
 }
 
 bool buffers_fill(Buffers *buffers) {
@@ -180,7 +192,7 @@ bool buffers_reset(Buffers *buffers) {
 }
 
 uint8_t *buffer_download(Device *device, const Buffer *buffer, CUdeviceptr address, uint64_t first, uint64_t end) {
-    g_autofree uint8_t *bytes = host_room(buffer, device->diags);
+    g_autofree uint8_t *bytes = room_to_write(buffer, first, end, device->diags);
     if (bytes && is_on_host(buffer))
         memcpy(bytes + first, (const uint8_t *)(uintptr_t)address + first, end - first);
     else if (bytes && first < end &&
@@ -198,8 +210,6 @@ uint8_t *buffers_download_initial(const Buffers *buffers, uint32_t index) {
         if (reset->buffer == index)
             address = reset->device_copy ? reset->device_copy : (uintptr_t)reset->host_copy;
     }
-    if (address)
-        return buffer_download(buffers->device, buffer, address, 0, buffer_bytes(buffer));
-    g_autofree uint8_t *bytes = host_room(buffer, buffers->device->diags);
-    return bytes && data_fill(buffer, bytes, buffers->device->diags) ? g_steal_pointer(&bytes) : NULL;
+    return address ? buffer_download(buffers->device, buffer, address, 0, buffer_bytes(buffer))
+                   : make_initial(buffer, buffers->device->diags);
 }
