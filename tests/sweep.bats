@@ -30,7 +30,7 @@ EOF
 @test "several make a product, the last changing fastest, and each point has a context of its own" {
     tool_json graph.yaml -n 1 --sweep n=1,2 --sweep other=5,6
     assert_reports 'map([.graph.nodes, .params.other]) == [[1, 5], [1, 6], [2, 5], [2, 6]]'
-    [[ $(grep -o 'CtxRe.*' "$STUB_LOG" | paste -d' ' - - | uniq -c) == *' 4 CtxRetain CtxRelease' ]]
+    [[ $(grep -o 'CtxRe.*' "$STUB_LOG" | paste -sd,) == "$(printf 'CtxRetain,CtxRelease,%.0s' 1 2 3)CtxRetain" ]]
 }
 
 @test "a wrong sweep is refused before anything runs" {

@@ -41,6 +41,7 @@ typedef struct {
     Placements *placements;
     Semaphores *semaphores;
     Observer observer;
+    bool is_last; // its context is left to the end of the process, which destroys it 20 ms sooner than a call does
 
     const char *failed_call; // the last that failed, for device_fail
     CUresult failure;

@@ -17,5 +17,5 @@ typedef struct {
 // on a machine without a GPU the file is checked all the same.
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, Printer *printer);
 
-// All of it, for a workload that is resolved, up to its report.
-void pipeline_run(Workload *workload, const RunOptions *options, Printer *printer);
+// All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
+void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer);

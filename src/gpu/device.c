@@ -90,7 +90,8 @@ void device_free(Device *device) {
         if (device->mailbox)
             driver.cuMemFreeHost(device->mailbox);
         driver.cuDeviceGraphMemTrim(device->handle);
-        driver.cuDevicePrimaryCtxRelease(device->handle);
+        if (!device->is_last)
+            driver.cuDevicePrimaryCtxRelease(device->handle);
         arena_free(device->arena);
     }
     g_free(device);

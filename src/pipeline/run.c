@@ -107,10 +107,12 @@ static Runner *start_first(Workload *workload, Device *device) {
     return result->has_memory ? g_steal_pointer(&runner) : NULL;
 }
 
-void pipeline_run(Workload *workload, const RunOptions *options, Printer *printer) {
+void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer) {
     Result *result = workload->result;
     pipeline_watch(workload, printer);
     g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
+    if (device)
+        device->is_last = is_last;
     g_autoptr(Runner) runner = device ? start_first(workload, device) : NULL;
     result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
     if (runner)

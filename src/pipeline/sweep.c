@@ -81,7 +81,7 @@ void sweep_run(const Sweep *sweep, const LoadOptions *load, const RunOptions *op
         g_auto(Point) point;
         point_resolve(&point, sweep, index, load, text);
         const bool can_go_on = index || saves_differ(sweep, load, point.workload);
-        pipeline_run(point.workload, options, printer);
+        pipeline_run(point.workload, options, index + 1 == sweep->points, printer);
         if (!can_go_on || ends_sweep(point.workload))
             break;
         if (!text)
