@@ -94,7 +94,9 @@ assert_verdicts() {
     report 106 '.timing.gpu_us = timing(40).wall_us' >new.json
     assert_verdicts '["same"]'
     assert_report '.comparisons[0].unclear'
-    tool_json compare <(cat old.json{,,}) <(cat new.json{,,})
+    tool_json compare <(cat old.json{,,,}) <(cat new.json{,,,})
+    assert_status 0
+    tool_json compare <(cat old.json{,,,,}) <(cat new.json{,,,,})
     assert_status 1
     report 106 '.timing.gpu_us = timing(42).wall_us' >new.json
     assert_verdicts '["slower"]'
@@ -109,6 +111,54 @@ assert_verdicts() {
     report 100 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p95 = 120' >old.json
     report 130 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p5 = 110' >new.json
     assert_verdicts '["same"]'
+}
+
+# report_times WALL GPU LAUNCH: one report with all three, each known to ± 0.01.
+report_times() {
+    report "$1" "def stats(\$us): {median: \$us, ci95: [\$us - 0.01, \$us + 0.01]};
+        .timing += {wall_us: stats($1), gpu_us: stats($2), launch_us: stats($3)}"
+}
+
+@test "a change on the GPU counts though the host's pace hides it in wall_us, and the report says so" {
+    report_times 17.2 12.5 2.3 >old.json
+    report_times 17.0 13.3 1.5 >new.json
+    assert_verdicts '["slower"]'
+    assert_status 1
+    assert_report '.comparisons[0] | .judged_by == "gpu_us" and .gpu_change_percent == 6.4 and .change_percent < 0'
+    tool compare old.json new.json
+    assert_stdout '-1.2% +slower on the GPU, by \+6.4%'
+    tool compare new.json old.json
+    assert_status 0
+    assert_stdout 'faster on the GPU, by -6.0%'
+    assert_verdicts '["same"]' --threshold 5
+    assert_verdicts '["faster"]' --metric launch
+
+    report_times 17.0 12.9 1.5 >new.json
+    assert_verdicts '["same"]'
+    report_times 17.0 13.3 1.5 | jq '.timing.gpu_us.ci95 = [12.5, 14]' >new.json
+    assert_verdicts '["same"]'
+}
+
+@test "gpu_us does not overrule a wall_us that the host's pace cannot explain, or that the launch call sets" {
+    report_times 100 50 40 >old.json
+    report_times 64 60 2 >new.json
+    assert_verdicts '["faster"]'
+    assert_report '.comparisons[0].judged_by == "wall_us"'
+    report_times 100 50 98 >old.json
+    report_times 100 80 98 >new.json
+    assert_verdicts '["same"]'
+}
+
+@test "a graph with many roots may drift further on the GPU" {
+    report_times 290 234 85 >old.json
+    report_times 330 243 120 >new.json
+    assert_verdicts '["same"]'
+    assert_verdicts '["same"]' --metric gpu
+    report_times 340 254 120 >new.json
+    assert_verdicts '["slower"]'
+    report_times 238 234 2 >old.json
+    report_times 247 243 2 >new.json
+    assert_verdicts '["slower"]' --metric gpu
 }
 
 @test "--metric picks the time" {

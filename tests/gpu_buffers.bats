@@ -126,3 +126,14 @@ END
     assert_status 1
     assert_diagnostic expect 4 'after the last sample'
 }
+
+@test "a large view that starts and ends inside a page comes back whole, and so does its initial data" {
+    holds <<'END'
+buffers: {x: {dtype: u8, shape: 40Mi + 7, init: i % 251 + 1}}
+nodes: {a: {type: memset, to: x(0..3), value: 0}}
+expect:
+  x(3..40Mi + 5): (i + 3) % 251 + 1
+  x(5..40Mi + 7): initial(x(i + 5))
+END
+    assert_report '[.checks[].elements] == [41943042, 41943042]'
+}

@@ -20,17 +20,21 @@ typedef enum {
     VERDICT_COUNT
 } Verdict;
 
-// A median and its interval, from one report or from several of the same thing.
 typedef struct {
-    uint32_t reports; // 0 if this side has no such time
     double median;
     double low;
     double high;
+} Interval;
 
-    // Means over the reports, which help to tell a change from drift. NAN where a report lacks them.
+// From one report, or from several of the same thing.
+typedef struct {
+    uint32_t reports; // 0 if this side has no such time
+    Interval time;
+
+    // These help to tell a change from drift. NAN where a report lacks them.
+    Interval gpu;
     double p5;
     double p95;
-    double gpu_us;
     double launch_us;
 } Estimate;
 
@@ -42,6 +46,7 @@ typedef struct {
     Estimate new;
     Verdict verdict;
     bool is_unclear; // the same, but only because noise could have made the change
+    bool is_by_gpu;  // the verdict is that of `gpu_us`, since the host's drift hid the change
 } Difference;
 
 typedef struct {
@@ -63,8 +68,8 @@ Differences *compare_reports(const CompareOptions *options, Diagnostics *diags);
 void differences_free(Differences *comparison);
 
 // 0.05 for 5% slower.
-static inline double difference_change(const Difference *difference) {
-    return difference->new.median / difference->old.median - 1;
+static inline double interval_change(Interval old, Interval new) {
+    return new.median / old.median - 1;
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Differences, differences_free)

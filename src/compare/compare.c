@@ -1,5 +1,6 @@
-// Pairs the times of two sides, and judges each pair.
+// Pairs the times of two sides.
 #include "times.h"
+#include "verdict.h"
 
 #include "model/result.h"
 
@@ -7,13 +8,6 @@
 #include <string.h>
 
 enum { OLD, NEW, SIDES };
-
-// What differs from one process to the next, however many samples each takes: a share of the time that is the host's,
-// and a fixed time between two events. With enough reports a side, their own spread shows it.
-static const double HOST_DRIFT = 0.15;
-static const double SHORT_LAUNCH_DRIFT = 0.85; // a call of 1.5 µs in one process takes 4.5 µs in another
-static const double EVENT_DRIFT_US = 0.5;
-enum { ENOUGH_REPORTS = 3 };
 
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
 // old/a.yaml can meet new/a.yaml.
@@ -99,62 +93,37 @@ static Pool *find_pool(const Pairing *pairing, const Time *time) {
 }
 
 // One run's interval knows nothing of what differs from process to process. That of several takes in their spread.
+static Interval combine_intervals(const Interval *intervals, uint32_t count, Arena *arena) {
+    double *medians = ARENA_NEW(arena, double, count);
+    double *lows = ARENA_NEW(arena, double, count);
+    double *highs = ARENA_NEW(arena, double, count);
+    for (uint32_t i = 0; i < count; i++) {
+        medians[i] = intervals[i].median;
+        lows[i] = intervals[i].low;
+        highs[i] = intervals[i].high;
+        if (isnan(medians[i] + lows[i] + highs[i]))
+            return (Interval){NAN, NAN, NAN};
+    }
+    return (Interval){stats_of(arena, medians, count).median, stats_of(arena, lows, count).ci95[0],
+                      stats_of(arena, highs, count).ci95[1]};
+}
+
 static Estimate combine(const GPtrArray *times) {
     g_autoptr(Arena) arena = arena_new();
-    double *medians = ARENA_NEW(arena, double, times->len);
-    double *lows = ARENA_NEW(arena, double, times->len);
-    double *highs = ARENA_NEW(arena, double, times->len);
+    Interval *own = ARENA_NEW(arena, Interval, times->len);
+    Interval *gpu = ARENA_NEW(arena, Interval, times->len);
     Estimate all = {times->len};
     for (uint32_t i = 0; i < times->len; i++) {
         const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
-        medians[i] = estimate->median;
-        lows[i] = estimate->low;
-        highs[i] = estimate->high;
+        own[i] = estimate->time;
+        gpu[i] = estimate->gpu;
         all.p5 += estimate->p5 / times->len;
         all.p95 += estimate->p95 / times->len;
-        all.gpu_us += estimate->gpu_us / times->len;
         all.launch_us += estimate->launch_us / times->len;
     }
-    all.median = stats_of(arena, medians, times->len).median;
-    all.low = stats_of(arena, lows, times->len).ci95[0];
-    all.high = stats_of(arena, highs, times->len).ci95[1];
+    all.time = combine_intervals(own, times->len, arena);
+    all.gpu = combine_intervals(gpu, times->len, arena);
     return all;
-}
-
-// A busy host changes pace for seconds at a time, so its median can land anywhere in the bulk of its samples.
-static bool host_may_explain(const Estimate *fast, const Estimate *slow, double host_us) {
-    return slow->median - fast->median <= HOST_DRIFT * host_us || slow->p5 <= fast->p95;
-}
-
-// `gpu_us` is free of the host, and bears out a change in `wall_us` unless the launch call is what takes longest.
-static bool may_be_drift(const Estimate *fast, const Estimate *slow, const CompareOptions *options) {
-    if (MIN(fast->reports, slow->reports) >= ENOUGH_REPORTS)
-        return false;
-    if (options->metric == METRIC_GPU)
-        return slow->median - fast->median <= EVENT_DRIFT_US;
-    if (options->metric != METRIC_WALL)
-        return host_may_explain(fast, slow, fast->median);
-    const bool is_host_like = host_may_explain(fast, slow, fast->median - fast->gpu_us);
-    if (slow->launch_us > slow->gpu_us)
-        return is_host_like;
-    return slow->gpu_us - fast->gpu_us <= MAX(EVENT_DRIFT_US, options->threshold * fast->gpu_us) &&
-           (is_host_like || slow->median - fast->median <= SHORT_LAUNCH_DRIFT * slow->launch_us);
-}
-
-static void judge(Difference *difference, const CompareOptions *options) {
-    const Estimate *old = &difference->old;
-    const Estimate *new = &difference->new;
-    if (!old->reports || !new->reports) {
-        difference->verdict = old->reports ? VERDICT_ONLY_OLD : VERDICT_ONLY_NEW;
-        return;
-    }
-    const double gain = new->median - old->median;
-    const bool is_large = fabs(gain) > options->threshold * old->median;
-    const Estimate *fast = gain > 0 ? old : new;
-    const Estimate *slow = gain > 0 ? new : old;
-    const bool is_sure = slow->low > fast->high && !may_be_drift(fast, slow, options);
-    difference->verdict = !is_large || !is_sure ? VERDICT_SAME : gain > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
-    difference->is_unclear = is_large && !is_sure;
 }
 
 static void warn_of_setting(const json_t *old, const json_t *new, const char *key, const char *what, GHashTable *said,
@@ -186,7 +155,7 @@ static void add_differences(Differences *comparison, const Pairing *pairing, Dia
         Difference difference = {arena_strdup(comparison->arena, time->file), telling_params(pairing, time),
                                  time->update ? arena_strdup(comparison->arena, time->update) : NULL,
                                  combine(pool->times[OLD]), combine(pool->times[NEW])};
-        judge(&difference, &comparison->options);
+        difference_judge(&difference, &comparison->options);
         comparison->counts[difference.verdict]++;
         g_array_append_val(comparison->rows, difference);
         if (difference.old.reports && difference.new.reports)

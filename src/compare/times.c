@@ -26,17 +26,25 @@ static double number_at(const json_t *object, const char *key) {
     return json_is_number(number) ? json_number_value(number) : NAN;
 }
 
+static Interval read_interval(json_t *stats) {
+    Interval interval;
+    const bool is_whole =
+        json_unpack(stats, "{sF s[FF!]}", "median", &interval.median, "ci95", &interval.low, &interval.high) == 0;
+    return is_whole && interval.median > 0 && interval.low <= interval.high ? interval : (Interval){NAN, NAN, NAN};
+}
+
 static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     time.timing = json_object_get(outcome, "timing");
     json_t *stats = json_object_get(time.timing, reading->key);
     if (!stats || json_is_null(stats))
         return true;
-    Estimate *value = &time.estimate;
-    *value = (Estimate){1, .p5 = number_at(stats, "p5"), .p95 = number_at(stats, "p95"),
-                        .gpu_us = number_at(json_object_get(time.timing, "gpu_us"), "median"),
-                        .launch_us = number_at(json_object_get(time.timing, "launch_us"), "median")};
-    if (json_unpack(stats, "{sF s[FF!]}", "median", &value->median, "ci95", &value->low, &value->high) != 0 ||
-        !(value->median > 0 && value->low <= value->high)) {
+    time.estimate = (Estimate){.reports = 1,
+                               .time = read_interval(stats),
+                               .gpu = read_interval(json_object_get(time.timing, "gpu_us")),
+                               .p5 = number_at(stats, "p5"),
+                               .p95 = number_at(stats, "p95"),
+                               .launch_us = number_at(json_object_get(time.timing, "launch_us"), "median")};
+    if (isnan(time.estimate.time.median)) {
         diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,
                    "this report's %s needs a 'median' above 0 and a 'ci95' of [low, high]", reading->key);
         return false;

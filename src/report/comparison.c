@@ -21,21 +21,24 @@ static const struct {
 static json_t *estimate_json(const Estimate *estimate) {
     if (!estimate->reports)
         return json_null();
-    return json_pack("{so s[oo] si}", "median", json_time(estimate->median), "ci95", json_time(estimate->low),
-                     json_time(estimate->high), "reports", (int)estimate->reports);
+    return json_pack("{so s[oo] si}", "median", json_time(estimate->time.median), "ci95", json_time(estimate->time.low),
+                     json_time(estimate->time.high), "reports", (int)estimate->reports);
+}
+
+static json_t *row_json(const Difference *row, Metric metric) {
+    return json_pack("{so sO so so so so so ss ss sb}", "file", json_text(row->file), "params", row->params, "update",
+                     json_text(row->update), "old", estimate_json(&row->old), "new", estimate_json(&row->new),
+                     "change_percent", json_time(100 * interval_change(row->old.time, row->new.time)),
+                     "gpu_change_percent", json_time(100 * interval_change(row->old.gpu, row->new.gpu)), "verdict",
+                     VERDICTS[row->verdict].name, "judged_by",
+                     METRIC_WORDS[row->is_by_gpu ? METRIC_GPU : metric].aliases, "unclear", row->is_unclear);
 }
 
 static json_t *comparison_json(const Differences *comparison, const Diagnostics *diags, ExitStatus status) {
     json_t *list = json_array();
-    for (uint32_t i = 0; i < comparison->rows->len; i++) {
-        const Difference *row = &g_array_index(comparison->rows, Difference, i);
-        json_array_append_new(list, json_pack("{so sO so so so so ss sb}", "file", json_text(row->file), "params",
-                                              row->params, "update", json_text(row->update), "old",
-                                              estimate_json(&row->old), "new", estimate_json(&row->new),
-                                              "change_percent", json_time(100 * difference_change(row)), "verdict",
-                                              VERDICTS[row->verdict].name, "unclear", row->is_unclear));
-    }
     const CompareOptions *options = &comparison->options;
+    for (uint32_t i = 0; i < comparison->rows->len; i++)
+        json_array_append_new(list, row_json(&g_array_index(comparison->rows, Difference, i), options->metric));
     return json_pack("{si sb so so ss so so so}", "version", REPORT_VERSION, "ok", status == STATUS_OK, "old",
                      json_text(options->old_path), "new", json_text(options->new_path), "metric",
                      METRIC_WORDS[options->metric].aliases, "threshold_percent", json_time(100 * options->threshold),
@@ -54,8 +57,9 @@ static void add_params(Table *table, json_t *params) {
 }
 
 static void add_estimate(Table *table, const Estimate *estimate) {
-    g_autofree char *width = g_strdup_printf("± %.1f%%", 50 * (estimate->high - estimate->low) / estimate->median);
-    table_add(table, "%s", estimate->reports ? format_time(estimate->median).text : "");
+    g_autofree char *width =
+        g_strdup_printf("± %.1f%%", 50 * (estimate->time.high - estimate->time.low) / estimate->time.median);
+    table_add(table, "%s", estimate->reports ? format_time(estimate->time.median).text : "");
     table_add(table, "%s", estimate->reports ? width : "");
 }
 
@@ -65,9 +69,13 @@ static void add_row(Table *table, const Difference *row) {
     table_add(table, "%s", row->update ? row->update : "");
     add_estimate(table, &row->old);
     add_estimate(table, &row->new);
-    g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * difference_change(row));
+    g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * interval_change(row->old.time, row->new.time));
     table_add(table, "%s", row->old.reports && row->new.reports ? change : "");
-    table_add(table, "%s%s", VERDICTS[row->verdict].text, row->is_unclear ? ", but too noisy to be sure" : "");
+    if (row->is_by_gpu)
+        table_add(table, "%s on the GPU, by %+.1f%%", VERDICTS[row->verdict].text,
+                  100 * interval_change(row->old.gpu, row->new.gpu));
+    else
+        table_add(table, "%s%s", VERDICTS[row->verdict].text, row->is_unclear ? ", but too noisy to be sure" : "");
 }
 
 static void print_table(const Differences *comparison) {
