@@ -6,6 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../src/package/bats-helper.bash"
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 PROGRAMS=${CUGRAPHRUN%/*}/tests
 export CUGRAPHRUN ROOT PROGRAMS
+# In front of the rest, through which the tool may find its own libraries.
+STUB_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 # Each test works in an empty folder of its own. All tests of one run share a compile cache, for speed, and none
 # touches the user's. A file that defines its own `setup` calls this from it.
@@ -40,5 +42,5 @@ tool_json() {
 use_stub() {
     # No Vulkan driver has the stub's GPU, and some leak when they are only asked.
     export VK_DRIVER_FILES=/dev/null VK_ICD_FILENAMES=/dev/null
-    export LD_LIBRARY_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export LD_LIBRARY_PATH=$STUB_PATH
 }

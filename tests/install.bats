@@ -2,7 +2,7 @@
 load helpers
 
 setup_file() {
-    command -v cmake && git -C "$ROOT" rev-parse HEAD || return 0
+    command -v cmake && git -C "$ROOT" rev-parse HEAD && pkg-config glib-2.0 yaml-0.1 jansson || return 0
     # The sanitized run would only repeat the plain one.
     ! grep -q __asan_init "$CUGRAPHRUN" || return 0
     cd "$BATS_FILE_TMPDIR" || return
@@ -21,7 +21,7 @@ setup_file() {
 setup() {
     common_setup
     PREFIX="$BATS_FILE_TMPDIR/moved here"
-    [[ -d $PREFIX ]] || skip "needs cmake and a git checkout, and is not repeated under sanitizers"
+    [[ -d $PREFIX ]] || skip "needs cmake, the libraries' headers and a git checkout, and is not repeated under sanitizers"
     SHARE=$PREFIX/share/cugraphrun
     PATH=$PREFIX/bin:$PATH
     CUGRAPHRUN=$PREFIX/bin/cugraphrun

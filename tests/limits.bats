@@ -173,7 +173,7 @@ repeat() {
     local memory
     for memory in device pinned pageable managed; do
         graph <<<"{buffers: {x: {shape: 65536 * 1Gi, memory: $memory, init: i % 7}}, nodes: {}}"
-        LD_LIBRARY_PATH=$PROGRAMS/stub capped 2000 run graph.yaml
+        LD_LIBRARY_PATH=$STUB_PATH capped 2000 run graph.yaml
         assert_status 2
         assert_diagnostic limit 1 "'x' takes 64 TiB"
     done

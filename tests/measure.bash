@@ -2,7 +2,7 @@
 
 # From here on the driver is the stub, which runs nothing and says that 1 ms lies between any two events.
 use_stub() {
-    export LD_LIBRARY_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} STUB_LOG=$BATS_TEST_TMPDIR/calls
+    export LD_LIBRARY_PATH=$STUB_PATH STUB_LOG=$BATS_TEST_TMPDIR/calls
 }
 
 # assert_calls NAME COUNT: of the stub's, so far.

@@ -5,7 +5,7 @@ load helpers
 # with_stub SLOW_NODE_COUNT ARGS...: not every machine has CUPTI, so the calls are the same only without it.
 with_stub() {
     [[ $2 != tune ]] || set -- "$@" --no-profile
-    LD_LIBRARY_PATH=$PROGRAMS/stub STUB_SLOW=$1 tool "${@:2}"
+    LD_LIBRARY_PATH=$STUB_PATH STUB_SLOW=$1 tool "${@:2}"
 }
 
 # Of its four nodes, only 'ends' makes another number.
@@ -73,7 +73,7 @@ EOF
 
 @test "tune goes on when no profile can be had" {
     four_kernels </dev/null
-    LD_LIBRARY_PATH=$PROGRAMS/stub STUB_SLOW=4 tool_json tune graph.yaml -o out.yaml
+    LD_LIBRARY_PATH=$STUB_PATH STUB_SLOW=4 tool_json tune graph.yaml -o out.yaml
     assert_status 0
     assert_report '.diagnostics == [] and (.tune | .changed and .node_times == "unknown")'
 }

@@ -467,7 +467,7 @@ nodes:
   c: {type: kernel, function: spin, args: by, after: b}
 updates: {method: $how, on_failure: $failure, params: {by: 2}}
 EOF
-    LD_LIBRARY_PATH=$PROGRAMS/stub:${LD_LIBRARY_PATH-} STUB_LOG=calls tool_json run graph.yaml -n 0 "$@"
+    LD_LIBRARY_PATH=$STUB_PATH STUB_LOG=calls tool_json run graph.yaml -n 0 "$@"
     assert_status 0
 }
 
