@@ -115,7 +115,7 @@ assert_verdicts() {
 
 # report_times WALL GPU LAUNCH: one report with all three, each known to ± 0.01.
 report_times() {
-    report "$1" "def stats(\$us): {median: \$us, ci95: [\$us - 0.01, \$us + 0.01]};
+    report "$1" "def stats(\$us): {median: \$us, min: \$us, ci95: [\$us - 0.01, \$us + 0.01]};
         .timing += {wall_us: stats($1), gpu_us: stats($2), launch_us: stats($3)}"
 }
 
@@ -147,6 +147,16 @@ report_times() {
     report_times 100 50 98 >old.json
     report_times 100 80 98 >new.json
     assert_verdicts '["same"]'
+}
+
+@test "a short launch call may take twice as long in another process" {
+    report_times 6.1 2.5 1.4 >old.json
+    report_times 8.4 2.5 3.2 >new.json
+    assert_verdicts '["same"]'
+    report_times 8.4 3.4 3.2 >new.json
+    assert_verdicts '["slower"]'
+    report_times 13 2.5 8 >new.json
+    assert_verdicts '["slower"]'
 }
 
 @test "a graph with many roots may drift further on the GPU" {
@@ -221,7 +231,8 @@ EOF
 
 @test "it reads what run writes" {
     graph <<<'{params: {n: 1}, nodes: {a: {type: empty}}, updates: [{name: again}]}'
-    LD_LIBRARY_PATH=$PROGRAMS/stub "$CUGRAPHRUN" graph.yaml -n 5 --sweep n=1,2 --json >old.json
+    use_stub
+    "$CUGRAPHRUN" graph.yaml -n 5 --sweep n=1,2 --json >old.json
     cp old.json new.json
     assert_verdicts '["same", "same", "same", "same"]'
 }

@@ -36,6 +36,7 @@ typedef struct {
     double p5;
     double p95;
     double launch_us;
+    double fastest_launch_us;
 } Estimate;
 
 typedef struct {

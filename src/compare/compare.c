@@ -112,7 +112,7 @@ static Estimate combine(const GPtrArray *times) {
     g_autoptr(Arena) arena = arena_new();
     Interval *own = ARENA_NEW(arena, Interval, times->len);
     Interval *gpu = ARENA_NEW(arena, Interval, times->len);
-    Estimate all = {times->len};
+    Estimate all = {times->len, .fastest_launch_us = NAN};
     for (uint32_t i = 0; i < times->len; i++) {
         const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
         own[i] = estimate->time;
@@ -120,6 +120,7 @@ static Estimate combine(const GPtrArray *times) {
         all.p5 += estimate->p5 / times->len;
         all.p95 += estimate->p95 / times->len;
         all.launch_us += estimate->launch_us / times->len;
+        all.fastest_launch_us = fmin(all.fastest_launch_us, estimate->fastest_launch_us);
     }
     all.time = combine_intervals(own, times->len, arena);
     all.gpu = combine_intervals(gpu, times->len, arena);

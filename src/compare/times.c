@@ -38,12 +38,14 @@ static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     json_t *stats = json_object_get(time.timing, reading->key);
     if (!stats || json_is_null(stats))
         return true;
+    const json_t *launch = json_object_get(time.timing, "launch_us");
     time.estimate = (Estimate){.reports = 1,
                                .time = read_interval(stats),
                                .gpu = read_interval(json_object_get(time.timing, "gpu_us")),
                                .p5 = number_at(stats, "p5"),
                                .p95 = number_at(stats, "p95"),
-                               .launch_us = number_at(json_object_get(time.timing, "launch_us"), "median")};
+                               .launch_us = number_at(launch, "median"),
+                               .fastest_launch_us = number_at(launch, "min")};
     if (isnan(time.estimate.time.median)) {
         diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,
                    "this report's %s needs a 'median' above 0 and a 'ci95' of [low, high]", reading->key);

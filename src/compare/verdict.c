@@ -6,8 +6,9 @@
 // causes and sizes.
 static const double HOST_DRIFT = 0.15;
 static const double SHORT_LAUNCH_DRIFT = 0.85; // a call of 1.5 µs in one process takes 4.5 µs in another
+static const double SHORT_LAUNCH_US = 5;
 static const double EVENT_DRIFT_US = 0.5;
-// `gpu_us` drifts by a little for each root of the graph, and the launch call's time tells how many there are.
+// `gpu_us` drifts by a little for each root of the graph, and the fastest launch call tells how many there are.
 static const double GPU_DRIFT_PER_LAUNCH = 0.15;
 
 // So many a side show the drift by their own spread. Chance alone parts the two sides once in 126 times; with three a
@@ -18,16 +19,16 @@ static bool are_apart(Interval one, Interval other) {
     return one.low > other.high || other.low > one.high;
 }
 
-static bool have_enough_reports(const Estimate *one, const Estimate *other) {
-    return MIN(one->reports, other->reports) >= ENOUGH_REPORTS;
+static bool have_enough_reports(const Estimate *left, const Estimate *right) {
+    return MIN(left->reports, right->reports) >= ENOUGH_REPORTS;
 }
 
-static double gpu_drift_us(const Estimate *one, const Estimate *other) {
-    return fmax(EVENT_DRIFT_US, GPU_DRIFT_PER_LAUNCH * fmin(one->launch_us, other->launch_us));
+static double gpu_drift_us(const Estimate *left, const Estimate *right) {
+    return fmax(EVENT_DRIFT_US, GPU_DRIFT_PER_LAUNCH * fmin(left->fastest_launch_us, right->fastest_launch_us));
 }
 
 static bool is_bound_by_launch(const Estimate *estimate) {
-    return estimate->launch_us > estimate->gpu.median;
+    return estimate->launch_us > estimate->gpu.median && estimate->launch_us > SHORT_LAUNCH_US;
 }
 
 // A busy host changes pace for seconds at a time, so its median can land anywhere in the bulk of its samples.
