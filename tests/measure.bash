@@ -1,8 +1,9 @@
 # For the tests of measurement, which start with `load helpers` and `load measure`.
 
 # From here on the driver is the stub, which runs nothing and says that 1 ms lies between any two events.
-use_stub() {
-    export LD_LIBRARY_PATH=$STUB_PATH STUB_LOG=$BATS_TEST_TMPDIR/calls
+use_logged_stub() {
+    use_stub
+    export STUB_LOG=$BATS_TEST_TMPDIR/calls
 }
 
 # assert_calls NAME COUNT: of the stub's, so far.

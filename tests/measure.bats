@@ -5,7 +5,7 @@ load helpers
 load measure
 
 @test "-n gives that many samples of each time, and --raw lists them" {
-    use_stub
+    use_logged_stub
     chain
     tool_json graph.yaml -n 7 --raw
     assert_status 0
@@ -17,7 +17,7 @@ load measure
 }
 
 @test "-n 0 launches once, and times nothing" {
-    use_stub
+    use_logged_stub
     chain
     tool_json graph.yaml -n 0
     assert_report '.ok and .timing.samples == 0 and .timing.wall_us == null'
@@ -26,7 +26,7 @@ load measure
 }
 
 @test "--batch divides by its count, and warns where a run would change the next" {
-    use_stub
+    use_logged_stub
     graph <<'EOF'
 buffers: {v: {dtype: i32, shape: 1}}
 nodes:
@@ -38,7 +38,7 @@ EOF
 }
 
 @test "--cold flushes before every timed run" {
-    use_stub
+    use_logged_stub
     chain
     tool_json graph.yaml -n 2 --cold
     assert_report '.timing.cold'
@@ -46,7 +46,7 @@ EOF
 }
 
 @test "a throttled clock and another process are warned of, with what to do" {
-    use_stub
+    use_logged_stub
     chain
     STUB_THROTTLE=4 STUB_PROCESSES=3 tool_json graph.yaml
     assert_status 0
@@ -57,7 +57,7 @@ EOF
 }
 
 @test "an idle clock and the tool's own process are no cause for a warning, and checking does without NVML" {
-    use_stub
+    use_logged_stub
     chain
     STUB_THROTTLE=1 tool_json graph.yaml
     assert_report '.ok and all(.timing.warnings[]; test("throttled|other process") | not)'
@@ -66,7 +66,7 @@ EOF
 }
 
 @test "NVTX ranges mark the phases, and each is closed" {
-    use_stub
+    use_logged_stub
     chain
     echo 'updates: [{name: again}]' >>graph.yaml
     NVTX_INJECTION64_PATH=$PROGRAMS/stub/libcuda.so.1 tool graph.yaml -n 1 --streams
@@ -94,7 +94,7 @@ EOF
 }
 
 @test "the gate comes after all plain samples, and never holds a graph with branches that is timed again" {
-    use_stub
+    use_logged_stub
     graph <<'END'
 params: {chained: false}
 nodes: {a: {type: kernel, function: nop}, b: {type: kernel, function: nop, after: a if chained}}

@@ -42,7 +42,7 @@ EOF
 }
 
 @test "a chain is one call a node on one stream, with no event" {
-    use_stub
+    use_logged_stub
     chain
     tool_json graph.yaml -n 0 -D n=50 --streams
     assert_status 0
@@ -53,7 +53,7 @@ EOF
 }
 
 @test "the speed-up is the ratio of the medians" {
-    use_stub
+    use_logged_stub
     chain
     tool_json graph.yaml -n 5 -D n=50 --streams --raw
     assert_report '(.streams.speedup - .streams.wall_us.median / .timing.wall_us.median | fabs) < 0.1
@@ -63,7 +63,7 @@ EOF
 }
 
 @test "each type of node becomes its stream call, and expect applies to them too" {
-    use_stub
+    use_logged_stub
     every_type
     tool_json graph.yaml -n 0 --streams
     assert_status 1
@@ -76,7 +76,7 @@ EOF
 }
 
 @test "each launch has its own calls and no update, and what it leaves allocated is freed" {
-    use_stub
+    use_logged_stub
     graph <<'EOF'
 params: {n: 1}
 nodes:
@@ -97,7 +97,7 @@ EOF
 }
 
 @test "streams run the file as it is before its updates, and after all other timing" {
-    use_stub
+    use_logged_stub
     chain
     echo 'updates: [{params: {n: 9}}]' >>graph.yaml
     tool_json graph.yaml -n 1 --streams
@@ -107,7 +107,7 @@ EOF
 }
 
 @test "a node that streams cannot express is named, and the graph is timed all the same" {
-    use_stub
+    use_logged_stub
     graph <<'EOF'
 nodes:
   a: {type: kernel, function: nop}
@@ -128,7 +128,7 @@ EOF
 }
 
 @test "a wait never shares a stream with work that it does not precede" {
-    use_stub
+    use_logged_stub
     graph <<'EOF'
 params: {n: 2}
 buffers: {flag: {dtype: u32, shape: 1}}
@@ -142,7 +142,7 @@ EOF
 }
 
 @test "a stream call that fails names its node" {
-    use_stub
+    use_logged_stub
     chain
     STUB_FAIL=cuLaunchKernelEx:2 tool_json graph.yaml -n 0 --streams
     assert_status 3

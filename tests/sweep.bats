@@ -6,7 +6,7 @@ load measure
 
 setup() {
     common_setup
-    use_stub
+    use_logged_stub
     chain
 }
 
