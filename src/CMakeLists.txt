@@ -3,7 +3,8 @@ list(FILTER SOURCES EXCLUDE REGEX "/cli/[^/]*$")
 add_library(core STATIC ${SOURCES})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(core PUBLIC CUGRAPHRUN_VERSION="${PROJECT_VERSION}" CUDA_DIRECTORY="${CUDA_DIRECTORY}")
-target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+# supc++ is the static part of the C++ runtime, for its demangler alone.
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads supc++ m ${CMAKE_DL_LIBS})
 set_source_files_properties(expr/ops.c PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
 set_source_files_properties(base/embedded.c PROPERTIES
   COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"

@@ -11,6 +11,7 @@ has_header() {
 is_installed() {
     case $1 in
     gcc) command -v "${CC:-cc}" ;;
+    g++) [[ $("${CC:-cc}" -print-file-name=libsupc++.a) == /* ]] ;;
     libc6-dev) has_header stdio.h ;;
     libvulkan-dev) has_header vulkan/vulkan.h ;;
     libglib2.0-dev) pkg-config --exists glib-2.0 ;;
@@ -44,7 +45,7 @@ install_packages() {
 
 # build TARGET [CMAKE_OPTION...]
 build() {
-    install_packages gcc libc6-dev make cmake pkg-config libglib2.0-dev libjansson-dev libyaml-dev libvulkan-dev
+    install_packages gcc g++ libc6-dev make cmake pkg-config libglib2.0-dev libjansson-dev libyaml-dev libvulkan-dev
     if is_installed ninja; then
         export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
     fi

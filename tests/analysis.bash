@@ -12,6 +12,7 @@ modules:
     __global__ void copy(const void *from, void *to) {}
     __global__ void set(cudaGraphConditionalHandle h) { cudaGraphSetConditional(h, 0); }
     __global__ void fire(cudaGraphExec_t g) { cudaGraphLaunch(g, cudaStreamGraphFireAndForget); }
+    __global__ void follow(const void *from, void *to) { cudaGridDependencySynchronize(); }
     __device__ int counter;
 buffers:
   v: {dtype: i32, shape: 8}

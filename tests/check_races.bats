@@ -35,14 +35,6 @@ EOF
     assert_clean
 }
 
-@test "nothing is claimed where the signature is unknown" {
-    check_graph <<EOF
-nodes:
-  a: {type: kernel, function: put, args: {struct: [v]}}
-  b: {type: memset, to: v}
-EOF
-    assert_clean
-}
 
 @test "rectangles race only where they share an element" {
     check_graph <<EOF
@@ -92,7 +84,7 @@ EOF
 nodes:
   fill: {type: memset, to: img}
   a: {type: kernel, function: put, args: v, after: fill}
-  b: {type: kernel, function: copy, args: [v, w(0)], after: {node: a, port: programmatic}}
+  b: {type: kernel, function: follow, args: [v, w(0)], after: {node: a, port: programmatic}}
   c: {type: kernel, function: copy, args: [img, w(1)], after: {node: a, port: launch_order}}
   d: {type: kernel, function: copy, args: [v, w(2)], after: {node: a, port: launch_order}}
 EOF
@@ -121,7 +113,7 @@ setup: {a: {type: memset, to: v}}
 graphs:
   next: {nodes: {a: {type: memset, to: v}}}
   worker: {nodes: {a: {type: memset, to: v}}}
-nodes: {a: {type: memset, to: v}, b: {type: kernel, function: fire, args: worker}}
+nodes: {a: {type: memset, to: v}, b: {type: kernel, function: fire, args: worker, after: a}}
 launch: [main, next, main]
 launches: 3
 EOF

@@ -106,7 +106,7 @@ setup: {a: {type: memset, to: v(0), value: 1}}
 graphs: {worker: {nodes: {a: {type: kernel, function: put, args: v(1)}}}}
 nodes:
   fire: {type: kernel, function: fire, args: worker}
-  wait: {type: batch_mem_op, ops: [{wait: v(0), eq: 1}, {wait: v(1), eq: 1}]}
+  wait: {type: batch_mem_op, ops: [{wait: v(0), eq: 1}, {wait: v(1), eq: 1}], allow: race}
   turn: {type: batch_mem_op, ops: [{wait: v(2), eq: n}, {write: v(2), value: n + 1}]}
 params: {n: 0}
 launches: 3

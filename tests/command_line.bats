@@ -150,7 +150,7 @@ save:
 END
     for path in in.bin link.bin graph.yaml; do
         tool_json check graph.yaml -D first=$path
-        assert_diagnostic bad-value 5 'would overwrite a file that this run reads'
+        assert_diagnostic bad-value 5 'would overwrite an input'
     done
     tool_json check graph.yaml -D second=./a.bin
     assert_diagnostic bad-value 6 'saved to twice'

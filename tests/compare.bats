@@ -17,7 +17,7 @@ assert_verdicts() {
     assert_report "[.comparisons[].verdict] == $1"
 }
 
-@test "only a slowdown exits 1" {
+@test "a slowdown exits 1, and a gain or a small change 0" {
     report 100 >old.json
     report 105 >new.json
     assert_verdicts '["slower"]'
@@ -44,13 +44,77 @@ assert_verdicts() {
     done
 }
 
-@test "intervals that overlap are the same, and the report says that it cannot tell" {
+@test "a rise that the intervals leave open is unclear, with status 6, unless another time is surely slower" {
     report 100 >old.json
     report 110 '.timing.wall_us.ci95 = [100, 120]' >new.json
-    assert_verdicts '["same"]'
-    assert_report '.comparisons[0].unclear'
+    assert_verdicts '["unclear"]'
+    assert_status 6
+    assert_report '.ok == false and .comparisons[0].unclear'
     tool compare old.json new.json
-    assert_stdout '\+10.0% +same, but too noisy to be sure'
+    assert_stdout '\+10.0% +unclear: slower, or drift'
+    tool compare new.json old.json
+    assert_status 0
+    assert_stdout 'same or faster'
+    report 100 '.file = "b.yaml"' >>old.json
+    report 200 '.file = "b.yaml"' >>new.json
+    assert_verdicts '["unclear", "slower"]'
+    assert_status 1
+}
+
+@test "one odd process among five hides no slowdown, and makes none" {
+    for median in 100 100 100 100 100; do report $median; done >old.json
+    for median in 300 300 100 300 300; do report $median; done >new.json
+    assert_verdicts '["slower"]'
+    for median in 100 100 300 100 100; do report $median; done >new.json
+    assert_verdicts '["same"]'
+    cp new.json old.json
+    for median in 250 250 250 250 250; do report $median; done >new.json
+    assert_verdicts '["slower"]'
+}
+
+# report_bound MIN P5 MEDIAN P95: one report of a graph that its launch call bounds.
+report_bound() {
+    report "$3" ".timing.wall_us += {min: $1, p5: $2, p95: $4} | .timing.gpu_us = timing(40).wall_us
+        | .timing.launch_us = (.timing.wall_us | .median -= 2)"
+}
+
+@test "a busy host leaves the fastest samples alone, so a rise that moves them too is never the same" {
+    report_bound 85 90 100 150 >old.json
+    report_bound 90 98 131 160 >new.json
+    assert_verdicts '["same"]'
+    for median in 131 147; do
+        report_bound $((median - 20)) $((median - 13)) $median 200 >new.json
+        assert_verdicts '["unclear"]'
+    done
+    report_bound 170 180 200 300 >new.json
+    assert_verdicts '["slower"]'
+}
+
+@test "a report's allowance for drift hides no change, and too few samples are judged by their range" {
+    report 100 '.timing.wall_us += {ci95: [89.5, 110.5], drift: 10}' >old.json
+    report 105 '.timing.wall_us += {ci95: [94.5, 115.5], drift: 10}' >new.json
+    assert_verdicts '["slower"]'
+    assert_report '.comparisons[0].new.ci95 == [94.5, 115.5]'
+    report 105 '.timing.wall_us += {ci95: null, min: 104, max: 106}' >new.json
+    assert_verdicts '["slower"]'
+    assert_report '.comparisons[0].new.ci95 == null'
+    report 105 '.timing.wall_us += {ci95: null, min: 99, max: 106}' >new.json
+    assert_verdicts '["unclear"]'
+}
+
+@test "a new run that failed exits 1, with or without times, and an old one is a warning" {
+    report 100 >old.json
+    for edit in . 'del(.timing)'; do
+        report 20 ".ok = false | .diagnostics = [{severity: \"error\", message: \"it hung\"}] | $edit" >new.json
+        assert_verdicts '["failed"]'
+        assert_status 1
+        assert_diagnostic compare 1 'this run of a.yaml failed: it hung'
+    done
+    report 100 '.ok = false' >old.json
+    report 100 >new.json
+    assert_verdicts '["same"]'
+    assert_status 0
+    assert_diagnostic compare 1 'this run of a.yaml failed'
 }
 
 @test "sweep points and updates are paired, in any order" {
@@ -83,7 +147,7 @@ assert_verdicts() {
 @test "repeated runs are pooled, and their spread counts" {
     { report 100 && report 107 && report 101; } >old.json
     report 106 >new.json
-    assert_verdicts '["same"]'
+    assert_verdicts '["unclear"]'
     assert_report '.comparisons[0].old == {median: 101, ci95: [99.5, 107.5], reports: 3}'
     report 109 >new.json
     assert_verdicts '["slower"]'
@@ -110,7 +174,7 @@ assert_verdicts() {
     assert_verdicts '["same"]'
     report 100 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p95 = 120' >old.json
     report 130 '.timing.gpu_us = timing(40).wall_us | .timing.wall_us.p5 = 110' >new.json
-    assert_verdicts '["same"]'
+    assert_verdicts '["unclear"]'
 }
 
 # report_times WALL GPU LAUNCH: one report with all three, each known to ± 0.01.
@@ -160,8 +224,8 @@ report_times() {
 }
 
 @test "a graph with many roots may drift further on the GPU" {
-    report_times 290 234 85 >old.json
-    report_times 330 243 120 >new.json
+    report_times 290 234 85 | jq '.timing.wall_us += {min: 280, p5: 283, p95: 305}' >old.json
+    report_times 330 243 120 | jq '.timing.wall_us += {min: 300, p5: 315, p95: 345}' >new.json
     assert_verdicts '["same"]'
     assert_verdicts '["same"]' --metric gpu
     report_times 340 254 120 >new.json
@@ -181,15 +245,18 @@ report_times() {
     assert_diagnostic bad-value null 'no report here has a launch_us'
 }
 
-@test "another GPU, driver or method, and a failed run, are warned of" {
-    report 100 >old.json
-    report 100 '.device = {name: "Two", driver_version: "13.1"} | .timing.batch = 10 | .ok = false' >new.json
+@test "another GPU, driver, method, flag or param is warned of" {
+    report 100 '.params = {n: 400, gone: 1} | .flags = []' >old.json
+    report 100 '.device = {name: "Two", driver_version: "13.1"} | .timing.batch = 10
+        | .params = {n: 1} | .flags = ["upload"]' >new.json
     assert_verdicts '["same"]'
     assert_status 0
     assert_diagnostic compare null 'GPUs differ: "One" before, "Two" now'
     assert_diagnostic compare null 'drivers differ'
     assert_diagnostic compare null 'batch differ: 1 before, 10 now'
-    assert_diagnostic compare 1 'this run of a.yaml failed'
+    assert_diagnostic compare null 'flags differ'
+    assert_diagnostic compare null 'params of a.yaml differ: n is 400 before, 1 now'
+    assert_report '.diagnostics | length == 5'
 }
 
 @test "reports may be indented, in a list, or on standard input" {

@@ -12,7 +12,7 @@ STUB_PATH=$PROGRAMS/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 # Each test works in an empty folder of its own. All tests of one run share a compile cache, for speed, and none
 # touches the user's. A file that defines its own `setup` calls this from it.
 common_setup() {
-    export XDG_CACHE_HOME=$BATS_RUN_TMPDIR/cache
+    export XDG_CACHE_HOME=${CUGRAPHRUN_TEST_CACHE:-$BATS_RUN_TMPDIR/cache}
     cd "$BATS_TEST_TMPDIR" || return
 }
 

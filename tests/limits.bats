@@ -3,6 +3,17 @@
 
 load helpers
 
+@test "many updates of a large graph end with 'limit', not with all memory" {
+    {
+        echo '{params: {v: 0}, nodes: {a: {type: kernel, function: spin, args: v, for: {k: 100000}}}, updates: ['
+        printf '{params: {v: %d}},' {1..200}
+        echo ']}'
+    } >graph.yaml
+    tool_json check graph.yaml
+    assert_status 2
+    assert_diagnostic limit 2 'updates before this one'
+}
+
 # capped MIB ARGS...: as tool_json. AddressSanitizer needs terabytes of address space, and more time.
 capped() {
     local caps="ulimit -t 30 -v $(($1 * 1024))"

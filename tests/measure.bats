@@ -4,6 +4,28 @@
 load helpers
 load measure
 
+@test "five samples have no interval, and more have one that allows for other processes" {
+    use_stub
+    graph <<<'nodes: {a: {type: empty}}'
+    tool_json -n 5 graph.yaml
+    assert_report '.timing.wall_us.ci95 == null'
+    tool -n 1 graph.yaml
+    [[ $output != *±* ]]
+    # The stub's events are always 1 ms apart.
+    tool_json -n 6 graph.yaml
+    assert_report '.timing.gpu_us | .drift > 3 and (.ci95[1] - .ci95[0] - 2 * .drift | fabs) < 0.01'
+}
+
+@test "--cold does not go with --batch" {
+    graph <<<'nodes: {a: {type: empty}}'
+    for command in run 'tune -o out.yaml'; do
+        # shellcheck disable=SC2086 # several words
+        tool $command graph.yaml --cold --batch 2
+        assert_status 2
+        assert_stderr 'exclude each other'
+    done
+}
+
 @test "-n gives that many samples of each time, and --raw lists them" {
     use_logged_stub
     chain

@@ -108,6 +108,19 @@ EOF
     done
 }
 
+@test "a buffer that an update adds does not change which nodes are held" {
+    graph <<'EOF'
+modules: {m: "__global__ void put(int *x) { *x = 1; }"}
+buffers: {y: {dtype: i32, shape: 40}, z: {dtype: i32, shape: 1}}
+nodes:
+  free: {type: kernel, function: put, for: {k: 40}, args: y(k)}
+  racing: {type: kernel, function: put, for: {k: 2}, args: z}
+updates: [{buffers: {a: {shape: 1}}}]
+EOF
+    with_stub 0 tune graph.yaml -o out.yaml --budget 3s --json
+    assert_report '.tune | .held_nodes == 2 and (.trials | any(.label | test("chains")) and all(.verdict != "refused"))'
+}
+
 @test "the tuned file's paths work from its own folder, and it keeps 'save', which tune does not write" {
     mkdir in 'far away'
     echo '__global__ void nop(int *x) {} __global__ void joint(int *x) {}' >in/k.cu

@@ -4,5 +4,5 @@
 #include "model/plan.h"
 
 // The plan is bound and has no condition kernels yet. It may have had errors, and then gets none that follows from
-// them. `races`, which may be NULL, is given a Race for each that is reported.
-void analyse(const Plan *plan, GArray *races, Diagnostics *diags);
+// them. What is found goes into the plan. With `each_launch`, `previous` is the plan of the launch before; else NULL.
+void analyse(Plan *plan, const Plan *previous, Diagnostics *diags);

@@ -10,6 +10,8 @@ Arena *arena_new(void);
 void arena_free(Arena *arena);
 // Forgets every allocation and keeps one block for reuse.
 void arena_reset(Arena *arena);
+// The size of its blocks.
+size_t arena_bytes(const Arena *arena);
 
 // Zeroed, and aligned for any type of that size.
 void *arena_alloc(Arena *arena, size_t bytes);

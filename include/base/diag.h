@@ -23,6 +23,7 @@ typedef enum {
     STATUS_FAILED = 3,
     STATUS_TIMEOUT = 4,
     STATUS_UNAVAILABLE = 5,
+    STATUS_UNCLEAR = 6,
 } ExitStatus;
 
 typedef enum {
@@ -49,7 +50,9 @@ typedef enum {
     DIAG_UPDATE,
     DIAG_CAPTURE,
     DIAG_COMPARE,
+    DIAG_RUN_FAILED, // shown as "compare": a report is of a run that failed
     DIAG_EXPECT,
+    DIAG_OVERRUN,
     DIAG_CUDA,
     DIAG_OUTPUT, // shown as "file": an output could not be written
     DIAG_TIMEOUT,

@@ -7,3 +7,5 @@ extern const char EMBEDDED_TUNE_CU[];
 
 // The built-in kernel that holds a stream while a launch is queued.
 #define GATE_KERNEL "cugraphrun_gate"
+// The built-in kernel that adds up chunks of memory.
+#define CHECKSUM_KERNEL "cugraphrun_checksum"

@@ -7,4 +7,5 @@ enum {
     LIMIT_NODES = 2000000,
     LIMIT_EDGES = 20000000,
     LIMIT_VALUES = 100000000,
+    LIMIT_UPDATE_BYTES = 512 << 20, // of memory for the plans of updates, before one more is planned
 };

@@ -3,6 +3,12 @@
 
 #include "base/diag.h"
 
-// Replaces the file that `path` leads to atomically, with no wider permissions. A device, a pipe and a descriptor such
-// as /dev/stdout are written in place. A failure is reported as DIAG_OUTPUT.
+// Replaces the file that `path` leads to atomically, and keeps its mode. A write-protected file is refused, even for
+// root. A device, a pipe and a descriptor such as /dev/stdout are written in place. A failure is reported as
+// DIAG_OUTPUT.
 bool output_write(const char *path, const void *bytes, size_t size, Place place, Diagnostics *diags);
+// Reports ahead of long work what output_write would refuse for certain.
+bool output_is_writable(const char *path, Place place, Diagnostics *diags);
+
+// A text that is equal for all names of one file, through any links. The file need not exist yet. The caller frees it.
+char *file_identity(const char *path);

@@ -26,6 +26,13 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate);
 Diagnostic *diag_suggest(Diagnostic *diagnostic, const Suggestion *suggestion);
 
 bool text_is_identifier(const char *text);
+// The text as it may go to a terminal: control characters and bytes that are not UTF-8 are spelt out, as in \x1b. Those
+// in `kept`, such as "\n", stay as they are. The result is `text` itself, or lasts as long as the process.
+const char *printable_except(const char *text, const char *kept);
+
+static inline const char *printable(const char *text) {
+    return printable_except(text, "");
+}
 // "" or "s".
 const char *plural(uint64_t count);
 

@@ -15,6 +15,8 @@ typedef enum {
     VERDICT_SAME,
     VERDICT_SLOWER,
     VERDICT_FASTER,
+    VERDICT_UNCLEAR, // it may be slower, or may have drifted
+    VERDICT_FAILED,  // the new run did
     VERDICT_ONLY_OLD,
     VERDICT_ONLY_NEW,
     VERDICT_COUNT
@@ -26,13 +28,22 @@ typedef struct {
     double high;
 } Interval;
 
+// What the samples alone say of a median, without a report's allowance for drift.
+typedef struct {
+    Interval all;  // over all reports
+    Interval core; // without the fastest and the slowest quarter of the reports
+} Intervals;
+
 // From one report, or from several of the same thing.
 typedef struct {
     uint32_t reports; // 0 if this side has no such time
-    Interval time;
-
+    bool has_failed;
+    bool has_interval; // else `shown` is the range of too few samples
+    Interval shown;    // as the report gives it
     // These help to tell a change from drift. NAN where a report lacks them.
-    Interval gpu;
+    Intervals time;
+    Intervals gpu;
+    double min;
     double p5;
     double p95;
     double launch_us;
@@ -46,7 +57,7 @@ typedef struct {
     Estimate old;
     Estimate new;
     Verdict verdict;
-    bool is_unclear; // the same, but only because noise could have made the change
+    bool is_unclear; // the median moved by more than the threshold, and that is no proof of a change
     bool is_by_gpu;  // the verdict is that of `gpu_us`, since the host's drift hid the change
 } Difference;
 

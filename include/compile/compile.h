@@ -40,8 +40,23 @@ typedef struct {
     bool has_dtype;
     bool is_const; // of what a pointer points to
     uint32_t size;
-    const char *spelling; // "const float *"; NULL for PARAMETER_UNKNOWN
+    const char *spelling;  // "const float *"; NULL for PARAMETER_UNKNOWN
+    bool is_pointer_table; // it points to pointers through which the kernel can write
 } Parameter;
+
+typedef struct {
+    const char *symbol;
+    uint64_t size;    // 0 where the image cannot be read without a driver
+    bool is_constant; // __constant__, which no kernel can write
+} VariableInfo;
+
+typedef struct {
+    const VariableInfo *variable;
+    bool may_write;
+} VariableUse;
+
+// Whether a kernel calls cudaGridDependencySynchronize. Only its PTX can tell.
+typedef enum { GRID_WAIT_UNKNOWN, GRID_WAIT_NEVER, GRID_WAIT_CALLED } GridWait;
 
 typedef struct {
     const char *symbol;  // as the driver knows it
@@ -53,12 +68,10 @@ typedef struct {
     bool uses_device_runtime;     // it calls these or any other function that the driver links in
     uint32_t required_cluster[3]; // from __cluster_dims__, else zeros
     uint32_t most_threads;        // from __launch_bounds__, else 0
+    GridWait grid_wait;
+    uint32_t use_count; // of the variables that its code names; without PTX, all of the module's
+    const VariableUse *uses;
 } KernelInfo;
-
-typedef struct {
-    const char *symbol;
-    uint64_t size; // 0 where the image cannot be read without a driver
-} VariableInfo;
 
 typedef void HostFunction(void **args);
 
@@ -80,14 +93,20 @@ void compiler_build(Compiler *compiler, const char *arch);
 // Builds and opens the host modules, which runs their code.
 void compiler_open_host_modules(Compiler *compiler);
 
+// Appends the path of each file that the modules include, for the array to free. The headers of C source are only known
+// to the C preprocessor, which executes nothing from the module.
+void compiler_list_headers(const Compiler *compiler, bool may_run_preprocessor, GPtrArray *paths);
+
 // A module that failed has had its error, so what it lacks needs no other.
 bool module_failed(const Module *module);
-// True if its contents are unknown before it is loaded: every name is then found, under that name as its symbol.
-bool module_is_opaque(const Module *module);
+// True if only loading the module can tell whether it has that name. The name is then taken to be there.
+bool module_is_guessing(const Module *module, const char *name);
 // NULL if it has none. Then `why`, if not NULL, is set to NULL or to a reason, such as overloads or a bad template
 // argument, where the name exists and cannot be used.
 const KernelInfo *module_kernel(const Module *module, const char *name, const char **why);
 const VariableInfo *module_variable(const Module *module, const char *name);
+// Its VariableInfos, without those that compilers and the toolkit's headers add for their own use.
+const GPtrArray *module_variables(const Module *module);
 // Before the module is open, whether it may have the function; after that, whether it does.
 bool module_has_host_function(const Module *module, const char *name);
 HostFunction *module_host_function(const Module *module, const char *name);

@@ -55,6 +55,8 @@ bool device_open(Device *device);
 // Also ends the context, so that the next starts afresh.
 void device_free(Device *device);
 
+// What to compile for, such as "sm_90". The caller frees it.
+char *device_arch(const Device *device);
 // 0 if the driver does not know it.
 int device_attribute(const Device *device, CUdevice_attribute attribute);
 // The tool's own work goes on stream 0. These three give NULL after a report.

@@ -8,9 +8,15 @@ void modules_free(Modules *modules);
 
 // These give NULL, 0 or false after a report.
 CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol);
-CUfunction modules_gate(Modules *modules, const Plan *plan);
+CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name);
 // Opts the node's function in to the shared memory and the cluster size that it asks for, and checks its arguments
 // if only the driver knows what the function takes.
 bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function);
-// `loaded` gets the variable's bytes as they were when it was first asked for; they last as long as the context.
-CUdeviceptr modules_variable(Modules *modules, const Plan *plan, const Buffer *buffer, const uint8_t **loaded);
+typedef struct {
+    CUdeviceptr address;
+    size_t size;
+    const uint8_t *loaded; // its bytes as they were when it was first asked for; they last as long as the context
+} Variable;
+
+// The address stays 0, with no report, if the driver knows no such symbol.
+bool modules_variable(Modules *modules, const PlanModule *module, const char *symbol, Variable *variable);

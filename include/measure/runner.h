@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/exec.h"
+#include "gpu/initial.h"
 #include "measure/streams.h"
 
 // What the watchdog calls a run.
@@ -11,6 +12,7 @@ typedef struct {
     Device *device;
     const Stage *stage;
     Buffers *buffers;
+    InitialState *initial;
     Exec *exec;
     StreamWork *streams;     // while it is set, runs are made of this in place of the executable graph
     GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out

@@ -38,13 +38,23 @@ typedef enum {
     ACCESS_UNKNOWN, // the node has the address, and no signature says what it does with it
     ACCESS_READ,
     ACCESS_WRITE,
-    ACCESS_WAIT, // a read that is meant to meet another node's write
+    ACCESS_WAIT,    // a read that is meant to meet another node's write
+    ACCESS_ADDRESS, // the node has the address, and its `reads` and `writes` say what it touches
 } AccessMode;
 
 typedef struct {
     View view;
     AccessMode mode;
 } Access;
+
+typedef struct {
+    const Access *items;
+    uint32_t count;
+} Accesses;
+
+static inline bool may_write(const Access *access) {
+    return access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
+}
 
 typedef enum {
     ARGUMENT_NUMBER,
@@ -93,6 +103,7 @@ typedef struct {
     bool has_priority;
     bool is_cooperative;
     Arguments arguments;
+    const Accesses *stated; // its `reads` and `writes`; NULL if it has neither key
 } KernelNode;
 
 typedef struct {
@@ -135,6 +146,7 @@ typedef struct {
     double sleep_us;
     uint32_t function;
     Arguments arguments;
+    const Accesses *stated; // as for a kernel
 } HostNode;
 
 typedef enum { OWNERSHIP_CLONE, OWNERSHIP_MOVE, OWNERSHIP_EITHER } Ownership;

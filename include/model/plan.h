@@ -51,6 +51,7 @@ typedef struct {
     uint32_t module; // NONE, unless the file names one, until it is bound
     const KernelInfo *kernel;
     const VariableInfo *variable;
+    Accesses variable_accesses; // of a kernel: the variables that its code uses, as buffers of plan_with_variables
 } Symbol;
 
 typedef struct {
@@ -120,6 +121,19 @@ typedef struct {
     bool keeps_on_failure;
 } UpdateStep;
 
+// Two nodes that touch one buffer in no fixed order.
+typedef struct {
+    uint32_t first; // nodes, as they are numbered before the condition kernels are added
+    uint32_t second;
+    uint32_t buffer; // of plan_with_variables
+} Race;
+
+// What a launch leaves in an integer that one of its nodes waits for.
+typedef struct {
+    View view;
+    uint64_t bits;
+} FlagValue;
+
 typedef struct {
     Arena *arena; // the plan also refers to the tree that it came from
     const char *name;
@@ -151,17 +165,24 @@ typedef struct {
     GArray *expectations; // Expectation
     GArray *saves;        // Save
     GArray *updates;      // UpdateStep
-} Plan;
+    GArray *variables;    // Buffer: the module variables that kernels use and no buffer covers, once the plan is bound
 
-// Two nodes that touch one buffer in no fixed order.
-typedef struct {
-    uint32_t first; // nodes
-    uint32_t second;
-    uint32_t buffer;
-} Race;
+    // What the analysis has found.
+    GArray *races;           // Race
+    GArray *final_flags;     // FlagValue, in the order of their views
+    uint32_t unjudged_nodes; // that may or may not be in a race
+} Plan;
 
 Plan *plan_new(void);
 void plan_free(Plan *plan);
+// Roughly what it takes in memory.
+uint64_t plan_bytes(const Plan *plan);
+
+// A shallow copy in which `variables` follow the buffers, so that the accesses of kernels include them.
+typedef Plan PlanWithVariables;
+PlanWithVariables plan_with_variables(const Plan *plan);
+void plan_with_variables_clear(PlanWithVariables *plan);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlanWithVariables, plan_with_variables_clear)
 
 // Pointers into an array last until it grows.
 #define PLAN_ACCESSOR(Type, item, array)                                                                               \

@@ -13,13 +13,18 @@ typedef struct {
     double max;
     double p5;
     double p95;
-    double ci95[2]; // of the median
+    double ci95[2]; // of the median; NAN with too few samples
+    double drift;   // by how much each end of `ci95` was widened for what differs from process to process
 } Stats;
 
 // Keeps a copy of the samples in `arena`.
 Stats stats_of(Arena *arena, const double *samples, uint32_t count);
-// Half the width of the median's interval, as a share of the median.
+// How many samples may be cut from each end so that the rest still hold the true median 95 times in 100.
+uint32_t stats_interval_cut(uint32_t count);
+// Half the width of the median's interval, as a share of the median; NAN if there is no interval.
 double stats_uncertainty(const Stats *stats);
+// That as "± 0.4%", or "-".
+ShortText stats_format_uncertainty(const Stats *stats);
 
 typedef struct {
     const char *name;
@@ -45,6 +50,7 @@ typedef struct {
 typedef struct {
     GArray *checks; // CheckResult
     double check_us;
+    bool is_overrun; // a guard has been written to
     bool is_timed;
     Timing timing;
 } Outcome;
@@ -95,6 +101,7 @@ typedef struct {
     uint32_t edges;
     uint32_t setup_nodes; // they are among `nodes`
     uint32_t types[NODE_TYPE_COUNT];
+    uint32_t unjudged_nodes; // that may or may not be in a race
 } GraphSummary;
 
 // For a plan that has no condition kernels yet.

@@ -44,7 +44,10 @@ typedef enum {
     TRAIT_CAN_BE_DISABLED = 4,
 } NodeTrait;
 
-enum { MOST_NODE_KEYS = 12 };
+enum { MOST_NODE_KEYS = 32 };
+
+// For the `keys` of a NodeKind. It does not compile if the table is too long for the arrays that hold its values.
+#define NODE_KEY_TABLE(keys) (&(keys)[0 * sizeof(char[G_N_ELEMENTS(keys) <= MOST_NODE_KEYS + 1 ? 1 : -1])])
 
 // A hook that a type has no use for is NULL. `found` has the values of `keys`.
 typedef struct {

@@ -15,7 +15,8 @@ typedef struct {
 
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
 // on a machine without a GPU the file is checked all the same.
-Device *pipeline_open_device(Workload *workload, const RunOptions *options, Printer *printer);
+// `output` is a file that the command will write besides those of `save`, or NULL.
+Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer);
 
 // All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
 void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer);

@@ -34,10 +34,10 @@ typedef struct {
     const char *arch;
     const Value *overrides; // the command line's part, as a patch
     Stage *first;           // NULL if the file has no usable tree
-    GArray *races;          // Race, in the first plan as it is before workload_prepare
     GPtrArray *stages;      // all that were made
     uint32_t opened_stages; // how many of them have their host functions
     GArray *updates;        // PlannedUpdate
+    uint64_t update_bytes;  // what the stages of updates take in memory
 } Workload;
 
 // It refers to the options.
@@ -49,9 +49,6 @@ void workload_free(Workload *workload);
 bool workload_resolve(Workload *workload, GBytes *text);
 bool workload_bind(Workload *workload, const char *arch);
 bool workload_prepare(Workload *workload);
-
-// Whether the file is one of its inputs.
-bool workload_reads(const Workload *workload, const char *path);
 
 // Builds and opens the host modules of all stages so far, which runs their code.
 bool workload_open_host_modules(Workload *workload);

@@ -28,7 +28,3 @@ const Value *plan_patch(Arena *arena, const Value *root, const Value *patch);
 
 // The JSON Schema of a graph file.
 json_t *plan_schema(void);
-
-// Whether the plan takes a module, data or an update from that file, under any of its names.
-bool plan_reads_file(const Plan *plan, const char *path);
-bool plan_same_file(const char *a, const char *b);

@@ -7,7 +7,6 @@
 
 typedef struct {
     bool is_unfolded;      // a box for each node of a `for`, in place of one for all
-    const GArray *races;   // Race
     const json_t *profile; // that of a JSON report, to colour nodes by their time; may be NULL
 } DotOptions;
 

@@ -24,7 +24,6 @@ bool recipe_is_empty(Recipe recipe);
 
 // What is known of a plan from outside it. Each may be NULL.
 typedef struct {
-    const GArray *races; // Race
     GHashTable *node_us; // by a node's path, a double. Without it all nodes count the same
 } Evidence;
 
@@ -37,7 +36,7 @@ typedef struct {
 // afterwards it is fit only to be written. `setup` and graphs that are never built stay as they are.
 Changes rewrite_plan(Plan *plan, Recipe recipe, const Evidence *evidence);
 // The nodes to which no rewrite adds an ordering.
-uint32_t rewrite_count_held(const Plan *plan, const Evidence *evidence);
+uint32_t rewrite_count_held(const Plan *plan);
 
 // One word: "chains".
 const char *rewrite_name(Rewrite rewrite);

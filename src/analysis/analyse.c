@@ -3,6 +3,8 @@
 #include "checks.h"
 #include "facts.h"
 
+#include "nodes/nodes.h"
+
 // A bit for each NodeType of which a node has had an error.
 static uint32_t failed_types(const Plan *plan) {
     uint32_t types = 0;
@@ -27,7 +29,22 @@ static void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
     diag_help(diag_node(warning, path), "'allow: [race]' leaves a node out of the search");
 }
 
-void analyse(const Plan *plan, GArray *races, Diagnostics *diags) {
+// Once a search has been cut short, no node that touches memory is known to be free of races.
+static uint32_t count_unjudged(const Timeline *timeline) {
+    const Plan *plan = timeline->plan;
+    const bool is_whole = !timeline->is_cut_short && timeline->undecided == NONE;
+    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        g_array_set_size(accesses, 0);
+        if (!is_whole)
+            node_accesses(plan, plan_node(plan, i), accesses);
+        count += timeline->is_unjudged[i] || accesses->len;
+    }
+    return count;
+}
+
+void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
     check_placement(plan, diags);
     check_ignored(plan, diags);
     check_launchers(plan, diags);
@@ -36,15 +53,20 @@ void analyse(const Plan *plan, GArray *races, Diagnostics *diags) {
     const uint32_t failed = failed_types(plan);
     if (plan->is_partial || failed & ordering_types)
         return;
-    g_autoptr(Timeline) timeline = timeline_new(plan);
+    g_auto(PlanWithVariables) whole = plan_with_variables(plan);
+    g_autoptr(Timeline) timeline = timeline_new(&whole);
     // A node with an error may be the one that ends a wait or a loop.
     if (failed && timeline->has_waits)
         return;
-    follow_waits(timeline, diags);
+    // Without `each_launch`, every launch after the first follows one of this same plan.
+    const bool follows_itself = plan->launches > 1 && !plan->each_launch;
+    follow_waits(timeline, follows_itself ? plan->final_flags : previous ? previous->final_flags : NULL, diags);
     check_events(timeline, diags);
     check_lifetimes(timeline, !(failed & (1U << NODE_FREE | 1U << NODE_GRAPH)), diags);
-    check_races(timeline, races, diags);
+    check_races(timeline, diags);
+    check_hazards(timeline, diags);
     if (!failed)
         check_loops(timeline, diags);
     report_incomplete(timeline, diags);
+    plan->unjudged_nodes = count_unjudged(timeline);
 }

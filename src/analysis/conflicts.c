@@ -156,6 +156,8 @@ static uint32_t require_order(Sweep *sweep, const Region *region, uint32_t verte
     path = paths_find(timeline->paths, vertex, touch->vertex, &timeline->budget);
     if (path.answer == PATH_NONE)
         sweep->handler->report(sweep->handler->context, first, second);
+    else if (path.answer == PATH_UNKNOWN)
+        timeline_spend(timeline, UINT64_MAX, second.step);
     return path.answer == PATH_FOUND ? path.via : touch->vertex;
 }
 
@@ -273,8 +275,8 @@ static bool may_conflict(const Touch *touches, uint32_t first) {
     return i != NONE && touches[first].next != NONE;
 }
 
-void find_conflicts(Timeline *timeline, const ConflictHandler *handler) {
-    g_auto(Touches) all = touches_collect(timeline);
+bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler) {
+    g_auto(Touches) all = touches_collect(timeline, takes_unknown);
     g_autoptr(GArray) neighbours = g_array_new(false, false, sizeof(uint32_t));
     Sweep sweep = {timeline, handler, &g_array_index(all.touches, Touch, 0), neighbours};
     bool has_budget = true;
@@ -291,4 +293,5 @@ void find_conflicts(Timeline *timeline, const ConflictHandler *handler) {
     }
     g_free(sweep.ranges);
     g_free(sweep.bounds);
+    return all.has_unknown;
 }

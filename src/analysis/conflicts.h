@@ -18,4 +18,5 @@ typedef struct {
 
 // Every pair that it reports is a race, and with an edge for each, no race would be left. It does not report all the
 // pairs that those edges would order too.
-void find_conflicts(Timeline *timeline, const ConflictHandler *handler);
+// Unknown accesses are either left out, or count as writes. Returns whether there are any.
+bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler);

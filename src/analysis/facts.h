@@ -27,10 +27,6 @@ static inline int compare_views(const View *a, const View *b) {
     return (a->end > b->end) - (a->end < b->end);
 }
 
-static inline bool may_write(const Access *access) {
-    return access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
-}
-
 // Whether a kernel can get at the buffer without an argument: by the variable's name, or by a pointer in data.
 static inline bool is_reachable_unseen(const Buffer *buffer) {
     return buffer->symbol != NONE || buffer->address;

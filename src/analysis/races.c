@@ -1,4 +1,4 @@
-// Tells of races: once for each pair of nodes as the file writes them.
+// Warns of races, and of pairs of nodes that may be in one: once for each pair of nodes as the file writes them.
 #include "analysis/analyse.h"
 
 #include "checks.h"
@@ -9,10 +9,11 @@
 enum { MOST_RACES = 1000 };
 
 typedef struct {
-    const Timeline *timeline;
+    Timeline *timeline;
     GHashTable *reported; // of SourcePair
-    GArray *races;
+    GArray *accesses;
     Diagnostics *diags;
+    bool has_doubts; // the search for sure races has met a pair that is not one
 } Reporter;
 
 typedef struct {
@@ -82,21 +83,107 @@ static void describe(const Reporter *reporter, Party first, Party second) {
         diag_note(warning, node_place(earlier), "'%s' is here", other);
 }
 
-static void report(void *context, Party first, Party second) {
-    const Reporter *reporter = context;
+// Whether the signature or the file says that the party writes, as against its being unknown.
+static bool surely_writes(const Reporter *reporter, Party party) {
+    timeline_accesses(reporter->timeline, party.step, reporter->accesses);
+    for (uint32_t i = 0; i < reporter->accesses->len; i++) {
+        const Access *access = &g_array_index(reporter->accesses, Access, i);
+        if (access->mode == ACCESS_WRITE && compare_views(&access->view, &party.view) == 0)
+            return true;
+    }
+    return false;
+}
+
+// The launching kernel's code decides whether such a graph runs at once or after the graph around that kernel.
+static const Graph *device_graph_of_one(const Plan *plan, const Node *a, const Node *b) {
+    const Graph *const roots[] = {root_graph(plan, a), root_graph(plan, b)};
+    for (size_t i = 0; i < G_N_ELEMENTS(roots) && roots[0] != roots[1]; i++)
+        if (roots[i]->is_argument && !roots[i]->is_launched)
+            return roots[i];
+    return NULL;
+}
+
+static void describe_doubt(const Reporter *reporter, Party first, Party second) {
+    const Plan *plan = reporter->timeline->plan;
+    const Node *earlier = timeline_node(reporter->timeline, first.step);
+    const Node *later = timeline_node(reporter->timeline, second.step);
+    const Graph *launched = device_graph_of_one(plan, earlier, later);
+    g_autofree char *other = node_path(plan, earlier);
+    g_autofree char *path = node_path(plan, later);
+    g_autofree char *shared = view_text(plan, view_intersection(plan, first.view, second.view), NULL);
+    g_autofree char *advice = launched ? NULL : ordering_advice(plan, earlier, later, later);
+    const bool is_later_unknown = second.writes && !surely_writes(reporter, second);
+    g_autofree char *doubt = launched ? g_strdup_printf("when a kernel's launch of '%s' runs", launched->name)
+                                      : g_strdup_printf("what '%s' does with it", is_later_unknown ? path : other);
+    Diagnostic *warning =
+        diag_pair_warning(reporter->diags, DIAG_RACE_INCOMPLETE, node_place(later), node_place(earlier),
+                          "'%s' and '%s' share %s and no edge orders them; cannot tell %s", path, other, shared, doubt);
+    diag_node(warning, path);
+    if (launched)
+        diag_help(warning, "let the launching kernel come after the other node; or 'allow: [race-incomplete]' if it "
+                           "makes a tail launch");
+    else
+        diag_help(warning, "%s; or state the node's views in 'reads' and 'writes'", advice);
+    if (earlier->source != later->source)
+        diag_note(warning, node_place(earlier), "'%s' is here", other);
+}
+
+// Returns whether the pair is new.
+static bool add_pair(Reporter *reporter, Party first, Party second) {
+    if (is_settled(reporter, first.step, second.step))
+        return false;
+    const SourcePair pair = source_pair(reporter->timeline, first.step, second.step);
+    return g_hash_table_add(reporter->reported, g_memdup2(&pair, sizeof pair));
+}
+
+static bool involves_device_graph(const Timeline *timeline, Party first, Party second) {
+    return device_graph_of_one(timeline->plan, timeline_node(timeline, first.step),
+                               timeline_node(timeline, second.step));
+}
+
+static void report_race(void *context, Party first, Party second) {
+    Reporter *reporter = context;
     const Timeline *timeline = reporter->timeline;
-    const SourcePair pair = source_pair(timeline, first.step, second.step);
-    g_hash_table_add(reporter->reported, g_memdup2(&pair, sizeof pair));
+    if (involves_device_graph(timeline, first, second)) {
+        reporter->has_doubts = true;
+        return;
+    }
+    add_pair(reporter, first, second);
     const bool is_reversed = is_meant_later(timeline, first, second);
     describe(reporter, is_reversed ? second : first, is_reversed ? first : second);
     const Race race = {timeline_step(timeline, first.step)->node, timeline_step(timeline, second.step)->node,
                        first.view.buffer};
-    if (reporter->races)
-        g_array_append_val(reporter->races, race);
+    g_array_append_val(timeline->plan->races, race);
 }
 
-void check_races(Timeline *timeline, GArray *races, Diagnostics *diags) {
+// Every node of a doubtful pair is counted, so no pair is settled by its like.
+static bool is_never_settled(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t first, G_GNUC_UNUSED uint32_t second) {
+    return false;
+}
+
+static void report_doubt(void *context, Party first, Party second) {
+    Reporter *reporter = context;
+    const Timeline *timeline = reporter->timeline;
+    const bool is_sure =
+        (!first.writes || surely_writes(reporter, first)) && (!second.writes || surely_writes(reporter, second));
+    if (is_sure && !involves_device_graph(timeline, first, second))
+        return;
+    const uint32_t nodes[] = {timeline_step(timeline, first.step)->node, timeline_step(timeline, second.step)->node};
+    bool is_silenced = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
+        timeline->is_unjudged[nodes[i]] = true;
+        is_silenced |= is_allowed(timeline->plan, plan_node(timeline->plan, nodes[i]), DIAG_RACE_INCOMPLETE);
+    }
+    const bool is_reversed = is_meant_later(timeline, first, second);
+    if (!is_silenced && add_pair(reporter, first, second))
+        describe_doubt(reporter, is_reversed ? second : first, is_reversed ? first : second);
+}
+
+// An unknown access could hide a sure race behind it, so the sure ones have a search of their own, which comes first.
+void check_races(Timeline *timeline, Diagnostics *diags) {
     g_autoptr(GHashTable) reported = g_hash_table_new_full(hash_pair, same_pair, g_free, NULL);
-    Reporter reporter = {timeline, reported, races, diags};
-    find_conflicts(timeline, &(ConflictHandler){is_settled, report, &reporter});
+    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
+    Reporter reporter = {timeline, reported, accesses, diags};
+    if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, &reporter}) || reporter.has_doubts)
+        find_conflicts(timeline, true, &(ConflictHandler){is_never_settled, report_doubt, &reporter});
 }

@@ -4,6 +4,7 @@
 
 #include "data/data.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 // In the budget's units. It is high because each takes memory.
@@ -21,7 +22,9 @@ typedef struct {
     bool is_unseen; // kernels can write it in ways that the file does not show
     bool is_known;
     Write last;
-    GArray *rises; // Write: those just before `last` that it does not fall below, in order; may be NULL
+    GArray *rises;        // Write: those just before `last` that it does not fall below, in order; may be NULL
+    uint32_t first_write; // its vertex, or NONE; the setup does not count
+    bool is_presumed; // a wait has passed since the last write, which is unknown, so `last.bits` is what would meet it
 } Cell;
 
 struct Signals {
@@ -94,7 +97,8 @@ static void find_cells(Signals *signals) {
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const MemOp *op = op_of(timeline, step);
         if (op && op->kind == MEM_OP_WAIT)
-            g_array_append_val(cells, ((Cell){op->view, dtype_size(op->dtype), .last.vertex = NONE}));
+            g_array_append_val(cells,
+                               ((Cell){op->view, dtype_size(op->dtype), .last.vertex = NONE, .first_write = NONE}));
     }
     g_array_sort(cells, compare_cells);
     g_auto(InitialData) initial = {timeline->plan};
@@ -230,6 +234,9 @@ static void write_cell(Signals *signals, Cell *cell, uint32_t step, uint32_t ver
     const Plan *plan = signals->timeline->plan;
     const Node *node = timeline_node(signals->timeline, step);
     const MemOp *op = op_of(signals->timeline, step);
+    cell->is_presumed = false;
+    if (cell->first_write == NONE && root_graph(plan, node)->role != GRAPH_SETUP)
+        cell->first_write = vertex;
     // A node in a body may or may not run.
     const MemsetNode *fill = node->type == NODE_MEMSET && !enclosing(plan, node, GRAPH_BODY) ? node->fill : NULL;
     if (cell->is_unseen)
@@ -252,10 +259,24 @@ static void signal_semaphore(Signals *signals, SemaphoreValue signal, uint32_t v
         write_known(cell, (Write){with_answer(semaphore, signal.value), vertex});
 }
 
+static Cell *awaited_cell(const Signals *signals, const MemOp *op) {
+    return &g_array_index(signals->cells, Cell, seek(signals, op->view));
+}
+
+static void pass_wait(const Signals *signals, const MemOp *op) {
+    Cell *cell = awaited_cell(signals, op);
+    if (cell->is_known && !cell->is_unseen)
+        return;
+    cell->is_presumed = true;
+    cell->last.bits = op->comparison == COMPARE_NOR ? 0 : op->bits;
+}
+
 void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
     const Node *node = timeline_node(signals->timeline, step);
     if (!node)
         return;
+    if (node->type == NODE_BATCH_MEM_OP && step_is_wait(signals->timeline, step))
+        pass_wait(signals, op_of(signals->timeline, step));
     if (node->type == NODE_SEMAPHORE_SIGNAL)
         signal_semaphore(signals, semaphore_value_of(signals->timeline, step), vertex);
     if (node->type == NODE_KERNEL && signals->has_unseen)
@@ -290,12 +311,35 @@ static Outlook outlook_of(const Cell *cell, Comparison comparison, uint64_t oper
 Outlook signals_outlook(const Signals *signals, uint32_t wait_step) {
     const MemOp *op = op_of(signals->timeline, wait_step);
     if (op) {
-        const Cell *cell = &g_array_index(signals->cells, Cell, seek(signals, op->view));
+        const Cell *cell = awaited_cell(signals, op);
         return outlook_of(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
     }
     const SemaphoreValue wait = semaphore_value_of(signals->timeline, wait_step);
     const bool is_imported = plan_semaphore(signals->timeline->plan, wait.semaphore)->fd >= 0;
     return outlook_of(is_imported ? &signals->imported : &signals->semaphores[wait.semaphore], COMPARE_GEQ, wait.value);
+}
+
+void signals_list_flags(const Signals *signals, GArray *flags) {
+    for (uint32_t i = 0; i < signals->cells->len; i++) {
+        const Cell *cell = &g_array_index(signals->cells, Cell, i);
+        if (cell->is_presumed || (cell->is_known && !cell->is_unseen))
+            g_array_append_val(flags, ((FlagValue){cell->view, cell->last.bits}));
+    }
+}
+
+uint32_t signals_first_write(const Signals *signals, uint32_t wait_step) {
+    const MemOp *op = op_of(signals->timeline, wait_step);
+    return op ? awaited_cell(signals, op)->first_write : NONE;
+}
+
+static int compare_flag(const void *view, const void *flag) {
+    return compare_views(view, &((const FlagValue *)flag)->view);
+}
+
+bool signals_is_met_by(const Signals *signals, uint32_t wait_step, const GArray *flags) {
+    const MemOp *op = op_of(signals->timeline, wait_step);
+    const FlagValue *flag = flags->len ? bsearch(&op->view, flags->data, flags->len, sizeof *flag, compare_flag) : NULL;
+    return flag && satisfies(awaited_cell(signals, op), flag->bits, op->comparison, op->bits);
 }
 
 uint64_t signals_semaphore_value(const Signals *signals, uint32_t semaphore) {

@@ -26,6 +26,14 @@ typedef struct {
 
 bool step_is_wait(const Timeline *timeline, uint32_t step);
 Outlook signals_outlook(const Signals *signals, uint32_t wait_step);
+// These are for the end of the launch. The first appends a FlagValue for each integer whose value is known then. One
+// that a kernel was the last to write is taken to hold what the wait that saw this write was for.
+void signals_list_flags(const Signals *signals, GArray *flags);
+// The vertex of the first write, outside the setup, to what a step waits for; or NONE.
+uint32_t signals_first_write(const Signals *signals, uint32_t wait_step);
+// Whether one of `flags` meets the wait.
+bool signals_is_met_by(const Signals *signals, uint32_t wait_step, const GArray *flags);
+
 // The highest value that the semaphore has had.
 uint64_t signals_semaphore_value(const Signals *signals, uint32_t semaphore);
 

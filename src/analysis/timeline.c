@@ -25,6 +25,9 @@ typedef struct {
     Placed *placed;   // by node, in the pass at hand
     Records *records; // by event
     uint32_t *ends;   // by graph: the last step of its last pass, or NONE
+    bool *is_open;    // by graph: the graphs that its kernels launch are being added
+    uint32_t depth;   // how many graphs are open
+    bool has_device_graphs;
     uint32_t pass_start;
     uint64_t size; // steps and edges
 } Builder;
@@ -136,6 +139,40 @@ static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, 
     return add_step(builder, end);
 }
 
+static uint32_t add_pass(Builder *builder, uint32_t graph, uint32_t after);
+
+// Adds a pass for each graph among a kernel's arguments, and appends their last steps.
+static void add_device_launches(Builder *builder, const Arguments *arguments, uint32_t step, GArray *ends) {
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const Argument *argument = &arguments->items[i];
+        if (argument->kind == ARGUMENT_STRUCT)
+            add_device_launches(builder, &argument->fields, step, ends);
+        if (argument->kind == ARGUMENT_GRAPH && !builder->is_open[argument->graph] && builder->depth < LIMIT_DEPTH &&
+            !plan_graph(builder->plan, argument->graph)->is_launched)
+            g_array_append_vals(ends, (uint32_t[]){add_pass(builder, argument->graph, step)}, 1);
+    }
+}
+
+// What comes after a graph also waits for the graphs that its kernels launch. Returns the step that follows them all.
+static uint32_t follow_device_launches(Builder *builder, Pass pass) {
+    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(uint32_t));
+    builder->is_open[pass.graph] = true;
+    builder->depth++;
+    for (uint32_t step = pass.first_step; step < pass.end_step && builder->has_device_graphs; step++) {
+        const Node *node = timeline_node(builder->timeline, step);
+        if (node && node->type == NODE_KERNEL)
+            add_device_launches(builder, &node->kernel->arguments, step, ends);
+    }
+    builder->depth--;
+    builder->is_open[pass.graph] = false;
+    if (!ends->len)
+        return pass.end_step - 1;
+    add_edge(builder, pass.end_step - 1);
+    for (uint32_t i = 0; i < ends->len; i++)
+        add_edge(builder, g_array_index(ends, uint32_t, i));
+    return add_join(builder);
+}
+
 // Returns its last step. CUDA orders the launches of one executable, whatever their streams.
 static uint32_t add_pass(Builder *builder, uint32_t graph, uint32_t after) {
     Timeline *timeline = builder->timeline;
@@ -149,10 +186,10 @@ static uint32_t add_pass(Builder *builder, uint32_t graph, uint32_t after) {
         return *end = add_join(builder);
     }
     const uint32_t entry = add_join(builder);
-    *end = add_graph(builder, plan_graph(builder->plan, graph), entry, (Step){.node = NONE, .kind = STEP_JOIN});
+    add_graph(builder, plan_graph(builder->plan, graph), entry, (Step){.node = NONE, .kind = STEP_JOIN});
     pass.end_step = timeline->steps->len;
     g_array_append_val(timeline->passes, pass);
-    return *end;
+    return *end = follow_device_launches(builder, pass);
 }
 
 static uint32_t add_launches(Builder *builder, uint32_t after) {
@@ -177,7 +214,7 @@ static void add_passes(Builder *builder) {
     last = add_launches(builder, last);
     for (uint32_t index = 0; index < plan->graphs->len; index++) {
         const Graph *graph = plan_graph(plan, index);
-        if (graph->is_argument && !graph->is_launched)
+        if (graph->is_argument && builder->ends[index] == NONE)
             last = add_pass(builder, index, last);
     }
 }
@@ -188,15 +225,19 @@ Timeline *timeline_new(const Plan *plan) {
                            .steps = g_array_new(false, false, sizeof(Step)),
                            .passes = g_array_new(false, false, sizeof(Pass)),
                            .paths = paths_new(),
-                           .undecided = NONE};
+                           .undecided = NONE,
+                           .is_unjudged = g_new0(bool, plan->nodes->len + 1)};
     g_autofree Placed *placed = g_new0(Placed, plan->nodes->len + 1);
     g_autofree Records *records = g_new0(Records, plan->events->len + 1);
     g_autofree uint32_t *ends = g_new0(uint32_t, plan->graphs->len);
     for (uint32_t i = 0; i < plan->events->len; i++)
         records[i] = (Records){NONE, NONE};
-    for (uint32_t i = 0; i < plan->graphs->len; i++)
+    g_autofree bool *is_open = g_new0(bool, plan->graphs->len);
+    Builder builder = {timeline, plan, placed, records, ends, is_open};
+    for (uint32_t i = 0; i < plan->graphs->len; i++) {
         ends[i] = NONE;
-    Builder builder = {timeline, plan, placed, records, ends};
+        builder.has_device_graphs |= plan_graph(plan, i)->is_argument;
+    }
     add_passes(&builder);
     timeline->budget = BASE_BUDGET + (uint64_t)BUDGET_PER_STEP * timeline->steps->len + builder.size;
     return timeline;
@@ -207,6 +248,7 @@ void timeline_free(Timeline *timeline) {
     g_array_unref(timeline->passes);
     paths_free(timeline->paths);
     g_free(timeline->vertices);
+    g_free(timeline->is_unjudged);
     g_clear_pointer(&timeline->order, g_array_unref);
     g_free(timeline);
 }

@@ -30,8 +30,7 @@ typedef struct {
 typedef struct {
     const Plan *plan;
     GArray *steps; // Step, pass by pass
-    // Pass: setup, then `launch`. Last and one by one come the graphs that only kernels launch: nothing is claimed
-    // about when those run.
+    // Pass: setup, then `launch`. A graph that a kernel is given runs beside all that follows the kernel in its pass.
     GArray *passes;
     bool has_waits; // for values or semaphores
     bool has_launch_order;
@@ -44,6 +43,7 @@ typedef struct {
 
     uint64_t budget;    // for all searches
     uint32_t undecided; // the node at which the budget ran out, or NONE
+    bool *is_unjudged;  // by node: it may or may not be in a race
 } Timeline;
 
 // The plan is not partial.

@@ -16,6 +16,7 @@ typedef struct {
     Touches *all;
     Usage *usages;     // by buffer
     GHashTable *known; // of Region
+    bool takes_unknown;
 } Collector;
 
 typedef void AccessVisitor(Collector *collector, const Access *access, uint32_t vertex);
@@ -36,7 +37,9 @@ static inline void visit_accesses(Collector *collector, AccessVisitor *visit) {
             return;
         for (uint32_t i = 0; i < accesses->len; i++) {
             const Access *access = &g_array_index(accesses, Access, i);
-            if (access->mode == ACCESS_READ || access->mode == ACCESS_WRITE)
+            collector->all->has_unknown |= access->mode == ACCESS_UNKNOWN;
+            if (access->mode == ACCESS_READ || access->mode == ACCESS_WRITE ||
+                (access->mode == ACCESS_UNKNOWN && collector->takes_unknown))
                 visit(collector, access, vertex);
         }
     }
@@ -49,7 +52,7 @@ static void note_usage(Collector *collector, const Access *access, uint32_t vert
         usage->is_shared =
             paths_find(collector->timeline->paths, usage->last_user - 1, vertex, &no_budget).answer != PATH_FOUND;
     usage->last_user = vertex + 1;
-    usage->is_written |= access->mode == ACCESS_WRITE;
+    usage->is_written |= may_write(access);
 }
 
 static bool needs_sweep(const Usage *usage) {
@@ -60,8 +63,7 @@ static void add_touch(Collector *collector, const Access *access, uint32_t verte
     if (!needs_sweep(&collector->usages[access->view.buffer]))
         return;
     const Region wanted = {access->view, .writer = NONE, .readers = NONE, .neighbours = NONE};
-    Touch touch = {g_hash_table_lookup(collector->known, &wanted), vertex,
-                   access->mode == ACCESS_WRITE ? WRITES : READS};
+    Touch touch = {g_hash_table_lookup(collector->known, &wanted), vertex, may_write(access) ? WRITES : READS};
     if (!touch.region) {
         touch.region = arena_copy(collector->all->arena, &wanted, sizeof wanted);
         g_hash_table_add(collector->known, touch.region);
@@ -107,14 +109,14 @@ static void form_clusters(const Touches *all) {
     }
 }
 
-Touches touches_collect(Timeline *timeline) {
+Touches touches_collect(Timeline *timeline, bool takes_unknown) {
     Touches all = {arena_new(), g_ptr_array_new(), g_array_sized_new(false, false, sizeof(Touch), 1),
                    g_array_new(false, false, sizeof(Cluster))};
     const uint32_t buffer_count = timeline->plan->buffers->len;
     if (!buffer_count)
         return all;
     g_autofree Usage *usages = g_new0(Usage, buffer_count);
-    Collector collector = {timeline, &all, usages, g_hash_table_new(hash_region, same_region)};
+    Collector collector = {timeline, &all, usages, g_hash_table_new(hash_region, same_region), takes_unknown};
     visit_accesses(&collector, note_usage);
     uint32_t first = 0;
     while (first < buffer_count && !needs_sweep(&usages[first]))

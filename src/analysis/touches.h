@@ -33,9 +33,11 @@ typedef struct {
     GPtrArray *regions; // in the order of their views
     GArray *touches;    // in dependency order, as is each cluster's list
     GArray *clusters;   // with one more at the end, where the regions of the last one end
+    bool has_unknown;   // some access is ACCESS_UNKNOWN
 } Touches;
 
-Touches touches_collect(Timeline *timeline);
+// Unknown accesses are either left out, or count as writes.
+Touches touches_collect(Timeline *timeline, bool takes_unknown);
 void touches_clear(Touches *all);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Touches, touches_clear)

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t *unfinished; // by step: how many of its predecessors have yet to run
     GArray *ready;        // steps
     GArray *held;         // steps that are ready but for what they wait for
+    GArray *woken;        // waits that a write has ended
     Diagnostics *diags;
 } Play;
 
@@ -110,6 +111,8 @@ static void release_waits(Play *play) {
         }
         if (own.state == WAIT_UNMET)
             report_hang(play, step, own.bits);
+        else if (own.cause != NONE)
+            g_array_append_val(play->woken, step);
         run_step(play, step, own.cause);
     }
     held->len = kept;
@@ -128,17 +131,49 @@ static void check_vulkan_side(const Play *play) {
     }
 }
 
-void follow_waits(Timeline *timeline, Diagnostics *diags) {
+// Whether the wait's own edges put it after the vertex.
+static bool follows_by_edges(const Play *play, uint32_t step, uint32_t vertex) {
+    const Vertices before = paths_predecessors(play->timeline->paths, step);
+    for (uint32_t i = 0; i < before.count; i++)
+        if (paths_find(play->paths, vertex, play->vertices[before.items[i]], &play->timeline->budget).answer !=
+            PATH_NONE)
+            return true;
+    return false;
+}
+
+// A flag that the launch before left set meets the wait at once, unless this launch writes it ahead of the wait.
+static void check_flags_left_set(const Play *play, const GArray *flags_before) {
+    const Timeline *timeline = play->timeline;
+    const Plan *plan = timeline->plan;
+    for (uint32_t i = 0; i < play->woken->len; i++) {
+        const uint32_t step = g_array_index(play->woken, uint32_t, i);
+        const Node *node = timeline_node(timeline, step);
+        const uint32_t write = signals_first_write(play->signals, step);
+        if (write == NONE || root_graph(plan, node)->role == GRAPH_SETUP || is_allowed(plan, node, DIAG_RACE) ||
+            !signals_is_met_by(play->signals, step, flags_before) || follows_by_edges(play, step, write))
+            continue;
+        g_autofree char *path = node_path(plan, node);
+        g_autofree char *flag = view_text(plan, node->batch->ops[timeline_step(timeline, step)->part].view, NULL);
+        Diagnostic *warning = diag_warning(play->diags, DIAG_RACE, node_place(node),
+                                           "from the second launch on, '%s' does not wait: %s keeps the value that "
+                                           "the launch before left",
+                                           path, flag);
+        diag_help(diag_node(warning, path), "clear %s after the wait, or raise the values with 'each_launch'", flag);
+    }
+}
+
+void follow_waits(Timeline *timeline, const GArray *flags_before, Diagnostics *diags) {
     if (!timeline->has_waits && !timeline->plan->semaphores->len)
         return;
     const uint32_t count = timeline->steps->len;
     g_autofree uint32_t *unfinished = g_new0(uint32_t, count);
     g_autoptr(GArray) ready = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) held = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) woken = g_array_new(false, false, sizeof(uint32_t));
     Paths *paths = paths_new();
     GArray *order = g_array_sized_new(false, false, sizeof(uint32_t), count);
     g_autoptr(Signals) signals = signals_new(timeline, paths, order);
-    Play play = {timeline, signals, paths, g_new0(uint32_t, count), order, unfinished, ready, held, diags};
+    Play play = {timeline, signals, paths, g_new0(uint32_t, count), order, unfinished, ready, held, woken, diags};
     for (uint32_t step = 0; step < count; step++) {
         unfinished[step] = paths_predecessors(timeline->paths, step).count;
         if (!unfinished[step])
@@ -147,6 +182,9 @@ void follow_waits(Timeline *timeline, Diagnostics *diags) {
     for (run_ready(&play); held->len; run_ready(&play))
         release_waits(&play);
     check_vulkan_side(&play);
+    signals_list_flags(signals, timeline->plan->final_flags);
+    if (flags_before)
+        check_flags_left_set(&play, flags_before);
     paths_free(timeline->paths);
     timeline->paths = paths;
     timeline->vertices = play.vertices;

@@ -54,6 +54,13 @@ void arena_reset(Arena *arena) {
     arena->used = 0;
 }
 
+size_t arena_bytes(const Arena *arena) {
+    size_t bytes = 0;
+    for (const Block *block = arena->block; block; block = block->previous)
+        bytes += block->size;
+    return bytes;
+}
+
 static char *take(Arena *arena, size_t bytes, size_t alignment) {
     size_t start = (arena->used + alignment - 1) & ~(alignment - 1);
     if (start + bytes > arena->block->size) {

@@ -1,6 +1,7 @@
 #include "diag_private.h"
 
 #include "base/terminal.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -8,7 +9,7 @@ enum { EXCERPT_COLUMNS = 160, EXCERPT_LEAD = 60 };
 
 static void print_heading(const Diagnostics *diags, FILE *out, Place place, Style style, const char *severity) {
     const char *path = diag_source_path(diags, place.source);
-    fprintf(out, "%s%s", terminal_style(out, STYLE_BOLD), path ? path : "cugraphrun");
+    fprintf(out, "%s%s", terminal_style(out, STYLE_BOLD), path ? printable(path) : "cugraphrun");
     if (place.line)
         fprintf(out, ":%u:%u", place.line, place.column);
     fprintf(out, ": %s%s:%s ", terminal_style(out, style), severity, terminal_style(out, STYLE_PLAIN));
@@ -44,13 +45,13 @@ static void print_excerpt(const Diagnostics *diags, FILE *out, Place place, Styl
 static void print_one(const Diagnostics *diags, FILE *out, const Diagnostic *diagnostic) {
     const Style style = diagnostic->is_error ? STYLE_BAD : STYLE_WARNING;
     print_heading(diags, out, diagnostic->place, style, diagnostic->is_error ? "error" : "warning");
-    fprintf(out, "%s [%s]\n", diagnostic->message, diag_code_name(diagnostic->code));
+    fprintf(out, "%s [%s]\n", printable(diagnostic->message), diag_code_name(diagnostic->code));
     print_excerpt(diags, out, diagnostic->place, style);
     if (diagnostic->help)
-        fprintf(out, "      = help: %s\n", diagnostic->help);
+        fprintf(out, "      = help: %s\n", printable(diagnostic->help));
     if (diagnostic->note) {
         print_heading(diags, out, diagnostic->note_place, STYLE_NOTE, "note");
-        fprintf(out, "%s\n", diagnostic->note);
+        fprintf(out, "%s\n", printable(diagnostic->note));
         print_excerpt(diags, out, diagnostic->note_place, STYLE_NOTE);
     }
 }

@@ -1,7 +1,11 @@
 #include "base/output.h"
 
+#include "base/temporary.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,44 +33,113 @@ static char *follow_links(const char *path) {
     return target;
 }
 
-// These two return NULL, or why they failed, for the caller to free. This one closes the descriptor.
-static char *write_in_place(int descriptor, const void *bytes, size_t size) {
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
-    const bool is_whole = file && fwrite(bytes, 1, size, file) == size && fflush(file) == 0;
-    char *cause = is_whole ? NULL : g_strdup(g_strerror(errno));
-    if (file)
-        fclose(file);
-    else if (descriptor >= 0)
-        close(descriptor);
-    return cause;
+char *file_identity(const char *path) {
+    struct stat status;
+    if (stat(path, &status) == 0)
+        return g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    g_autofree char *target = errno == ENOENT ? follow_links(path) : g_strdup(path);
+    g_autofree char *folder = g_path_get_dirname(target);
+    g_autofree char *name = g_path_get_basename(target);
+    if (stat(folder, &status) != 0)
+        return g_canonicalize_filename(target, NULL);
+    return g_strdup_printf("%ju:%ju/%s", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, name);
 }
 
-static char *write_file(const char *path, const void *bytes, size_t size) {
+// This and the functions up to write_file return 0, or the errno of their failure.
+static int write_all(int descriptor, const char *bytes, size_t size) {
+    while (size) {
+        const ssize_t written = write(descriptor, bytes, size);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        bytes += MAX(written, 0);
+        size -= (size_t)MAX(written, 0);
+    }
+    return 0;
+}
+
+static int write_and_close(int descriptor, const char *bytes, size_t size) {
+    if (descriptor < 0)
+        return errno;
+    const int error = write_all(descriptor, bytes, size);
+    return close(descriptor) == 0 || error ? error : errno;
+}
+
+// The owner is kept as far as this user may give files away. Some file systems have one fixed mode, and refuse to set
+// it.
+static int copy_permissions(int descriptor, const struct stat *old) {
+    G_GNUC_UNUSED const bool keeps_group =
+        fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
+    struct stat now;
+    const bool has_mode = fstat(descriptor, &now) == 0 && now.st_mode == old->st_mode;
+    return has_mode || fchmod(descriptor, old->st_mode & ALLPERMS) == 0 ? 0 : errno;
+}
+
+// The new file has no name until it is whole, so that not even SIGKILL leaves a part of it. On a file system without
+// O_TMPFILE, such as NFS, it has a temporary name from the start. `old` is NULL if nothing is replaced.
+static int replace(const char *path, const struct stat *old, const char *bytes, size_t size) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *name = g_strconcat(folder, "/.cugraphrun-", unique, NULL);
+    g_autoptr(Temporary) temporary = temporary_new(name);
+    const mode_t mode = old ? old->st_mode & S_IRWXU : DEFFILEMODE;
+    const int unnamed = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    const int descriptor = unnamed >= 0 ? unnamed : open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (descriptor < 0)
+        return errno;
+
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", descriptor);
+    int error = write_all(descriptor, bytes, size);
+    if (!error && old)
+        error = fsync(descriptor) == 0 ? copy_permissions(descriptor, old) : errno;
+    if (!error && unnamed >= 0 && linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
+        error = errno;
+    if (close(descriptor) != 0 && !error)
+        error = errno;
+    return error || rename(name, path) == 0 ? error : errno;
+}
+
+// Root passes every test of access, so the mode is looked at too.
+static int check_access(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        g_autofree char *target = errno == ENOENT ? follow_links(path) : NULL;
+        g_autofree char *folder = target ? g_path_get_dirname(target) : NULL;
+        return folder && access(folder, W_OK) == 0 ? 0 : errno;
+    }
+    if (S_ISDIR(status.st_mode))
+        return EISDIR;
+    if (!(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)))
+        return EACCES;
+    return access(path, W_OK) == 0 ? 0 : errno;
+}
+
+static int write_file(const char *path, const char *bytes, size_t size) {
     struct stat status;
     const bool exists = stat(path, &status) == 0;
     if (!exists && errno != ENOENT)
-        return g_strdup(g_strerror(errno));
+        return errno;
     // A rename would put a plain file in the place of a link or a device, and cut off a file that the shell has open.
     g_autofree char *target = follow_links(path);
     if (descriptor_named(target) >= 0) {
         fflush(stdout);
-        return write_in_place(dup(descriptor_named(target)), bytes, size);
+        return write_and_close(dup(descriptor_named(target)), bytes, size);
     }
     if (exists && !S_ISREG(status.st_mode))
-        return write_in_place(open(path, O_WRONLY | O_CLOEXEC), bytes, size);
-    g_autoptr(GError) error = NULL;
-    if (g_file_set_contents_full(target, bytes, (gssize)size,
-                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
-                                 exists ? (int)(status.st_mode & ACCESSPERMS) : DEFFILEMODE, &error))
-        return NULL;
-    // What comes before the cause names GLib's temporary file.
-    const char *cause = g_strrstr(error->message, ": ");
-    return g_strdup(cause ? cause + 2 : error->message);
+        return write_and_close(open(path, O_WRONLY | O_CLOEXEC), bytes, size);
+    const int error = check_access(target);
+    return error ? error : replace(target, exists ? &status : NULL, bytes, size);
+}
+
+static bool report(int error, const char *path, Place place, Diagnostics *diags) {
+    if (error)
+        diag_error(diags, DIAG_OUTPUT, place, "cannot write %s: %s", path, g_strerror(error));
+    return !error;
 }
 
 bool output_write(const char *path, const void *bytes, size_t size, Place place, Diagnostics *diags) {
-    g_autofree char *cause = write_file(path, bytes, size);
-    if (cause)
-        diag_error(diags, DIAG_OUTPUT, place, "cannot write %s: %s", path, cause);
-    return !cause;
+    return report(write_file(path, bytes, size), path, place, diags);
+}
+
+bool output_is_writable(const char *path, Place place, Diagnostics *diags) {
+    return report(check_access(path), path, place, diags);
 }

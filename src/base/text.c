@@ -86,6 +86,23 @@ Diagnostic *diag_suggest(Diagnostic *diagnostic, const Suggestion *suggestion) {
     return suggestion->best ? diag_help(diagnostic, "did you mean '%s'?", suggestion->best) : diagnostic;
 }
 
+const char *printable_except(const char *text, const char *kept) {
+    g_autoptr(GString) shown = g_string_new(NULL);
+    for (const char *at = text; *at;) {
+        const gunichar character = g_utf8_get_char_validated(at, -1);
+        const bool is_valid = g_unichar_validate(character);
+        const char *end = is_valid ? g_utf8_next_char(at) : at + 1;
+        const bool is_plain = (is_valid && !g_unichar_iscntrl(character)) || strchr(kept, *at);
+        for (; at < end; at++) {
+            if (is_plain)
+                g_string_append_c(shown, *at);
+            else
+                g_string_append_printf(shown, "\\x%02x", (uint8_t)*at);
+        }
+    }
+    return shown->len == strlen(text) ? text : g_intern_string(shown->str);
+}
+
 bool text_is_identifier(const char *text) {
     if (!*text || g_ascii_isdigit(*text))
         return false;

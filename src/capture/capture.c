@@ -140,7 +140,7 @@ static void publish(const Session *session, const char *recorded, const char *de
         diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s", error->message);
     diag_print(session->diags, stderr);
     if (!error && !session->options->is_quiet)
-        fprintf(stderr, "%s: %s\n", file, summary);
+        fprintf(stderr, "%s: %s\n", printable(file), printable(summary));
 }
 
 static void collect_graph(const Session *session, const char *recorded, uint32_t graph) {

@@ -52,6 +52,8 @@ ExitStatus command_run(char **argv) {
         return STATUS_BAD_INPUT;
     }
     sampling.is_cold = is_cold;
+    if (!options_check_sampling(&options, &sampling))
+        return STATUS_BAD_INPUT;
     options.report.has_samples = has_samples;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
     g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;

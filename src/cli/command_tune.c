@@ -45,6 +45,8 @@ ExitStatus command_tune(char **argv) {
     tune.run.has_profile = has_profile;
     tune.run.device = options.device;
     tune.run.sampling.is_cold = is_cold;
+    if (!options_check_sampling(&options, &tune.run.sampling))
+        return STATUS_BAD_INPUT;
     Printer *printer = printer_new(options.report, NULL);
     pipeline_tune(&options.load, &tune, printer);
     return printer_finish(printer);

@@ -34,7 +34,8 @@ static void print_help(FILE *out) {
     fputs("  cugraphrun --version\n\n"
           "'-' as FILE is standard input. 'cugraphrun COMMAND --help' lists a command's options.\n"
           "The manual is cugraphrun(1), and cugraphrun-graph(5) for the file.\n\n"
-          "Exit status: 0 all held, 1 a check failed, 2 bad input, 3 CUDA or an output failed, 4 timeout, 5 no GPU.\n",
+          "Exit status: 0 success, 1 a check failed, 2 bad input, 3 CUDA or an output failed, 4 timeout, 5 no GPU,\n"
+          "6 compare cannot tell a slowdown from drift.\n",
           out);
 }
 

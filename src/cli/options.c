@@ -19,6 +19,12 @@ bool usage_error(const Options *options, const char *format, ...) {
     return false;
 }
 
+bool options_check_sampling(const Options *options, const SampleOptions *sampling) {
+    return !sampling->is_cold || sampling->batch == 1 ||
+           usage_error(options,
+                       "--cold and --batch exclude each other: only the first run of a batch would find L2 cold");
+}
+
 bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count) {
     if (!text)
         return true;

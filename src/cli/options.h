@@ -1,6 +1,7 @@
 // The command line, as far as commands share it.
 #pragma once
 
+#include "measure/sample.h"
 #include "pipeline/workload.h"
 #include "report/report.h"
 
@@ -46,6 +47,8 @@ void options_clear(Options *options);
 
 // Reports a mistake on the command line, in JSON too if that was asked for, and returns false.
 bool usage_error(const Options *options, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// False after a report, if --cold and --batch contradict each other.
+bool options_check_sampling(const Options *options, const SampleOptions *sampling);
 // Leaves `count` as it is for a NULL text.
 bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count);
 bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds);

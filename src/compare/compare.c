@@ -5,6 +5,7 @@
 #include "model/result.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { OLD, NEW, SIDES };
@@ -92,38 +93,66 @@ static Pool *find_pool(const Pairing *pairing, const Time *time) {
     return pool;
 }
 
-// One run's interval knows nothing of what differs from process to process. That of several takes in their spread.
-static Interval combine_intervals(const Interval *intervals, uint32_t count, Arena *arena) {
-    double *medians = ARENA_NEW(arena, double, count);
-    double *lows = ARENA_NEW(arena, double, count);
-    double *highs = ARENA_NEW(arena, double, count);
-    for (uint32_t i = 0; i < count; i++) {
-        medians[i] = intervals[i].median;
-        lows[i] = intervals[i].low;
-        highs[i] = intervals[i].high;
-        if (isnan(medians[i] + lows[i] + highs[i]))
-            return (Interval){NAN, NAN, NAN};
-    }
-    return (Interval){stats_of(arena, medians, count).median, stats_of(arena, lows, count).ci95[0],
-                      stats_of(arena, highs, count).ci95[1]};
+static int compare_reals(const void *left, const void *right) {
+    const double a = *(const double *)left;
+    const double b = *(const double *)right;
+    return (a > b) - (a < b);
 }
 
+// The value of one field of the estimates at that position in their order, from 0 to 1 less than their count; between
+// two, their mean. NAN if one lacks the field.
+static double ranked(const GArray *estimates, size_t offset, double position) {
+    g_autofree double *values = g_new(double, estimates->len);
+    for (uint32_t i = 0; i < estimates->len; i++) {
+        memcpy(&values[i], (const char *)&g_array_index(estimates, Estimate, i) + offset, sizeof *values);
+        if (isnan(values[i]))
+            return NAN;
+    }
+    qsort(values, estimates->len, sizeof *values, compare_reals);
+    return (values[(size_t)floor(position)] + values[(size_t)ceil(position)]) / 2;
+}
+
+static double median_of(const GArray *estimates, size_t offset) {
+    return ranked(estimates, offset, (estimates->len - 1) / 2.0);
+}
+
+// Takes in the spread of the reports, less `cut` of them at each end.
+static Interval pool_interval(const GArray *estimates, size_t offset, uint32_t cut) {
+    return (Interval){median_of(estimates, offset + offsetof(Interval, median)),
+                      ranked(estimates, offset + offsetof(Interval, low), cut),
+                      ranked(estimates, offset + offsetof(Interval, high), estimates->len - 1 - cut)};
+}
+
+static Intervals pool_intervals(const GArray *estimates, size_t offset) {
+    const uint32_t count = estimates->len;
+    return (Intervals){pool_interval(estimates, offset, stats_interval_cut(count)),
+                       pool_interval(estimates, offset, count / 4)};
+}
+
+// Every figure is a median or a rank, so that one odd process cannot move it far.
 static Estimate combine(const GPtrArray *times) {
-    g_autoptr(Arena) arena = arena_new();
-    Interval *own = ARENA_NEW(arena, Interval, times->len);
-    Interval *gpu = ARENA_NEW(arena, Interval, times->len);
-    Estimate all = {times->len, .fastest_launch_us = NAN};
+    g_autoptr(GArray) each = g_array_new(false, false, sizeof(Estimate));
+    Estimate all = {.has_interval = true};
     for (uint32_t i = 0; i < times->len; i++) {
         const Estimate *estimate = &((const Time *)times->pdata[i])->estimate;
-        own[i] = estimate->time;
-        gpu[i] = estimate->gpu;
-        all.p5 += estimate->p5 / times->len;
-        all.p95 += estimate->p95 / times->len;
-        all.launch_us += estimate->launch_us / times->len;
-        all.fastest_launch_us = fmin(all.fastest_launch_us, estimate->fastest_launch_us);
+        all.has_failed |= estimate->has_failed;
+        all.has_interval &= estimate->has_interval;
+        if (estimate->reports)
+            g_array_append_vals(each, estimate, 1);
     }
-    all.time = combine_intervals(own, times->len, arena);
-    all.gpu = combine_intervals(gpu, times->len, arena);
+    all.reports = each->len;
+    if (!all.reports) {
+        all.shown.median = all.gpu.all.median = NAN;
+        return all;
+    }
+    all.shown = pool_interval(each, offsetof(Estimate, shown), stats_interval_cut(each->len));
+    all.time = pool_intervals(each, offsetof(Estimate, time));
+    all.gpu = pool_intervals(each, offsetof(Estimate, gpu));
+    all.min = median_of(each, offsetof(Estimate, min));
+    all.p5 = median_of(each, offsetof(Estimate, p5));
+    all.p95 = median_of(each, offsetof(Estimate, p95));
+    all.launch_us = median_of(each, offsetof(Estimate, launch_us));
+    all.fastest_launch_us = ranked(each, offsetof(Estimate, fastest_launch_us), 0);
     return all;
 }
 
@@ -139,6 +168,19 @@ static void warn_of_setting(const json_t *old, const json_t *new, const char *ke
                       "the %s differ: %s before, %s now", what, before, after);
 }
 
+// A param that only one side has, as after `tune` or `expand`, says nothing about the work.
+static void warn_of_params(const Time *old, const Time *new, Diagnostics *diags) {
+    for (void *at = json_object_iter(old->params); at; at = json_object_iter_next(old->params, at)) {
+        const json_t *value = json_object_get(new->params, json_object_iter_key(at));
+        if (!value || json_equal(value, json_object_iter_value(at)))
+            continue;
+        g_autofree char *before = json_dumps(json_object_iter_value(at), JSON_ENCODE_ANY);
+        g_autofree char *after = json_dumps(value, JSON_ENCODE_ANY);
+        diag_warning(diags, DIAG_COMPARE, NOWHERE, "the params of %s differ: %s is %s before, %s now", new->file,
+                     json_object_iter_key(at), before, after);
+    }
+}
+
 static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *diags) {
     const Time *old = pool->times[OLD]->pdata[0];
     const Time *new = pool->times[NEW]->pdata[0];
@@ -146,6 +188,8 @@ static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *di
     warn_of_setting(old->device, new->device, "driver_version", "drivers", said, diags);
     warn_of_setting(old->timing, new->timing, "batch", "values of --batch", said, diags);
     warn_of_setting(old->timing, new->timing, "cold", "values of --cold", said, diags);
+    warn_of_setting(old->report, new->report, "flags", "flags", said, diags);
+    warn_of_params(old, new, diags);
 }
 
 static void add_differences(Differences *comparison, const Pairing *pairing, Diagnostics *diags) {
@@ -190,8 +234,8 @@ Differences *compare_reports(const CompareOptions *options, Diagnostics *diags) 
     g_array_set_clear_func(comparison->rows, difference_clear);
     g_auto(Side) old;
     g_auto(Side) new;
-    const bool has_old = side_read(&old, options->old_path, options->metric, diags);
-    if (!side_read(&new, options->new_path, options->metric, diags) || !has_old)
+    const bool has_old = side_read(&old, options->old_path, false, options->metric, diags);
+    if (!side_read(&new, options->new_path, true, options->metric, diags) || !has_old)
         return comparison;
     pair_sides(comparison, (const Side[]){old, new}, diags);
     if (comparison->counts[VERDICT_ONLY_OLD] + comparison->counts[VERDICT_ONLY_NEW] == comparison->rows->len)

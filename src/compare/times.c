@@ -3,6 +3,7 @@
 #include "yaml/tree.h"
 
 #include <math.h>
+#include <string.h>
 
 #define HOW_TO_WRITE "write it with 'cugraphrun run FILE --json'"
 
@@ -14,6 +15,7 @@ typedef struct {
     const char *key; // of the time
     Diagnostics *diags;
     Place place; // of the report
+    bool is_new;
 } Reading;
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -26,27 +28,44 @@ static double number_at(const json_t *object, const char *key) {
     return json_is_number(number) ? json_number_value(number) : NAN;
 }
 
+// Too few samples have no interval, and their range stands in.
 static Interval read_interval(json_t *stats) {
-    Interval interval;
-    const bool is_whole =
-        json_unpack(stats, "{sF s[FF!]}", "median", &interval.median, "ci95", &interval.low, &interval.high) == 0;
+    Interval interval = {number_at(stats, "median"), number_at(stats, "min"), number_at(stats, "max")};
+    json_t *given = json_object_get(stats, "ci95");
+    const bool is_whole = json_is_null(given) || json_unpack(given, "[FF!]", &interval.low, &interval.high) == 0;
     return is_whole && interval.median > 0 && interval.low <= interval.high ? interval : (Interval){NAN, NAN, NAN};
+}
+
+// `compare` has its own tests for drift, so it takes back the report's allowance.
+static Intervals read_intervals(json_t *stats) {
+    Interval interval = read_interval(stats);
+    const double drift = fmax(number_at(stats, "drift"), 0);
+    interval.low = fmin(interval.low + drift, interval.median);
+    interval.high = fmax(interval.high - drift, interval.median);
+    return (Intervals){interval, interval};
 }
 
 static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     time.timing = json_object_get(outcome, "timing");
     json_t *stats = json_object_get(time.timing, reading->key);
-    if (!stats || json_is_null(stats))
+    if (!stats || json_is_null(stats)) {
+        if (time.estimate.has_failed)
+            g_array_append_val(reading->side->times, time);
         return true;
+    }
     const json_t *launch = json_object_get(time.timing, "launch_us");
     time.estimate = (Estimate){.reports = 1,
-                               .time = read_interval(stats),
-                               .gpu = read_interval(json_object_get(time.timing, "gpu_us")),
+                               .has_failed = time.estimate.has_failed,
+                               .has_interval = json_is_array(json_object_get(stats, "ci95")),
+                               .shown = read_interval(stats),
+                               .time = read_intervals(stats),
+                               .gpu = read_intervals(json_object_get(time.timing, "gpu_us")),
+                               .min = number_at(stats, "min"),
                                .p5 = number_at(stats, "p5"),
                                .p95 = number_at(stats, "p95"),
                                .launch_us = number_at(launch, "median"),
                                .fastest_launch_us = number_at(launch, "min")};
-    if (isnan(time.estimate.time.median)) {
+    if (isnan(time.estimate.shown.median)) {
         diag_error(reading->diags, DIAG_BAD_VALUE, reading->place,
                    "this report's %s needs a 'median' above 0 and a 'ci95' of [low, high]", reading->key);
         return false;
@@ -55,17 +74,32 @@ static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
     return true;
 }
 
+static const char *first_error(const json_t *report) {
+    const json_t *diagnostics = json_object_get(report, "diagnostics");
+    for (size_t i = 0; i < json_array_size(diagnostics); i++)
+        if (strcmp(text_at(json_array_get(diagnostics, i), "severity"), "error") == 0)
+            return text_at(json_array_get(diagnostics, i), "message");
+    return "";
+}
+
 static bool add_report(const Reading *reading, json_t *report) {
     const json_t *version = json_object_get(report, "version");
-    if (json_number_value(version) != 1 || !json_is_string(json_object_get(report, "file"))) {
+    // A run that its command line stopped has no file.
+    if (json_number_value(version) != 1 ||
+        !(json_is_string(json_object_get(report, "file")) || json_is_null(json_object_get(report, "file")))) {
         diag_help(diag_error(reading->diags, DIAG_BAD_VALUE, reading->place, "this is not a report of version 1"),
                   HOW_TO_WRITE);
         return false;
     }
     json_array_append(reading->side->reports, report);
     Time time = {text_at(report, "file"), json_object_get(report, "params"),
-                 .device = json_object_get(report, "device")};
-    if (json_is_false(json_object_get(report, "ok")))
+                 .device = json_object_get(report, "device"), .report = report};
+    const bool has_failed = json_is_false(json_object_get(report, "ok"));
+    time.estimate.has_failed = has_failed && reading->is_new;
+    if (time.estimate.has_failed)
+        diag_error(reading->diags, DIAG_RUN_FAILED, reading->place, "this run of %s failed%s%s", time.file,
+                   *first_error(report) ? ": " : "", first_error(report));
+    else if (has_failed)
         diag_warning(reading->diags, DIAG_COMPARE, reading->place,
                      "this run of %s failed, so its times may be missing or mean little", time.file);
     bool ok = add_time(reading, report, time);
@@ -108,14 +142,14 @@ static bool add_values(Reading *reading, const char *text, size_t size) {
     return true;
 }
 
-bool side_read(Side *side, const char *path, Metric metric, Diagnostics *diags) {
+bool side_read(Side *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {
     *side = (Side){path, json_array(), g_array_new(false, false, sizeof(Time))};
     g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
     if (!bytes)
         return false;
     // Without its text: a report's one line is too long to show.
     const uint16_t source = diag_add_source(diags, path, NULL);
-    Reading reading = {side, METRIC_WORDS[metric].aliases, diags, {1, 1, source}};
+    Reading reading = {side, METRIC_WORDS[metric].aliases, diags, {1, 1, source}, is_new};
     if (!add_values(&reading, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)))
         return false;
     if (!side->times->len)

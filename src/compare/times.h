@@ -9,9 +9,10 @@ typedef struct {
     json_t *params;
     const char *update;
     uint32_t namesakes; // earlier updates of the report that have this name
+    const json_t *report;
     const json_t *device;
     const json_t *timing;
-    Estimate estimate;
+    Estimate estimate; // of no report, if a new run failed before it had this time
 } Time;
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 } Side;
 
 // The file may hold reports one after another, or lists of them. False after an error.
-bool side_read(Side *side, const char *path, Metric metric, Diagnostics *diags);
+bool side_read(Side *side, const char *path, bool is_new, Metric metric, Diagnostics *diags);
 void side_clear(Side *side);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)

@@ -1,15 +1,22 @@
+// Each entry is one file, named after its key: the SHA-256 of the key and the contents, then the contents.
 #include "cache.h"
 
 #include "files.h"
 
+#include "base/output.h"
+
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-// An entry is the SHA-256 of its key and contents, then the contents.
 enum { DIGEST_BYTES = 32 };
 
+// Every entry counts as at least the second figure, which also bounds their number.
+enum { MOST_BYTES = 256 << 20, LEAST_ENTRY_BYTES = 64 << 10 };
+
 // Raise it when what an entry holds changes.
-#define CACHE_FORMAT "1"
+#define CACHE_FORMAT "2"
 
 GChecksum *cache_key_new(const char *kind) {
     GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);
@@ -42,7 +49,7 @@ static void compute_digest(GChecksum *key, GBytes *contents, uint8_t digest[DIGE
     g_checksum_get_digest(checksum, digest, &length);
 }
 
-GBytes *cache_load(GChecksum *key) {
+GVariant *cache_load(GChecksum *key, const char *type) {
     g_autofree char *path = entry_path(key);
     g_autoptr(GBytes) entry = file_read(path, NULL);
     if (!entry || g_bytes_get_size(entry) <= DIGEST_BYTES)
@@ -50,16 +57,59 @@ GBytes *cache_load(GChecksum *key) {
     g_autoptr(GBytes) contents = g_bytes_new_from_bytes(entry, DIGEST_BYTES, g_bytes_get_size(entry) - DIGEST_BYTES);
     uint8_t digest[DIGEST_BYTES];
     compute_digest(key, contents, digest);
-    return memcmp(digest, g_bytes_get_data(entry, NULL), DIGEST_BYTES) == 0 ? g_steal_pointer(&contents) : NULL;
+    if (memcmp(digest, g_bytes_get_data(entry, NULL), DIGEST_BYTES) != 0)
+        return NULL;
+    // The file's time says when it was last used.
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(type), contents, false));
 }
 
-void cache_store(GChecksum *key, GBytes *contents) {
+typedef struct {
+    const char *path;
+    int64_t used_ns;
+    int64_t bytes;
+} CacheFile;
+
+static int latest_first(gconstpointer left, gconstpointer right) {
+    const int64_t a = ((const CacheFile *)left)->used_ns;
+    const int64_t b = ((const CacheFile *)right)->used_ns;
+    return (a < b) - (a > b);
+}
+
+// Removes the entries that have gone unused for longest, until the rest fit.
+static void evict(const char *folder) {
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    g_autoptr(GStringChunk) paths = g_string_chunk_new(PATH_MAX);
+    g_autoptr(GArray) files = g_array_new(false, false, sizeof(CacheFile));
+    for (const char *name; names && (name = g_dir_read_name(names));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat status;
+        if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        const CacheFile file = {g_string_chunk_insert(paths, path),
+                                status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec,
+                                MAX(status.st_size, LEAST_ENTRY_BYTES)};
+        g_array_append_val(files, file);
+    }
+    g_array_sort(files, latest_first);
+    int64_t kept = 0;
+    for (uint32_t i = 0; i < files->len; i++) {
+        const CacheFile *file = &g_array_index(files, CacheFile, i);
+        if (kept + file->bytes > MOST_BYTES)
+            unlink(file->path);
+        else
+            kept += file->bytes;
+    }
+}
+
+void cache_store(GChecksum *key, GVariant *value) {
+    g_autoptr(GVariant) owned = g_variant_ref_sink(value);
+    g_autoptr(GBytes) contents = g_variant_get_data_as_bytes(owned);
     g_autofree char *path = entry_path(key);
-    g_autofree char *directory = g_path_get_dirname(path);
+    g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GByteArray) entry = g_byte_array_set_size(g_byte_array_new(), DIGEST_BYTES);
     compute_digest(key, contents, entry->data);
     g_byte_array_append(entry, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
-    if (g_mkdir_with_parents(directory, 0700) == 0)
-        g_file_set_contents_full(path, (const char *)entry->data, entry->len, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
-                                 NULL);
+    if (g_mkdir_with_parents(folder, 0700) == 0 && output_write(path, entry->data, entry->len, NOWHERE, NULL))
+        evict(folder);
 }

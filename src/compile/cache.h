@@ -10,6 +10,7 @@ void cache_key_add(GChecksum *key, const char *text);
 // Adds what changes when the file is replaced, for files too large to read each time.
 void cache_key_add_stamp(GChecksum *key, const char *path);
 
-// NULL for a miss. Both close the key to additions.
-GBytes *cache_load(GChecksum *key);
-void cache_store(GChecksum *key, GBytes *contents);
+// The entry as a value of that GVariant type, or NULL for a miss. Both functions close the key to additions.
+GVariant *cache_load(GChecksum *key, const char *type);
+// Takes over a floating value, and keeps the cache within its size.
+void cache_store(GChecksum *key, GVariant *value);

@@ -22,6 +22,7 @@ static void module_free(gpointer data) {
     g_bytes_unref(module->contents);
     g_hash_table_unref(module->kernels);
     g_ptr_array_unref(module->options);
+    g_ptr_array_unref(module->headers);
     g_free(module->source_path);
     g_free(module);
 }
@@ -96,6 +97,7 @@ Module *compiler_module(Compiler *compiler, const ModuleSpec *spec) {
         .spec = copy_spec(spec, compiler->arena),
         .source_path = spec->path ? g_strdup(spec->path) : g_build_filename(directory_of(spec), "<inline>", NULL),
         .kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .headers = g_ptr_array_new_with_free_func(g_free),
         .inventory = inventory_new(),
         .library_file = -1,
     };
@@ -201,8 +203,22 @@ bool module_failed(const Module *module) {
     return module->has_failed;
 }
 
-bool module_is_opaque(const Module *module) {
-    return module->inventory->is_opaque;
+void compiler_list_headers(const Compiler *compiler, bool may_run_preprocessor, GPtrArray *paths) {
+    for (uint32_t i = 0; i < compiler->modules->len; i++) {
+        const Module *module = compiler->modules->pdata[i];
+        for (uint32_t k = 0; k < module->headers->len; k++)
+            g_ptr_array_add(paths, g_strdup(module->headers->pdata[k]));
+        if (module->spec.kind == MODULE_C && !module->has_failed && may_run_preprocessor)
+            host_list_inputs(module, paths);
+    }
+}
+
+bool module_is_guessing(const Module *module, const char *name) {
+    return module->inventory->is_opaque || (module->scan && !module->functions && !scan_has(module->scan, name));
+}
+
+const GPtrArray *module_variables(const Module *module) {
+    return module->inventory->own_variables;
 }
 
 const KernelInfo *module_kernel(const Module *module, const char *name, const char **why) {

@@ -63,7 +63,9 @@ static void read_symbols(Cubin *cubin) {
             routine->is_defined |= symbol.st_shndx != SHN_UNDEF;
             routine->is_kernel |= routine->is_defined && (symbol.st_other & STO_CUDA_ENTRY);
         } else if (is_variable(cubin, &symbol)) {
-            inventory_add_variable(cubin->inventory, name, symbol.st_size);
+            const Elf64_Shdr section = elf_section(&cubin->file, symbol.st_shndx);
+            inventory_add_variable(cubin->inventory, name, symbol.st_size,
+                                   g_str_has_prefix(elf_section_name(&cubin->file, &section), ".nv.constant"));
         }
     }
     for (size_t i = 0; i < cubin->file.section_count; i++) {

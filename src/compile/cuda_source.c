@@ -11,13 +11,17 @@
 
 #include <string.h>
 
-// The toolkit's paths and their stamp, the answers to the questions, and the image.
-#define ENTRY_TYPE "(aaysa(ayayay)ay)"
+// The cache has two entries for a module. The first is found by the source and its options, and lists what the last
+// compile read: the toolkit's library and folders, the user's headers, and the toolkit's headers.
+#define MANIFEST_TYPE "(aayaayaay)"
+// The second is found by the state of all those files too. It has the answers to the questions, the image and the PTX.
+#define CODE_TYPE "(a(ayayay)ayay)"
 
 struct CudaJob {
     Module *module;
     const char *arch;
     Scan *scan;
+    GChecksum *key; // of the code
     GArray *questions;
     ProgramResult result;
 };
@@ -48,29 +52,29 @@ static bool is_expression(const char *name) {
 }
 
 static bool has_enums(const Scan *scan) {
-    return g_hash_table_contains(scan->names, "enum");
+    return scan_has(scan, "enum");
 }
 
-static void add_question(CudaJob *job, const char *name) {
-    const Scan *scan = job->scan;
+// Returns whether the compiler must be asked more than it has been.
+static bool weigh_question(Question *question, const Scan *scan, bool has_unread_headers) {
+    const char *name = question->name;
     g_autofree char *identifier = name_identifier(name);
     const bool is_template = strchr(name, '<') != NULL;
     const bool looks_declared = g_hash_table_contains(scan->kernels, identifier);
-    const bool is_in_toolkit = g_str_has_prefix(name, "cub::") && g_hash_table_contains(scan->names, "cub");
-    const bool needs_probe = is_template || scan->has_c_linkage || has_enums(scan);
-    const bool may_matter = looks_declared || (needs_probe && (is_in_toolkit || scan_may_declare(scan, identifier)));
-    if (may_matter && is_expression(name)) {
-        const Question question = {name, .is_asked = looks_declared || is_template, .needs_probe = needs_probe};
-        g_array_append_val(job->questions, question);
-    }
+    const bool may_be_declared = scan_has(scan, identifier) || scan->pastes_names || has_unread_headers ||
+                                 (g_str_has_prefix(name, "cub::") && scan_has(scan, "cub"));
+    const Question before = *question;
+    question->needs_probe = is_template || scan->has_c_linkage || has_enums(scan) || has_unread_headers;
+    question->is_relevant = looks_declared || (question->needs_probe && may_be_declared);
+    question->is_asked |= question->is_relevant && !question->is_refused && (looks_declared || is_template);
+    return question->is_asked && (!before.is_asked || (question->needs_probe && !before.needs_probe));
 }
 
-static void add_questions(CudaJob *job, GChecksum *key) {
+static void add_questions(CudaJob *job) {
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(job->module->kernels), (GCompareFunc)g_strcmp0);
     for (const GList *link = names; link; link = link->next)
-        add_question(job, link->data);
-    for (uint32_t i = 0; i < job->questions->len; i++)
-        cache_key_add(key, g_array_index(job->questions, Question, i).name);
+        if (is_expression(link->data))
+            g_array_append_val(job->questions, (Question){link->data});
 }
 
 // Asks for the kernels that need a probe, and that a macro hid from the scan. Returns whether there are any.
@@ -83,69 +87,15 @@ static bool ask_for_missed_kernels(CudaJob *job) {
         g_autofree char *identifier = name_identifier(question->name);
         const Routine *routine = g_hash_table_lookup(inventory->routines, identifier);
         const bool may_take_enum = has_enums(job->scan) && inventory_kernel(inventory, question->name, NULL);
-        if (!question->is_asked && !question->is_refused && ((routine && routine->is_kernel) || may_take_enum))
+        if (question->is_relevant && !question->is_asked && !question->is_refused &&
+            ((routine && routine->is_kernel) || may_take_enum))
             has_missed = question->is_asked = true;
     }
     return has_missed;
 }
 
-static void compile(CudaJob *job) {
-    // Each round but the last settles at least one question.
-    do {
-        g_clear_pointer(&job->result.image, g_bytes_unref);
-        job->result = program_compile(job->module, job->scan, job->arch, job->questions);
-    } while (job->result.image ? ask_for_missed_kernels(job) : !job->result.errors);
-}
-
-static char *stamp_of(const char *const *paths, size_t count) {
-    g_autoptr(GChecksum) stamp = cache_key_new("toolkit");
-    for (size_t i = 0; i < count; i++)
-        cache_key_add_stamp(stamp, paths[i]);
-    return g_strdup(g_checksum_get_string(stamp));
-}
-
 static const char *or_empty(const char *text) {
     return text ? text : "";
-}
-
-static void store(const CudaJob *job, GChecksum *key) {
-    const GPtrArray *toolkit_paths = toolkit_open()->paths;
-    const char *const *paths = (const char *const *)toolkit_paths->pdata;
-    g_autofree char *stamp = stamp_of(paths, toolkit_paths->len);
-    GVariantBuilder answers;
-    g_variant_builder_init(&answers, G_VARIANT_TYPE("a(ayayay)"));
-    for (uint32_t i = 0; i < job->questions->len; i++) {
-        const Question *question = &g_array_index(job->questions, Question, i);
-        g_variant_builder_add(&answers, "(^ay^ay^ay)", or_empty(question->symbol), or_empty(question->probe),
-                              or_empty(question->why));
-    }
-    g_autoptr(GVariant) entry = g_variant_ref_sink(
-        g_variant_new("(@aaysa(ayayay)@ay)", g_variant_new_bytestring_array(paths, toolkit_paths->len), stamp, &answers,
-                      g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, job->result.image, true)));
-    g_autoptr(GBytes) bytes = g_variant_get_data_as_bytes(entry);
-    cache_store(key, bytes);
-}
-
-static bool load(CudaJob *job, GChecksum *key) {
-    g_autoptr(GBytes) bytes = cache_load(key);
-    if (!bytes)
-        return false;
-    g_autoptr(GVariant) entry = g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ENTRY_TYPE), bytes, false));
-    g_auto(GStrv) paths = NULL;
-    const char *stamp = NULL;
-    g_autoptr(GVariant) answers = NULL;
-    g_autoptr(GVariant) image = NULL;
-    g_variant_get(entry, "(^aay&s@a(ayayay)@ay)", &paths, &stamp, &answers, &image);
-    g_autofree char *current = stamp_of((const char *const *)paths, g_strv_length(paths));
-    if (strcmp(stamp, current) != 0 || g_variant_n_children(answers) != job->questions->len)
-        return false;
-    for (uint32_t i = 0; i < job->questions->len; i++) {
-        Question *question = &g_array_index(job->questions, Question, i);
-        g_variant_get_child(answers, i, "(^ay^ay^ay)", &question->symbol, &question->probe, &question->why);
-    }
-    // A copy, so that the driver gets it aligned.
-    job->result.image = g_bytes_new(g_variant_get_data(image), g_variant_get_size(image));
-    return true;
 }
 
 static const char *target_of(const CudaJob *job) {
@@ -153,18 +103,132 @@ static const char *target_of(const CudaJob *job) {
     return own ? own : job->arch;
 }
 
-void cuda_job_run(CudaJob *job) {
-    job->scan = scan_module(job->module);
-    g_autoptr(GChecksum) key = cache_key_new("cuda");
-    cache_key_add(key, job->scan->digest);
+static GChecksum *source_key(const CudaJob *job, const char *kind) {
+    const Module *module = job->module;
+    GChecksum *key = cache_key_new(kind);
+    cache_key_add(key, module->source_path);
+    cache_key_add(key, g_bytes_get_data(module->contents, NULL));
     cache_key_add(key, target_of(job));
+    for (uint32_t i = 0; i < module->options->len; i++)
+        cache_key_add(key, module->options->pdata[i]);
     toolkit_add_to_key(key);
-    add_questions(job, key);
-    if (load(job, key) || toolkit_open()->error)
+    return key;
+}
+
+// Reads the source and its headers, which may be NULL, and works out from them the questions and the key of the code.
+// Returns whether the compiler must be asked more than it has been.
+static bool read_sources(CudaJob *job, const Includes *includes, const GPtrArray *toolkit_paths) {
+    const Module *module = job->module;
+    g_clear_pointer(&job->key, g_checksum_free);
+    scan_free(job->scan);
+    job->key = source_key(job, "code");
+    job->scan = scan_new();
+    scan_add(job->scan, g_bytes_get_data(module->contents, NULL), g_bytes_get_size(module->contents));
+    scan_add_definitions(job->scan, module->options);
+    if (includes)
+        includes_read(includes, module, job->key, job->scan);
+    for (uint32_t i = 0; i < toolkit_paths->len; i++)
+        cache_key_add_stamp(job->key, toolkit_paths->pdata[i]);
+
+    const bool has_unread_headers =
+        !includes && (job->scan->includes_by_quotes || options_name_headers(module->options));
+    bool has_more = false;
+    for (uint32_t i = 0; i < job->questions->len; i++) {
+        Question *question = &g_array_index(job->questions, Question, i);
+        has_more |= weigh_question(question, job->scan, has_unread_headers);
+        if (question->is_relevant)
+            cache_key_add(job->key, question->name);
+    }
+    return has_more;
+}
+
+static GVariant *paths_to_variant(const GPtrArray *paths) {
+    return g_variant_new_bytestring_array((const char *const *)paths->pdata, paths->len);
+}
+
+static void paths_from_variant(GVariant *manifest, size_t index, GPtrArray *paths) {
+    GVariantIter *iterator = NULL;
+    g_variant_get_child(manifest, index, "aay", &iterator);
+    for (char *path; g_variant_iter_next(iterator, "^ay", &path);)
+        g_ptr_array_add(paths, path);
+    g_variant_iter_free(iterator);
+}
+
+// A copy, so that the driver gets it aligned.
+static GBytes *bytes_from_variant(GVariant *code, size_t index) {
+    g_autoptr(GVariant) bytes = g_variant_get_child_value(code, index);
+    return g_bytes_new(g_variant_get_data(bytes), g_variant_get_size(bytes));
+}
+
+static void store(const CudaJob *job) {
+    const ProgramResult *result = &job->result;
+    GVariantBuilder answers;
+    g_variant_builder_init(&answers, G_VARIANT_TYPE("a(ayayay)"));
+    for (uint32_t i = 0; i < job->questions->len; i++) {
+        const Question *question = &g_array_index(job->questions, Question, i);
+        if (question->is_relevant)
+            g_variant_builder_add(&answers, "(^ay^ay^ay)", or_empty(question->symbol), or_empty(question->probe),
+                                  or_empty(question->why));
+    }
+    cache_store(job->key, g_variant_new("(a(ayayay)@ay@ay)", &answers,
+                                        g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, result->image, true),
+                                        g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, result->ptx, true)));
+    g_autoptr(GChecksum) key = source_key(job, "manifest");
+    cache_store(key,
+                g_variant_new("(@aay@aay@aay)", paths_to_variant(toolkit_open()->paths),
+                              paths_to_variant(result->includes->own), paths_to_variant(result->includes->toolkit)));
+}
+
+// After a miss the job still has its questions, by the headers of the last compile if there was one.
+static bool load(CudaJob *job) {
+    g_autoptr(GChecksum) key = source_key(job, "manifest");
+    g_autoptr(GVariant) manifest = cache_load(key, MANIFEST_TYPE);
+    g_autoptr(GPtrArray) toolkit_paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Includes) includes = manifest ? includes_new() : NULL;
+    if (manifest) {
+        paths_from_variant(manifest, 0, toolkit_paths);
+        paths_from_variant(manifest, 1, includes->own);
+        paths_from_variant(manifest, 2, includes->toolkit);
+    }
+    read_sources(job, includes, toolkit_paths);
+    g_autoptr(GVariant) code = manifest ? cache_load(job->key, CODE_TYPE) : NULL;
+    if (!code)
+        return false;
+
+    g_autoptr(GVariant) answers = g_variant_get_child_value(code, 0);
+    for (uint32_t i = 0, next = 0; i < job->questions->len; i++) {
+        Question *question = &g_array_index(job->questions, Question, i);
+        if (question->is_relevant)
+            g_variant_get_child(answers, next++, "(^ay^ay^ay)", &question->symbol, &question->probe, &question->why);
+    }
+    job->result = (ProgramResult){bytes_from_variant(code, 1), bytes_from_variant(code, 2), g_steal_pointer(&includes)};
+    return true;
+}
+
+// With these the code depends on more than the files that were read: on files that are absent, or on the time.
+static bool has_unlisted_inputs(const Scan *scan) {
+    static const char *const NAMES[] = {"__has_include", "__has_include_next", "__DATE__", "__TIME__", "__TIMESTAMP__"};
+    bool has = g_getenv("NVRTC_APPEND_FLAGS");
+    for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++)
+        has |= scan_has(scan, NAMES[i]);
+    return has;
+}
+
+void cuda_job_run(CudaJob *job) {
+    add_questions(job);
+    if (load(job) || toolkit_open()->error)
         return;
-    compile(job);
-    if (job->result.image && scan_is_current(job->scan, job->module))
-        store(job, key);
+    struct timespec start;
+    clock_gettime(CLOCK_REALTIME, &start);
+    ProgramResult *result = &job->result;
+    do {
+        program_result_clear(result);
+        *result = program_compile(job->module, job->arch, job->questions);
+    } while (result->image &&
+             (read_sources(job, result->includes, toolkit_open()->paths) || ask_for_missed_kernels(job)));
+    // A header that was saved during the compile may not be the one that the key stands for.
+    if (result->includes && !has_unlisted_inputs(job->scan) && includes_are_older(result->includes, start))
+        store(job);
 }
 
 static void report_target(const CudaJob *job, Diagnostics *diags) {
@@ -212,10 +276,16 @@ static bool adopt_image(const CudaJob *job, Diagnostics *diags) {
                   "options such as -dlto stop it before it makes any");
         return false;
     }
+    inventory_add_ptx(module->inventory, job->result.ptx);
+    for (uint32_t i = 0; job->result.includes && i < job->result.includes->own->len; i++)
+        g_ptr_array_add(module->headers, g_strdup(job->result.includes->own->pdata[i]));
+    for (uint32_t i = 0; job->result.includes && i < job->result.includes->toolkit->len; i++)
+        g_ptr_array_add(module->headers, g_strdup(job->result.includes->toolkit->pdata[i]));
     for (uint32_t i = 0; i < job->questions->len; i++) {
         const Question *question = &g_array_index(job->questions, Question, i);
-        inventory_learn(module->inventory, question->name, or_empty(question->symbol), or_empty(question->probe),
-                        or_empty(question->why));
+        if (question->is_relevant)
+            inventory_learn(module->inventory, question->name, or_empty(question->symbol), or_empty(question->probe),
+                            or_empty(question->why));
     }
     return true;
 }
@@ -224,8 +294,8 @@ void cuda_job_finish(CudaJob *job, Diagnostics *diags) {
     job->module->has_failed = !job->result.image || !adopt_image(job, diags);
     if (!job->result.image)
         report_failure(job, diags);
-    g_bytes_unref(job->result.image);
-    g_clear_pointer(&job->result.errors, g_ptr_array_unref);
+    program_result_clear(&job->result);
+    g_checksum_free(job->key);
     g_array_unref(job->questions);
     scan_free(job->scan);
     g_free(job);

@@ -1,15 +1,16 @@
-// Modules of host functions: shared objects, and C source that becomes one.
-#include "cache.h"
+// Modules of host functions: shared objects, and C source that becomes one. That is compiled by every run and never
+// cached, since nothing lists all that a C compiler, its wrapper and its linker read.
 #include "elf_file.h"
 #include "files.h"
 #include "log.h"
 #include "module.h"
+#include "options.h"
 
 #include "base/output.h"
+#include "base/temporary.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -39,7 +40,9 @@ static bool read_functions(Module *module, GBytes *object, Diagnostics *diags) {
 bool host_check(Module *module, Diagnostics *diags) {
     if (module->spec.kind == MODULE_SHARED_OBJECT)
         return read_functions(module, module->contents, diags);
-    module->scan = scan_module(module);
+    module->scan = scan_new();
+    scan_add(module->scan, g_bytes_get_data(module->contents, NULL), g_bytes_get_size(module->contents));
+    scan_add_definitions(module->scan, module->options);
     return true;
 }
 
@@ -94,76 +97,94 @@ static bool run_compiler(const Module *module, GStrv compiler, const char *sourc
     return false;
 }
 
-static GBytes *compile_in(const char *folder, const Module *module, GStrv compiler, Diagnostics *diags) {
-    const ModuleSpec *spec = &module->spec;
-    g_autofree char *output = g_canonicalize_filename("module.so", folder);
-    g_autofree char *source =
-        spec->path ? g_canonicalize_filename(spec->path, NULL) : g_canonicalize_filename("module.c", folder);
-    GBytes *object = NULL;
-    if ((spec->path || output_write(source, spec->source, strlen(spec->source), spec->place, diags)) &&
-        run_compiler(module, compiler, source, output, diags)) {
-        object = file_read(output, NULL);
-        if (!object)
-            diag_error(diags, DIAG_COMPILE, spec->place, "the C compiler made nothing of module '%s'", spec->name);
+// The files of one run of the C compiler.
+typedef struct {
+    Temporary *folder;
+    Temporary *inline_source;
+    Temporary *output;
+    char *source;
+} Workspace;
+
+static bool workspace_open(Workspace *workspace, const ModuleSpec *spec, Diagnostics *diags) {
+    Temporary *folder = temporary_folder();
+    if (!folder) {
+        diag_error(diags, DIAG_OUTPUT, spec->place, "cannot build module '%s' in %s: %s", spec->name, g_get_tmp_dir(),
+                   g_strerror(errno));
+        return false;
     }
-    return object;
+    *workspace = (Workspace){folder, temporary_in(folder, "module.c"), temporary_in(folder, "module.so")};
+    workspace->source =
+        g_canonicalize_filename(spec->path ? spec->path : temporary_path(workspace->inline_source), NULL);
+    return spec->path || output_write(workspace->source, spec->source, strlen(spec->source), spec->place, diags);
 }
 
-// Options such as -MD leave more there than was asked for.
-static void remove_folder(const char *folder) {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_unlink(path);
-    }
-    g_rmdir(folder);
+static void workspace_clear(Workspace *workspace) {
+    temporary_free(workspace->inline_source);
+    temporary_free(workspace->output);
+    temporary_free(workspace->folder);
+    g_free(workspace->source);
 }
 
-static GBytes *compile(const Module *module, GStrv compiler, Diagnostics *diags) {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *made = g_dir_make_tmp("cugraphrun-XXXXXX", &error);
-    if (!made) {
-        diag_error(diags, DIAG_OUTPUT, module->spec.place, "cannot build module '%s': %s", module->spec.name,
-                   error->message);
-        return NULL;
-    }
-    g_autofree char *folder = g_canonicalize_filename(made, NULL);
-    GBytes *object = compile_in(folder, module, compiler, diags);
-    remove_folder(folder);
-    return object;
-}
-
-// The key does not cover what more sources, objects or libraries in the options hold. Nor does it cover the CPU that
-// -march=native means, and machines may share a home folder.
-static bool has_other_inputs(const Module *module, GStrv compiler) {
-    for (char **word = compiler; *word; word++) {
-        if (g_str_has_suffix(*word, "=native"))
-            return true;
-    }
-    for (uint32_t i = 0; i < module->options->len; i++) {
-        const char *option = module->options->pdata[i];
-        if (option[0] != '-' || g_str_has_prefix(option, "-L") || g_str_has_prefix(option, "-Wl,") ||
-            g_str_has_suffix(option, "=native"))
-            return true;
-    }
-    return false;
-}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workspace, workspace_clear)
 
 static GBytes *build(const Module *module, Diagnostics *diags) {
+    const ModuleSpec *spec = &module->spec;
     g_auto(GStrv) compiler = find_compiler(module, diags);
-    if (!compiler)
+    g_auto(Workspace) workspace = {0};
+    if (!compiler || !workspace_open(&workspace, spec, diags) ||
+        !run_compiler(module, compiler, workspace.source, temporary_path(workspace.output), diags))
         return NULL;
-    g_autoptr(GChecksum) key = cache_key_new("c");
-    cache_key_add(key, module->scan->digest);
-    cache_key_add(key, g_getenv("CC"));
-    cache_key_add_stamp(key, compiler[0]);
-    GBytes *object = cache_load(key);
-    if (object)
-        return object;
-    object = compile(module, compiler, diags);
-    if (object && scan_is_current(module->scan, module) && !has_other_inputs(module, compiler))
-        cache_store(key, object);
+    GBytes *object = file_read(temporary_path(workspace.output), NULL);
+    if (!object)
+        diag_error(diags, DIAG_COMPILE, spec->place, "the C compiler made nothing of module '%s'", spec->name);
     return object;
+}
+
+// Only options that steer the preprocessor are passed on, since others can make the compiler run a program.
+static void add_preprocessor_options(GPtrArray *command, const ModuleSpec *spec, GPtrArray *paths) {
+    static const char WITH_VALUE[] = "^(-[IDU]|-i(nclude|macros|quote|system|dirafter)|--(include|imacros))";
+    for (const char *const *word = spec->options; *word; word++) {
+        if (g_regex_match_simple(WITH_VALUE, *word, G_REGEX_RAW, 0)) {
+            g_autofree char *alone = g_strconcat(WITH_VALUE, "$", NULL);
+            const bool takes_next = g_regex_match_simple(alone, *word, G_REGEX_RAW, 0);
+            if (!takes_next && !strchr(*word, '@'))
+                g_ptr_array_add(command, (char *)*word);
+            else if (takes_next && word[1] && word[1][0] != '@')
+                add_words(command, (const char *const[]){word[0], word[1], NULL});
+            word += takes_next && word[1];
+        } else if (**word != '-' && **word != '@') {
+            // Another source, an object or a library.
+            g_ptr_array_add(paths, file_path_from(spec->directory, *word));
+            if (g_str_has_suffix(*word, ".c"))
+                g_ptr_array_add(command, (char *)*word);
+        }
+    }
+}
+
+void host_list_inputs(const Module *module, GPtrArray *paths) {
+    const ModuleSpec *spec = &module->spec;
+    g_auto(GStrv) compiler = find_compiler(module, NULL);
+    g_auto(Workspace) workspace = {0};
+    if (!compiler || !workspace_open(&workspace, spec, NULL))
+        return;
+    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    add_words(command, (const char *const *)compiler);
+    add_words(command, (const char *const[]){"-E", "-O2", "-iquote", ".", "-x", "c", workspace.source, NULL});
+    add_preprocessor_options(command, spec, paths);
+    g_ptr_array_add(command, NULL);
+
+    // The output has a line marker for each file that is entered, with its path as a C string.
+    g_autofree char *text = NULL;
+    g_spawn_sync(spec->directory, (char **)command->pdata, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &text, NULL,
+                 NULL, NULL);
+    g_autoptr(GRegex) marker = g_regex_new("^# \\d+ \"(.*)\" 1", G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(marker, text ? text : "", 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *quoted = g_match_info_fetch(match, 1);
+        g_autofree char *path = g_strcompress(quoted);
+        g_ptr_array_add(paths, file_path_from(spec->directory, path));
+    }
 }
 
 static char *descriptor_path(int descriptor) {
@@ -217,7 +238,9 @@ void host_close(Module *module) {
 bool module_has_host_function(const Module *module, const char *name) {
     if (module->functions)
         return g_hash_table_contains(module->functions, name);
-    return module->scan && scan_may_declare(module->scan, name);
+    const Scan *scan = module->scan;
+    return scan && (scan_has(scan, name) || scan->pastes_names || scan->includes_by_quotes ||
+                    options_name_headers(module->options));
 }
 
 HostFunction *module_host_function(const Module *module, const char *name) {

@@ -22,6 +22,7 @@ Inventory *inventory_new(void) {
     inventory->arena = arena_new();
     inventory->routines = g_hash_table_new(g_str_hash, g_str_equal);
     inventory->variables = g_hash_table_new(g_str_hash, g_str_equal);
+    inventory->own_variables = g_ptr_array_new();
     inventory->kernel_answers = g_hash_table_new(g_str_hash, g_str_equal);
     inventory->variable_answers = g_hash_table_new(g_str_hash, g_str_equal);
     return inventory;
@@ -32,6 +33,9 @@ void inventory_free(Inventory *inventory) {
         return;
     g_hash_table_unref(inventory->routines);
     g_hash_table_unref(inventory->variables);
+    g_ptr_array_unref(inventory->own_variables);
+    inventory_free(inventory->of_ptx);
+    g_bytes_unref(inventory->ptx);
     g_hash_table_unref(inventory->kernel_answers);
     g_hash_table_unref(inventory->variable_answers);
     arena_free(inventory->arena);
@@ -58,8 +62,10 @@ void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArr
 }
 
 void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) {
-    if (caller && callee)
-        callee->callers = arena_copy(inventory->arena, &(Call){caller, callee->callers}, sizeof(Call));
+    if (!caller || !callee)
+        return;
+    callee->callers = arena_copy(inventory->arena, &(Call){caller, callee->callers}, sizeof(Call));
+    caller->callees = arena_copy(inventory->arena, &(GSList){callee, caller->callees}, sizeof(GSList));
 }
 
 static VariableInfo *new_variable(Inventory *inventory, const char *symbol, uint64_t size) {
@@ -67,9 +73,22 @@ static VariableInfo *new_variable(Inventory *inventory, const char *symbol, uint
     return arena_copy(inventory->arena, &variable, sizeof variable);
 }
 
-void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size) {
+// Not string literals, the tables of the math library, or the empty objects of the toolkit's C++ headers.
+static bool is_own_variable(const char *symbol) {
+    return !g_regex_match_simple("^([$.]|__(cudart_|unnamed_|const_?\\$|nv_|CNPRT)|_ZT[VIS])|4cuda3std|6thrust", symbol,
+                                 G_REGEX_RAW, 0);
+}
+
+void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size, bool is_constant) {
     VariableInfo *variable = new_variable(inventory, symbol, size);
-    g_hash_table_insert(inventory->variables, (char *)variable->symbol, variable);
+    variable->is_constant = is_constant;
+    if (g_hash_table_insert(inventory->variables, (char *)variable->symbol, variable) && size &&
+        is_own_variable(symbol))
+        g_ptr_array_add(inventory->own_variables, variable);
+}
+
+void inventory_add_ptx(Inventory *inventory, GBytes *ptx) {
+    inventory->ptx = g_bytes_get_size(ptx) ? g_bytes_ref(ptx) : NULL;
 }
 
 static void mark_callers(Routine *external) {
@@ -138,6 +157,8 @@ static const KernelInfo *typed_kernel(Inventory *inventory, const char *symbol, 
         return NULL;
     if (*probe || !routine->is_typed)
         signature_read(*probe ? probe : symbol, routine->parameters, routine->info.parameter_count, inventory->arena);
+    if (!routine->is_typed)
+        inventory_find_effects(inventory, routine);
     routine->is_typed = true;
     return &routine->info;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "token.h"
+
 #include "compile/compile.h"
 
 typedef struct Call Call;
@@ -14,13 +16,19 @@ typedef struct {
     bool is_defined;
     bool is_typed;
     const Call *callers;
+    GSList *callees; // Routine
+    Token body;      // in PTX, from the opening brace to the closing one
 } Routine;
 
-typedef struct {
+typedef struct Inventory {
     Arena *arena;
     bool is_opaque;
-    GHashTable *routines;  // by symbol
-    GHashTable *variables; // by symbol
+    GHashTable *routines;     // by symbol
+    GHashTable *variables;    // by symbol
+    GPtrArray *own_variables; // VariableInfo: those that the source declares
+    bool is_ptx;
+    GBytes *ptx;              // that a cubin was made from, or NULL
+    struct Inventory *of_ptx; // once it is needed
     GHashTable *kernel_answers;
     GHashTable *variable_answers;
 } Inventory;
@@ -38,9 +46,14 @@ const char *ptx_read(Inventory *inventory, const char *text, size_t size);
 Routine *inventory_routine(Inventory *inventory, const char *symbol);
 void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArray *sizes);
 void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee);
-void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size);
+void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size, bool is_constant);
 // Works out what each kernel calls through others.
 void inventory_follow_calls(Inventory *inventory);
+
+// Keeps the PTX that the image was compiled from, which tells more of what its kernels do.
+void inventory_add_ptx(Inventory *inventory, GBytes *ptx);
+// Sets a kernel's `grid_wait` and `uses`.
+void inventory_find_effects(Inventory *inventory, Routine *kernel);
 
 // Records what the compiler said of a name: its symbol and its probe's, or why it has none. Any may be "".
 void inventory_learn(Inventory *inventory, const char *name, const char *symbol, const char *probe, const char *why);

@@ -13,6 +13,7 @@ struct Module {
     GPtrArray *options;  // normalized
     GHashTable *kernels; // the names wanted
 
+    GPtrArray *headers; // the paths of those that CUDA source includes
     GBytes *image;
     Inventory *inventory;
 
@@ -33,3 +34,5 @@ void cuda_job_finish(CudaJob *job, Diagnostics *diags);
 bool host_check(Module *module, Diagnostics *diags);
 bool host_open(Module *module, Diagnostics *diags);
 void host_close(Module *module);
+// Appends the paths of what the C compiler reads besides the module's source. Only the preprocessor runs.
+void host_list_inputs(const Module *module, GPtrArray *paths);

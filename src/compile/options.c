@@ -110,6 +110,11 @@ const char *options_find(const GPtrArray *options, const char *prefix) {
     return NULL;
 }
 
+bool options_name_headers(const GPtrArray *options) {
+    return options_find(options, "-I") || options_find(options, "-i") || options_find(options, "--include") ||
+           options_find(options, OPTION_PRE_INCLUDE);
+}
+
 static bool ptxas_may_write(const char *word) {
     const char *name = word + strspn(word, "-");
     g_autofree char *entry = g_strdup_printf(" %.*s ", (int)strcspn(name, "="), name);

@@ -60,12 +60,12 @@ static Declaration read_declarator(Token *token, uint64_t element_size) {
     return declaration;
 }
 
-static bool read_variables(Inventory *inventory, Token *token) {
+static bool read_variables(Inventory *inventory, Token *token, bool is_constant) {
     const uint64_t element_size = read_type(token);
     do {
         const Declaration declaration = read_declarator(token, element_size);
         g_autofree char *name = token_text(&declaration.name);
-        inventory_add_variable(inventory, name, declaration.size);
+        inventory_add_variable(inventory, name, declaration.size, is_constant);
         while (!token_is(token, ",") && !token_is(token, ";")) {
             if (!skip_group(token, "{", "}"))
                 return false;
@@ -113,6 +113,8 @@ static bool read_body(Inventory *inventory, Token *token, Routine *routine) {
     Token inner = *token;
     if (!skip_group(token, "{", "}"))
         return false;
+    routine->body = inner;
+    routine->body.limit = token->start;
     g_autoptr(GString) name = g_string_new(NULL);
     for (char before = '{'; inner.start < token->start; before = *inner.start, token_advance(&inner)) {
         if (before == '.' || before == '%' || !token_is_name(&inner))
@@ -148,8 +150,10 @@ static bool read_statement(Inventory *inventory, Token *token) {
         return read_routine(inventory, token, true);
     if (token_accept(token, "func"))
         return read_routine(inventory, token, false);
-    if (token_accept(token, "global") || token_accept(token, "const"))
-        return read_variables(inventory, token);
+    if (token_accept(token, "global"))
+        return read_variables(inventory, token, false);
+    if (token_accept(token, "const"))
+        return read_variables(inventory, token, true);
     return true;
 }
 
@@ -157,6 +161,7 @@ const char *ptx_read(Inventory *inventory, const char *text, size_t size) {
     Token token = token_first(text, strnlen(text, size));
     if (!token_accept(&token, ".") || !token_accept(&token, "version"))
         return "PTX starts with a .version directive, and this does not";
+    inventory->is_ptx = true;
     while (token_exists(&token)) {
         if (!read_statement(inventory, &token))
             return "it is cut short: it ends within a declaration";

@@ -1,25 +1,27 @@
-// What can be told of C or CUDA source without compiling it. Conditions and macros are not evaluated, so it sees
-// more than the compiler does, and all but the digest are hints.
+// Guesses which names C or CUDA source declares, without compiling it. Conditions and macros are not evaluated, so
+// these are hints, which only save compiles and bring errors forward.
 #pragma once
 
-#include "compile/compile.h"
+#include <glib.h>
+#include <stdbool.h>
 
 typedef struct {
     GHashTable *names;     // every identifier
     GHashTable *functions; // those that look as if they were declared outside any braces
     GHashTable *kernels;   // those that look as if they were declared __global__
-    GHashTable *headers;   // includes that were found, as written, to the file's real path, or to "" if several
     bool pastes_names;
     bool has_c_linkage;
-    bool is_incomplete; // a macro names an include, so a file may have been missed
-    char *digest;       // of the options, the source and the headers
+    bool includes_by_quotes; // or by a macro
 } Scan;
 
-// Reads the source and the headers that it includes from beside it or through its options.
-Scan *scan_module(const Module *module);
+Scan *scan_new(void);
 void scan_free(Scan *scan);
-bool scan_may_declare(const Scan *scan, const char *identifier);
-// Whether the digest stands for what was just compiled: not if a file was missed, or has been saved since.
-bool scan_is_current(const Scan *scan, const Module *module);
+void scan_add(Scan *scan, const char *text, size_t size);
+// Adds the text of each -D among normalized options.
+void scan_add_definitions(Scan *scan, const GPtrArray *options);
+
+static inline bool scan_has(const Scan *scan, const char *identifier) {
+    return g_hash_table_contains(scan->names, identifier);
+}
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)

@@ -1,14 +1,12 @@
 #include "signature.h"
 
-#include "base/library.h"
 #include "names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    char *(*demangle)(const char *symbol, char *buffer, size_t *length, int *status);
-} Demangler;
+// From the C++ runtime, which is linked statically. <cxxabi.h> is for C++ only.
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
 static const struct {
     const char *name;
@@ -22,13 +20,6 @@ static const struct {
     {"__half", DTYPE_F16},    {"__nv_bfloat16", DTYPE_BF16}, {"_Float16", DTYPE_F16},
     {"float", DTYPE_F32},     {"double", DTYPE_F64},
 };
-
-static gpointer open_demangler(gpointer demangler) {
-    static const char *const NAMES[] = {"libstdc++.so.6", "libc++abi.so.1", NULL};
-    static const LibrarySymbol SYMBOL = {"__cxa_demangle", offsetof(Demangler, demangle), false};
-    g_free(library_open(NAMES, &SYMBOL, 1, demangler));
-    return demangler;
-}
 
 // The scopes that a compiler makes up for what has internal linkage cannot be written in source.
 static void erase_hidden_scopes(GString *text) {
@@ -45,13 +36,10 @@ static void erase_hidden_scopes(GString *text) {
 
 // "void ops::scale<float>(float*, int)", or NULL.
 static char *declaration_of(const char *symbol) {
-    static GOnce once = G_ONCE_INIT;
-    static Demangler demangler;
     // Without the prefix, a kernel called "f" would be read as the type float.
     if (!g_str_has_prefix(symbol, "_Z"))
         return NULL;
-    g_once(&once, open_demangler, &demangler);
-    char *plain = demangler.demangle ? demangler.demangle(symbol, NULL, NULL, NULL) : NULL;
+    char *plain = __cxa_demangle(symbol, NULL, NULL, NULL);
     if (!plain)
         return NULL;
     GString *text = g_string_new(plain);
@@ -121,6 +109,7 @@ static Parameter pointer_to(char *target, Arena *arena) {
     if (strcmp(target, "CUgraphExec_st") == 0)
         return (Parameter){.kind = PARAMETER_GRAPH, .size = sizeof(void *), .spelling = "cudaGraphExec_t"};
     Parameter pointer = {.kind = PARAMETER_POINTER, .size = sizeof(void *), .is_const = cut_qualifiers(target)};
+    pointer.is_pointer_table = g_str_has_suffix(target, "*") && !g_str_has_suffix(target, " const*");
     pointer.has_dtype = strcmp(target, "char") != 0 && find_dtype(target, &pointer.dtype);
     pointer.spelling = g_str_has_suffix(target, "*")
                            ? arena_printf(arena, "%s%s *", target, pointer.is_const ? " const" : "")

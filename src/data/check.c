@@ -11,7 +11,8 @@
 typedef struct {
     const Expectation *expectation;
     const Source *source;
-    const uint8_t *bytes; // of the whole buffer
+    const Source *unrounded; // the expected values as f64, where a tolerance applies to those; else NULL
+    const uint8_t *bytes;    // of the whole buffer
     Box box;
     Tally tallies[MOST_PARTS];
     Failure failures[MOST_PARTS];
@@ -21,6 +22,7 @@ typedef struct {
 typedef struct {
     const Expectation *expectation;
     const Source *source;
+    const Source *unrounded;
     DType dtype;
     Evaluator *evaluator;
     Tally tally;
@@ -33,7 +35,21 @@ typedef struct {
     Block actual;
     Block wanted[BREACH_MAX + 1];
     uint8_t breaches[BLOCK_LANES];
+    double spelt[2]; // the last element and number that is_spelt_as has found alike
 } Checker;
+
+// No f32 is 0.1, but one of them is written and printed as 0.1, and counts as that. A whole number is exact as it is
+// written, and gets no such help.
+static bool is_spelt_as(Checker *checker, double element, double number) {
+    if (element == checker->spelt[0] && number == checker->spelt[1])
+        return true;
+    if (number == floor(number) || dtype_round(checker->dtype, number_real(number)) != element ||
+        g_ascii_strtod(dtype_format(checker->dtype, number_real(element)).text, NULL) != number)
+        return false;
+    checker->spelt[0] = element;
+    checker->spelt[1] = number;
+    return true;
+}
 
 static uint64_t distance(int64_t a, int64_t b, bool is_signed) {
     const bool is_less = is_signed ? a < b : (uint64_t)a < (uint64_t)b;
@@ -74,7 +90,8 @@ static void compare_reals(Checker *checker) {
         bool passes;
         if (G_LIKELY(isfinite(actual) && isfinite(expected))) {
             passes = error <= expectation.atol + expectation.rtol * fabs(expected) || error == 0 ||
-                     (expectation.ulp && is_within_ulp(checker, k));
+                     (expectation.ulp && is_within_ulp(checker, k)) ||
+                     (checker->unrounded && is_spelt_as(checker, actual, expected));
             largest_expected = MAX(largest_expected, fabs(expected));
         } else {
             passes = actual == expected || (isnan(actual) && isnan(expected));
@@ -105,19 +122,14 @@ static bool compare_bound(Checker *checker, const Expr *formula, Breach breach) 
     if (!formula_read(formula, checker->source->arrays, checker->evaluator, checker->first, checker->count, bound,
                       &checker->failure))
         return false;
-    // Rounded as an expected value is: the f32 nearest to 0.1 is above 0.1, and must pass `max: 0.1`.
-    if (dtype_is_real(checker->dtype)) {
-        uint8_t rounded[BLOCK_LANES * sizeof(uint64_t)];
-        block_store(bound, checker->dtype, rounded);
-        block_load(bound, checker->dtype, rounded, checker->count);
-    }
     bool holds[BLOCK_LANES];
     block_compare(breach == BREACH_MIN ? OP_GREATER_EQUAL : OP_LESS_EQUAL, &checker->actual, bound, holds);
     if (!memchr(holds, false, checker->count))
         return true;
     double *largest = &checker->tally.result.max_abs_error;
     for (size_t k = 0; k < checker->count; k++) {
-        if (holds[k])
+        if (holds[k] || (dtype_is_real(checker->dtype) &&
+                         is_spelt_as(checker, checker->actual.real[k], number_to_real(block_at(bound, k)))))
             continue;
         *largest = worse_error(*largest, distance_between(block_at(&checker->actual, k), block_at(bound, k)));
         if (!checker->breaches[k])
@@ -143,22 +155,41 @@ static void record_breaches(Checker *checker) {
     result->mismatches += more;
 }
 
+// Sets `differs` unless the elements are sure to be right, and then also the block of expected values.
+static bool read_expected(Checker *checker, bool *differs) {
+    Block *expected = &checker->wanted[BREACH_VALUE];
+    const size_t count = checker->count;
+    if (checker->unrounded) {
+        uint8_t values[BLOCK_LANES * sizeof(double)];
+        if (!source_read(checker->unrounded, checker->evaluator, checker->first, count, values, &checker->failure))
+            return false;
+        block_load(expected, DTYPE_F64, values, count);
+        if (checker->expectation->ulp)
+            block_store(expected, checker->dtype, checker->expected_bytes);
+        *differs = true;
+        return true;
+    }
+    if (!source_read(checker->source, checker->evaluator, checker->first, count, checker->expected_bytes,
+                     &checker->failure))
+        return false;
+    *differs = memcmp(checker->actual_bytes, checker->expected_bytes, count * dtype_size(checker->dtype)) != 0;
+    if (*differs)
+        block_load(expected, checker->dtype, checker->expected_bytes, count);
+    return true;
+}
+
 static bool check_block(Checker *checker) {
     const Expectation *expectation = checker->expectation;
     const size_t count = checker->count;
     bool differs = false;
-    if (expectation->equals.kind != CONTENTS_NONE) {
-        if (!source_read(checker->source, checker->evaluator, checker->first, count, checker->expected_bytes,
-                         &checker->failure))
-            return false;
-        differs = memcmp(checker->actual_bytes, checker->expected_bytes, count * dtype_size(checker->dtype)) != 0;
-    }
+    if (expectation->equals.kind != CONTENTS_NONE && !read_expected(checker, &differs))
+        return false;
     if (!differs && !expectation->min && !expectation->max)
         return true;
+
     memset(checker->breaches, BREACH_NONE, count);
     block_load(&checker->actual, checker->dtype, checker->actual_bytes, count);
     if (differs) {
-        block_load(&checker->wanted[BREACH_VALUE], checker->dtype, checker->expected_bytes, count);
         (dtype_is_real(checker->dtype) ? compare_reals : compare_integers)(checker);
     }
     if (!compare_bound(checker, expectation->min, BREACH_MIN) || !compare_bound(checker, expectation->max, BREACH_MAX))
@@ -175,6 +206,7 @@ static void check_part(Part part, void *context) {
     uint8_t gathered[BLOCK_LANES * sizeof(uint64_t)];
     Checker checker = {.expectation = check->expectation,
                        .source = source,
+                       .unrounded = check->unrounded,
                        .dtype = source->dtype,
                        .evaluator = evaluator,
                        .actual_bytes = gathered};
@@ -198,7 +230,18 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
     g_auto(Source) source = {.contents = &expectation->equals, .dtype = dtype, .arrays = arrays, .may_overflow = true};
     if (!source_open(&source, buffer->name, tally.result.elements, diags))
         return tally.result;
-    Check check = {.expectation = expectation, .source = &source, .bytes = arrays->current[view.buffer], .box = box};
+    const ContentsKind kind = expectation->equals.kind;
+    const bool is_unrounded = dtype_is_real(dtype) && (kind == CONTENTS_FORMULA || kind == CONTENTS_LIST) &&
+                              (expectation->rtol > 0 || expectation->atol > 0 || expectation->ulp);
+    g_auto(Source) unrounded = {.contents = &expectation->equals, .dtype = DTYPE_F64, .arrays = arrays};
+    if (is_unrounded)
+        source_open(&unrounded, buffer->name, tally.result.elements, diags);
+
+    Check check = {.expectation = expectation,
+                   .source = &source,
+                   .unrounded = is_unrounded ? &unrounded : NULL,
+                   .bytes = arrays->current[view.buffer],
+                   .box = box};
     const uint32_t parts = parallel_run(tally.result.elements, check_part, &check);
     for (uint32_t p = 0; p < parts; p++) {
         tally_merge(&tally, &check.tallies[p]);

@@ -41,9 +41,13 @@ void tally_report(const Tally *tally, const Expectation *expectation, DType dtyp
     bool breaks_bound = false;
     for (uint64_t m = 0; m < MIN(result->mismatches, MISMATCHES_KEPT); m++) {
         const Mismatch *mismatch = &result->first[m];
+        // A bound, or a value with a tolerance, need not be one that the dtype has.
+        const Number expected = mismatch->expected;
+        const bool is_of_dtype = dtype_is_real(dtype) && dtype_round(dtype, expected) == number_to_real(expected);
         g_string_append_printf(details, "%s%s at i = %" PRIu64 " (expected %s%s)", m ? ", " : "",
                                dtype_format(dtype, mismatch->actual).text, mismatch->index,
-                               RELATIONS[tally->breaches[m]], dtype_format(dtype, mismatch->expected).text);
+                               RELATIONS[tally->breaches[m]],
+                               (is_of_dtype ? dtype_format(dtype, expected) : number_format(expected)).text);
         breaks_bound |= tally->breaches[m] != BREACH_VALUE;
     }
     Diagnostic *error =

@@ -1,7 +1,10 @@
 #include "allocation.h"
 
+#include "guards.h"
+
 #include "gpu/modules.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 static uint64_t host_memory_bytes(void) {
@@ -15,7 +18,7 @@ bool buffers_fit(const Device *device, const Plan *plan) {
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
         // Managed memory beyond the GPU's own can hang it.
-        const int side = buffer->memory == MEMORY_PINNED || buffer->memory == MEMORY_PAGEABLE ? HOST : GPU;
+        const int side = is_on_host(buffer->memory) ? HOST : GPU;
         const uint64_t total = taken[side] + buffer_bytes(buffer);
         if (total > room[side]) {
             g_autofree char *rest = g_strdup_printf(", %s with the buffers before it", format_bytes(total).text);
@@ -31,20 +34,23 @@ bool buffers_fit(const Device *device, const Plan *plan) {
     return true;
 }
 
-uint8_t *host_room(const Buffer *buffer, Diagnostics *diags) {
-    uint8_t *bytes = buffer_bytes(buffer) <= host_memory_bytes() ? g_try_malloc(buffer_bytes(buffer)) : NULL;
+static uint8_t *try_malloc(const Buffer *buffer, uint64_t size, Diagnostics *diags) {
+    uint8_t *bytes = size <= host_memory_bytes() ? g_try_malloc(size) : NULL;
     if (!bytes)
         diag_error(diags, DIAG_LIMIT, buffer->place, "this machine has no room for the %s of '%s'",
                    format_bytes(buffer_bytes(buffer)).text, buffer->name);
     return bytes;
 }
 
-static CUdeviceptr allocate(Device *device, const Buffer *buffer) {
-    const uint64_t bytes = buffer_bytes(buffer);
+uint8_t *host_room(const Buffer *buffer, Diagnostics *diags) {
+    return try_malloc(buffer, buffer_bytes(buffer), diags);
+}
+
+static CUdeviceptr allocate(Device *device, const Buffer *buffer, uint64_t bytes) {
     CUdeviceptr address = 0;
     void *host = NULL;
     if (buffer->memory == MEMORY_PAGEABLE)
-        return (uintptr_t)host_room(buffer, device->diags);
+        return (uintptr_t)try_malloc(buffer, bytes, device->diags);
     if (buffer->memory == MEMORY_PINNED && CALL(device, cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP))
         return (uintptr_t)host;
     if (buffer->memory == MEMORY_MANAGED && CALL(device, cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL))
@@ -55,12 +61,35 @@ static CUdeviceptr allocate(Device *device, const Buffer *buffer) {
     return 0;
 }
 
-Allocation *allocation_new(Device *device, const Plan *plan, const Buffer *buffer) {
+static bool borrow_variable(Device *device, const Plan *plan, const Buffer *buffer, Allocation *allocation) {
+    const Symbol *symbol = plan_symbol(plan, buffer->symbol);
+    Variable variable;
+    if (!modules_variable(device->modules, plan_module(plan, symbol->module), symbol->variable->symbol, &variable))
+        return false;
+    if (!variable.address)
+        return device_fail(device, buffer->place, "variable", symbol->name);
+    if (buffer_bytes(buffer) > variable.size) {
+        diag_error(device->diags, DIAG_BOUNDS, buffer->place,
+                   "'%s' has %" PRIu64 " bytes, and the variable '%s' only %zu", buffer->name, buffer_bytes(buffer),
+                   symbol->name, variable.size);
+        return false;
+    }
+    allocation->address = variable.address;
+    allocation->loaded = variable.loaded;
+    return true;
+}
+
+Allocation *allocation_new(Device *device, const Plan *plan, uint32_t index) {
+    const Buffer *buffer = plan_buffer(plan, index);
     Allocation allocation = {buffer->memory, buffer->address, buffer->address || buffer->symbol != NONE};
-    if (buffer->symbol != NONE)
-        allocation.address = modules_variable(device->modules, plan, buffer, &allocation.loaded);
-    else if (!buffer->address)
-        allocation.address = allocate(device, buffer);
+    if (buffer->symbol != NONE && !borrow_variable(device, plan, buffer, &allocation))
+        return NULL;
+    if (!allocation.is_borrowed) {
+        allocation.guard_bytes = guard_bytes(buffer);
+        allocation.guard_pattern = guard_pattern(buffer, index);
+        const CUdeviceptr start = allocate(device, buffer, buffer_bytes(buffer) + 2ULL * allocation.guard_bytes);
+        allocation.address = start ? start + allocation.guard_bytes : 0;
+    }
     return allocation.address ? g_rc_box_dup(sizeof allocation, &allocation) : NULL;
 }
 
@@ -70,12 +99,13 @@ Allocation *allocation_ref(Allocation *allocation) {
 
 static void release(gpointer data) {
     const Allocation *allocation = data;
+    const CUdeviceptr start = allocation->address - allocation->guard_bytes;
     if (allocation->memory == MEMORY_PAGEABLE)
-        g_free((void *)(uintptr_t)allocation->address);
+        g_free((void *)(uintptr_t)start);
     else if (allocation->memory == MEMORY_PINNED)
-        driver.cuMemFreeHost((void *)(uintptr_t)allocation->address);
+        driver.cuMemFreeHost((void *)(uintptr_t)start);
     else if (!allocation->is_borrowed)
-        driver.cuMemFree(allocation->address);
+        driver.cuMemFree(start);
 }
 
 void allocation_unref(Allocation *allocation) {

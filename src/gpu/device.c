@@ -97,6 +97,10 @@ void device_free(Device *device) {
     g_free(device);
 }
 
+char *device_arch(const Device *device) {
+    return g_strdup_printf("sm_%d%d", device->info.major, device->info.minor);
+}
+
 int device_attribute(const Device *device, CUdevice_attribute attribute) {
     int value = 0;
     return driver.cuDeviceGetAttribute(&value, attribute, device->handle) == CUDA_SUCCESS ? value : 0;

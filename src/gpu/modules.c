@@ -1,6 +1,5 @@
 #include "gpu/modules.h"
 
-#include "base/embedded.h"
 #include "base/watchdog.h"
 #include "nodes/nodes.h"
 
@@ -76,9 +75,9 @@ CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol) {
     return find_kernel(modules, plan_module(plan, kernel->module), kernel->kernel, kernel->name);
 }
 
-CUfunction modules_gate(Modules *modules, const Plan *plan) {
+CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name) {
     const PlanModule *module = plan_module(plan, plan->builtin_module);
-    return find_kernel(modules, module, module_kernel(module->module, GATE_KERNEL, NULL), GATE_KERNEL);
+    return find_kernel(modules, module, module_kernel(module->module, name, NULL), name);
 }
 
 // The driver reads as many arguments as the function has, whatever it is given.
@@ -131,28 +130,22 @@ bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node
            device_fail_node(device, plan, node);
 }
 
-CUdeviceptr modules_variable(Modules *modules, const Plan *plan, const Buffer *buffer, const uint8_t **loaded) {
+bool modules_variable(Modules *modules, const PlanModule *module, const char *symbol, Variable *variable) {
     Device *device = modules->device;
-    const Symbol *symbol = plan_symbol(plan, buffer->symbol);
-    CUmodule module = load(modules, plan_module(plan, symbol->module));
-    CUdeviceptr address = 0;
-    size_t size = 0;
-    if (!module || !(CALL(device, cuModuleGetGlobal, &address, &size, module, symbol->variable->symbol) ||
-                     device_fail(device, buffer->place, "variable", symbol->name)))
-        return 0;
-    if (buffer_bytes(buffer) > size) {
-        diag_error(device->diags, DIAG_BOUNDS, buffer->place,
-                   "'%s' has %" PRIu64 " bytes, and the variable '%s' only %zu", buffer->name, buffer_bytes(buffer),
-                   symbol->name, size);
-        return 0;
+    *variable = (Variable){0};
+    CUmodule loaded = load(modules, module);
+    if (!loaded)
+        return false;
+    if (!CALL(device, cuModuleGetGlobal, &variable->address, &variable->size, loaded, symbol)) {
+        variable->address = 0;
+        return device->failure == CUDA_ERROR_NOT_FOUND || device_fail(device, module->spec.place, "variable", symbol);
     }
-    *loaded = g_hash_table_lookup(modules->variables, GSIZE_TO_POINTER(address));
-    if (*loaded)
-        return address;
-    uint8_t *bytes = g_malloc(size);
-    *loaded = bytes;
-    g_hash_table_insert(modules->variables, GSIZE_TO_POINTER(address), bytes);
-    const bool ok =
-        CUDA(device, cuMemcpyAsync, (uintptr_t)bytes, address, size, device_stream(device, 0)) && device_wait(device);
-    return ok ? address : 0;
+    variable->loaded = g_hash_table_lookup(modules->variables, GSIZE_TO_POINTER(variable->address));
+    if (variable->loaded)
+        return true;
+    uint8_t *bytes = g_malloc(variable->size);
+    variable->loaded = bytes;
+    g_hash_table_insert(modules->variables, GSIZE_TO_POINTER(variable->address), bytes);
+    return CUDA(device, cuMemcpyAsync, (uintptr_t)bytes, variable->address, variable->size, device_stream(device, 0)) &&
+           device_wait(device);
 }

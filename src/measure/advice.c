@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-// With fewer, the interval is just the range, and says nothing about noise.
+// Fewer say nothing about noise.
 enum { LEAST_SAMPLES = 10 };
 enum { STRETCHES = 10 };
 
@@ -16,13 +16,14 @@ static void advise_on_noise(Timing *timing, Arena *arena) {
     if (uncertainty > NOISY)
         g_ptr_array_add(
             timing->warnings,
-            arena_printf(arena,
-                         "the samples are noisy: the median is known only to ± %.1f%%. Take more with -n, or "
-                         "time longer spans with --batch.",
-                         100 * uncertainty));
+            arena_printf(
+                arena,
+                "the samples are noisy: they alone leave the median uncertain by %.1f%%. Take more with -n, or "
+                "time longer spans with --batch.",
+                100 * uncertainty));
 }
 
-// The interval takes the samples to be independent, and so is too narrow where they come in fast and slow stretches.
+// Samples may come in fast and slow stretches.
 static void advise_on_pace(Timing *timing, Arena *arena) {
     const uint32_t length = timing->wall.count / STRETCHES;
     if (length < LEAST_SAMPLES)

@@ -18,7 +18,7 @@ void warn_of_batch(const Plan *plan, Diagnostics *diags) {
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         for (uint32_t k = accesses_in_run(plan, plan_node(plan, i), accesses)->len; k-- > 0;) {
             const Access *access = &g_array_index(accesses, Access, k);
-            is_changed[access->view.buffer] |= access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
+            is_changed[access->view.buffer] |= may_write(access);
         }
     }
     for (uint32_t i = 0; i < plan->nodes->len; i++) {

@@ -2,6 +2,7 @@
 #include "runner_private.h"
 
 #include "base/clock.h"
+#include "base/embedded.h"
 #include "base/watchdog.h"
 #include "gpu/modules.h"
 #include "gpu/semaphores.h"
@@ -56,7 +57,7 @@ static bool prepare(Run *run) {
         run->stop = run->start ? device_event(device, "tool: stop", true) : NULL;
     }
     if (run->mode == RUN_GATED)
-        run->gate = modules_gate(device->modules, run->plan);
+        run->gate = modules_builtin(device->modules, run->plan, GATE_KERNEL);
     return (run->meeting || run->stream_count == 1) && (run->stop || run->mode == RUN_PLAIN) &&
            (run->gate || run->mode != RUN_GATED) && (run->runner->streams || plan_node_changes(run->runner));
 }

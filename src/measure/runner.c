@@ -24,6 +24,7 @@ void runner_free(Runner *runner) {
     g_array_unref(runner->leftovers);
     g_ptr_array_unref(runner->node_changes);
     exec_free(runner->exec);
+    initial_state_free(runner->initial);
     buffers_free(runner->buffers);
     g_free(runner);
 }
@@ -91,21 +92,25 @@ static bool run_setup(const Runner *runner) {
     return check_conditions(device, plan) && free_leftovers(runner) && device_wait(device);
 }
 
-// Any kernel may reach a variable, and memory that data points to.
+// What a run is likely to write. Other changes show in the checksums, except those to pageable memory, which any host
+// function may make.
 static void mark_written(const Plan *plan, bool *is_written, uint32_t count) {
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    for (uint32_t i = 0; i < count; i++)
-        is_written[i] |= plan_buffer(plan, i)->symbol != NONE || plan_buffer(plan, i)->address;
+    bool has_host_functions = false;
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        has_host_functions |= plan_symbol(plan, i)->kind == SYMBOL_HOST_FUNCTION;
+    for (uint32_t i = 0; i < count; i++) {
+        const Buffer *buffer = plan_buffer(plan, i);
+        is_written[i] |=
+            buffer->symbol != NONE || buffer->address || (buffer->memory == MEMORY_PAGEABLE && has_host_functions);
+    }
     for (uint32_t i = 0; i < plan->nodes->len && count; i++) {
         const Node *node = plan_node(plan, i);
         g_array_set_size(accesses, 0);
         node_accesses(plan, node, accesses);
-        const bool is_setup = plan_graph(plan, node->graph)->root == plan->setup;
-        for (uint32_t k = 0; k < accesses->len; k++) {
+        for (uint32_t k = 0; k < accesses->len && plan_graph(plan, node->graph)->root != plan->setup; k++) {
             const Access *access = &g_array_index(accesses, Access, k);
-            // A kernel of the setup may store the pointer that it is given for a later one to write through.
-            const bool writes = access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
-            if (access->view.buffer < count && writes && (!is_setup || node_symbol(node) != NONE))
+            if (access->view.buffer < count && may_write(access))
                 is_written[access->view.buffer] = true;
         }
     }
@@ -113,17 +118,22 @@ static void mark_written(const Plan *plan, bool *is_written, uint32_t count) {
 
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
     PHASE("buffers");
+    g_clear_pointer(&runner->initial, initial_state_free);
     if (buffers != runner->buffers)
         buffers_free(runner->buffers);
     runner->buffers = buffers;
     runner->stage = stage;
     g_ptr_array_set_size(runner->node_changes, 0);
     g_autofree bool *is_written = g_new0(bool, buffers->count + 1);
-    mark_written(stage->plan, is_written, buffers->count);
-    for (uint32_t i = 0; i < stage->launch_plans->len; i++)
-        mark_written(stage->launch_plans->pdata[i], is_written, buffers->count);
-    return free_leftovers(runner) && buffers_fill(buffers) && (stage->plan->setup == NONE || run_setup(runner)) &&
-           buffers_keep_initial(buffers, is_written);
+    g_autoptr(GPtrArray) plans = g_ptr_array_new();
+    g_ptr_array_add(plans, stage->plan);
+    g_ptr_array_extend(plans, stage->launch_plans, NULL, NULL);
+    for (uint32_t i = 0; i < plans->len; i++)
+        mark_written(plans->pdata[i], is_written, buffers->count);
+    if (free_leftovers(runner))
+        runner->initial = initial_state_new(buffers, (const Plan *const *)plans->pdata, plans->len);
+    return runner->initial && (stage->plan->setup == NONE || run_setup(runner)) &&
+           initial_state_keep(runner->initial, is_written);
 }
 
 void runner_drop_exec(Runner *runner) {
@@ -149,7 +159,7 @@ static bool flush_l2(Runner *runner) {
 }
 
 bool runner_reset(Runner *runner, bool is_cold) {
-    const bool has_work = is_cold || runner->leftovers->len || runner->buffers->resets->len;
-    return !has_work || (free_leftovers(runner) && buffers_reset(runner->buffers) && (!is_cold || flush_l2(runner)) &&
-                         device_wait(runner->device));
+    const bool has_work = is_cold || runner->leftovers->len || initial_state_needs_reset(runner->initial);
+    return !has_work || (free_leftovers(runner) && initial_state_reset(runner->initial) &&
+                         (!is_cold || flush_l2(runner)) && device_wait(runner->device));
 }

@@ -1,6 +1,7 @@
 #include "measure/sample.h"
 
 #include "advice.h"
+#include "drift.h"
 #include "health.h"
 
 #include "base/clock.h"
@@ -196,6 +197,7 @@ static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
     timing->spans = spans;
     timing->span_count = plan->spans->len;
     advise_on_samples(timing, arena);
+    allow_for_drift(timing, spans);
     health_advise(&sampler->health, timing, arena);
 }
 

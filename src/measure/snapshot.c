@@ -30,7 +30,7 @@ Snapshot *snapshot_new(const Runner *runner) {
     snapshot->kept = g_array_new(false, false, sizeof(Kept));
     g_array_set_clear_func(snapshot->kept, kept_clear);
     g_autofree bool *is_wanted = find_unfreed(runner->exec);
-    buffers_mark_written(runner->buffers, is_wanted);
+    initial_state_mark_reset(runner->initial, is_wanted);
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         if (!is_wanted[i])
             continue;

@@ -51,7 +51,7 @@ static void fetch_array(const ExprLoad *load, void *context) {
         return;
     const Runner *runner = copies->runner;
     *copy = load->is_initial
-                ? buffers_download_initial(runner->buffers, load->array)
+                ? initial_state_download(runner->initial, load->array)
                 : download(runner, load->array, 0, buffer_bytes(plan_buffer(runner->stage->plan, load->array)));
     copies->has_failed = !*copy;
 }

@@ -29,6 +29,9 @@ Plan *plan_new(void) {
         .expectations = ARRAY_OF(Expectation),
         .saves = ARRAY_OF(Save),
         .updates = ARRAY_OF(UpdateStep),
+        .variables = ARRAY_OF(Buffer),
+        .races = ARRAY_OF(Race),
+        .final_flags = ARRAY_OF(FlagValue),
     };
     g_ptr_array_add(plan->streams, NULL);
     return plan;
@@ -37,15 +40,34 @@ Plan *plan_new(void) {
 void plan_free(Plan *plan) {
     if (!plan)
         return;
-    GArray *const arrays[] = {
-        plan->params, plan->modules,      plan->symbols, plan->buffers,     plan->graphs,     plan->nodes,
-        plan->edges,  plan->conditionals, plan->events,  plan->spans,       plan->semaphores, plan->build_order,
-        plan->launch, plan->expectations, plan->saves,   plan->setup_order, plan->updates};
+    GArray *const arrays[] = {plan->params,  plan->modules,      plan->symbols,    plan->buffers,
+                              plan->graphs,  plan->nodes,        plan->edges,      plan->conditionals,
+                              plan->events,  plan->spans,        plan->semaphores, plan->build_order,
+                              plan->launch,  plan->expectations, plan->saves,      plan->setup_order,
+                              plan->updates, plan->variables,    plan->races,      plan->final_flags};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(plan->streams);
     arena_free(plan->arena);
     g_free(plan);
+}
+
+uint64_t plan_bytes(const Plan *plan) {
+    // An array may have room for twice its items, and an empty plan takes a few pages.
+    return 4096 + arena_bytes(plan->arena) +
+           2 * (plan->nodes->len * sizeof(Node) + plan->edges->len * sizeof(Edge) + plan->graphs->len * sizeof(Graph) +
+                plan->buffers->len * sizeof(Buffer) + plan->expectations->len * sizeof(Expectation));
+}
+
+PlanWithVariables plan_with_variables(const Plan *plan) {
+    Plan copy = *plan;
+    copy.buffers = plan->variables->len ? g_array_copy(plan->buffers) : g_array_ref(plan->buffers);
+    g_array_append_vals(copy.buffers, plan->variables->data, plan->variables->len);
+    return copy;
+}
+
+void plan_with_variables_clear(PlanWithVariables *plan) {
+    g_array_unref(plan->buffers);
 }
 
 Place node_place(const Node *node) {

@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+// With fewer samples, not even their whole range holds the median 95 times in 100.
+enum { LEAST_FOR_INTERVAL = 6 };
+
 static int compare_reals(const void *left, const void *right) {
     const double a = *(const double *)left;
     const double b = *(const double *)right;
@@ -15,9 +18,8 @@ static double quantile(const double *sorted, uint32_t count, double share) {
     return sorted[below] + (position - below) * (sorted[MIN(below + 1, count - 1)] - sorted[below]);
 }
 
-// How many samples may be cut from each end so that the rest still hold the true median 95 times in 100. The count
-// that lies below the median is binomial, whatever the samples' own distribution.
-static uint32_t median_interval_cut(uint32_t count) {
+// The count that lies below the median is binomial, whatever the samples' own distribution.
+uint32_t stats_interval_cut(uint32_t count) {
     double log_chance = -G_LN2 * count;
     double tail = exp(log_chance);
     uint32_t cut = 0;
@@ -42,7 +44,8 @@ Stats stats_of(Arena *arena, const double *samples, uint32_t count) {
     double squares = 0;
     for (uint32_t i = 0; i < count; i++)
         squares += (sorted[i] - mean) * (sorted[i] - mean);
-    const uint32_t cut = median_interval_cut(count);
+    const uint32_t cut = stats_interval_cut(count);
+    const bool has_interval = count >= LEAST_FOR_INTERVAL;
     return (Stats){.count = count,
                    .samples = arena_copy(arena, samples, count * sizeof *samples),
                    .median = quantile(sorted, count, 0.5),
@@ -52,9 +55,18 @@ Stats stats_of(Arena *arena, const double *samples, uint32_t count) {
                    .max = sorted[count - 1],
                    .p5 = quantile(sorted, count, 0.05),
                    .p95 = quantile(sorted, count, 0.95),
-                   .ci95 = {sorted[cut], sorted[count - 1 - cut]}};
+                   .ci95 = {has_interval ? sorted[cut] : NAN, has_interval ? sorted[count - 1 - cut] : NAN}};
 }
 
 double stats_uncertainty(const Stats *stats) {
-    return stats->median > 0 ? (stats->ci95[1] - stats->ci95[0]) / 2 / stats->median : 0;
+    const double half_width = (stats->ci95[1] - stats->ci95[0]) / 2;
+    return half_width > 0 ? half_width / fabs(stats->median) : half_width;
+}
+
+ShortText stats_format_uncertainty(const Stats *stats) {
+    ShortText result = {"-"};
+    // It never reads as exact.
+    if (isfinite(stats_uncertainty(stats)))
+        g_snprintf(result.text, sizeof result.text, "± %.1f%%", fmax(100 * stats_uncertainty(stats), 0.1));
+    return result;
 }

@@ -90,7 +90,8 @@ static bool bind_view(const Call *call, const Parameter *parameter, Argument *ar
                   buffer->name);
         return false;
     }
-    argument->mode = parameter->is_const ? ACCESS_READ : ACCESS_WRITE;
+    // Kernels that only read one table of pointers may still write the same memory through it.
+    argument->mode = !parameter->is_const ? ACCESS_WRITE : parameter->is_pointer_table ? ACCESS_UNKNOWN : ACCESS_READ;
     if (!parameter->has_dtype)
         return true;
     if (!is_alike(parameter->dtype, buffer->dtype)) {

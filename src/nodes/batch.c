@@ -208,7 +208,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind BATCH_MEM_OP_KIND = {
     .help = "Writes integers, and waits for them, without a kernel.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .driver_version = 12030,
     .resolve = resolve,
     .accesses = accesses,

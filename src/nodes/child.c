@@ -78,7 +78,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind GRAPH_KIND = {
     .help = "Runs a child graph.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH,
     .driver_version = 12030,
     .resolve = resolve,

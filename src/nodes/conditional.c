@@ -223,7 +223,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind CONDITIONAL_KIND = {
     .help = "An if, a loop or a switch that the GPU decides.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY,
     .driver_version = 12040,
     .declare = declare,

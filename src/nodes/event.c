@@ -45,7 +45,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind EVENT_RECORD_KIND = {
     .help = "Records an event.",
-    .keys = RECORD_KEYS,
+    .keys = NODE_KEY_TABLE(RECORD_KEYS),
     .driver_version = 12030,
     .resolve = resolve_record,
     .lower = lower_record,
@@ -55,7 +55,7 @@ const NodeKind EVENT_RECORD_KIND = {
 
 const NodeKind EVENT_WAIT_KIND = {
     .help = "Waits for an event.",
-    .keys = WAIT_KEYS,
+    .keys = NODE_KEY_TABLE(WAIT_KEYS),
     .driver_version = 12030,
     .resolve = resolve_wait,
     .lower = lower_wait,

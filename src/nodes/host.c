@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PRINT, SLEEP, FUNCTION, MODULE, ARGS };
+enum { PRINT, SLEEP, FUNCTION, MODULE, ARGS, READS, WRITES };
 
 static const Key KEYS[] = {
     [PRINT] = {"print", "A line for standard error, with expressions in braces.", FORM_SCALAR},
@@ -13,13 +13,17 @@ static const Key KEYS[] = {
     [FUNCTION] = {"function", "A void f(void **args) in a host module.", FORM_SCALAR},
     [MODULE] = {"module", "The module, if several have the function.", FORM_SCALAR},
     [ARGS] = ARGUMENTS_KEY,
+    [READS] = READS_KEY,
+    [WRITES] = WRITES_KEY,
     {0},
 };
 
 static void accesses(const Plan *plan, const Node *node, GArray *out) {
     for (uint32_t i = 0; i < node->host->piece_count; i++)
         add_formula_accesses(plan, node->host->pieces[i].formula, out);
+    const uint32_t first = out->len;
     add_argument_accesses(&node->host->arguments, out);
+    apply_stated(node->host->stated, out, first);
 }
 
 // `open` is at a brace in the scalar's text. Sets `close` to its partner.
@@ -75,9 +79,11 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     host->function = NONE;
     bool ok = true;
     const uint32_t chosen = read_choice(reader, KEYS, found, PRINT, MODULE, &ok);
-    if (!found[FUNCTION] && (found[ARGS] || found[MODULE])) {
+    for (uint32_t key = WRITES; key >= MODULE && !found[FUNCTION] && ok; key--) {
+        if (!found[key])
+            continue;
         diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node), "'%s' needs a 'function'",
-                   found[ARGS] ? "args" : "module");
+                   KEYS[key].name);
         ok = false;
     }
     switch (chosen) {
@@ -90,6 +96,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     case FUNCTION:
         host->action = HOST_FUNCTION;
         ok &= read_symbol(reader, SYMBOL_HOST_FUNCTION, found[FUNCTION], found[MODULE], &host->function);
+        ok &= read_stated(reader, found[READS], found[WRITES], &host->stated);
         return read_arguments(reader, found[ARGS], &host->arguments) && ok;
     default:
         return ok;
@@ -126,7 +133,7 @@ static void print_line(const HostCall *call) {
         else
             g_string_append_printf(line, "<%s>", expr_fault_text(fault));
     }
-    fprintf(stderr, "%s%s", line->str, g_str_has_suffix(line->str, "\n") ? "" : "\n");
+    fprintf(stderr, "%s%s", printable_except(line->str, "\t\n"), g_str_has_suffix(line->str, "\n") ? "" : "\n");
 }
 
 // The scheduler wakes a sleeper some 50 µs late, so the last part is spent awake.
@@ -195,12 +202,13 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     } else if (host->action == HOST_FUNCTION) {
         write_symbol(out, host->function);
         write_arguments(out, &host->arguments);
+        write_stated(out, host->stated);
     }
 }
 
 const NodeKind HOST_KIND = {
     .help = "Prints, sleeps or calls a function on the CPU.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .driver_version = 12030,
     .resolve = resolve,
     .bind = bind,

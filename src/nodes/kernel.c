@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { FUNCTION, MODULE, GRID, THREADS, BLOCK, SHARED, ARGS, CLUSTER, COOPERATIVE, PRIORITY, ENABLED };
+enum { FUNCTION, MODULE, GRID, THREADS, BLOCK, SHARED, ARGS, CLUSTER, COOPERATIVE, PRIORITY, ENABLED, READS, WRITES };
 
 static const Key KEYS[] = {
     [FUNCTION] = {"function", "The kernel's C++ name, with any template arguments.", FORM_SCALAR, true},
@@ -17,6 +17,8 @@ static const Key KEYS[] = {
     [COOPERATIVE] = {"cooperative", "Launch so that the whole grid can synchronise.", FORM_SCALAR},
     [PRIORITY] = {"priority", "0 is lowest and -5 highest; needs the flag use_node_priority.", FORM_SCALAR},
     [ENABLED] = ENABLED_KEY,
+    [READS] = READS_KEY,
+    [WRITES] = WRITES_KEY,
     {0},
 };
 
@@ -87,6 +89,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     ok &= read_boolean(reader, found[COOPERATIVE], &kernel->is_cooperative);
     ok &= read_enabled(reader, node, found[ENABLED]);
     ok &= read_arguments(reader, found[ARGS], &kernel->arguments);
+    ok &= read_stated(reader, found[READS], found[WRITES], &kernel->stated);
     kernel->shared = (uint32_t)shared;
     kernel->priority = (int16_t)priority;
     kernel->has_priority = found[PRIORITY];
@@ -128,8 +131,14 @@ static bool bind(const Plan *plan, Node *node, Diagnostics *diags) {
     return ok;
 }
 
-static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *out) {
+static void accesses(const Plan *plan, const Node *node, GArray *out) {
+    const uint32_t first = out->len;
+    const Accesses *variables = &plan_symbol(plan, node->kernel->function)->variable_accesses;
     add_argument_accesses(&node->kernel->arguments, out);
+    for (uint32_t i = 0; i < variables->count; i++)
+        if (variables->items[i].view.buffer < plan->buffers->len)
+            g_array_append_val(out, variables->items[i]);
+    apply_stated(node->kernel->stated, out, first);
 }
 
 static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
@@ -175,11 +184,12 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     if (kernel->has_priority)
         writer_pair(out->writer, "priority", "%d", kernel->priority);
     write_arguments(out, &kernel->arguments);
+    write_stated(out, kernel->stated);
 }
 
 const NodeKind KERNEL_KIND = {
     .help = "Launches a kernel.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
     .driver_version = 12030,
     .resolve = resolve,

@@ -6,7 +6,7 @@
 KernelHabits kernel_habits(const Plan *plan, const KernelNode *kernel) {
     const Symbol *function = plan_symbol(plan, kernel->function);
     return (KernelHabits){function->kernel->launches_graphs, function->kernel->updates_graphs,
-                          module_is_opaque(plan_module(plan, function->module)->module)};
+                          !function->kernel->has_parameters};
 }
 
 bool same_call(const Update *update, const KernelNode *old, const KernelNode *new) {

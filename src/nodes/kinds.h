@@ -72,6 +72,17 @@ bool read_arguments(Reader *reader, const Value *value, Arguments *arguments);
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags);
 void add_argument_accesses(const Arguments *arguments, GArray *accesses);
+#define READS_KEY                                                                                                      \
+    { "reads", "The views that it reads, for the race check.", FORM_SCALAR | FORM_LIST }
+#define WRITES_KEY                                                                                                     \
+    { "writes", "The views that it writes, for the race check.", FORM_SCALAR | FORM_LIST }
+
+// `stated` stays NULL if the node has neither key.
+bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated);
+// Lets them replace the accesses from number `first` on that are unknown, or are of a buffer that they name.
+void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first);
+void write_stated(const NodeWriter *out, const Accesses *stated);
+
 // A pointer to each value, as cuLaunchKernel takes them.
 void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
 void write_arguments(const NodeWriter *out, const Arguments *arguments);

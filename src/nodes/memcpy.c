@@ -216,7 +216,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind MEMCPY_KIND = {
     .help = "Copies one view to another, in one, two or three dimensions.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
     .driver_version = 12030,
     .resolve = resolve,

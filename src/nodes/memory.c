@@ -100,7 +100,7 @@ static void write_free(const NodeWriter *out, const Node *node) {
 
 const NodeKind ALLOC_KIND = {
     .help = "Allocates graph memory, a buffer with the node's name.",
-    .keys = ALLOC_KEYS,
+    .keys = NODE_KEY_TABLE(ALLOC_KEYS),
     .driver_version = 12030,
     .declare = declare_alloc,
     .lower = lower_alloc,
@@ -110,7 +110,7 @@ const NodeKind ALLOC_KIND = {
 
 const NodeKind FREE_KIND = {
     .help = "Frees graph memory.",
-    .keys = FREE_KEYS,
+    .keys = NODE_KEY_TABLE(FREE_KEYS),
     .driver_version = 12030,
     .resolve = resolve_free,
     .lower = lower_free,

@@ -107,7 +107,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind MEMSET_KIND = {
     .help = "Fills a view with one value.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
     .driver_version = 12030,
     .resolve = resolve,

@@ -106,7 +106,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 const NodeKind SEMAPHORE_SIGNAL_KIND = {
     .help = "Signals external semaphores.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .driver_version = 12030,
     .resolve = resolve,
     .lower = lower_signal,
@@ -116,7 +116,7 @@ const NodeKind SEMAPHORE_SIGNAL_KIND = {
 
 const NodeKind SEMAPHORE_WAIT_KIND = {
     .help = "Waits for external semaphores.",
-    .keys = KEYS,
+    .keys = NODE_KEY_TABLE(KEYS),
     .driver_version = 12030,
     .resolve = resolve,
     .lower = lower_wait,

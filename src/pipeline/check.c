@@ -1,5 +1,6 @@
 #include "pipeline/check.h"
 
+#include "base/temporary.h"
 #include "base/watchdog.h"
 #include "measure/runner.h"
 
@@ -42,6 +43,7 @@ static void report_timeout(const char *activity, void *context) {
     diag_help(diag_node(error, path), "if it only needs longer, raise --timeout; 0 is no limit");
     printer_add(watched->printer, watched->workload->result);
     printer_finish(watched->printer);
+    temporary_remove_all();
     // Exit handlers would wait for the GPU.
     _exit(STATUS_TIMEOUT);
 }

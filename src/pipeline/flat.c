@@ -4,6 +4,8 @@ Plan *plan_again(const Workload *workload, const Stage *stage, PlanPurpose purpo
     Plan *plan = plan_resolve(stage->root, purpose, launch, NULL, workload->diags);
     plan_request(plan, workload->compiler);
     plan_bind(plan, workload->diags);
+    const Plan *analysed = purpose == PURPOSE_LAUNCH ? stage->launch_plans->pdata[launch] : stage->plan;
+    g_array_append_vals(plan->races, analysed->races->data, analysed->races->len);
     return plan;
 }
 
@@ -27,11 +29,4 @@ void expand_later_plans(Expansion *expansion, const Workload *workload, const Pl
         expansion_add_stage(expansion, plan, update->step, is_dropped);
         add_launches(expansion, workload, update->to, edit);
     }
-}
-
-bool require_not_input(const Workload *workload, const char *output) {
-    if (!workload_reads(workload, output))
-        return true;
-    diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE, "writing to '%s' would overwrite an input", output);
-    return false;
 }

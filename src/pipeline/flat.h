@@ -1,4 +1,4 @@
-// A workload as flat YAML, and where that may be written.
+// A workload as flat YAML.
 #pragma once
 
 #include "pipeline/workload.h"
@@ -15,6 +15,3 @@ typedef struct {
 Plan *plan_again(const Workload *workload, const Stage *stage, PlanPurpose purpose, uint64_t launch);
 // Adds all but the first plan of a workload that is prepared: those of its launches and updates. `edit` may be NULL.
 void expand_later_plans(Expansion *expansion, const Workload *workload, const PlanEdit *edit);
-
-// False after a report, if the path is that of the workload's file or of one that it reads.
-bool require_not_input(const Workload *workload, const char *output);

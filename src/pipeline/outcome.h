@@ -11,7 +11,7 @@ bool outcome_time(Runner *runner, const RunOptions *options, const char *after, 
 // Applies the workload's updates in turn, and measures what each leaves.
 bool run_updates(Workload *workload, Runner *runner, const RunOptions *options);
 
-// Before there is a context: says what stands in the way of --streams, --profile and --trace.
+// Before there is a context: says what stands in the way of --streams.
 void check_passes(Workload *workload, const RunOptions *options);
 // Those passes, on the first stage. They come last, so that no other timing feels them.
 bool run_passes(Workload *workload, Runner *runner, const RunOptions *options);

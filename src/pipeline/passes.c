@@ -6,21 +6,10 @@
 #include "measure/schedule.h"
 #include "plan/resolve.h"
 
-static bool is_saved_to(const Plan *plan, const char *path) {
-    for (uint32_t i = 0; i < plan->saves->len; i++)
-        if (plan_same_file(plan_save(plan, i)->path, path))
-            return true;
-    return false;
-}
-
 void check_passes(Workload *workload, const RunOptions *options) {
     Result *result = workload->result;
     if (options->has_baseline)
         streams_find_obstacle(workload->first, result->arena, &result->baseline, workload->diags);
-    const char *path = options->trace ? options->trace->path : NULL;
-    if (path && (workload_reads(workload, path) || is_saved_to(workload->first->plan, path)))
-        diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE,
-                   "--trace would overwrite '%s', which this run reads or saves", path);
 }
 
 static bool time_on_streams(Runner *runner, const RunOptions *options, uint32_t most_lanes, Arena *arena,

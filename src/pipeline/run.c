@@ -1,4 +1,5 @@
 #include "outcome.h"
+#include "outputs.h"
 
 #include "base/clock.h"
 #include "gpu/features.h"
@@ -15,26 +16,27 @@ static bool can_run(const Workload *workload, const Device *device) {
     return can;
 }
 
-static void check_options(Workload *workload, const RunOptions *options) {
+static void check_options(Workload *workload, const RunOptions *options, const char *output) {
+    check_outputs(workload, output, true);
     check_passes(workload, options);
     for (uint32_t i = 0; i < workload->stages->len && options->sampling.batch > 1; i++)
         warn_of_batch(((const Stage *)workload->stages->pdata[i])->plan, workload->diags);
 }
 
-Device *pipeline_open_device(Workload *workload, const RunOptions *options, Printer *printer) {
+Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer) {
     Result *result = workload->result;
     // The GPU's own target comes first. That there is none is said only of a file that is right.
     double start = monotonic_us();
     g_autoptr(Diagnostics) absence = diagnostics_new(false);
     g_autoptr(Device) device = diag_error_count(workload->diags) ? NULL : device_find(options->device, absence);
-    g_autofree char *arch = device ? g_strdup_printf("sm_%d%d", device->info.major, device->info.minor) : NULL;
+    g_autofree char *arch = device ? device_arch(device) : NULL;
     if (device) {
         device->diags = workload->diags;
         result->device = arena_copy(result->arena, &device->info, sizeof device->info);
         result_add_setup(result, SETUP_CONTEXT, start);
     }
     if (workload_bind(workload, arch ? arch : workload->options->arch) && workload_prepare(workload))
-        check_options(workload, options);
+        check_options(workload, options, output);
     if (diag_error_count(workload->diags))
         return NULL;
     for (uint32_t i = 0; i < diag_count(absence); i++) {
@@ -110,7 +112,8 @@ static Runner *start_first(Workload *workload, Device *device) {
 void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer) {
     Result *result = workload->result;
     pipeline_watch(workload, printer);
-    g_autoptr(Device) device = pipeline_open_device(workload, options, printer);
+    g_autoptr(Device) device =
+        pipeline_open_device(workload, options, options->trace ? options->trace->path : NULL, printer);
     if (device)
         device->is_last = is_last;
     g_autoptr(Runner) runner = device ? start_first(workload, device) : NULL;

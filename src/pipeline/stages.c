@@ -41,11 +41,11 @@ static void compile(Workload *workload) {
     result_add_setup(workload->result, SETUP_COMPILE, start);
 }
 
-void stage_bind(Workload *workload, Stage *stage, GArray *races) {
+void stage_bind(Workload *workload, Stage *stage) {
     plan_request(stage->plan, workload->compiler);
     compile(workload);
     plan_bind(stage->plan, workload->diags);
-    analyse(stage->plan, races, workload->diags);
+    analyse(stage->plan, NULL, workload->diags);
 }
 
 static void explain_launch(const Workload *workload, const Stage *stage, uint32_t mark, uint32_t launch) {
@@ -91,7 +91,7 @@ static void bind_launches(Workload *workload, Stage *stage) {
         Plan *plan = stage->launch_plans->pdata[launch];
         const uint32_t mark = diag_count(workload->diags);
         plan_bind(plan, workload->diags);
-        analyse(plan, NULL, workload->diags);
+        analyse(plan, launch ? stage->launch_plans->pdata[launch - 1] : NULL, workload->diags);
         if (diag_error_count(workload->diags) == errors)
             require_same_buffers(stage->plan, plan, workload->diags);
         explain_launch(workload, stage, mark, launch);

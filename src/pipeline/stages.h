@@ -7,8 +7,8 @@
 // The workload owns it.
 Stage *stage_resolve(Workload *workload, const Value *root, PlanPurpose purpose);
 void stage_free(Stage *stage);
-// Compiles, binds and analyses. `races` may be NULL.
-void stage_bind(Workload *workload, Stage *stage, GArray *races);
+// Compiles, binds and analyses.
+void stage_bind(Workload *workload, Stage *stage);
 // For a stage without errors: adds the condition kernels, and plans each launch.
 void stage_prepare(Workload *workload, Stage *stage);
 

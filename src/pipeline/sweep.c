@@ -1,6 +1,9 @@
 #include "pipeline/sweep.h"
 
+#include "outputs.h"
+
 #include "base/terminal.h"
+#include "pipeline/check.h"
 
 typedef struct {
     LoadOptions load;
@@ -33,31 +36,50 @@ static void point_clear(Point *point) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Point, point_clear)
 
-static bool add_saves(GHashTable *paths, const Plan *plan, Diagnostics *diags) {
+static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
     for (uint32_t i = 0; i < plan->saves->len; i++) {
         const Save *save = plan_save(plan, i);
-        if (!g_hash_table_add(paths, g_canonicalize_filename(save->path, NULL))) {
+        Place earlier;
+        if (outputs_add(outputs, save->path, save->place, &earlier))
+            continue;
+        if (earlier.source)
             diag_help(diag_error(diags, DIAG_BAD_VALUE, save->place, "several points of the sweep would save to '%s'",
                                  save->path),
                       "put each param that is swept into the path, as in out-${n}.npy");
-            return false;
-        }
+        else
+            diag_error(diags, DIAG_BAD_VALUE, save->place, "--trace would overwrite '%s', which is saved", save->path);
+        return false;
     }
     return true;
 }
 
-// Before anything runs. The report goes to the first point.
-static bool saves_differ(const Sweep *sweep, const LoadOptions *load, const Workload *first) {
-    if (sweep->points == 1 || !first->first || !first->first->plan->saves->len)
+// A point's output could replace the input of any other, so all are loaded before the first runs. The report goes to
+// the first point.
+static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const RunOptions *options,
+                              const Workload *first, Printer *printer) {
+    if (sweep->points == 1 || !first->first || (!first->first->plan->saves->len && !options->trace))
         return true;
-    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (uint32_t index = 0; index < sweep->points; index++) {
+    g_auto(Outputs) outputs = outputs_new();
+    if (options->trace)
+        outputs_add(&outputs, options->trace->path, NOWHERE, &(Place){0});
+    bool ok = true;
+    for (uint32_t index = 0; index < sweep->points && ok; index++) {
         g_auto(Point) point;
         point_resolve(&point, sweep, index, load, first->text);
-        if (!add_saves(paths, point.workload->first->plan, first->diags))
-            return false;
+        ok = add_saves(&outputs, point.workload->first->plan, first->diags);
     }
-    return true;
+    g_autoptr(Device) device = outputs.has_existing ? device_find(options->device, NULL) : NULL;
+    g_autofree char *arch = device ? device_arch(device) : g_strdup(load->arch);
+    for (uint32_t index = 0; index < sweep->points && ok && outputs.has_existing; index++) {
+        g_auto(Point) point;
+        point_resolve(&point, sweep, index, load, first->text);
+        pipeline_watch(point.workload, printer);
+        if (workload_bind(point.workload, arch))
+            workload_prepare(point.workload);
+        pipeline_watch(NULL, NULL);
+        ok = outputs_spare_inputs(&outputs, point.workload, true, first->diags);
+    }
+    return ok;
 }
 
 // A wrong value or a missing GPU leaves the other points worth a look. A fault spoils every later call.
@@ -80,7 +102,7 @@ void sweep_run(const Sweep *sweep, const LoadOptions *load, const RunOptions *op
             progress_enter(index, sweep->points);
         g_auto(Point) point;
         point_resolve(&point, sweep, index, load, text);
-        const bool can_go_on = index || saves_differ(sweep, load, point.workload);
+        const bool can_go_on = index || check_all_outputs(sweep, load, options, point.workload, printer);
         pipeline_run(point.workload, options, index + 1 == sweep->points, printer);
         if (!can_go_on || ends_sweep(point.workload))
             break;

@@ -1,4 +1,5 @@
 #include "flat.h"
+#include "outputs.h"
 #include "tuner.h"
 
 #include "base/clock.h"
@@ -7,7 +8,6 @@
 #include "measure/profiler.h"
 #include "report/tuning.h"
 
-#include <errno.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -18,22 +18,6 @@ enum { STEADYING_RUNS = 3 };
 // them.
 static const double UNEVEN_FACTOR = 2;
 static const double UNEVEN_US = 10;
-
-// A mistake here is not to be found after the search.
-static void check_output(const Workload *workload, const char *output) {
-    const Plan *plan = workload->first->plan;
-    require_not_input(workload, output);
-    for (uint32_t i = 0; i < plan->saves->len; i++)
-        if (plan_same_file(plan_save(plan, i)->path, output))
-            diag_error(workload->diags, DIAG_BAD_VALUE, plan_save(plan, i)->place,
-                       "'%s' is where this is saved, and cannot hold the graph too", output);
-    g_autofree char *parent = g_path_get_dirname(output);
-    g_autofree char *folder = g_strconcat(parent, "/", NULL);
-    const bool is_folder = g_file_test(output, G_FILE_TEST_IS_DIR);
-    if (is_folder || access(g_file_test(output, G_FILE_TEST_EXISTS) ? output : folder, W_OK) != 0)
-        diag_error(workload->diags, DIAG_OUTPUT, NOWHERE, "cannot write %s: %s", output,
-                   g_strerror(is_folder ? EISDIR : errno));
-}
 
 static GString *recipe_text(const Tuner *tuner, Recipe recipe) {
     g_auto(Candidate) candidate = candidate_new(tuner, recipe);
@@ -129,7 +113,7 @@ static void write_output(const Tuner *tuner, const GString *graph) {
 
 static uint32_t count_held(const Tuner *tuner) {
     g_autoptr(Plan) plan = plan_again(tuner->workload, tuner->workload->first, PURPOSE_FILE, 0);
-    return rewrite_count_held(plan, &tuner->evidence);
+    return rewrite_count_held(plan);
 }
 
 static void tune(Tuner *tuner) {
@@ -156,13 +140,13 @@ void pipeline_tune(const LoadOptions *load, const TuneOptions *options, Printer 
                    options,
                    &tuning,
                    .rival_options = {.path = options->output, .is_strict = load->is_strict},
-                   .evidence = {workload->races},
                    .start_us = monotonic_us(),
                    .compilers = compilers};
     pipeline_watch(workload, printer);
-    if (workload_resolve(workload, NULL))
-        check_output(workload, options->output);
-    tuner.device = pipeline_open_device(workload, &options->run, printer);
+    // A mistake in the output is not to be found after the search.
+    if (workload_resolve(workload, NULL) && check_outputs(workload, options->output, false))
+        output_is_writable(options->output, NOWHERE, workload->diags);
+    tuner.device = pipeline_open_device(workload, &options->run, options->output, printer);
     if (tuner.device)
         tune(&tuner);
     close_context(&tuner);

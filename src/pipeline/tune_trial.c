@@ -68,7 +68,8 @@ Trial *trial_new(const Tuner *tuner, const Candidate *candidate) {
 }
 
 bool run_again(Runner *runner) {
-    return runner_reset(runner, false) && runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0});
+    return runner_reset(runner, false) && runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0}) &&
+           initial_state_inspect(runner->initial, "", &(bool){0});
 }
 
 // The launch follows at once, since an executable that is uploaded and never launched slows all others.

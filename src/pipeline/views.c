@@ -1,6 +1,7 @@
 #include "pipeline/views.h"
 
 #include "flat.h"
+#include "outputs.h"
 
 #include "base/output.h"
 #include "pipeline/check.h"
@@ -11,11 +12,29 @@
 // Given a workload that is bound and sound. Returns NULL after an error.
 typedef GString *Render(Workload *workload, const ViewOptions *options);
 
-static void deliver(const Workload *workload, const GString *text, const char *output) {
-    if (!output)
+// A picture needs no update, but its file must not replace what one reads. Those are planned apart, and unheard.
+static bool spares_inputs(const Workload *workload, const ViewOptions *options) {
+    g_auto(Outputs) outputs = outputs_new();
+    outputs_add(&outputs, options->output, NOWHERE, &(Place){0});
+    if (options->report && !outputs_add(&outputs, options->report, NOWHERE, &(Place){0})) {
+        diag_error(workload->diags, DIAG_BAD_VALUE, NOWHERE, "writing to '%s' would overwrite an input, the report",
+                   options->output);
+        return false;
+    }
+    const Stage *first = workload->first;
+    const bool has_unplanned = (first->plan->updates->len && !workload->updates->len) ||
+                               (first->plan->each_launch && !first->launch_plans->len);
+    g_autoptr(Workload) whole = has_unplanned && outputs.has_existing ? workload_new(workload->options) : NULL;
+    if (whole && workload_resolve(whole, workload->text) && workload_bind(whole, workload->arch))
+        workload_prepare(whole);
+    return outputs_spare_inputs(&outputs, whole ? whole : workload, true, workload->diags);
+}
+
+static void deliver(const Workload *workload, const GString *text, const ViewOptions *options) {
+    if (!options->output)
         fwrite(text->str, 1, text->len, stdout);
-    else if (require_not_input(workload, output))
-        output_write(output, text->str, text->len, NOWHERE, workload->diags);
+    else if (spares_inputs(workload, options))
+        output_write(options->output, text->str, text->len, NOWHERE, workload->diags);
 }
 
 static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *render) {
@@ -28,7 +47,7 @@ static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *ren
     g_autoptr(GString) text = workload_bind(workload, load->arch) ? render(workload, &options) : NULL;
     pipeline_watch(NULL, NULL);
     if (text)
-        deliver(workload, text, options.output);
+        deliver(workload, text, &options);
     printer_add(printer, workload->result);
     return printer_finish(printer);
 }
@@ -56,7 +75,7 @@ static GString *render_dot(Workload *workload, const ViewOptions *options) {
     json_auto_t *report = options->report ? read_report(options->report, workload->diags) : NULL;
     if (options->report && !report)
         return NULL;
-    const DotOptions dot = {options->is_unfolded, workload->races, json_object_get(report, "profile")};
+    const DotOptions dot = {options->is_unfolded, json_object_get(report, "profile")};
     GString *text = dot_source(workload->first->plan, &dot);
     if (!text)
         diag_error(workload->diags, DIAG_FILE, NOWHERE, "%s times none of this file's nodes", options->report);

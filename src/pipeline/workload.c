@@ -1,8 +1,10 @@
+#include "outputs.h"
 #include "overrides.h"
 #include "stages.h"
 
 #include "analysis/analyse.h"
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/phase.h"
 #include "base/watchdog.h"
 
@@ -22,7 +24,6 @@ Workload *workload_new(const LoadOptions *options) {
                            .result = result_new(options->path, diags),
                            .arena = arena_new(),
                            .compiler = compiler_new(diags),
-                           .races = g_array_new(false, false, sizeof(Race)),
                            .stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free),
                            .updates = g_array_new(false, true, sizeof(PlannedUpdate))};
     g_array_set_clear_func(workload->updates, planned_update_clear);
@@ -34,7 +35,6 @@ void workload_free(Workload *workload) {
         return;
     g_array_unref(workload->updates);
     g_ptr_array_unref(workload->stages);
-    g_array_unref(workload->races);
     compiler_free(workload->compiler);
     arena_free(workload->arena);
     g_bytes_unref(workload->text);
@@ -82,41 +82,32 @@ bool workload_resolve(Workload *workload, GBytes *text) {
     return is_sound(workload);
 }
 
-bool workload_reads(const Workload *workload, const char *path) {
-    bool reads = plan_same_file(path, workload->options->path);
-    for (uint32_t i = 0; i < workload->stages->len; i++)
-        reads |= plan_reads_file(((const Stage *)workload->stages->pdata[i])->plan, path);
-    return reads;
-}
-
-static void check_saves(const Workload *workload) {
-    const Plan *plan = workload->first->plan;
-    for (uint32_t i = 0; i < plan->saves->len; i++) {
-        const Save *save = plan_save(plan, i);
-        if (workload_reads(workload, save->path))
-            diag_help(diag_error(workload->diags, DIAG_BAD_VALUE, save->place,
-                                 "saving to '%s' would overwrite a file that this run reads", save->path),
-                      "choose another path");
-        for (uint32_t earlier = 0; earlier < i; earlier++)
-            if (plan_same_file(plan_save(plan, earlier)->path, save->path))
-                diag_note(
-                    diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
-                    plan_save(plan, earlier)->place, "it is also named here");
-    }
-}
-
 bool workload_bind(Workload *workload, const char *arch) {
     const double start = begin_loading(workload);
     workload->arch = arena_strdup(workload->arena, arch ? arch : DEFAULT_ARCH);
     if (workload->first) {
-        stage_bind(workload, workload->first, workload->races);
-        check_saves(workload);
+        stage_bind(workload, workload->first);
+        check_outputs(workload, NULL, false);
+        workload->result->graph.unjudged_nodes = workload->first->plan->unjudged_nodes;
     }
     end_loading(workload, start);
     return is_sound(workload) && !diag_error_count(workload->diags);
 }
 
+static bool has_room_for_update(const Workload *workload, const UpdateStep *step) {
+    if (workload->update_bytes <= LIMIT_UPDATE_BYTES)
+        return true;
+    diag_help(diag_error(workload->diags, DIAG_LIMIT, step->place,
+                         "the updates before this one already take the limit of %s to plan",
+                         format_bytes(LIMIT_UPDATE_BYTES).text),
+              "each update is planned ahead as a whole graph; spread the updates over several runs");
+    return false;
+}
+
 static const Stage *make_update_stage(Workload *workload, const UpdateStep *step, const Stage *from) {
+    if (!has_room_for_update(workload, step))
+        return NULL;
+    const size_t tree_bytes = arena_bytes(workload->arena);
     const uint64_t errors = diag_error_count(workload->diags);
     g_autoptr(GBytes) text = step->file ? tree_read_file(step->file, step->place, workload->diags) : NULL;
     const Value *root =
@@ -126,9 +117,13 @@ static const Stage *make_update_stage(Workload *workload, const UpdateStep *step
     if (step->file)
         root = overrides_apply(workload->arena, workload->overrides, root);
     Stage *stage = stage_resolve(workload, root, PURPOSE_UPDATE);
-    stage_bind(workload, stage, NULL);
+    stage_bind(workload, stage);
     if (diag_error_count(workload->diags) == errors)
         stage_prepare(workload, stage);
+    workload->update_bytes +=
+        arena_bytes(workload->arena) - tree_bytes + (text ? g_bytes_get_size(text) : 0) + plan_bytes(stage->plan);
+    for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+        workload->update_bytes += plan_bytes(stage->launch_plans->pdata[i]);
     return diag_error_count(workload->diags) == errors ? stage : NULL;
 }
 
@@ -214,13 +209,26 @@ static void plan_updates(Workload *workload) {
     }
 }
 
+// The report gives the most of any one plan.
+static void count_unjudged(const Workload *workload) {
+    uint32_t *most = &workload->result->graph.unjudged_nodes;
+    for (uint32_t i = 0; i < workload->stages->len; i++) {
+        const Stage *stage = workload->stages->pdata[i];
+        for (uint32_t k = 0; k < stage_plan_count(stage); k++)
+            *most = MAX(*most, stage_plan(stage, k)->unjudged_nodes);
+    }
+}
+
 bool workload_prepare(Workload *workload) {
     const double start = begin_loading(workload);
     const uint64_t errors = diag_error_count(workload->diags);
     stage_prepare(workload, workload->first);
     if (diag_error_count(workload->diags) == errors)
         plan_updates(workload);
-    check_saves(workload); // now against what the updates read too
+    // Updates and launches may read more files.
+    if (workload->updates->len || workload->first->launch_plans->len)
+        check_outputs(workload, NULL, false);
+    count_unjudged(workload);
     end_loading(workload, start);
     return !diag_error_count(workload->diags);
 }

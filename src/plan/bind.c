@@ -16,7 +16,7 @@ static bool may_hold(const Plan *plan, uint32_t module, const Symbol *symbol) {
 }
 
 void plan_request(Plan *plan, Compiler *compiler) {
-    static const char *const BUILTIN_KERNELS[] = {"nop", "spin", GATE_KERNEL};
+    static const char *const BUILTIN_KERNELS[] = {"nop", "spin", GATE_KERNEL, CHECKSUM_KERNEL};
     for (uint32_t m = 0; m < plan->modules->len; m++) {
         PlanModule *module = plan_module(plan, m);
         if (module->has_failed)
@@ -63,7 +63,7 @@ static Search find_symbol(const Plan *plan, Symbol *symbol) {
                 continue;
             search.is_excused |= !is_usable(module);
             const char *why = NULL;
-            if (is_usable(module) && module_is_opaque(module->module) == (tier == OPAQUE) &&
+            if (is_usable(module) && module_is_guessing(module->module, symbol->name) == (tier == OPAQUE) &&
                 look_in(module->module, symbol, &why))
                 search.rivals[search.rivals[0] != NONE] = m;
             search.why = why ? why : search.why;
@@ -119,6 +119,55 @@ static void bind_buffer(const Plan *plan, const Buffer *buffer, const Search *se
                    buffer->name, buffer_bytes(buffer), symbol->name, symbol->variable->size);
 }
 
+// By VariableInfo, a GArray with a View of each buffer that stands for it.
+static GHashTable *index_variables(const Plan *plan) {
+    GHashTable *buffers_of = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    for (uint32_t i = 0; i < plan->buffers->len; i++) {
+        const uint32_t symbol = plan_buffer(plan, i)->symbol;
+        gpointer variable = symbol == NONE ? NULL : (gpointer)plan_symbol(plan, symbol)->variable;
+        if (variable && !g_hash_table_contains(buffers_of, variable))
+            g_hash_table_insert(buffers_of, variable, g_array_new(false, false, sizeof(View)));
+        if (variable)
+            g_array_append_vals(g_hash_table_lookup(buffers_of, variable),
+                                (View[]){view_whole(i, &plan_buffer(plan, i)->shape)}, 1);
+    }
+    return buffers_of;
+}
+
+static const GArray *views_of_variable(Plan *plan, GHashTable *known, const VariableInfo *variable) {
+    GArray *views = g_hash_table_lookup(known, variable);
+    if (views)
+        return views;
+    char *name = demangle(variable->symbol);
+    arena_adopt(plan->arena, name);
+    const Buffer buffer = {name, .dtype = DTYPE_U8, .shape = {1, {variable->size}}, .symbol = NONE, .node = NONE};
+    const View whole = view_whole(plan->buffers->len + plan->variables->len, &buffer.shape);
+    g_array_append_val(plan->variables, buffer);
+    views = g_array_new(false, false, sizeof(View));
+    g_hash_table_insert(known, (gpointer)variable, g_array_append_val(views, whole));
+    return views;
+}
+
+// A kernel's code shows that it may write a variable, but not which of its elements.
+static void bind_variable_uses(Plan *plan) {
+    g_autoptr(GHashTable) known = index_variables(plan);
+    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
+    for (uint32_t i = 0; i < plan->symbols->len; i++) {
+        Symbol *symbol = plan_symbol(plan, i);
+        g_array_set_size(accesses, 0);
+        for (uint32_t k = 0; symbol->kernel && k < symbol->kernel->use_count; k++) {
+            const VariableUse use = symbol->kernel->uses[k];
+            const GArray *views = views_of_variable(plan, known, use.variable);
+            for (uint32_t v = 0; v < views->len; v++) {
+                const Access access = {g_array_index(views, View, v), use.may_write ? ACCESS_UNKNOWN : ACCESS_READ};
+                g_array_append_val(accesses, access);
+            }
+        }
+        symbol->variable_accesses =
+            (Accesses){arena_copy(plan->arena, accesses->data, accesses->len * sizeof(Access)), accesses->len};
+    }
+}
+
 static void blame(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *diags) {
     for (; mark < diag_count(diags); mark++) {
         g_autofree char *path = node_path(plan, node);
@@ -133,6 +182,8 @@ void plan_bind(Plan *plan, Diagnostics *diags) {
     for (uint32_t i = 0; i < plan->buffers->len; i++)
         if (plan_buffer(plan, i)->symbol != NONE)
             bind_buffer(plan, plan_buffer(plan, i), searches, diags);
+    bind_variable_uses(plan);
+
     const Pair *failed_source = NULL;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         Node *node = plan_node(plan, i);

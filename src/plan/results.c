@@ -2,7 +2,6 @@
 #include "resolver.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
@@ -135,33 +134,6 @@ void resolve_expectations(Resolver *resolver, const Value *expect) {
         if (read_expectation(&resolver->reader, pair, &expectation))
             g_array_append_val(resolver->reader.plan->expectations, expectation);
     }
-}
-
-bool plan_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    if (stat(a, &first) == 0 && stat(b, &second) == 0)
-        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-    g_autofree char *left = g_canonicalize_filename(a, NULL);
-    g_autofree char *right = g_canonicalize_filename(b, NULL);
-    return strcmp(left, right) == 0;
-}
-
-static bool holds_file(const Contents *contents, const char *path) {
-    return contents->kind == CONTENTS_FILE && plan_same_file(contents->file->path, path);
-}
-
-bool plan_reads_file(const Plan *plan, const char *path) {
-    bool reads = false;
-    for (uint32_t i = 0; i < plan->buffers->len; i++)
-        reads |= holds_file(&plan_buffer(plan, i)->init, path);
-    for (uint32_t i = 0; i < plan->expectations->len; i++)
-        reads |= holds_file(&plan_expectation(plan, i)->equals, path);
-    for (uint32_t i = 0; i < plan->modules->len; i++)
-        reads |= plan_module(plan, i)->spec.path && plan_same_file(plan_module(plan, i)->spec.path, path);
-    for (uint32_t i = 0; i < plan->updates->len; i++)
-        reads |= plan_update(plan, i)->file && plan_same_file(plan_update(plan, i)->file, path);
-    return reads;
 }
 
 void resolve_saves(Resolver *resolver, const Value *save) {

@@ -14,6 +14,8 @@ static const struct {
     [VERDICT_SAME] = {"same", "same", STYLE_PLAIN},
     [VERDICT_SLOWER] = {"slower", "slower", STYLE_BAD},
     [VERDICT_FASTER] = {"faster", "faster", STYLE_GOOD},
+    [VERDICT_UNCLEAR] = {"unclear", "unclear", STYLE_WARNING},
+    [VERDICT_FAILED] = {"failed", "failed", STYLE_BAD},
     [VERDICT_ONLY_OLD] = {"only_old", "only in the old", STYLE_WARNING},
     [VERDICT_ONLY_NEW] = {"only_new", "only in the new", STYLE_WARNING},
 };
@@ -21,16 +23,19 @@ static const struct {
 static json_t *estimate_json(const Estimate *estimate) {
     if (!estimate->reports)
         return json_null();
-    return json_pack("{so s[oo] si}", "median", json_time(estimate->time.median), "ci95", json_time(estimate->time.low),
-                     json_time(estimate->time.high), "reports", (int)estimate->reports);
+    const Interval *time = &estimate->shown;
+    return json_pack("{so so si}", "median", json_time(time->median), "ci95",
+                     estimate->has_interval ? json_pack("[oo]", json_time(time->low), json_time(time->high))
+                                            : json_null(),
+                     "reports", (int)estimate->reports);
 }
 
 static json_t *row_json(const Difference *row, Metric metric) {
     return json_pack("{so sO so so so so so ss ss sb}", "file", json_text(row->file), "params", row->params, "update",
                      json_text(row->update), "old", estimate_json(&row->old), "new", estimate_json(&row->new),
-                     "change_percent", json_time(100 * interval_change(row->old.time, row->new.time)),
-                     "gpu_change_percent", json_time(100 * interval_change(row->old.gpu, row->new.gpu)), "verdict",
-                     VERDICTS[row->verdict].name, "judged_by",
+                     "change_percent", json_time(100 * interval_change(row->old.shown, row->new.shown)),
+                     "gpu_change_percent", json_time(100 * interval_change(row->old.gpu.all, row->new.gpu.all)),
+                     "verdict", VERDICTS[row->verdict].name, "judged_by",
                      METRIC_WORDS[row->is_by_gpu ? METRIC_GPU : metric].aliases, "unclear", row->is_unclear);
 }
 
@@ -57,10 +62,10 @@ static void add_params(Table *table, json_t *params) {
 }
 
 static void add_estimate(Table *table, const Estimate *estimate) {
-    g_autofree char *width =
-        g_strdup_printf("± %.1f%%", 50 * (estimate->time.high - estimate->time.low) / estimate->time.median);
-    table_add(table, "%s", estimate->reports ? format_time(estimate->time.median).text : "");
-    table_add(table, "%s", estimate->reports ? width : "");
+    const Interval *time = &estimate->shown;
+    const Stats stats = {.median = time->median, .ci95 = {time->low, time->high}};
+    table_add(table, "%s", estimate->reports ? format_time(time->median).text : "");
+    table_add(table, "%s", estimate->reports && estimate->has_interval ? stats_format_uncertainty(&stats).text : "");
 }
 
 static void add_row(Table *table, const Difference *row) {
@@ -69,21 +74,25 @@ static void add_row(Table *table, const Difference *row) {
     table_add(table, "%s", row->update ? row->update : "");
     add_estimate(table, &row->old);
     add_estimate(table, &row->new);
-    g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * interval_change(row->old.time, row->new.time));
+    g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * interval_change(row->old.shown, row->new.shown));
     table_add(table, "%s", row->old.reports && row->new.reports ? change : "");
     if (row->is_by_gpu)
         table_add(table, "%s on the GPU, by %+.1f%%", VERDICTS[row->verdict].text,
-                  100 * interval_change(row->old.gpu, row->new.gpu));
+                  100 * interval_change(row->old.gpu.all, row->new.gpu.all));
+    else if (row->verdict == VERDICT_UNCLEAR)
+        table_add(table, "unclear: slower, or drift");
+    else if (row->is_unclear)
+        table_add(table, row->new.shown.median > row->old.shown.median ? "same, within drift" : "same or faster");
     else
-        table_add(table, "%s%s", VERDICTS[row->verdict].text, row->is_unclear ? ", but too noisy to be sure" : "");
+        table_add(table, "%s", VERDICTS[row->verdict].text);
 }
 
 static void print_table(const Differences *comparison) {
     static const char *const HEADINGS[] = {"file", "params", "update", "old", "", "new", "", "change", "verdict"};
     const CompareOptions *options = &comparison->options;
-    printf("%s%s → %s%s: median %s time, threshold %g%%\n\n", terminal_style(stdout, STYLE_BOLD), options->old_path,
-           options->new_path, terminal_style(stdout, STYLE_PLAIN), METRIC_WORDS[options->metric].name,
-           100 * options->threshold);
+    printf("%s%s → %s%s: median %s time, threshold %g%%\n\n", terminal_style(stdout, STYLE_BOLD),
+           printable(options->old_path), printable(options->new_path), terminal_style(stdout, STYLE_PLAIN),
+           METRIC_WORDS[options->metric].name, 100 * options->threshold);
     g_autoptr(Table) table = table_new("lllrlrlrl");
     for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
         table_add(table, "%s", HEADINGS[i]);
@@ -99,10 +108,14 @@ static void print_table(const Differences *comparison) {
         separator = ", ";
     }
     putchar('\n');
+    if (comparison->counts[VERDICT_UNCLEAR])
+        printf("  To settle what is unclear, compare five or more reports a side, from a quiet machine.\n");
 }
 
 ExitStatus print_comparison(const Differences *comparison, Diagnostics *diags, ReportForm form) {
-    const ExitStatus status = MAX(diag_status(diags), comparison->counts[VERDICT_SLOWER] ? STATUS_UNMET : STATUS_OK);
+    ExitStatus status = MAX(diag_status(diags), comparison->counts[VERDICT_SLOWER] ? STATUS_UNMET : STATUS_OK);
+    if (status == STATUS_OK && comparison->counts[VERDICT_UNCLEAR])
+        status = STATUS_UNCLEAR;
     diag_print(diags, stderr);
     if (form == REPORT_JSON)
         json_print_line(comparison_json(comparison, diags, status));

@@ -9,7 +9,8 @@ static const char *const STAT_NAMES[] = {"median", "mean", "stddev",   "min",   
                                          "p5",     "p95",  "ci95_low", "ci95_high"};
 
 // A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
-static void print_field(const char *text) {
+static void print_field(const char *field) {
+    const char *text = printable_except(field, "\t\r\n");
     char *end;
     strtod(text, &end);
     const bool is_formula = *text && strchr("=+-@\t\r", *text) && *end && text[1];

@@ -179,8 +179,8 @@ GString *dot_source(const Plan *plan, const DotOptions *options) {
     g_auto(Picture) picture = picture_new(plan, options->is_unfolded);
     if (options->profile && !picture_add_times(&picture, options->profile))
         return NULL;
-    for (uint32_t i = 0; i < options->races->len; i++) {
-        const Race *race = &g_array_index(options->races, Race, i);
+    for (uint32_t i = 0; i < plan->races->len; i++) {
+        const Race *race = &g_array_index(plan->races, Race, i);
         picture.figure_of[race->first]->is_racing = picture.figure_of[race->second]->is_racing = true;
     }
 
@@ -197,7 +197,7 @@ GString *dot_source(const Plan *plan, const DotOptions *options) {
     }
     for (uint32_t i = 0; i < picture.arrows->len; i++)
         write_arrow(out, &g_array_index(picture.arrows, Arrow, i));
-    for (uint32_t i = 0; i < options->races->len; i++)
-        write_race(out, &picture, &g_array_index(options->races, Race, i));
+    for (uint32_t i = 0; i < plan->races->len; i++)
+        write_race(out, &picture, &g_array_index(plan->races, Race, i));
     return g_string_append(out, "}\n");
 }

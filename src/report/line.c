@@ -7,8 +7,9 @@ enum { LINE_COLUMNS = 100, LABEL_COLUMNS = 11 };
 void line_add(Line *line, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *item = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    const char *item = printable(text);
     const int width = (int)g_utf8_strlen(item, -1);
     const bool fits = line->column && line->column + 2 + width <= LINE_COLUMNS;
     if (fits)

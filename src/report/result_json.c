@@ -7,10 +7,12 @@
 json_t *stats_json(const Stats *stats, bool has_samples) {
     if (!stats->count)
         return json_null();
-    json_t *object = json_pack("{so so so so so so so s[oo]}", "median", json_time(stats->median), "mean",
+    json_t *interval =
+        isnan(stats->ci95[0]) ? json_null() : json_pack("[oo]", json_time(stats->ci95[0]), json_time(stats->ci95[1]));
+    json_t *object = json_pack("{so so so so so so so so so}", "median", json_time(stats->median), "mean",
                                json_time(stats->mean), "stddev", json_time(stats->stddev), "min", json_time(stats->min),
                                "max", json_time(stats->max), "p5", json_time(stats->p5), "p95", json_time(stats->p95),
-                               "ci95", json_time(stats->ci95[0]), json_time(stats->ci95[1]));
+                               "ci95", interval, "drift", json_time(stats->drift));
     if (has_samples) {
         json_t *samples = json_array();
         for (uint32_t i = 0; i < stats->count; i++)
@@ -130,8 +132,9 @@ static void add_plan(json_t *object, const Result *result) {
         if (result->graph.types[type])
             json_object_set_new(types, NODE_TYPE_WORDS[type].name, json_integer(result->graph.types[type]));
     json_object_set_new(object, "graph",
-                        json_pack("{si si so si}", "nodes", (int)result->graph.nodes, "edges", (int)result->graph.edges,
-                                  "types", types, "setup_nodes", (int)result->graph.setup_nodes));
+                        json_pack("{si si so si si}", "nodes", (int)result->graph.nodes, "edges",
+                                  (int)result->graph.edges, "types", types, "setup_nodes",
+                                  (int)result->graph.setup_nodes, "unjudged_nodes", (int)result->graph.unjudged_nodes));
 }
 
 json_t *device_json(const DeviceInfo *device) {

@@ -52,12 +52,14 @@ static void add_passes(Table *table, const Result *result) {
 
 static const char *verdict(const Result *result, const Outcome *outcome) {
     static const char *const VERDICTS[] = {
-        [STATUS_OK] = "ok",         [STATUS_UNMET] = "ok",        [STATUS_BAD_INPUT] = "invalid",
+        [STATUS_OK] = "ok",         [STATUS_UNMET] = "failed",    [STATUS_BAD_INPUT] = "invalid",
         [STATUS_FAILED] = "failed", [STATUS_TIMEOUT] = "timeout", [STATUS_UNAVAILABLE] = "valid, not run"};
     if (!outcome_holds(outcome))
         return "wrong result";
     if (outcome == &result->outcome && !outcome_holds(&result->baseline.outcome))
         return "wrong result on streams";
+    if (outcome->is_overrun)
+        return "overrun";
     return outcome->is_timed ? "ok" : VERDICTS[diag_status(result->diags)];
 }
 
@@ -73,10 +75,7 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
     table_add(table, "%s", update ? update->name : "");
     table_add(table, "%s", update || !result->plan ? "" : format_count(result->graph.nodes).text);
     add_median(table, &timing->wall);
-    if (timing->samples)
-        table_add(table, "± %.1f%%", 100 * stats_uncertainty(&timing->wall));
-    else
-        table_add(table, "%s", "");
+    table_add(table, "%s", timing->samples ? stats_format_uncertainty(&timing->wall).text : "");
     add_median(table, &timing->gpu);
     add_median(table, &timing->launch);
     add_median(table, &timing->update);
@@ -87,7 +86,8 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
               verdict(result, outcome));
     for (uint32_t i = 0; i < timing->warnings->len; i++)
         g_string_append_printf(summary->warnings, "  %sWarning%s at %s: %s\n", terminal_style(stdout, STYLE_WARNING),
-                               terminal_style(stdout, STYLE_PLAIN), point, (const char *)timing->warnings->pdata[i]);
+                               terminal_style(stdout, STYLE_PLAIN), printable(point),
+                               (const char *)timing->warnings->pdata[i]);
 }
 
 void summary_add(Summary *summary, const Result *result) {
@@ -104,7 +104,7 @@ void summary_add(Summary *summary, const Result *result) {
 
 void summary_finish(Summary *summary) {
     if (summary->title) {
-        printf("%s%s%s: medians\n\n", terminal_style(stdout, STYLE_BOLD), summary->title,
+        printf("%s%s%s: medians\n\n", terminal_style(stdout, STYLE_BOLD), printable(summary->title),
                terminal_style(stdout, STYLE_PLAIN));
         table_print(summary->table, "  ");
         fputs(summary->warnings->str, stdout);

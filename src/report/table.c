@@ -1,6 +1,7 @@
 #include "report/table.h"
 
 #include "base/terminal.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,11 +31,7 @@ void table_add(Table *table, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    char *cell = g_utf8_make_valid(text, -1);
-    for (char *at = cell; *at; at++)
-        if (g_ascii_iscntrl(*at))
-            *at = ' ';
-    g_ptr_array_add(table->cells, cell);
+    g_ptr_array_add(table->cells, g_strdup(printable(text)));
 }
 
 static int width_of(const char *text) {

@@ -14,12 +14,20 @@ static const char *style(Style which) {
 
 static void print_title(const Result *result) {
     const DeviceInfo *device = result->device;
-    printf("%s%s%s", style(STYLE_BOLD), result->file, style(STYLE_PLAIN));
+    uint32_t warnings = 0;
+    for (uint32_t i = 0; i < diag_count(result->diags); i++)
+        warnings += !diag_at(result->diags, i)->is_error;
+    printf("%s%s%s", style(STYLE_BOLD), printable(result->file), style(STYLE_PLAIN));
     if (result->plan->name)
-        printf(" (%s)", result->plan->name);
+        printf(" (%s)", printable(result->plan->name));
     if (device)
         printf(" on %s, sm_%d%d, CUDA %s\n", device->name, device->major, device->minor,
                format_cuda_version(device->driver_version).text);
+    else if (warnings)
+        printf(" has no errors, but %s%u warning%s%s\n", style(STYLE_WARNING), warnings, plural(warnings),
+               style(STYLE_PLAIN));
+    else if (result->graph.unjudged_nodes)
+        printf(" has no errors\n");
     else
         printf(" is %svalid%s\n", style(STYLE_GOOD), style(STYLE_PLAIN));
 }
@@ -43,6 +51,12 @@ static void print_graph(const Result *result) {
         line_add(&line, "no nodes");
     if (plan->launches > 1)
         line_add(&line, "%s launches a run", format_count(plan->launches).text);
+    line_end(&line);
+
+    line = (Line){"races"};
+    if (graph->unjudged_nodes)
+        line_add(&line, "%s node%s could not be judged", format_count(graph->unjudged_nodes).text,
+                 plural(graph->unjudged_nodes));
     line_end(&line);
 
     line = (Line){"flags"};
@@ -78,7 +92,7 @@ static void add_time(Table *table, const char *prefix, const char *name, const S
         return;
     table_add(table, "%s%s", prefix, name);
     table_add(table, "%s", format_time(stats->median).text);
-    table_add(table, "± %.1f%%", 100 * stats_uncertainty(stats));
+    table_add(table, "%s", stats_format_uncertainty(stats).text);
     const double figures[] = {stats->min, stats->p5, stats->p95, stats->max};
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         table_add(table, "%s", format_time(figures[i]).text);
@@ -112,7 +126,7 @@ static void print_warnings(const Timing *timing, const char *indent) {
 
 static void print_check(const CheckResult *check, const char *indent) {
     printf("%s%s%s%s %s: ", indent, style(check->ok ? STYLE_GOOD : STYLE_BAD), check->ok ? "✓" : "✗",
-           style(STYLE_PLAIN), check->view);
+           style(STYLE_PLAIN), printable(check->view));
     if (!check->ok)
         printf("%s of ", format_count(check->mismatches).text);
     printf("%s element%s%s", format_count(check->elements).text, plural(check->elements),
@@ -133,6 +147,12 @@ static void print_checks(const GArray *checks, const char *indent) {
         printf("%s%s✓%s and %u more\n", indent, style(STYLE_GOOD), style(STYLE_PLAIN), passed - MOST_PASSED_CHECKS);
 }
 
+// Such as "7.10 µs ± 6.5%". The caller frees it.
+static char *median_text(const Stats *stats) {
+    return g_strconcat(format_time(stats->median).text, isnan(stats->ci95[0]) ? NULL : " ",
+                       stats_format_uncertainty(stats).text, NULL);
+}
+
 static void print_price(const UpdateOutcome *update) {
     static const char *const SEQUELS[] = {[ACTION_UPDATED] = "; instantiating afresh takes",
                                           [ACTION_REINSTANTIATED] = ", then instantiated afresh in",
@@ -150,23 +170,23 @@ static void print_price(const UpdateOutcome *update) {
 static void print_update(const UpdateOutcome *update) {
     const bool has_run = update->result != UPDATE_UNKNOWN;
     const UpdateResult shown = has_run ? update->result : update->predicted;
-    printf("\n  %s%s%s, by %s: %s%s%s%s", style(STYLE_BOLD), update->name, style(STYLE_PLAIN),
+    printf("\n  %s%s%s, by %s: %s%s%s%s", style(STYLE_BOLD), printable(update->name), style(STYLE_PLAIN),
            METHOD_WORDS[update->method].name, has_run ? "" : "predicted ",
            style(shown == UPDATE_SUCCESS ? STYLE_GOOD : STYLE_WARNING), update_result_name(shown), style(STYLE_PLAIN));
     if (has_run && update->predicted != update->result)
         printf(" (predicted: %s)", update_result_name(update->predicted));
     putchar('\n');
     if (update->reason && update->line)
-        printf("    %s:%u: %s\n", update->file, update->line, update->reason);
+        printf("    %s:%u: %s\n", printable(update->file), update->line, printable(update->reason));
     else if (update->reason)
-        printf("    %s\n", update->reason);
+        printf("    %s\n", printable(update->reason));
     if (update->help)
-        printf("    help: %s\n", update->help);
+        printf("    help: %s\n", printable(update->help));
     print_price(update);
     const Timing *timing = &update->outcome.timing;
+    g_autofree char *wall = median_text(&timing->wall);
     if (timing->samples)
-        printf("    wall %s ± %.1f%%, gpu %s, launch %s\n", format_time(timing->wall.median).text,
-               100 * stats_uncertainty(&timing->wall), format_time(timing->gpu.median).text,
+        printf("    wall %s, gpu %s, launch %s\n", wall, format_time(timing->gpu.median).text,
                format_time(timing->launch.median).text);
     print_warnings(timing, "    ");
     print_checks(update->outcome.checks, "    ");
@@ -175,8 +195,8 @@ static void print_update(const UpdateOutcome *update) {
 static void print_gain(const Result *result) {
     const Timing *timing = &result->baseline.outcome.timing;
     const double speedup = result_speedup(result);
-    printf("    wall %s ± %.1f%%, of which the calls take %s\n", format_time(timing->wall.median).text,
-           100 * stats_uncertainty(&timing->wall), format_time(timing->launch.median).text);
+    g_autofree char *wall = median_text(&timing->wall);
+    printf("    wall %s, of which the calls take %s\n", wall, format_time(timing->launch.median).text);
     if (!(speedup > 1)) {
         printf("    streams are %s%.2f×%s as fast as the graph, which never pays for its set-up\n",
                style(STYLE_WARNING), 1 / speedup, style(STYLE_PLAIN));
@@ -210,7 +230,8 @@ static void print_baseline(const Result *result) {
 
 void print_text(const Result *result) {
     // The diagnostics have said all there is to say of a file that is wrong.
-    if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])))
+    if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])) ||
+        (!result->device && diag_status(result->diags) == STATUS_TIMEOUT))
         return;
     print_title(result);
     print_graph(result);
@@ -230,7 +251,7 @@ void print_text(const Result *result) {
         putchar('\n');
     print_checks(result->outcome.checks, "  ");
     for (uint32_t i = 0; i < result->saved->len; i++)
-        printf("  saved %s\n", (const char *)result->saved->pdata[i]);
+        printf("  saved %s\n", printable(result->saved->pdata[i]));
     print_baseline(result);
     if (result->profile)
         print_profile(result->profile);

@@ -37,7 +37,7 @@ static void add_trial_row(Table *table, const char *suffix, const Trial *trial) 
         table_add(table, "%s", format_time(duel->before.median).text);
         table_add(table, "%s", format_time(duel->after.median).text);
         table_add(table, "%.2fx", duel->speedup.median);
-        table_add(table, "± %.1f%%", 100 * stats_uncertainty(&duel->speedup));
+        table_add(table, "%s", stats_format_uncertainty(&duel->speedup).text);
     }
     for (int column = 0; column < 4 && !duel->speedup.count; column++)
         table_add(table, "%s", "");
@@ -119,7 +119,7 @@ void print_tuning(const Result *result) {
         return;
     g_autoptr(GString) conclusion = g_string_new(NULL);
     append_conclusion(conclusion, "  ", tuning);
-    printf("\n%s  Wrote %s%s%s.\n", conclusion->str, terminal_style(stdout, STYLE_BOLD), tuning->output,
+    printf("\n%s  Wrote %s%s%s.\n", conclusion->str, terminal_style(stdout, STYLE_BOLD), printable(tuning->output),
            terminal_style(stdout, STYLE_PLAIN));
 }
 

@@ -21,12 +21,11 @@ static void list_accesses(const Plan *plan, uint32_t node, GArray *accesses) {
 }
 
 // `allow` on one node of a race is enough, and either may be the one that spins until the other has written.
-static void hold_racers(const Plan *plan, const GArray *races, bool *is_held) {
+static void hold_racers(const Plan *plan, bool *is_held) {
     g_autofree RaceUse *uses = g_new0(RaceUse, plan->buffers->len + 1);
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    for (uint32_t i = 0; races && i < races->len; i++)
-        if (g_array_index(races, Race, i).buffer < plan->buffers->len)
-            uses[g_array_index(races, Race, i).buffer] = RACE_WRITES;
+    for (uint32_t i = 0; i < plan->races->len; i++)
+        uses[g_array_index(plan->races, Race, i).buffer] = RACE_WRITES;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const uint32_t parent = plan_graph(plan, plan_node(plan, i)->graph)->parent;
         is_held[i] = node_allows(plan_node(plan, i), DIAG_RACE) || (parent != NONE && is_held[parent]);
@@ -48,9 +47,10 @@ static void hold_racers(const Plan *plan, const GArray *races, bool *is_held) {
     }
 }
 
-bool *find_held(const Plan *plan, const GArray *races) {
+bool *find_held(const Plan *plan) {
+    g_auto(PlanWithVariables) whole = plan_with_variables(plan);
     bool *is_held = g_new0(bool, plan->nodes->len + 1);
-    hold_racers(plan, races, is_held);
+    hold_racers(&whole, is_held);
     for (uint32_t i = plan->nodes->len; i-- > 0;) {
         const Node *node = plan_node(plan, i);
         is_held[i] |= is_held_by_type(node);
@@ -64,8 +64,8 @@ bool *find_held(const Plan *plan, const GArray *races) {
     return is_held;
 }
 
-uint32_t rewrite_count_held(const Plan *plan, const Evidence *evidence) {
-    g_autofree bool *is_held = find_held(plan, evidence->races);
+uint32_t rewrite_count_held(const Plan *plan) {
+    g_autofree bool *is_held = find_held(plan);
     uint32_t count = 0;
     for (uint32_t i = 0; i < plan->nodes->len; i++)
         count += is_held[i] && plan_graph(plan, plan_node(plan, i)->graph)->root != plan->setup;

@@ -62,7 +62,7 @@ static double node_time(const Plan *plan, const Node *node, GHashTable *node_us,
 
 Sketch sketch_open(Plan *plan, Recipe recipe, const Evidence *evidence) {
     const Sketch sketch = {plan, recipe, g_new0(Dag, plan->graphs->len), NONE};
-    g_autofree bool *is_held = find_held(plan, evidence->races);
+    g_autofree bool *is_held = find_held(plan);
     g_autofree double *graph_us = g_new0(double, plan->graphs->len);
     for (uint32_t index = plan->graphs->len; index-- > 0;) {
         const Graph *graph = plan_graph(plan, index);

@@ -49,7 +49,7 @@ Sketch sketch_open(Plan *plan, Recipe recipe, const Evidence *evidence);
 void sketch_close(Sketch *sketch);
 
 // For each node, whether it may need to run at the same time as another. The caller frees it.
-bool *find_held(const Plan *plan, const GArray *races);
+bool *find_held(const Plan *plan);
 
 // A kernel that does nothing, under the name that `node` has.
 Vertex joint_vertex(Sketch *sketch, Node node);

@@ -10,14 +10,14 @@
 enum { MOST_STEPS = 2000 };
 
 // NULL if the text has no tree.
-static Plan *load(Arena *arena, GBytes *text, uint64_t budget, GArray *races, Diagnostics *diags) {
+static Plan *load(Arena *arena, GBytes *text, uint64_t budget, Diagnostics *diags) {
     const Value *root = tree_parse(arena, "input", text, diags);
     if (!root)
         return NULL;
     uint64_t steps = LIMIT_VALUES - budget;
     Plan *plan = plan_resolve(root, PURPOSE_FILE, 0, &steps, diags);
     bind_by_names(plan, diags);
-    analyse(plan, races, diags);
+    analyse(plan, NULL, diags);
     return plan;
 }
 
@@ -25,7 +25,7 @@ static void check_flat_form(Arena *arena, const Plan *plan) {
     g_autoptr(GString) flat = expand_plan(plan, NULL);
     g_autoptr(GBytes) text = g_bytes_new(flat->str, flat->len);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
-    g_autoptr(Plan) again = load(arena, text, LIMIT_VALUES, NULL, diags);
+    g_autoptr(Plan) again = load(arena, text, LIMIT_VALUES, diags);
     // Written out in place, graphs and names can nest deeper than a file may.
     if (diag_error_count(diags) && diag_at(diags, 0)->code == DIAG_LIMIT)
         return;
@@ -42,15 +42,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     g_autoptr(GBytes) text = g_bytes_new(data, size);
-    g_autoptr(GArray) races = g_array_new(false, false, sizeof(Race));
-    g_autoptr(Plan) plan = load(arena, text, MOST_STEPS, races, diags);
+    g_autoptr(Plan) plan = load(arena, text, MOST_STEPS, diags);
     FILE *nowhere = fopen("/dev/null", "we");
     diag_print(diags, nowhere);
     fclose(nowhere);
     if (diag_error_count(diags))
         return 0;
     g_assert_false(plan->is_partial);
-    g_string_free(dot_source(plan, &(DotOptions){size % 2, races}), true);
+    g_string_free(dot_source(plan, &(DotOptions){size % 2}), true);
     check_flat_form(arena, plan);
     plan_add_condition_kernels(plan);
     return 0;

@@ -132,6 +132,9 @@ static char *random_file(uint32_t seed) {
 
 // Stands in for the compiler: f(const char *, const char *, char *).
 static void bind_kernels(const Plan *plan) {
+    static const KernelInfo WAITING = {.grid_wait = GRID_WAIT_CALLED};
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        plan_symbol(plan, i)->kernel = &WAITING;
     for (uint32_t i = 0; i < plan->nodes->len; i++)
         for (uint32_t k = 0; plan_node(plan, i)->type == NODE_KERNEL && k < 3; k++)
             plan_node(plan, i)->kernel->arguments.items[k].mode = k < 2 ? ACCESS_READ : ACCESS_WRITE;
@@ -260,8 +263,8 @@ static uint32_t compare_on_file(uint32_t seed) {
     g_assert_cmpuint(diag_count(parsed.diags), ==, 0);
     g_assert_cmpuint(plan->nodes->len, <=, MOST_NODES);
     bind_kernels(plan);
-    g_autoptr(GArray) races = g_array_new(false, false, sizeof(Race));
-    analyse(plan, races, parsed.diags);
+    analyse(plan, NULL, parsed.diags);
+    const GArray *races = plan->races;
     if (diag_count(parsed.diags) < 200)
         g_assert_cmpuint(count_race_warnings(parsed.diags), ==, races->len);
 

@@ -16,14 +16,15 @@ static void assert_stores(ModuleSpec spec, int expected) {
     g_unsetenv("OPENED");
     g_auto(Built) built = build(spec, NULL);
     g_assert_true(module_has_host_function(built.module, "store"));
-    g_assert_false(module_has_host_function(built.module, "stor"));
+    g_assert_false(module_is_guessing(built.module, "store"));
+    g_assert_true(module_is_guessing(built.module, "stor"));
     assert_suggests(&built, false, "stor", "store");
     g_assert_null(g_getenv("OPENED"));
     compiler_open_host_modules(built.compiler);
     assert_diagnostics(built.diags, "");
     g_assert_nonnull(g_getenv("OPENED"));
     g_assert_cmpint(call_store(&built), ==, expected);
-    for (const char *const *name = WORDS("setenv", "datum", "mark"); *name; name++)
+    for (const char *const *name = WORDS("setenv", "datum", "mark", "stor"); *name; name++)
         g_assert_null(module_host_function(built.module, *name));
 }
 
@@ -45,13 +46,18 @@ static void test_search_path(void) {
     g_unsetenv("CPATH");
 }
 
-static void test_native_code_is_not_cached(void) {
-    write_file("value.h", "#define VALUE 1", -1);
-    g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "cugraphrun", NULL);
-    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE, .options = WORDS("-march=native")}, 1);
-    g_assert_false(g_file_test(cache, G_FILE_TEST_EXISTS));
-    assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, 1);
-    g_assert_true(g_file_test(cache, G_FILE_TEST_EXISTS));
+static void test_every_way_to_include(void) {
+    static const char PLAIN[] =
+        "#include <stdlib.h>\n"
+        "__attribute__((constructor)) static void mark(void) { setenv(\"OPENED\", \"1\", 1); }\n"
+        "void store(void **args) { *(int *)args[0] = VALUE; }\n";
+    const char *const *options = WORDS("--include=inc/value.h", "-imacrosinc/value.h", "-Wp,-include,inc/value.h");
+    for (; *options; options++) {
+        write_file("inc/value.h", "#define VALUE 1", -1);
+        assert_stores((ModuleSpec){.kind = MODULE_C, .source = PLAIN, .options = WORDS(*options)}, 1);
+        write_file("inc/value.h", "#define VALUE 2", -1);
+        assert_stores((ModuleSpec){.kind = MODULE_C, .source = PLAIN, .options = WORDS(*options)}, 2);
+    }
 }
 
 static void test_chosen_compiler(void) {
@@ -64,7 +70,7 @@ static void test_chosen_compiler(void) {
         assert_stores((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, 5);
     g_autofree char *count = NULL;
     g_assert_true(g_file_get_contents(runs, &count, NULL, NULL));
-    g_assert_cmpstr(count, ==, "x");
+    g_assert_cmpstr(count, ==, "xx");
 
     g_setenv("CC", "no-such-compiler", true);
     g_auto(Built) built = build((ModuleSpec){.kind = MODULE_C, .source = SOURCE}, NULL);
@@ -104,7 +110,7 @@ int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     add_test("/compile/host/source", test_source);
     add_test("/compile/host/search-path", test_search_path);
-    add_test("/compile/host/native-code-is-not-cached", test_native_code_is_not_cached);
+    add_test("/compile/host/every-way-to-include", test_every_way_to_include);
     add_test("/compile/host/chosen-compiler", test_chosen_compiler);
     add_test("/compile/host/shared-object", test_shared_object);
     add_test("/compile/host/errors", test_errors);

@@ -59,7 +59,7 @@ static void assert_calls(const Built *built, const char *name, bool launches_gra
 static void assert_contents(ModuleKind kind, GBytes *image) {
     g_auto(Built) built = load(kind, image);
     assert_diagnostics(built.diags, "");
-    g_assert_false(module_is_opaque(built.module));
+    g_assert_false(module_is_guessing(built.module, "any"));
     assert_kernel(&built, "scale<float,4>", "const f32*:8 ?:8 opaque:8");
     assert_kernel(&built, "_Z6settery", "u64:8");
     assert_kernel(&built, "plain", "?:8 ?:1 ?:16");
@@ -112,7 +112,7 @@ static void test_fatbin(void) {
     assert_contents(MODULE_FATBIN, plain);
     g_autoptr(GBytes) compressed = wrap_in_fatbin(cubin, COMPRESSED);
     g_auto(Built) built = load(MODULE_FATBIN, compressed);
-    g_assert_true(module_is_opaque(built.module));
+    g_assert_true(module_is_guessing(built.module, "any"));
     const KernelInfo *kernel = module_kernel(built.module, "anything", NULL);
     g_assert_cmpstr(kernel->symbol, ==, "anything");
     g_assert_false(kernel->has_parameters);
@@ -158,7 +158,7 @@ static void test_damage(void) {
             bytes[at] ^= 0xff;
             g_auto(Built) damaged = load_bytes(kind, bytes, size);
             g_assert_cmpuint(diag_count(damaged.diags), ==, module_failed(damaged.module));
-            assert_kernel(&damaged, "scale<int, 4>", module_is_opaque(damaged.module) ? "" : "absent");
+            assert_kernel(&damaged, "scale<int, 4>", module_is_guessing(damaged.module, "any") ? "" : "absent");
         }
     }
 }

@@ -28,14 +28,17 @@ static void test_few_samples(void) {
     g_autoptr(Arena) arena = arena_new();
     g_assert_true(isnan(stats_of(arena, NULL, 0).median));
     const Stats one = stats_of(arena, &(double){3}, 1);
-    g_assert_true(one.median == 3 && one.p5 == 3 && one.ci95[0] == 3 && one.ci95[1] == 3 && one.stddev == 0);
-    const Stats zero = stats_of(arena, &(double){0}, 1);
+    g_assert_true(one.median == 3 && one.p5 == 3 && one.stddev == 0);
+    const Stats five = stats_of(arena, (const double[]){1, 2, 3, 4, 5}, 5);
+    g_assert_true(isnan(one.ci95[0]) && isnan(five.ci95[0]) && isnan(five.ci95[1]));
+    g_assert_cmpstr(stats_format_uncertainty(&five).text, ==, "-");
+    const Stats zero = stats_of(arena, (const double[6]){0}, 6);
     g_assert_cmpfloat(stats_uncertainty(&zero), ==, 0);
 }
 
 // The ranks that tables of the sign test give.
 static void test_interval_ranks(void) {
-    static const uint32_t CASES[][3] = {{5, 1, 5},    {6, 1, 6},     {9, 2, 8},          {20, 6, 15},
+    static const uint32_t CASES[][3] = {{6, 1, 6},    {9, 2, 8},     {20, 6, 15},
                                         {50, 18, 33}, {100, 40, 61}, {10000, 4902, 5099}};
     g_autoptr(Arena) arena = arena_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {

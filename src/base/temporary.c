@@ -1,0 +1,96 @@
+// Lists the temporary paths in static memory, where a signal handler can read them while other threads change the list.
+#include "base/temporary.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+// Each thread that compiles holds up to three.
+enum { SLOT_COUNT = 256 };
+
+typedef struct {
+    atomic_bool is_taken;
+    atomic_bool has_path;
+    char path[PATH_MAX];
+} Slot;
+
+struct Temporary {
+    char *path;
+    Slot *slot; // NULL if all were taken
+};
+
+static Slot slots[SLOT_COUNT];
+
+void temporary_remove_all(void) {
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        if (slots[i].has_path)
+            unlink(slots[i].path);
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        if (slots[i].has_path)
+            rmdir(slots[i].path);
+}
+
+static void remove_and_die(int number) {
+    temporary_remove_all();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// A signal that is ignored, as under nohup, or that already has a handler, is left alone.
+static gpointer catch_signals(G_GNUC_UNUSED gpointer unused) {
+    static const int SIGNALS[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};
+    for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++) {
+        struct sigaction before;
+        if (sigaction(SIGNALS[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = remove_and_die}, NULL);
+    }
+    return NULL;
+}
+
+Temporary *temporary_new(const char *path) {
+    static GOnce once = G_ONCE_INIT;
+    g_once(&once, catch_signals, NULL);
+    Temporary *temporary = g_new(Temporary, 1);
+    *temporary = (Temporary){g_strdup(path)};
+    for (Slot *slot = slots; slot < slots + SLOT_COUNT && !temporary->slot; slot++) {
+        if (!atomic_exchange(&slot->is_taken, true)) {
+            slot->has_path = g_strlcpy(slot->path, path, sizeof slot->path) < sizeof slot->path;
+            temporary->slot = slot;
+        }
+    }
+    return temporary;
+}
+
+Temporary *temporary_folder(void) {
+    g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), "cugraphrun-XXXXXX", NULL);
+    g_autofree char *path = g_canonicalize_filename(pattern, NULL);
+    return g_mkdtemp(path) ? temporary_new(path) : NULL;
+}
+
+Temporary *temporary_in(const Temporary *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    return temporary_new(path);
+}
+
+const char *temporary_path(const Temporary *temporary) {
+    return temporary->path;
+}
+
+void temporary_free(Temporary *temporary) {
+    if (!temporary)
+        return;
+    g_autoptr(GDir) entries = g_dir_open(temporary->path, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(temporary->path, name, NULL);
+        unlink(path);
+    }
+    (entries ? rmdir : unlink)(temporary->path);
+    if (temporary->slot) {
+        temporary->slot->has_path = false;
+        temporary->slot->is_taken = false;
+    }
+    g_free(temporary->path);
+    g_free(temporary);
+}

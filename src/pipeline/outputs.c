@@ -1,0 +1,96 @@
+#include "outputs.h"
+
+#include "base/output.h"
+
+#include <string.h>
+
+typedef struct {
+    Place place;
+    char path[];
+} Output;
+
+Outputs outputs_new(void) {
+    return (Outputs){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+}
+
+void outputs_clear(Outputs *outputs) {
+    g_hash_table_unref(outputs->by_identity);
+}
+
+bool outputs_add(Outputs *outputs, const char *path, Place place, Place *earlier) {
+    g_autofree char *identity = file_identity(path);
+    const Output *known = g_hash_table_lookup(outputs->by_identity, identity);
+    if (known) {
+        *earlier = known->place;
+        return false;
+    }
+    Output *output = g_malloc(sizeof *output + strlen(path) + 1);
+    output->place = place;
+    g_stpcpy(output->path, path);
+    g_hash_table_insert(outputs->by_identity, g_steal_pointer(&identity), output);
+    outputs->has_existing |= g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    return true;
+}
+
+static void add_contents(GPtrArray *paths, const Contents *contents) {
+    if (contents->kind == CONTENTS_FILE)
+        g_ptr_array_add(paths, g_strdup(contents->file->path));
+}
+
+static GPtrArray *list_inputs(const Workload *workload, bool will_write) {
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    const char *file = workload->options->path;
+    g_ptr_array_add(paths, g_strdup(strcmp(file, "-") == 0 ? "/dev/stdin" : file));
+    compiler_list_headers(workload->compiler, will_write, paths);
+    for (uint32_t s = 0; s < workload->stages->len; s++) {
+        const Plan *plan = ((const Stage *)workload->stages->pdata[s])->plan;
+        for (uint32_t i = 0; i < plan->modules->len; i++)
+            if (plan_module(plan, i)->spec.path)
+                g_ptr_array_add(paths, g_strdup(plan_module(plan, i)->spec.path));
+        for (uint32_t i = 0; i < plan->buffers->len; i++)
+            add_contents(paths, &plan_buffer(plan, i)->init);
+        for (uint32_t i = 0; i < plan->expectations->len; i++)
+            add_contents(paths, &plan_expectation(plan, i)->equals);
+        for (uint32_t i = 0; i < plan->updates->len; i++)
+            if (plan_update(plan, i)->file)
+                g_ptr_array_add(paths, g_strdup(plan_update(plan, i)->file));
+    }
+    return paths;
+}
+
+bool outputs_spare_inputs(const Outputs *outputs, const Workload *workload, bool will_write, Diagnostics *diags) {
+    g_autoptr(GPtrArray) inputs = outputs->has_existing ? list_inputs(workload, will_write) : g_ptr_array_new();
+    bool ok = true;
+    for (uint32_t i = 0; i < inputs->len; i++) {
+        g_autofree char *identity = file_identity(inputs->pdata[i]);
+        const Output *output = g_hash_table_lookup(outputs->by_identity, identity);
+        if (!output || !g_file_test(output->path, G_FILE_TEST_IS_REGULAR))
+            continue;
+        diag_help(
+            diag_error(diags, DIAG_BAD_VALUE, output->place, "writing to '%s' would overwrite an input", output->path),
+            "this command reads that file as '%s'; choose another path", (const char *)inputs->pdata[i]);
+        ok = false;
+    }
+    return ok;
+}
+
+bool check_outputs(const Workload *workload, const char *output, bool will_write) {
+    const Plan *plan = workload->first->plan;
+    g_auto(Outputs) outputs = outputs_new();
+    bool ok = true;
+    Place earlier;
+    for (uint32_t i = 0; i < plan->saves->len; i++) {
+        const Save *save = plan_save(plan, i);
+        if (outputs_add(&outputs, save->path, save->place, &earlier))
+            continue;
+        diag_note(diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
+                  earlier, "it is also named here");
+        ok = false;
+    }
+    if (output && !outputs_add(&outputs, output, NOWHERE, &earlier)) {
+        diag_error(workload->diags, DIAG_BAD_VALUE, earlier, "writing to '%s' would overwrite what is saved there",
+                   output);
+        ok = false;
+    }
+    return outputs_spare_inputs(&outputs, workload, will_write, workload->diags) && ok;
+}
