@@ -115,9 +115,9 @@ END
 
 @test "a graph that is right only once fails the check after the last sample" {
     graph <<'END'
-modules: {k: "__device__ int hidden; __global__ void count(int *to) { *to = hidden++; }"}
-buffers: {x: {dtype: i32, shape: 1}}
-nodes: {a: {type: kernel, function: count, args: x}}
+modules: {h: {language: c, source: "void count(void **args) { static int hidden; **(int **)args[0] = hidden++; }"}}
+buffers: {x: {dtype: i32, shape: 1, memory: pinned}}
+nodes: {a: {type: host, function: count, args: x}}
 expect: {x: 0}
 END
     tool_json -n 0 graph.yaml

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats' `run` sets stderr
 # Every run starts from the initial data, whatever wrote to it, and writes beside a buffer are found.
 
 load helpers

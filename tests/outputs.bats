@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats' `run` sets stderr
 # No output costs the user a file, and no text of theirs reaches the terminal as a control code.
 
 load helpers

@@ -80,7 +80,7 @@ static int replace(const char *path, const struct stat *old, const char *bytes, 
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *unique = g_uuid_string_random();
     g_autofree char *name = g_strconcat(folder, "/.cugraphrun-", unique, NULL);
-    g_autoptr(Temporary) temporary = temporary_new(name);
+    G_GNUC_UNUSED g_autoptr(Temporary) temporary = temporary_new(name);
     const mode_t mode = old ? old->st_mode & S_IRWXU : DEFFILEMODE;
     const int unnamed = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     const int descriptor = unnamed >= 0 ? unnamed : open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);

@@ -9,7 +9,9 @@
 static const double HOST_DRIFT = 0.15;
 static const double SHORT_LAUNCH_DRIFT = 0.85; // a call of 1.5 µs in one process takes 4.5 µs in another
 static const double SHORT_LAUNCH_US = 5;
-static const double MOST_LAUNCH_DRIFT_US = 12; // a long call drifts as the rest of the host's part does
+// A long call drifts by a smaller share, of which the GPU's work beside it hides about half.
+static const double MOST_SHORT_LAUNCH_DRIFT_US = 12;
+static const double LONG_LAUNCH_DRIFT = 0.27;
 static const double EVENT_DRIFT_US = 0.5;
 // `gpu_us` drifts by a little for each root of the graph, and the fastest launch call tells how many there are.
 static const double GPU_DRIFT_PER_LAUNCH = 0.15;
@@ -88,8 +90,9 @@ static bool is_known_drift(const Ranking *ranking) {
     const bool is_small = change <= HOST_DRIFT * host_us(ranking);
     if (ranking->options->metric != METRIC_WALL || is_bound_by_launch(slow))
         return is_small || (is_busy_host(ranking) && !has_gpu_changed(ranking));
+    const double launch_drift = fmax(MOST_SHORT_LAUNCH_DRIFT_US, LONG_LAUNCH_DRIFT * slow->launch_us);
     return !has_gpu_changed(ranking) &&
-           (is_small || is_busy_host(ranking) || (is_within_launch(ranking) && change <= MOST_LAUNCH_DRIFT_US));
+           (is_small || is_busy_host(ranking) || (is_within_launch(ranking) && change <= launch_drift));
 }
 
 // A busy host changes pace for seconds at a time, so its median can land anywhere in the bulk of its samples.

@@ -52,16 +52,17 @@ static void trace_instruction(AddressTrace *trace, Token *token) {
     static const char *const COMPUTING[] = {"mov", "cvta", "cvt", "add", "sub", "mad", "selp", "and", "or", NULL};
     const Token opcode = *token;
     const bool is_computing = is_one_of(&opcode, COMPUTING);
-    const char *sources = NULL;
+    const char *sources = token->limit; // until the first comma is found
     bool uses_address = false;
     int braces = 0;
     for (char before = '.'; token_exists(token) && !token_is(token, ";");
          before = *token->start, token_advance(token)) {
         braces += token_is(token, "{") - token_is(token, "}");
-        if (!sources && !braces && token_is(token, ","))
+        if (sources == token->limit && !braces && token_is(token, ","))
             sources = token->start;
         g_autofree char *name = token_is_name(token) && before != '.' ? token_text(token) : NULL;
-        uses_address |= name && (sources || !is_computing) && g_hash_table_contains(trace->holders, name);
+        uses_address |=
+            name && (token->start > sources || !is_computing) && g_hash_table_contains(trace->holders, name);
     }
     if (uses_address && is_computing)
         add_destinations(trace, opcode, sources);
@@ -114,40 +115,39 @@ static void add_call_tree(Effects *effects, Routine *kernel) {
     }
 }
 
-// The same kernel in the PTX, or NULL.
-static Routine *find_in_ptx(Inventory *inventory, Routine *kernel) {
-    if (inventory->is_ptx)
-        return kernel;
+// A kernel in the PTX that the image was made from, or NULL.
+static Routine *find_in_ptx(Inventory *inventory, const char *symbol) {
     if (inventory->ptx && !inventory->of_ptx) {
         inventory->of_ptx = inventory_new();
         ptx_read(inventory->of_ptx, g_bytes_get_data(inventory->ptx, NULL), g_bytes_get_size(inventory->ptx));
     }
-    return inventory->ptx ? g_hash_table_lookup(inventory->of_ptx->routines, kernel->info.symbol) : NULL;
+    return inventory->ptx ? g_hash_table_lookup(inventory->of_ptx->routines, symbol) : NULL;
 }
 
 void inventory_find_effects(Inventory *inventory, Routine *kernel) {
     const GPtrArray *variables = inventory->own_variables;
+    KernelInfo *info = &kernel->info;
     // Most modules have neither variables nor waits, and their PTX need not be parsed.
     if (inventory->ptx && !variables->len &&
         !memmem(g_bytes_get_data(inventory->ptx, NULL), g_bytes_get_size(inventory->ptx), GRID_WAIT,
                 strlen(GRID_WAIT))) {
-        kernel->info.grid_wait = GRID_WAIT_NEVER;
+        info->grid_wait = GRID_WAIT_NEVER;
         return;
     }
     g_autoptr(GHashTable) writes = g_hash_table_new(NULL, NULL);
     Effects effects = {inventory, writes};
-    Routine *in_ptx = find_in_ptx(inventory, kernel);
+    Routine *in_ptx = inventory->is_ptx ? kernel : find_in_ptx(inventory, info->symbol);
     if (in_ptx)
         add_call_tree(&effects, in_ptx);
     const bool is_known = in_ptx && !effects.calls_through_pointers;
-    kernel->info.grid_wait = effects.waits ? GRID_WAIT_CALLED : is_known ? GRID_WAIT_NEVER : GRID_WAIT_UNKNOWN;
+    info->grid_wait = effects.waits ? GRID_WAIT_CALLED : is_known ? GRID_WAIT_NEVER : GRID_WAIT_UNKNOWN;
 
     VariableUse *uses = ARENA_NEW(inventory->arena, VariableUse, is_known ? g_hash_table_size(writes) : variables->len);
-    kernel->info.uses = uses;
+    info->uses = uses;
     for (uint32_t i = 0; i < variables->len; i++) {
         const VariableInfo *variable = variables->pdata[i];
         if (!is_known || g_hash_table_contains(writes, variable))
-            uses[kernel->info.use_count++] =
+            uses[info->use_count++] =
                 (VariableUse){variable, !variable->is_constant && (!is_known || g_hash_table_lookup(writes, variable))};
     }
 }

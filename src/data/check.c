@@ -164,8 +164,16 @@ static bool read_expected(Checker *checker, bool *differs) {
         if (!source_read(checker->unrounded, checker->evaluator, checker->first, count, values, &checker->failure))
             return false;
         block_load(expected, DTYPE_F64, values, count);
-        if (checker->expectation->ulp)
+        const Expectation *expectation = checker->expectation;
+        if (expectation->ulp)
             block_store(expected, checker->dtype, checker->expected_bytes);
+        // `ulp` counts from the nearest value of the dtype, but an overflow to infinity is not near to anything.
+        if (expectation->rtol <= 0 && expectation->atol <= 0) {
+            Block rounded;
+            block_load(&rounded, checker->dtype, checker->expected_bytes, count);
+            for (size_t k = 0; k < count; k++)
+                expected->real[k] = isfinite(rounded.real[k]) ? rounded.real[k] : expected->real[k];
+        }
         *differs = true;
         return true;
     }

@@ -17,7 +17,7 @@ static void assert_stores(ModuleSpec spec, int expected) {
     g_auto(Built) built = build(spec, NULL);
     g_assert_true(module_has_host_function(built.module, "store"));
     g_assert_false(module_is_guessing(built.module, "store"));
-    g_assert_true(module_is_guessing(built.module, "stor"));
+    g_assert_true(module_is_guessing(built.module, "stor") == (spec.kind == MODULE_C));
     assert_suggests(&built, false, "stor", "store");
     g_assert_null(g_getenv("OPENED"));
     compiler_open_host_modules(built.compiler);
