@@ -8,9 +8,16 @@ foreach(source IN LISTS PROGRAM_SOURCES)
   target_link_libraries(${name} PRIVATE core)
 endforeach()
 
+set(INJECT ${PROJECT_SOURCE_DIR}/src/capture/inject)
+target_sources(test_capture_cubin PRIVATE ${INJECT}/cubin.c ${INJECT}/blob.c)
+
 # A driver that only tests load, through LD_LIBRARY_PATH. It is never installed.
 file(GLOB STUB_SOURCES CONFIGURE_DEPENDS stub/*.c)
 add_library(stub SHARED ${STUB_SOURCES})
+target_link_libraries(stub PRIVATE ${CMAKE_DL_LIBS})
+if(CUPTI_INCLUDE_DIRECTORY)
+  target_include_directories(stub SYSTEM PRIVATE ${CUPTI_INCLUDE_DIRECTORY})
+endif()
 target_compile_options(stub PRIVATE -Wno-unused-parameter)
 set_target_properties(stub PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stub)

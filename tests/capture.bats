@@ -126,14 +126,14 @@ assert_written() {
     capture_scenes -- kernels
     assert_stderr '^out/graph-0/graph.yaml: 3 nodes, .* written; not replayed$'
     [[ $(grep -Eo '^  n[0-9]_[a-z]+' out/graph-0/graph.yaml | xargs) == "n0_scale n1_scale n2_plain" ]]
-    assert_written 'args: [device_0(1024), device_0(0), 0.1, -3, true, {struct: [{bytes: 07000000 00000000}, pinned_0(32),'
+    assert_written 'args: [device_0(1024), device_0(0), 0.1, -3, 1, {struct: [{bytes: 07000000 00000000}, pinned_0(32),'
     assert_written 'args: [device_0(1024), null, {bytes: 0000c07f},'
     assert_written 'args: [device_0(8), i32(-5), i64(8589934592)]'
     assert_written 'function: plain$$1'
-    assert_written 'cluster: [2, 2, 1]'
+    assert_written 'cluster: [2, 2]'
     assert_written 'priority: -1'
     assert_written 'enabled: false'
-    assert_written 'after: {node: n0_scale, port: programmatic}'
+    assert_written 'after: [{node: n0_scale, port: programmatic}]'
     assert_written 'flags: [use_node_priority]'
 }
 
@@ -141,9 +141,10 @@ assert_written() {
     capture_scenes -- kernels
     assert_written 'device_0: {shape: 4096, address: 0x6a0000000000, init: {file: device_0.bin}}'
     assert_written 'pinned_0: {shape: 256, memory: pinned}'
-    assert_written 'symbol: counter}'
+    assert_written 'symbol: counter, module: module_0}'
     run -1 grep untouched out/graph-0/graph.yaml
-    assert_written 'function: store_address, args: [device_0(64), pinned_0(16)]'
+    assert_written 'function: store_address'
+    assert_written 'args: [device_0(64), pinned_0(16)]'
     assert_written 'device_0(1024..1032): {file: device_0.expect_1024.bin}'
     assert_written "'expect' leaves out 8 B"
     [[ $(od -An -tx8 -N8 out/graph-0/device_0.bin) == " 1122334455667788" ]]
@@ -156,6 +157,7 @@ assert_written() {
     assert_written 'to: device_1(4..44), dtype: u32, value: 0x3f800000'
     assert_written '{write: device_1(512..520), dtype: u64, value: 9}, {wait: device_1(512..516), dtype: u32, eq: 9}'
     assert_stderr 'warning: n1_memcpy: .* one node a row'
+    assert_written 'row_3: {type: memcpy, from: pageable_0(24..32), to: device_1(248..256)}'
 }
 
 @test "capture: an address that alloc nodes reuse means the one that is alive" {

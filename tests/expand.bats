@@ -137,31 +137,75 @@ updates:
     means '{nodes: {a: {type: kernel, function: nop}}, updates: {file: other.yaml}}' 'a: {function: spin, args: [7]}'
 }
 
-@test "what no patch reaches counts the updates" {
+@test "an update patches whichever section it changes" {
     means '{params: {v: 1}, buffers: {x: {shape: 1}}, setup: {a: {type: memset, to: x, value: v}}, nodes: {},
-        updates: [{params: {v: 3}}, {params: {v: 5}}]}' \
-        'params: {update_number: 0}' 'value: 1 + 2 * update_number' 'params: {update_number: 2}'
+        launches: v, updates: [{params: {v: 3}}, {params: {v: 1}}]}' \
+        'value: 1}' updates: 'a: {value: 3}' 'launches: 3' 'a: {value: 1}' 'launches: null'
+    graph other.yaml <<<'{flags: upload, nodes: {a: {type: event_record}, b: {type: event_record}}, spans: {s: [a, b]}}'
+    means '{setup: {}, nodes: {}, updates: {file: other.yaml}}' 'flags: [upload]' 's: [a, b]' 'setup: null'
 }
 
-@test "each_launch counts the launches" {
+@test "each_launch becomes a patch for each launch" {
     given <<<'params: {k: 0}
 buffers: {x: {dtype: i32, shape: 8, memory: pinned}}
 launches: 3
 each_launch: {params: {k: launch}, method: reinstantiate}'
     means 'nodes: {a: {type: memset, to: x(2 * k..2 * k + 2), value: -k}}' \
-        'to: x(2 * launch_number..2 + 2 * launch_number), value: 0 - launch_number' 'method: reinstantiate'
+        'to: x(0..2), value: 0' 'method: reinstantiate' '- {}' 'a: {to: x(2..4), value: -1}' 'a: {to: x(4..6), value: -2}'
     means 'nodes: {a: {type: kernel, function: nop, grid: [2 ** k, k + 1], enabled: k != 1}}' \
-        'grid: [1 if launch_number < 1 else 2 if launch_number < 2 else 4, 1 + launch_number]' \
-        'enabled: true if launch_number < 1 else false if launch_number < 2 else true'
-    means 'nodes: {a: {type: host, print: "token {k}: {x(k)}"}}' 'token {launch_number}: {x(launch_number)}'
+        'a: {grid: [2, 2], enabled: false}' 'a: {grid: [4, 3]}'
+    means 'nodes: {a: {type: host, print: "token {k}: {x(k)}"}}' 'token {1}: {x(1)}' 'token {2}: {x(2)}'
+    [[ $output != *params* ]]
 }
 
-@test "a change between launches that no expression can say is refused" {
-    graph <<<'{params: {k: 0}, launches: 2, each_launch: {params: {k: launch}, method: reinstantiate},
-        nodes: {a: {type: empty, when: k}}}'
+@test "launches may differ in their template arguments, their modules and their number of nodes" {
+    given <<<'params: {k: 0}
+launches: 2
+each_launch: {params: {k: launch}, method: reinstantiate}'
+    means 'nodes: {a: {type: empty, when: k}}' 'nodes: {}' '- {}' 'a: {type: empty}'
+    means 'modules: {m: {source: "template <int N> __global__ void f() {}", defines: {K: $k}}}
+nodes: {a: {type: kernel, function: f<$k>}}' 'function: f<0>' 'options: [-DK=1]' 'a: {function: f<1>}'
+}
+
+@test "children that nest more deeply than YAML may are written under 'graphs'" {
+    local level
+    {
+        echo 'nodes: {a: {type: graph, use: g0}}'
+        echo 'buffers: {child_0: {shape: 1}}'
+        echo 'graphs:'
+        for level in {0..49}; do echo "  g$level: {nodes: {a: {type: graph, use: g$((level + 1))}}}"; done
+        echo '  g50: {nodes: {a: {type: memset, to: child_0}}}'
+    } >graph.yaml
     tool expand graph.yaml
+    assert_status 0
+    assert_holds child_0_: 'use: child_1'
+    assert_expands_to_itself
+    tool_json check flat.yaml --strict
+    assert_report '.ok and .graph.nodes == 52'
+}
+
+@test "a file that could not be read back is refused, and nothing is written" {
+    local folder=$'caf\xe9'
+    mkdir "$folder"
+    graph "$folder/graph.yaml" <<<'{buffers: {x: {shape: 1}}, nodes: {}, save: {x: x.npy}}'
+    tool expand "$folder/graph.yaml"
     assert_status 2
-    assert_stderr "how 'nodes/a' changes between launches"
+    assert_stderr 'caf\\xe9/x.npy., which is not UTF-8'
+    [[ -z $output ]]
+    tool expand "$folder/graph.yaml" -o "$folder/flat.yaml"
+    assert_status 0
+
+    # Each name nests its expression once more when it is written out.
+    local lets=(e0:\ x\(0\)) level
+    for level in {1..70}; do lets+=("e$level: 1 - e$((level - 1))"); done
+    graph <<<"buffers: {x: {dtype: i32, shape: 1, memory: pinned}}
+nodes: {a: {type: host, print: '{e70}', let: {$(IFS=, && echo "${lets[*]}")}}}"
+    tool check graph.yaml
+    assert_status 0
+    tool expand graph.yaml -o flat.yaml
+    assert_status 2
+    assert_stderr 'could not be read back: the expression is nested'
+    [[ ! -e flat.yaml ]]
 }
 
 @test "on a GPU, the flat form of every example gives the same results" {

@@ -78,7 +78,7 @@ nodes: {a: {type: kernel, function: spin, args: [n], grid: 2}}'
     means 'updates: [{params: {n: 2}}, {nodes: {a: {grid: null}}}, {nodes: {a: {type: memset, to: x, value: n}}}]' \
         'a: {args: [2]}' 'a: {grid: null}' 'a: {type: memset, to: x, value: 2}'
     rejects 'updates: [{nodes: {a: {args: [1, 2]}}}]' arguments 'is given 2'
-    rejects 'updates: [{flags: [upload]}]' unknown-key "'flags'"
+    rejects 'updates: [{save: {x: x.npy}}]' unknown-key "'save'"
     rejects 'updates: [{method: reinstantiate}]' bad-value "'reinstantiate'"
     rejects 'updates: [{result: fine}]' bad-value "'fine'"
     rejects 'updates: [{file: graph.yaml, params: {n: 2}}]' bad-value 'whole file'
@@ -87,4 +87,21 @@ nodes: {a: {type: kernel, function: spin, args: [n], grid: 2}}'
 
 @test "a param may choose an update's method" {
     means '{params: {how: nodes}, nodes: {}, updates: {method: $how}}' 'method: nodes'
+}
+
+@test "each_launch takes a patch for each launch, which gives their number" {
+    given <<<'params: {n: 1, k: 0}
+buffers: {x: {shape: 4}}
+nodes: {a: {type: kernel, function: spin, args: [n + k]}}'
+    means 'each_launch: {patches: [{params: {n: 5}}, {}, {nodes: {a: {grid: 2}}}]}' \
+        'launches: 3' 'a: {args: [5]}' '- {}' 'a: {grid: 2}'
+    means 'each_launch: {params: {k: 10 * launch}, patches: [{}, {params: {n: 2}}]}' '- {}' 'a: {args: [12]}'
+    rejects $'each_launch: {patches: [{}, {}]}\nlaunches: 3' bad-value "has 2 items, and 'launches' is 3"
+    rejects 'each_launch: {patches: []}' bad-value 'has 0 items'
+    rejects 'each_launch: {method: graph}' missing-key "'params' or 'patches'"
+    rejects 'each_launch: {patches: [{expect: {x: 1}}]}' unknown-key "'expect'"
+    rejects 'each_launch: {patches: [{}, {nodes: {a: {args: [1, 2]}}}]}' arguments 'is given 2'
+    rejects 'each_launch: {patches: [{}, {nodes: {b: {type: empty}}}]}' not-allowed 'cannot make the change for launch'
+    rejects 'each_launch: {patches: [{buffers: {x: null}}]}' not-allowed 'cannot add or remove a buffer'
+    rejects 'each_launch: {patches: [{launch: {graph: main, stream: s}}]}' not-allowed 'or a stream'
 }

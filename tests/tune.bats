@@ -26,14 +26,15 @@ ${1-}
 EOF
 }
 
-@test "tune writes the faster graph, says what it did, and confirms it in a new context" {
+@test "tune writes the faster graph, says what it did, and confirms it in a new process" {
     one_empty
     STUB_LOG=calls with_stub 3 tune graph.yaml -o out.yaml --json
     assert_status 0
     assert_report '.ok and (.tune | .changed and .output == "out.yaml" and .speedup > 2 and (.cut_short | not) and
         [.trials[].label] == ["empties"] and .confirmation.verdict == "faster" and .confirmation.rounds >= 6 and
         .confirmation.rewrites[0].changes == 1 and .speedup == .confirmation.speedup.median)'
-    [[ $(grep -c cuDevicePrimaryCtxRetain calls) == 2 ]]
+    # One to check the file, one for the search and one for the confirmation.
+    [[ $(grep -c cuDevicePrimaryCtxRetain calls) == 3 ]]
     grep -q '^# - replaced 1 empty node' out.yaml
     grep -q 'last: .*after: \[first\]' out.yaml
     with_stub 3 tune graph.yaml -o out.yaml
@@ -185,17 +186,50 @@ EOF
     grep -q 'type: empty' out.yaml
 }
 
-@test "tune goes on after the driver refuses a candidate, and names one that hangs" {
+@test "tune goes on after the driver refuses a candidate" {
     four_kernels </dev/null
     STUB_FAIL=cuGraphInstantiateWithParams:2 with_stub 4 tune graph.yaml -o out.yaml --json
     assert_status 0
     assert_report '.tune | .output == "out.yaml" and (.trials | length) >= 3 and
         (.trials[0] | .verdict == "refused" and (.reason | test("cuGraphInstantiate")))'
-    rm out.yaml
-    STUB_HANG=cuGraphInstantiateWithParams:2 with_stub 4 tune graph.yaml -o out.yaml --timeout 3s --json
+}
+
+@test "a candidate that faults or hangs ends its own trial, and the search goes on to a winner" {
+    graph <<'EOF'
+nodes:
+  meet: {type: empty}
+  work: {type: kernel, function: nop, for: {i: 3}, after: meet}
+EOF
+    # Of the four nodes, 'empties' alone leaves three, and 'ends' makes five.
+    STUB_FAULT=5 with_stub 4 tune graph.yaml -o out.yaml --json
+    assert_status 0
+    assert_report '.diagnostics == [] and (.tune | .changed and .confirmation.verdict == "faster" and
+        (.trials | (map(.label) | index("ends")) as $at | length > $at + 1 and .[$at + 1].reason == null and
+            (.[$at] | .verdict == "refused" and (.reason | test("ILLEGAL_ADDRESS")))) and
+        any(.trials[]; .over_leader != null))'
+    STUB_STUCK=5 with_stub 4 tune graph.yaml -o out.yaml --timeout 2s --json
+    assert_status 0
+    assert_report '.tune | .changed and
+        (.trials[] | select(.label == "ends") | .verdict == "unfinished" and (.reason | test("did not end within 2")))'
+}
+
+@test "an original that faults or hangs ends the search" {
+    four_kernels </dev/null
+    STUB_FAULT=4 with_stub 0 tune graph.yaml -o out.yaml
+    assert_status 3
+    STUB_STUCK=4 with_stub 0 tune graph.yaml -o out.yaml --timeout 2s
     assert_status 4
-    assert_report '.tune | .output == null and [.trials[] | .label, .verdict] == ["ends", "unfinished"]'
     [[ ! -e out.yaml ]]
+}
+
+@test "tune takes a file whose launches differ in their number of nodes" {
+    graph <<<'{params: {n: 4}, launches: 2, each_launch: {params: {n: 3 + launch}, method: reinstantiate},
+        nodes: {work: {type: kernel, function: nop, for: {i: n}}}}'
+    with_stub 4 tune graph.yaml -o out.yaml --json
+    assert_status 0
+    assert_report '.tune | .changed and all(.trials[]; .reason == null)'
+    tool check out.yaml
+    assert_status 0
 }
 
 @test "tune writes nothing for a file that is wrong or fails its own 'expect'" {
@@ -313,6 +347,32 @@ EOF
     assert_report '.tune | .steady_buffers == 1 and .varying_buffers == 1 and
         (.trials[] | select(.label == "1 chain") | .verdict == "wrong" and (.reason | test("other bytes in .seen."))) and
         (.trials[] | select(.label == "ends") | .reason == null)'
+}
+
+@test "on a GPU, a candidate that traps or spins for ever does not end the search" {
+    require_gpu
+    # In one chain the waiter comes first. The address given as a number hides the race from the analysis.
+    graph <<'EOF'
+params: {give_up: 0}
+modules:
+  m: |
+    __global__ void wait(size_t flag, bool give_up) {
+      for (long long start = clock64(); !*(volatile int *)flag;)
+        if (give_up && clock64() - start > 500000000) __trap();
+    }
+    __global__ void set(size_t flag) { *(volatile int *)flag = 1; }
+buffers: {flag: {dtype: i32, shape: 1, address: 0x6a0000000000}}
+nodes:
+  a: {type: kernel, function: wait, args: [0x6a0000000000, give_up]}
+  b: {type: kernel, function: set, args: 0x6a0000000000}
+  meet: {type: empty, after: [a, b]}
+EOF
+    tool_json tune graph.yaml -o out.yaml --no-profile -D give_up=1
+    assert_status 0
+    assert_report '.tune.trials | any(.label == "1 chain" and .verdict == "refused") and any(.reason == null)'
+    tool_json tune graph.yaml -o out.yaml --no-profile --timeout 3s
+    assert_status 0
+    assert_report '.tune.trials | any(.label == "1 chain" and .verdict == "unfinished") and any(.reason == null)'
 }
 
 @test "on a GPU, tune weighs uneven nodes by a profile" {

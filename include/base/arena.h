@@ -24,4 +24,6 @@ void arena_adopt(Arena *arena, void *memory);
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
 
+#define ARENA_COPY(arena, object) arena_copy(arena, object, sizeof *(object))
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)

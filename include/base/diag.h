@@ -101,6 +101,8 @@ Diagnostic *diag_node(Diagnostic *diagnostic, const char *path);
 uint64_t diag_error_count(const Diagnostics *diags);
 uint32_t diag_count(const Diagnostics *diags);
 Diagnostic *diag_at(const Diagnostics *diags, uint32_t index);
+// NULL if there is none.
+const Diagnostic *diag_first_error(const Diagnostics *diags);
 ExitStatus diag_status(const Diagnostics *diags);
 const char *diag_code_name(DiagCode code);
 

@@ -10,5 +10,8 @@ bool output_write(const char *path, const void *bytes, size_t size, Place place,
 // Reports ahead of long work what output_write would refuse for certain.
 bool output_is_writable(const char *path, Place place, Diagnostics *diags);
 
+// Writes all the bytes to a descriptor. Returns 0 or an errno.
+int write_all(int descriptor, const char *bytes, size_t size);
+
 // A text that is equal for all names of one file, through any links. The file need not exist yet. The caller frees it.
 char *file_identity(const char *path);

@@ -6,6 +6,8 @@
 //   R.before, R.after    region R, with holes for the chunks that are zero and unchanged respectively
 #pragma once
 
+#include "model/attributes.h"
+
 #include <cuda.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,7 +28,7 @@
 #define RECORD_BEFORE "%u.before"
 #define RECORD_AFTER "%u.after"
 
-enum { RECORD_VERSION = 1, MOST_GRAPH_RANGES = 64, CHUNK_BYTES = 1 << 20 };
+enum { RECORD_VERSION = 2, MOST_GRAPH_RANGES = 64, CHUNK_BYTES = 1 << 20 };
 
 typedef struct {
     uint32_t first;
@@ -72,12 +74,10 @@ typedef struct {
     uint32_t module;
     uint32_t grid[3];
     uint32_t block[3];
-    uint32_t cluster[3]; // zeros for none
     uint32_t shared;
-    int32_t priority;
+    LaunchAttributes attributes;
     uint32_t doubts; // a bit for each KernelDoubt
     uint32_t hints;  // a bit for each KernelHint
-    bool is_cooperative;
 } RecordKernel;
 
 // `depth` planes of `height` rows of `width` bytes.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/driver.h"
-#include "model/result.h"
+#include "result/result.h"
 
 #include <stdatomic.h>
 

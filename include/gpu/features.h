@@ -2,23 +2,9 @@
 #pragma once
 
 #include "gpu/device.h"
+#include "nodes/nodes.h"
 
-// The first are the node types, by NodeType.
-typedef enum {
-    FEATURE_ELSE_AND_SWITCH = NODE_TYPE_COUNT,
-    FEATURE_MOVED_CHILD,
-    FEATURE_CLUSTER,
-    FEATURE_COOPERATIVE,
-    FEATURE_EDGE_PORTS,
-    FEATURE_WIDE_VALUES,
-    FEATURE_WAIT_NOR,
-    FEATURE_FLUSH,
-    FEATURE_MANAGED,
-    FEATURE_ADDRESS,
-    FEATURE_COUNT
-} Feature;
-
-// A word: "conditional", "cluster".
+// A word such as "conditional" or "cluster", or NULL for a launch attribute that every GPU has.
 const char *feature_name(Feature feature);
 // NULL if the device has it; else what it needs and what was found, for the caller to free. Needs no context.
 char *feature_lack(const Device *device, Feature feature);

@@ -53,6 +53,15 @@ bool runner_can_gate(const Runner *runner);
 // `batch` runs back to back, until the GPU is idle.
 bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times);
 
+// One run from the initial data, after which the guards are inspected.
+bool runner_run_again(Runner *runner);
+// Loads a stage, instantiates it and runs it once, so that it is not left uploaded and unlaunched. It shares the
+// buffers of `earlier`, which may be NULL. NULL after a report.
+Runner *runner_start(Device *device, const Stage *stage, const Runner *earlier);
+
+// By buffer, whether it is graph memory that the executable graphs allocate and do not free. The caller frees it.
+bool *find_unfreed(const Exec *exec);
+
 // Sets `checks` to the CheckResult of each `expect`, and passes over those that have failed already. `when` is as for
 // data_check. False only if a check could not be made.
 bool runner_check(const Runner *runner, const char *when, GArray *checks);

@@ -1,6 +1,7 @@
 // Buffers, what they start with, and what is expected of them.
 #pragma once
 
+#include "base/limits.h"
 #include "expr/expr.h"
 #include "model/view.h"
 
@@ -58,9 +59,6 @@ typedef struct {
     uint32_t node;    // the alloc node, or NONE
 } Buffer;
 
-// No index.
-#define NONE UINT32_MAX
-
 static inline uint64_t buffer_bytes(const Buffer *buffer) {
     return shape_count(&buffer->shape) * dtype_size(buffer->dtype);
 }
@@ -79,6 +77,12 @@ typedef struct {
     const Expr *min; // formulas; NULL for no bound
     const Expr *max;
 } Expectation;
+
+// How many elements it checks. `buffer` is that of its view.
+static inline uint64_t expectation_count(const Expectation *expectation, const Buffer *buffer) {
+    return view_count(expectation->view, &buffer->shape) * dtype_size(buffer->dtype) /
+           dtype_size(expectation->has_dtype ? expectation->dtype : buffer->dtype);
+}
 
 enum { MISMATCHES_KEPT = 5 };
 

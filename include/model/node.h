@@ -1,6 +1,7 @@
 // A node: a small header, and a payload that belongs to its type. References are indexes into the plan.
 #pragma once
 
+#include "model/attributes.h"
 #include "model/buffer.h"
 #include "yaml/tree.h"
 
@@ -97,14 +98,21 @@ typedef struct {
     uint32_t function;
     uint32_t grid[3];
     uint32_t block[3];
-    uint32_t cluster[3]; // zeros for none
     uint32_t shared;
-    int16_t priority;
-    bool has_priority;
-    bool is_cooperative;
+    const LaunchAttributes *attributes; // NULL if none is set
     Arguments arguments;
     const Accesses *stated; // its `reads` and `writes`; NULL if it has neither key
 } KernelNode;
+
+static inline bool kernel_has_attribute(const KernelNode *kernel, Attribute attribute) {
+    return kernel->attributes && kernel->attributes->are_set >> attribute & 1;
+}
+
+// Its three words, which are zeros if it is not set.
+static inline const uint32_t *kernel_attribute(const KernelNode *kernel, Attribute attribute) {
+    static const uint32_t UNSET[3] = {0};
+    return kernel->attributes ? kernel->attributes->words[attribute] : UNSET;
+}
 
 typedef struct {
     View view;
@@ -219,6 +227,7 @@ typedef struct {
     uint32_t first_nested; // the graphs in it: a child, or the bodies
     uint32_t nested_count;
     uint32_t allowed; // a bit for each DiagCode that `allow` silences
+    uint32_t origin;  // in a plan that a builder made: its index in what that was made from, or NONE
     NodeType type : 8;
     uint8_t rank;
     bool is_disabled : 1;

@@ -42,13 +42,17 @@ typedef struct {
     Module *module; // once compiled
 } PlanModule;
 
+// The tool's own kernels, which every plan has after the file's modules.
+extern const PlanModule BUILTIN_MODULE;
+
 typedef enum { SYMBOL_KERNEL, SYMBOL_HOST_FUNCTION, SYMBOL_VARIABLE } SymbolKind;
 
 // Something that the file wants from a module.
 typedef struct {
     SymbolKind kind;
     const char *name;
-    uint32_t module; // NONE, unless the file names one, until it is bound
+    uint32_t module;    // NONE, unless the file names one, until it is bound
+    const char *source; // of a condition kernel: what follows its name. Else NULL
     const KernelInfo *kernel;
     const VariableInfo *variable;
     Accesses variable_accesses; // of a kernel: the variables that its code uses, as buffers of plan_with_variables
@@ -123,7 +127,7 @@ typedef struct {
 
 // Two nodes that touch one buffer in no fixed order.
 typedef struct {
-    uint32_t first; // nodes, as they are numbered before the condition kernels are added
+    uint32_t first;
     uint32_t second;
     uint32_t buffer; // of plan_with_variables
 } Race;
@@ -137,7 +141,8 @@ typedef struct {
 typedef struct {
     Arena *arena; // the plan also refers to the tree that it came from
     const char *name;
-    bool is_partial; // after an error, nodes or edges are missing
+    const char *comment; // written at the top of its file; may be NULL
+    bool is_partial;     // after an error, nodes or edges are missing
 
     GArray *params;  // Param; this, modules, declared buffers, named graphs but main and semaphores go by name
     GArray *modules; // PlanModule
@@ -159,7 +164,8 @@ typedef struct {
     GArray *launch;      // Launch
     GPtrArray *streams;  // their names; NULL for the default
     uint64_t launches;
-    const Value *each_launch; // the params that change, or NULL
+    const Value *each_launch;    // its params or else its patches, for their place; NULL if all launches are the same
+    const Value *launch_patches; // one for each launch, or NULL
     UpdateMethod each_launch_method;
 
     GArray *expectations; // Expectation
@@ -175,6 +181,8 @@ typedef struct {
 
 Plan *plan_new(void);
 void plan_free(Plan *plan);
+// The copy has arrays of its own, and shares names and payloads with the original, which must outlive it.
+Plan *plan_copy(const Plan *plan);
 // Roughly what it takes in memory.
 uint64_t plan_bytes(const Plan *plan);
 
@@ -214,6 +222,12 @@ char *node_path(const Plan *plan, const Node *node);
 // `name` NULL means the buffer's own.
 char *view_text(const Plan *plan, View view, const char *name);
 
+// How many buffers come before graph memory.
+uint32_t plan_declared_buffers(const Plan *plan);
+// For each node, how many others wait for its end; an edge from another port does not. The caller frees it.
+uint32_t *plan_count_waiters(const Plan *plan);
+// Adds an empty graph to a node, whose graphs must be added one after the other. `name` is NULL for a child graph.
+uint32_t plan_nest_graph(Plan *plan, Node *node, const char *name, Place place);
 // Whether a loop is around the graph, at any depth.
 bool graph_is_in_loop(const Plan *plan, uint32_t graph);
 // Whether the buffer of a later plan keeps the address of an earlier plan's. Never so for graph memory.

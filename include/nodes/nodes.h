@@ -1,8 +1,8 @@
 // The fourteen node types, each a descriptor: its keys, where CUDA allows it, and what it does at each stage.
 #pragma once
 
-#include "model/reader.h"
 #include "nodes/diff.h"
+#include "reader/reader.h"
 #include "yaml/keys.h"
 #include "yaml/writer.h"
 
@@ -35,13 +35,75 @@ typedef struct {
     Writer *writer;
     const char *const *buffers;
     const char *const *handles;
-    const char *const *events;
+    bool is_raw; // the memory is untyped, as a capture's is: sizes are in Mi and values in hexadecimal
 } NodeWriter;
+
+// What a graph can ask for that not every driver or GPU has. The first are the node types, by NodeType.
+typedef enum {
+    FEATURE_ELSE_AND_SWITCH = NODE_TYPE_COUNT,
+    FEATURE_MOVED_CHILD,
+    FEATURE_FIRST_ATTRIBUTE,
+    FEATURE_EDGE_PORTS = FEATURE_FIRST_ATTRIBUTE + ATTRIBUTE_COUNT,
+    FEATURE_WIDE_VALUES,
+    FEATURE_WAIT_NOR,
+    FEATURE_FLUSH,
+    FEATURE_MANAGED,
+    FEATURE_ADDRESS,
+    FEATURE_COUNT
+} Feature;
+
+G_STATIC_ASSERT(FEATURE_COUNT < 32);
+
+static inline uint32_t feature_if(bool is_used, Feature feature) {
+    return (uint32_t)is_used << feature;
+}
+
+// What a feature needs of the driver and the GPU. Zeros are no requirement.
+typedef struct {
+    int driver_version; // as cuDriverGetVersion counts
+    int capability;     // the major one
+    CUdevice_attribute attribute;
+    const char *attribute_name;
+} Requirements;
+
+#define DEVICE_ATTRIBUTE(name) .attribute = CU_DEVICE_ATTRIBUTE_##name, .attribute_name = "CU_DEVICE_ATTRIBUTE_" #name
+
+// A row of LAUNCH_ATTRIBUTES.
+typedef struct {
+    const char *key;
+    CUlaunchAttributeID id;
+    AttributeForm form;
+    int64_t least;
+    int64_t most;          // for dimensions, of their product too
+    uint32_t flag;         // the GraphFlag without which it does nothing, or 0
+    const char *why_fixed; // why cuGraphExecUpdate refuses a change while it has effect; NULL if that takes one
+    const char *remedy;
+    Requirements needs;
+} AttributeKind;
+
+extern const AttributeKind ATTRIBUTE_KINDS[ATTRIBUTE_COUNT];
+
+// Fills `out` with the attributes that are set and have effect under these flags, and returns their number.
+uint32_t lower_attributes(const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out);
+
+// Where a plan's buffers and conditional handles go when some are added or removed: by old index, the new one or NONE.
+typedef struct {
+    Plan *plan;
+    const uint32_t *buffers;
+    const uint32_t *handles;
+    bool is_dangling; // something has named one that is gone
+} Renumbering;
+
+void renumber_buffer(Renumbering *map, uint32_t *buffer);
+// Replaces the formula, which may be NULL, with a copy.
+void renumber_formula(Renumbering *map, const Expr **formula);
 
 typedef enum {
     TRAIT_IN_BODY = 1,
     TRAIT_IN_DEVICE_GRAPH = 2,
     TRAIT_CAN_BE_DISABLED = 4,
+    TRAIT_ADDS_ORDER = 8,   // it can order nodes that no edge joins
+    TRAIT_KEEPS_PLACE = 16, // a rewrite must not order it with any further node
 } NodeTrait;
 
 enum { MOST_NODE_KEYS = 32 };
@@ -54,7 +116,7 @@ typedef struct {
     const char *help;
     const Key *keys;
     uint32_t traits;
-    int driver_version; // the first that has it, as cuDriverGetVersion counts
+    Requirements needs;
 
     // For a type that other nodes can name: runs for the whole graph before any node is resolved.
     bool (*declare)(Reader *reader, Node *node, const Value *const *found);
@@ -69,6 +131,18 @@ typedef struct {
     bool (*diff)(const Update *update, const Node *old, const Node *new, Refusal *refusal);
     // Writes its own keys, but not the graphs in it.
     void (*write)(const NodeWriter *out, const Node *node);
+    // Appends a few words for a drawing. Brief ones hold for all the nodes of a `for`. Without it, its keys are quoted.
+    void (*describe)(const Plan *plan, const Node *node, bool is_brief, GString *out);
+    // A bit for each Feature that the node uses besides its type.
+    uint32_t (*features)(const Node *node);
+    // Replaces the payload, which other plans may share, with one that has the new indexes.
+    void (*renumber)(Renumbering *map, Node *node);
+    struct {
+        const char *shape; // this and the next two as Graphviz spells them
+        const char *style;
+        const char *colour;
+        bool is_sloped; // and so has room enough around its text
+    } look;
 } NodeKind;
 
 extern const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT];
@@ -77,13 +151,23 @@ void node_accesses(const Plan *plan, const Node *node, GArray *accesses);
 CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
 // The kernel or host function that it calls, or NONE.
 uint32_t node_symbol(const Node *node);
+// Those of that function, for a node that calls one.
+const Arguments *node_arguments(const Node *node);
 // Whether it waits for a value in memory or for a semaphore.
 bool node_waits(const Node *node);
 // Also within structs.
 bool arguments_have(const Arguments *arguments, ArgumentKind kind);
 // The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
-void write_dtype_and_shape(Writer *writer, const Buffer *buffer);
+// These work out the rest of a payload from its views and its value, and return false if CUDA cannot take those.
+bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy);
+bool memset_find_geometry(const Plan *plan, MemsetNode *fill);
+// Gives the node at that index a conditional's payload and the next handle.
+void conditional_declare(Plan *plan, uint32_t index);
+// Sets the handle's default and the condition kernels, from the form and the condition.
+void conditional_plan_kernels(Plan *plan, const Node *node);
+
+void write_dtype_and_shape(const NodeWriter *out, const Buffer *buffer);
 // The keys `function` or `symbol`, and `module`.
 void write_symbol(const NodeWriter *out, uint32_t symbol);
 // A scalar for a field in which $name would stand for a param.

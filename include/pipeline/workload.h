@@ -2,7 +2,7 @@
 #pragma once
 
 #include "measure/stage.h"
-#include "model/result.h"
+#include "result/result.h"
 
 #define DEFAULT_ARCH "sm_90"
 
@@ -57,5 +57,14 @@ bool workload_open_host_modules(Workload *workload);
 // predicted before. Also fills the step's outcome in the result.
 const PlannedUpdate *workload_plan_update(Workload *workload, uint32_t index, const Stage *from,
                                           const Plan *instantiated);
+
+// Gives a changed copy of a plan, without its condition kernels.
+typedef Plan *PlanRewrite(const Plan *plan, const void *context);
+// A prepared workload as a flat file whose paths work from `folder`, or are absolute if that is NULL. Each plan goes
+// through `rewrite`, unless that is NULL. NULL after a report.
+GBytes *workload_to_yaml(const Workload *workload, const char *folder, PlanRewrite *rewrite, const void *context,
+                         Diagnostics *diags);
+// Whether such a file, were it at `path`, could be loaded again. If not, it reports why as an error of the workload.
+bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)

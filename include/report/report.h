@@ -1,7 +1,7 @@
 // Results on standard output, as text, JSON or CSV, and their diagnostics on standard error.
 #pragma once
 
-#include "model/result.h"
+#include "result/result.h"
 
 typedef enum { REPORT_TEXT, REPORT_JSON, REPORT_CSV, REPORT_NONE } ReportForm;
 

@@ -1,7 +1,7 @@
 // Profiles as a file in Chrome's trace format, which Perfetto opens.
 #pragma once
 
-#include "model/result.h"
+#include "result/result.h"
 
 typedef struct {
     const char *path;

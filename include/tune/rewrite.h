@@ -22,26 +22,18 @@ typedef struct {
 
 bool recipe_is_empty(Recipe recipe);
 
-// What is known of a plan from outside it. Each may be NULL.
-typedef struct {
-    GHashTable *node_us; // by a node's path, a double. Without it all nodes count the same
-} Evidence;
-
 // What each rewrite did: how many nodes it replaced or added, or edges it dropped or added.
 typedef struct {
     uint32_t count[REWRITE_COUNT];
-} Changes;
+} RewriteCounts;
 
-// The plan is bound, free of errors and without condition kernels. The kernels that are added are not compiled, so
-// afterwards it is fit only to be written. `setup` and graphs that are never built stay as they are.
-Changes rewrite_plan(Plan *plan, Recipe recipe, const Evidence *evidence);
+// Gives a rewritten copy of a plan that is bound and free of errors. `setup` and graphs that are never built stay as
+// they are. `node_us` has a double by each node's path; if it is NULL, all nodes count the same.
+Plan *rewrite_plan(const Plan *plan, Recipe recipe, GHashTable *node_us, RewriteCounts *counts);
 // The nodes to which no rewrite adds an ordering.
 uint32_t rewrite_count_held(const Plan *plan);
 
 // One word: "chains".
 const char *rewrite_name(Rewrite rewrite);
 // What a rewrite did, in words from which it could be done by hand. The caller frees it.
-char *rewrite_describe(Rewrite rewrite, Recipe recipe, Changes changes);
-
-// What makes the plan's shape one that is known to be slow, or NULL.
-const char *find_slow_shape(const Plan *plan, Arena *arena);
+char *rewrite_describe(Rewrite rewrite, Recipe recipe, RewriteCounts changes);

@@ -52,6 +52,10 @@ Place tree_place_within(const Value *scalar, uint32_t offset, uint32_t length);
 // "a mapping", "a list", "a scalar" or "null".
 const char *tree_kind_name(const Value *value);
 
+// The patch that makes one graph file of another, which has no keys if they are the same. Neither has a null in a
+// mapping.
+Value tree_difference(Arena *arena, const Value *old, const Value *new);
+
 // RFC 7386. Untouched parts are shared, and values keep their places. `target` may be NULL. A patch that changes a
 // mapping's `type` replaces that mapping; `same_type` says whether two spellings mean one type.
 const Value *tree_patch(Arena *arena, const Value *target, const Value *patch,

@@ -9,6 +9,8 @@ typedef enum { LAYOUT_BLOCK, LAYOUT_FLOW } Layout;
 
 // One document, with no limit on the length of a line. Mappings take keys and values in turn.
 Writer *writer_new(void);
+// The first text so far that was not UTF-8, which YAML cannot hold, or NULL. It lasts as long as the writer.
+const char *writer_invalid_text(const Writer *writer);
 // Frees the writer and returns the text.
 GString *writer_finish(Writer *writer);
 

@@ -48,8 +48,11 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
     check_placement(plan, diags);
     check_ignored(plan, diags);
     check_launchers(plan, diags);
-    const uint32_t ordering_types = 1U << NODE_EVENT_WAIT | 1U << NODE_EVENT_RECORD | 1U << NODE_SEMAPHORE_SIGNAL |
-                                    1U << NODE_SEMAPHORE_WAIT | 1U << NODE_BATCH_MEM_OP;
+    g_array_set_size(plan->races, 0);
+    g_array_set_size(plan->final_flags, 0);
+    uint32_t ordering_types = 0;
+    for (NodeType type = 0; type < NODE_TYPE_COUNT; type++)
+        ordering_types |= NODE_KINDS[type]->traits & TRAIT_ADDS_ORDER ? 1U << type : 0;
     const uint32_t failed = failed_types(plan);
     if (plan->is_partial || failed & ordering_types)
         return;

@@ -6,7 +6,7 @@ enum { LOWEST_PRIORITY = 0, HIGHEST_PRIORITY = -5 };
 
 // Returns whether it warned.
 static bool check_priority(const Plan *plan, const Node *node, Diagnostics *diags) {
-    const int priority = node->kernel->priority;
+    const int priority = (int32_t)kernel_attribute(node->kernel, ATTRIBUTE_PRIORITY)[0];
     const Graph *root = root_graph(plan, node);
     const bool is_used = root->flags & FLAG_NODE_PRIORITY;
     if (priority == LOWEST_PRIORITY || (is_used && priority < LOWEST_PRIORITY && priority >= HIGHEST_PRIORITY) ||
@@ -30,7 +30,7 @@ static bool check_priority(const Plan *plan, const Node *node, Diagnostics *diag
 
 static void check_idle_graph(const Plan *plan, uint32_t index, Diagnostics *diags) {
     const Graph *graph = plan_graph(plan, index);
-    // An update may bring a graph into use, but cannot change `launch`.
+    // An update may bring a graph into use.
     if (graph->is_launched || graph->is_argument || (plan->updates->len && index != MAIN_GRAPH))
         return;
     if (index == MAIN_GRAPH && graph->node_count)

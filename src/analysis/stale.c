@@ -9,8 +9,8 @@ typedef struct {
 
 // The attribute, or else what the function was compiled for.
 static const uint32_t *cluster_of(const Plan *plan, const Node *node) {
-    const KernelNode *kernel = node->kernel;
-    return kernel->cluster[0] ? kernel->cluster : plan_symbol(plan, kernel->function)->kernel->required_cluster;
+    const uint32_t *given = kernel_attribute(node->kernel, ATTRIBUTE_CLUSTER);
+    return given[0] ? given : plan_symbol(plan, node->kernel->function)->kernel->required_cluster;
 }
 
 static bool same_cluster(const uint32_t a[3], const uint32_t b[3]) {

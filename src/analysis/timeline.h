@@ -4,7 +4,7 @@
 // operation. The branches of a conditional follow each other, which is as good as never running together.
 #pragma once
 
-#include "model/paths.h"
+#include "base/reachability.h"
 #include "model/plan.h"
 
 typedef enum {

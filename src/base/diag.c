@@ -217,6 +217,13 @@ Diagnostic *diag_at(const Diagnostics *diags, uint32_t index) {
     return diags->list->pdata[index];
 }
 
+const Diagnostic *diag_first_error(const Diagnostics *diags) {
+    for (uint32_t i = 0; i < diag_count(diags); i++)
+        if (diag_at(diags, i)->is_error)
+            return diag_at(diags, i);
+    return NULL;
+}
+
 ExitStatus diag_status(const Diagnostics *diags) {
     ExitStatus status = STATUS_OK;
     for (uint32_t i = 0; i < diags->list->len; i++) {

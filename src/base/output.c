@@ -46,7 +46,7 @@ char *file_identity(const char *path) {
 }
 
 // This and the functions up to write_file return 0, or the errno of their failure.
-static int write_all(int descriptor, const char *bytes, size_t size) {
+int write_all(int descriptor, const char *bytes, size_t size) {
     while (size) {
         const ssize_t written = write(descriptor, bytes, size);
         if (written < 0 && errno != EINTR)

@@ -4,7 +4,7 @@
 #include "base/output.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "convert.h"
+#include "conversion.h"
 #include "program.h"
 
 #include <errno.h>

@@ -1,12 +1,12 @@
 // Reads the recorded data: for addresses that a replay cannot keep, and for what the launch changed.
-#include "draft.h"
+#include "conversion.h"
 
 #include "base/terminal.h"
 
 #include <string.h>
 
 // Unchanged bytes between two changes are checked with them, up to LONGEST_GAP.
-enum { WORD = sizeof(uint64_t), LONGEST_GAP = CHUNK_BYTES / 2, MOST_LINKS = 10000 };
+enum { WORD = sizeof(uint64_t), LONGEST_GAP = CHUNK_BYTES / 2, MOST_POINTERS = 10000 };
 
 // The areas whose addresses differ in a replay.
 typedef struct {
@@ -21,10 +21,10 @@ static int compare_areas(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static Movable movable_new(const Draft *draft) {
+static Movable movable_new(const Conversion *conversion) {
     Movable movable = {g_ptr_array_new(), UINT64_MAX, 0};
-    for (uint32_t i = 0; i < draft->areas->len; i++) {
-        Area *area = draft->areas->pdata[i];
+    for (uint32_t i = 0; i < conversion->areas->len; i++) {
+        Area *area = conversion->areas->pdata[i];
         if (area->kind == REGION_DEVICE || area->kind == REGION_PAGEABLE)
             continue;
         g_ptr_array_add(movable.areas, area);
@@ -47,53 +47,83 @@ static Area *movable_find(const Movable *movable, uint64_t address) {
     return address - areas[low]->address < areas[low]->size ? areas[low] : NULL;
 }
 
-static void add_link(Draft *draft, Area *area, uint64_t offset, Area *target, uint64_t address) {
+static void add_pointer(Conversion *conversion, Area *area, uint64_t offset, Area *target, uint64_t address) {
     if (target->kind == REGION_GRAPH) {
-        draft_warn(draft, area->name, "this seems to hold the address of an alloc node, which may differ in a replay");
-    } else if (area->kind == REGION_PAGEABLE || draft->links->len == MOST_LINKS) {
-        draft_warn(draft, area->name, "this holds addresses of buffers that a replay puts elsewhere");
+        note_warning(conversion, area->name,
+                     "this seems to hold the address of an alloc node, which may differ in a replay");
+    } else if (area->kind == REGION_PAGEABLE || conversion->pointers->len == MOST_POINTERS) {
+        note_warning(conversion, area->name, "this holds addresses of buffers that a replay puts elsewhere");
     } else {
-        const Link link = {area, offset, target, address - target->address};
-        g_array_append_val(draft->links, link);
+        const StoredPointer pointer = {area, offset, target, address - target->address};
+        g_array_append_val(conversion->pointers, pointer);
         area->is_used = target->is_used = true;
     }
 }
 
-static void find_links_in(Draft *draft, const Movable *movable, Area *area) {
+static void find_pointers_in(Conversion *conversion, const Movable *movable, Area *area) {
     const uint64_t start = area_region_offset(area);
-    const uint8_t *bytes = recording_before(draft->recording, area->region) + start;
+    const uint8_t *bytes = recording_before(conversion->recording, area->region) + start;
     for (uint64_t chunk = 0; chunk < area->size; chunk += CHUNK_BYTES) {
-        if (!(recording_flags(draft->recording, area->region, start + chunk, 1) & CHUNK_NONZERO))
+        if (!(recording_flags(conversion->recording, area->region, start + chunk, 1) & CHUNK_NONZERO))
             continue;
         progress_show(area->name, (double)chunk / (double)area->size);
         for (uint64_t at = chunk + -area->address % WORD; at < chunk + CHUNK_BYTES && at + WORD <= area->size;
              at += WORD) {
             Area *target = movable_find(movable, word_at(bytes + at));
             if (target)
-                add_link(draft, area, at, target, word_at(bytes + at));
+                add_pointer(conversion, area, at, target, word_at(bytes + at));
         }
     }
 }
 
-void links_find(Draft *draft) {
-    const Movable movable = movable_new(draft);
-    for (uint32_t i = 0; movable.areas->len && i < draft->areas->len; i++) {
-        Area *area = draft->areas->pdata[i];
-        if (area->region && !area->region->holds_code)
-            find_links_in(draft, &movable, area);
+static void add_setup(Conversion *conversion) {
+    static const char SOURCE[] = "__global__ void store_address(void *place, void *address) {\n"
+                                 "  *(void **)place = address;\n"
+                                 "}\n";
+    PlanBuilder *builder = &conversion->builder;
+    Plan *plan = builder->plan;
+    const uint32_t module =
+        builder_add_module(builder, (ModuleSpec){"addresses", MODULE_CUDA, .source = SOURCE, .directory = "."});
+    plan->setup = plan->graphs->len;
+    g_array_append_val(plan->graphs, ((Graph){GRAPH_SETUP, "setup", .parent = NONE, .root = plan->setup}));
+    g_array_append_val(plan->setup_order, plan->setup);
+    for (int64_t i = 0; i < conversion->pointers->len; i++) {
+        const StoredPointer *pointer = &g_array_index(conversion->pointers, StoredPointer, i);
+        const Argument arguments[] = {
+            {.kind = ARGUMENT_VIEW, .view = area_element(pointer->area, pointer->offset)},
+            {.kind = ARGUMENT_VIEW, .view = area_element(pointer->target, pointer->target_offset)}};
+        const KernelNode kernel = {
+            builder_add_symbol(builder, SYMBOL_KERNEL, "store_address", module),
+            {1, 1, 1},
+            {1, 1, 1},
+            .arguments = {arena_copy(plan->arena, arguments, sizeof arguments), G_N_ELEMENTS(arguments)}};
+        builder_add_node(builder, (Node){"address", ARENA_COPY(plan->arena, &i),
+                                         .kernel = ARENA_COPY(plan->arena, &kernel), .graph = plan->setup,
+                                         .allowed = 1U << DIAG_RACE, .origin = NONE, .type = NODE_KERNEL, .rank = 1});
     }
+}
+
+void pointers_find(Conversion *conversion) {
+    const Movable movable = movable_new(conversion);
+    for (uint32_t i = 0; movable.areas->len && i < conversion->areas->len; i++) {
+        Area *area = conversion->areas->pdata[i];
+        if (area->region && !area->region->holds_code)
+            find_pointers_in(conversion, &movable, area);
+    }
+    if (conversion->pointers->len)
+        add_setup(conversion);
     g_ptr_array_unref(movable.areas);
 }
 
 // Goes through one area, a word at a time.
 typedef struct {
-    Draft *draft;
+    Conversion *conversion;
     const Movable *movable;
     Area *area;
     uint32_t next_anchor;
     uint64_t end;  // of the last change
     bool may_join; // there is a last change, and no address since
-} Scan;
+} ChangeScan;
 
 static int compare_offsets(const void *left, const void *right) {
     const uint64_t a = *(const uint64_t *)left;
@@ -101,7 +131,7 @@ static int compare_offsets(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static bool passes_anchor(Scan *scan, uint64_t end) {
+static bool passes_anchor(ChangeScan *scan, uint64_t end) {
     const GArray *anchors = scan->area->anchors;
     const uint32_t first = scan->next_anchor;
     while (scan->next_anchor < anchors->len && g_array_index(anchors, uint64_t, scan->next_anchor) < end)
@@ -109,8 +139,8 @@ static bool passes_anchor(Scan *scan, uint64_t end) {
     return scan->next_anchor > first;
 }
 
-static void add_change(Scan *scan, uint64_t offset, uint64_t end) {
-    GArray *changes = scan->draft->changes;
+static void add_change(ChangeScan *scan, uint64_t offset, uint64_t end) {
+    GArray *changes = scan->conversion->changes;
     const uint64_t row = scan->area->row_bytes;
     if (row) {
         offset = MAX(offset / row * row, scan->end);
@@ -120,18 +150,18 @@ static void add_change(Scan *scan, uint64_t offset, uint64_t end) {
         return;
     const bool is_near = scan->may_join && offset - scan->end <= LONGEST_GAP;
     if (!passes_anchor(scan, end) && is_near) {
-        Change *last = &g_array_index(changes, Change, changes->len - 1);
+        ChangedRange *last = &g_array_index(changes, ChangedRange, changes->len - 1);
         last->size = end - last->offset;
     } else {
-        const Change change = {scan->area, offset, end - offset, is_near};
+        const ChangedRange change = {scan->area, offset, end - offset, is_near};
         g_array_append_val(changes, change);
     }
     scan->end = end;
     scan->may_join = scan->area->is_used = true;
 }
 
-static void scan_chunk(Scan *scan, uint64_t offset, uint64_t size) {
-    const Recording *recording = scan->draft->recording;
+static void scan_chunk(ChangeScan *scan, uint64_t offset, uint64_t size) {
+    const Recording *recording = scan->conversion->recording;
     const uint64_t start = area_region_offset(scan->area) + offset;
     const uint8_t *before = recording_before(recording, scan->area->region) + start;
     g_autofree uint8_t *after = recording_after(recording, scan->area->region, start, size);
@@ -141,21 +171,21 @@ static void scan_chunk(Scan *scan, uint64_t offset, uint64_t size) {
             length == WORD ? word_at(before + at) != word_at(after + at) : memcmp(before + at, after + at, length) != 0;
         if (length == WORD && movable_find(scan->movable, word_at(after + at))) {
             scan->may_join = false;
-            scan->draft->address_bytes += has_changed ? WORD : 0;
+            scan->conversion->address_bytes += has_changed ? WORD : 0;
         } else if (has_changed) {
             add_change(scan, offset + at, offset + at + length);
         }
     }
 }
 
-void changes_find(Draft *draft) {
-    const Movable movable = movable_new(draft);
-    for (uint32_t i = 0; i < draft->areas->len; i++) {
-        Area *area = draft->areas->pdata[i];
-        Scan scan = {draft, &movable, area};
+void changes_find(Conversion *conversion) {
+    const Movable movable = movable_new(conversion);
+    for (uint32_t i = 0; i < conversion->areas->len; i++) {
+        Area *area = conversion->areas->pdata[i];
+        ChangeScan scan = {conversion, &movable, area};
         g_array_sort(area->anchors, compare_offsets);
         for (uint64_t offset = 0; area->region && offset < area->size; offset += CHUNK_BYTES) {
-            if (!(recording_flags(draft->recording, area->region, area_region_offset(area) + offset, 1) &
+            if (!(recording_flags(conversion->recording, area->region, area_region_offset(area) + offset, 1) &
                   CHUNK_CHANGED))
                 continue;
             progress_show(area->name, (double)offset / (double)area->size);
@@ -165,19 +195,26 @@ void changes_find(Draft *draft) {
     g_ptr_array_unref(movable.areas);
 }
 
-static bool holds_link(const Draft *draft, const Area *area) {
-    for (uint32_t i = 0; i < draft->links->len; i++)
-        if (g_array_index(draft->links, Link, i).area == area)
+const char *change_text(const Conversion *conversion, const ChangedRange *change) {
+    char *text = view_text(conversion->builder.plan, area_range(change->area, change->offset, change->size), NULL);
+    arena_adopt(conversion->arena, text);
+    return text;
+}
+
+static bool holds_pointer(const Conversion *conversion, const Area *area) {
+    for (uint32_t i = 0; i < conversion->pointers->len; i++)
+        if (g_array_index(conversion->pointers, StoredPointer, i).area == area)
             return true;
     return false;
 }
 
-void changes_assume_rewritten(Draft *draft) {
-    for (uint32_t i = 0; i < draft->areas->len; i++) {
-        const Area *area = draft->areas->pdata[i];
+void changes_assume_rewritten(Conversion *conversion) {
+    for (uint32_t i = 0; i < conversion->areas->len; i++) {
+        const Area *area = conversion->areas->pdata[i];
         // What did change there are addresses, which a replay has others for.
-        if (area->has_file && !holds_link(draft, area) &&
-            !(recording_flags(draft->recording, area->region, area_region_offset(area), area->size) & CHUNK_CHANGED))
-            g_array_append_val(draft->changes, ((Change){area, 0, area->size}));
+        if (area->has_file && !holds_pointer(conversion, area) &&
+            !(recording_flags(conversion->recording, area->region, area_region_offset(area), area->size) &
+              CHUNK_CHANGED))
+            g_array_append_val(conversion->changes, ((ChangedRange){area, 0, area->size}));
     }
 }

@@ -1,170 +1,163 @@
-// The `nodes` of the file.
-#include "draft.h"
+// Turns recorded nodes into those of the plan. A node that cannot be kept stays an empty one, with a warning.
+#include "conversion.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
-typedef struct {
-    Draft *draft;
-    Writer *writer;
-    GHashTable *events; // from a CUevent to the name of the first node that records it
-} Output;
+static const char *body_name(Arena *arena, const RecordNode *record, uint32_t body) {
+    if (record->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        return NULL;
+    if (record->conditional.type == CU_GRAPH_COND_TYPE_IF)
+        return body ? "else" : "then";
+    return record->conditional.type == CU_GRAPH_COND_TYPE_WHILE ? "body" : arena_printf(arena, "cases(%u)", body);
+}
 
-static void write_graph(Output *out, const Steps *graph);
+static void add_conditional(Plan *plan, uint32_t index, const RecordNode *record) {
+    const CUgraphConditionalNodeType type = record->conditional.type;
+    Node *node = plan_node(plan, index);
+    node->type = NODE_CONDITIONAL;
+    conditional_declare(plan, index);
+    node->conditional->form = type == CU_GRAPH_COND_TYPE_IF      ? CONDITIONAL_IF
+                              : type == CU_GRAPH_COND_TYPE_WHILE ? CONDITIONAL_WHILE
+                                                                 : CONDITIONAL_SWITCH;
+    node->conditional->constant = record->conditional.value;
+    conditional_plan_kernels(plan, node);
+}
 
-static void write_after(const Output *out, const Step *step) {
-    const uint32_t count = RECORDED_COUNT(step->node->edges, RecordEdge);
-    if (!count)
+// A node's origin is its index in `records`.
+static void add_graph(Conversion *conversion, Slice nodes, uint32_t graph, GPtrArray *records) {
+    PlanBuilder *builder = &conversion->builder;
+    const RecordNode *all = RECORDED(conversion->recording, nodes, RecordNode);
+    const uint32_t first = records->len;
+    for (uint32_t i = 0; i < RECORDED_COUNT(nodes, RecordNode); i++) {
+        builder_add_node(builder, (Node){.graph = graph, .origin = records->len, .type = NODE_EMPTY});
+        g_ptr_array_add(records, (gpointer)&all[i]);
+    }
+    for (uint32_t i = 0; i < RECORDED_COUNT(nodes, RecordNode); i++) {
+        const RecordEdge *edges = RECORDED(conversion->recording, all[i].edges, RecordEdge);
+        for (uint32_t k = 0; k < RECORDED_COUNT(all[i].edges, RecordEdge); k++)
+            builder_add_edge(builder, first + edges[k].from, first + i, (Port)edges[k].port);
+        if (all[i].type == CU_GRAPH_NODE_TYPE_CONDITIONAL && !all[i].is_unread)
+            add_conditional(builder->plan, first + i, &all[i]);
+        const uint32_t bodies = all[i].is_unread ? 0 : RECORDED_COUNT(all[i].bodies, Slice);
+        const uint32_t first_body = builder->plan->graphs->len;
+        for (uint32_t k = 0; k < bodies; k++)
+            plan_nest_graph(builder->plan, plan_node(builder->plan, first + i),
+                            body_name(conversion->arena, &all[i], k), NOWHERE);
+        for (uint32_t k = 0; k < bodies; k++)
+            add_graph(conversion, RECORDED(conversion->recording, all[i].bodies, Slice)[k], first_body + k, records);
+    }
+}
+
+static const char *describe(const Conversion *conversion, const RecordNode *record) {
+    if (record->type == CU_GRAPH_NODE_TYPE_KERNEL && !record->is_unread)
+        return short_name(conversion->arena, RECORDED(conversion->recording, record->kernel.symbol, char));
+    if (record->type == CU_GRAPH_NODE_TYPE_GRAPH || record->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        return record->type == CU_GRAPH_NODE_TYPE_GRAPH ? "child" : "batch";
+    return (int)record->type < NODE_TYPE_COUNT ? NODE_TYPE_WORDS[record->type].name : "unknown";
+}
+
+// Ties in dependency order go by name, so numbers of one width bring the nodes to the driver as the program did.
+static void name_nodes(Conversion *conversion, const Graph *graph, const GPtrArray *records) {
+    const Plan *plan = conversion->builder.plan;
+    const int digits = snprintf(NULL, 0, "%u", MAX(records->len, 1) - 1);
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        Node *node = plan_node(plan, i);
+        const RecordNode *record = records->pdata[node->origin];
+        node->name =
+            arena_printf(conversion->arena, "n%0*u_%s", digits, conversion->nodes->len, describe(conversion, record));
+        g_array_append_val(conversion->nodes, ((CapturedNode){record, node->name, i}));
+        for (uint32_t k = 0; k < node->nested_count; k++)
+            name_nodes(conversion, plan_graph(plan, node->first_nested + k), records);
+    }
+}
+
+void nodes_add(Conversion *conversion) {
+    const Record *record = conversion->recording->record;
+    g_autoptr(GPtrArray) records = g_ptr_array_new();
+    add_graph(conversion, record->nodes, MAIN_GRAPH, records);
+    Graph *main_graph = plan_graph(builder_finish(&conversion->builder), MAIN_GRAPH);
+    main_graph->flags =
+        (uint32_t)record->flags & (FLAG_AUTO_FREE | FLAG_UPLOAD | FLAG_DEVICE_LAUNCH | FLAG_NODE_PRIORITY);
+    name_nodes(conversion, main_graph, records);
+}
+
+// An event is named after the first node that records it. `events` has its index + 1 by its handle.
+static void convert_event(Conversion *conversion, const CapturedNode *node, GHashTable *events) {
+    GArray *all = conversion->builder.plan->events;
+    const bool is_known = g_hash_table_contains(events, node->record->event);
+    if (!is_known && node->record->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
+        note_remark(conversion, node->name,
+                    "this waited for work outside the graph, whose results are in the initial data; it is now empty");
         return;
-    writer_text(out->writer, "after");
-    if (count > 1)
-        writer_begin_list(out->writer, LAYOUT_FLOW);
-    for (uint32_t i = 0; i < count; i++) {
-        const RecordEdge edge = RECORDED(out->draft->recording, step->node->edges, RecordEdge)[i];
-        const char *name = step->siblings->steps[edge.from].name;
-        if (edge.port == CU_GRAPH_KERNEL_NODE_PORT_DEFAULT) {
-            writer_text(out->writer, name);
-            continue;
-        }
-        writer_begin_map(out->writer, LAYOUT_FLOW);
-        writer_pair(out->writer, "node", "%s", name);
-        writer_pair(out->writer, "port", "%s",
-                    edge.port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER ? "launch_order" : "programmatic");
-        writer_end_map(out->writer);
     }
-    if (count > 1)
-        writer_end_list(out->writer);
+    if (!is_known)
+        g_hash_table_insert(events, node->record->event,
+                            GUINT_TO_POINTER(g_array_append_val(all, (Event){node->name})->len));
+    converted_node(conversion, node)->type = (NodeType)node->record->type;
+    converted_node(conversion, node)->event = GPOINTER_TO_UINT(g_hash_table_lookup(events, node->record->event)) - 1;
 }
 
-static void write_body(Output *out, const char *key, const Steps *body) {
-    writer_text(out->writer, key);
-    write_graph(out, body);
-}
-
-static void write_conditional(Output *out, const Step *step) {
-    const CUgraphConditionalNodeType type = step->node->conditional.type;
-    const uint32_t value = step->node->conditional.value;
-    writer_pair(out->writer, "type", "conditional");
-    if (type == CU_GRAPH_COND_TYPE_IF) {
-        writer_pair(out->writer, "if", "%u", value);
-        for (uint32_t i = 0; i < step->body_count; i++)
-            write_body(out, i ? "else" : "then", &step->bodies[i]);
-    } else if (type == CU_GRAPH_COND_TYPE_WHILE) {
-        writer_pair(out->writer, "while", "%u", value);
-        write_body(out, "body", step->bodies);
-    } else {
-        writer_pair(out->writer, "switch", "%u", value);
-        writer_text(out->writer, "cases");
-        writer_begin_list(out->writer, LAYOUT_BLOCK);
-        for (uint32_t i = 0; i < step->body_count; i++)
-            write_graph(out, &step->bodies[i]);
-        writer_end_list(out->writer);
-    }
-}
-
-static void write_event(const Output *out, const Step *step) {
-    const bool is_wait = step->node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
-    const char *name = g_hash_table_lookup(out->events, step->node->event);
-    if (is_wait && !name) {
-        draft_remark(out->draft, step->name,
-                     "this waited for work outside the graph, whose results are in the initial data; it is now empty");
-        writer_pair(out->writer, "type", "empty");
-        return;
-    }
-    writer_pair(out->writer, "type", "%s", is_wait ? "event_wait" : "event_record");
-    if (name)
-        writer_pair(out->writer, "event", "%s", name);
-    else
-        g_hash_table_insert(out->events, step->node->event, (char *)step->name);
-}
-
-static void write_free(const Output *out, const Step *step) {
-    Area *area = areas_find(out->draft, step->node->allocation.address);
+static void convert_free(Conversion *conversion, const CapturedNode *node) {
+    Area *area = areas_find(conversion, node->record->allocation.address);
     if (!area || area->kind != REGION_GRAPH) {
-        draft_remark(out->draft, step->name, "this freed memory that another graph had allocated; it is now empty");
-        writer_pair(out->writer, "type", "empty");
+        note_remark(conversion, node->name, "this freed memory that another graph had allocated; it is now empty");
         return;
     }
-    writer_pair(out->writer, "type", "free");
-    writer_pair(out->writer, "buffer", "%s", area->name);
+    converted_node(conversion, node)->type = NODE_FREE;
+    converted_node(conversion, node)->buffer = area->buffer;
     area->is_freed = true;
     area->region = NULL;
 }
 
-static const char *obstacle(const Draft *draft, const Step *step) {
-    const CUgraphNodeType type = step->node->type;
-    if (type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL || type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+// Returns what the user must be warned of, or NULL.
+static const char *convert_node(Conversion *conversion, const CapturedNode *node, GHashTable *events) {
+    Node *own = converted_node(conversion, node);
+    const bool is_known = !node->record->is_unread && (int)node->record->type < NODE_TYPE_COUNT;
+    switch (is_known ? (NodeType)node->record->type : NODE_TYPE_COUNT) {
+    case NODE_KERNEL:
+        return kernel_convert(conversion, node);
+    case NODE_MEMCPY:
+    case NODE_MEMSET:
+        return transfer_convert(conversion, node);
+    case NODE_BATCH_MEM_OP:
+        return batch_convert(conversion, node);
+    case NODE_HOST:
+        own->type = NODE_HOST;
+        own->host = arena_copy(conversion->arena, &(HostNode){.function = NONE}, sizeof(HostNode));
+        return "a host callback is the program's own code, so this node does nothing";
+    case NODE_GRAPH:
+        own->type = NODE_GRAPH;
+        own->ownership = OWNERSHIP_EITHER;
+        break;
+    case NODE_EVENT_WAIT:
+    case NODE_EVENT_RECORD:
+        convert_event(conversion, node, events);
+        break;
+    case NODE_ALLOC:
+        own->type = NODE_ALLOC;
+        own->buffer = areas_add_allocation(conversion, node)->buffer;
+        break;
+    case NODE_FREE:
+        convert_free(conversion, node);
+        break;
+    case NODE_SEMAPHORE_SIGNAL:
+    case NODE_SEMAPHORE_WAIT:
         return "external semaphores are not captured, so an empty node stands in";
-    if (step->node->is_unread || type > CU_GRAPH_NODE_TYPE_CONDITIONAL)
+    case NODE_TYPE_COUNT:
         return "the driver does not tell what this node holds, so an empty node stands in";
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
-        return kernel_obstacle(draft, step);
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET ||
-        type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
-        return transfer_obstacle(draft, step);
+    case NODE_EMPTY:
+    case NODE_CONDITIONAL:
+        break;
+    }
     return NULL;
 }
 
-static void write_keys(Output *out, const Step *step) {
-    const char *why = obstacle(out->draft, step);
-    if (why)
-        draft_warn(out->draft, step->name, why);
-    switch (why ? CU_GRAPH_NODE_TYPE_EMPTY : step->node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-        kernel_write(out->draft, step, out->writer);
-        break;
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-        transfer_write(out->draft, step, out->writer);
-        break;
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-        batch_write(out->draft, step, out->writer);
-        break;
-    case CU_GRAPH_NODE_TYPE_HOST:
-        draft_warn(out->draft, step->name, "a host callback is the program's own code, so this node does nothing");
-        writer_pair(out->writer, "type", "host");
-        break;
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-        writer_pair(out->writer, "type", "graph");
-        write_body(out, "nodes", step->bodies);
-        break;
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-        write_event(out, step);
-        break;
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        writer_pair(out->writer, "type", "alloc");
-        writer_pair(out->writer, "shape", "%" PRIu64, areas_add_allocation(out->draft, step)->size);
-        break;
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
-        write_free(out, step);
-        break;
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-        write_conditional(out, step);
-        break;
-    default:
-        writer_pair(out->writer, "type", "empty");
-    }
-}
-
-static void write_graph(Output *out, const Steps *graph) {
-    writer_begin_map(out->writer, LAYOUT_BLOCK);
-    for (uint32_t i = 0; i < graph->count; i++) {
-        const Step *step = &graph->steps[graph->order[i]];
-        const bool is_long = step->node->type == CU_GRAPH_NODE_TYPE_KERNEL || step->body_count;
-        writer_text(out->writer, step->name);
-        writer_begin_map(out->writer, is_long ? LAYOUT_BLOCK : LAYOUT_FLOW);
-        write_keys(out, step);
-        write_after(out, step);
-        writer_end_map(out->writer);
-    }
-    writer_end_map(out->writer);
-}
-
-void nodes_write(Draft *draft) {
+void nodes_convert(Conversion *conversion) {
     g_autoptr(GHashTable) events = g_hash_table_new(NULL, NULL);
-    Output out = {draft, writer_new(), events};
-    writer_begin_map(out.writer, LAYOUT_BLOCK);
-    write_body(&out, "nodes", &draft->graph);
-    writer_end_map(out.writer);
-    draft->nodes = writer_finish(out.writer);
+    for (uint32_t i = 0; i < conversion->nodes->len; i++) {
+        const CapturedNode *node = &g_array_index(conversion->nodes, CapturedNode, i);
+        const char *warning = convert_node(conversion, node, events);
+        if (warning)
+            note_warning(conversion, node->name, warning);
+    }
 }

@@ -1,5 +1,6 @@
-// Replays a draft in new processes, to learn whether its `expect` holds and where the graph is not deterministic.
-#include "draft.h"
+// Replays a captured graph in new processes, to learn whether its `expect` holds and where the graph is not
+// deterministic.
+#include "conversion.h"
 
 #include "base/terminal.h"
 
@@ -11,7 +12,7 @@
 enum { ROUNDS = 3, PROBES_PER_ROUND = 3, QUOTED_BYTES = 600 };
 
 typedef struct {
-    Draft *draft;
+    Conversion *conversion;
     const char *tool;
     const char *timeout;
     const char *failure; // what the last replay said
@@ -28,122 +29,125 @@ static char **environment_for(const Record *record) {
     return g_environ_setenv(g_get_environ(), "CUDA_VISIBLE_DEVICES", is_partition ? visible : uuid->str, true);
 }
 
-static const char *first_error(Draft *draft, const char *output) {
+static const char *first_error(Conversion *conversion, const char *output) {
     const char *error = strstr(output, "error: ");
     error = error ? error + strlen("error: ") : output;
-    return arena_strndup(draft->arena, error, MIN(strcspn(error, "\n"), QUOTED_BYTES));
+    return arena_strndup(conversion->arena, error, MIN(strcspn(error, "\n"), QUOTED_BYTES));
 }
 
 static ExitStatus replay(Verifier *verifier, const char *file, const char *samples) {
-    Draft *draft = verifier->draft;
+    Conversion *conversion = verifier->conversion;
     const char *command[] = {verifier->tool, "run", file, "-q", "-n", samples, "--timeout", verifier->timeout, NULL};
-    g_auto(GStrv) environment = environment_for(draft->recording->record);
+    g_auto(GStrv) environment = environment_for(conversion->recording->record);
     g_autofree char *output = NULL;
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (!g_spawn_sync(draft->directory, (char **)command, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
-                      &output, &status, &error)) {
-        verifier->failure = arena_strdup(draft->arena, error->message);
+    if (!g_spawn_sync(conversion->directory, (char **)command, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
+                      NULL, &output, &status, &error)) {
+        verifier->failure = arena_strdup(conversion->arena, error->message);
         return STATUS_FAILED;
     }
-    verifier->failure = WIFEXITED(status) ? first_error(draft, output) : g_strsignal(WTERMSIG(status));
+    verifier->failure = WIFEXITED(status) ? first_error(conversion, output) : g_strsignal(WTERMSIG(status));
     return WIFEXITED(status) ? (ExitStatus)WEXITSTATUS(status) : STATUS_FAILED;
 }
 
 static bool is_written(Verifier *verifier, bool ok, GError **error) {
     if (!ok)
-        verifier->failure = arena_strdup(verifier->draft->arena, (*error)->message);
+        verifier->failure = arena_strdup(verifier->conversion->arena, (*error)->message);
     return ok;
 }
 
 static ExitStatus replay_file(Verifier *verifier) {
     g_autoptr(GError) error = NULL;
-    if (!is_written(verifier, document_write(verifier->draft, "", &error), &error))
+    if (!is_written(verifier, folder_write_graph(verifier->conversion, "", &error), &error))
         return STATUS_FAILED;
     return replay(verifier, GRAPH_FILE, "3");
 }
 
-static bool weigh_probe(Draft *draft, GError **error) {
+static bool weigh_probe(Conversion *conversion, GError **error) {
     g_autoptr(GMappedFile) file = NULL;
-    for (uint32_t i = 0; i < draft->changes->len; i++) {
-        Change *change = &g_array_index(draft->changes, Change, i);
+    for (uint32_t i = 0; i < conversion->changes->len; i++) {
+        ChangedRange *change = &g_array_index(conversion->changes, ChangedRange, i);
         const Area *area = change->area;
         if (i == 0 || change[-1].area != area) {
-            g_autofree char *path = g_strdup_printf("%s/%s" PROBE_SUFFIX, draft->directory, area->name);
+            g_autofree char *path = g_strdup_printf("%s/%s" PROBE_SUFFIX, conversion->directory, area->name);
             g_clear_pointer(&file, g_mapped_file_unref);
             file = g_mapped_file_new(path, false, error);
             g_unlink(path);
             if (!file)
                 return false;
         }
-        g_autofree uint8_t *recorded =
-            recording_after(draft->recording, area->region, area_region_offset(area) + change->offset, change->size);
-        evidence_add(&change->evidence, recorded, (const uint8_t *)g_mapped_file_get_contents(file) + change->offset,
-                     change->size);
+        g_autofree uint8_t *recorded = recording_after(conversion->recording, area->region,
+                                                       area_region_offset(area) + change->offset, change->size);
+        replay_errors_add(&change->errors, recorded, (const uint8_t *)g_mapped_file_get_contents(file) + change->offset,
+                          change->size);
     }
     return true;
 }
 
 static bool probe(Verifier *verifier) {
-    Draft *draft = verifier->draft;
+    Conversion *conversion = verifier->conversion;
     g_autoptr(GError) error = NULL;
-    bool ok = is_written(verifier, document_write_probe(draft, &error), &error);
+    bool ok = is_written(verifier, folder_write_probe(conversion, &error), &error);
     for (int i = 0; ok && i < PROBES_PER_ROUND; i++) {
         progress_show("comparing replays", (double)i / PROBES_PER_ROUND);
-        ok = replay(verifier, PROBE_FILE, "0") == STATUS_OK && is_written(verifier, weigh_probe(draft, &error), &error);
+        ok = replay(verifier, PROBE_FILE, "0") == STATUS_OK &&
+             is_written(verifier, weigh_probe(conversion, &error), &error);
     }
-    g_unlink(arena_printf(draft->arena, "%s/" PROBE_FILE, draft->directory));
+    g_unlink(arena_printf(conversion->arena, "%s/" PROBE_FILE, conversion->directory));
     return ok;
 }
 
 // Returns whether the replays differ from each other.
-static bool judge(Draft *draft) {
-    Change *changes = (Change *)draft->changes->data;
+static bool judge(Conversion *conversion) {
+    ChangedRange *changes = (ChangedRange *)conversion->changes->data;
     bool varies = false;
-    for (uint32_t i = 0; i < draft->changes->len; i++)
-        varies |= changes[i].evidence.varies;
-    for (uint32_t i = 0; i < draft->changes->len; i++)
-        changes[i].judgement = evidence_judge(&changes[i].evidence, varies, changes[i].area->kind == REGION_GRAPH);
+    for (uint32_t i = 0; i < conversion->changes->len; i++)
+        varies |= changes[i].errors.varies;
+    for (uint32_t i = 0; i < conversion->changes->len; i++)
+        changes[i].check = replay_errors_judge(&changes[i].errors, varies, changes[i].area->kind == REGION_GRAPH);
     return varies;
 }
 
-static const char *conclude(Draft *draft, ExitStatus status, const char *failure) {
-    uint64_t bytes[VERDICT_WRONG + 1] = {0};
-    for (uint32_t i = 0; i < draft->changes->len; i++) {
-        const Change *change = &g_array_index(draft->changes, Change, i);
-        bytes[change->judgement.verdict] += change->size;
-        if (change->judgement.verdict == VERDICT_WRONG)
-            draft_warn(draft, area_range(draft, change->area, change->offset, change->size),
-                       "replays agree with each other here, but not with the program");
+static const char *conclude(Conversion *conversion, ExitStatus status, const char *failure) {
+    uint64_t bytes[MATCH_WRONG + 1] = {0};
+    for (uint32_t i = 0; i < conversion->changes->len; i++) {
+        const ChangedRange *change = &g_array_index(conversion->changes, ChangedRange, i);
+        bytes[change->check.match] += change->size;
+        if (change->check.match == MATCH_WRONG)
+            note_warning(conversion, change_text(conversion, change),
+                         "replays agree with each other here, but not with the program");
     }
     if (status != STATUS_OK) {
-        draft_warn(draft, NULL, arena_printf(draft->arena, "the replay fails: %s", failure));
+        note_warning(conversion, NULL, arena_printf(conversion->arena, "the replay fails: %s", failure));
         return "the replay fails";
     }
-    if (!bytes[VERDICT_EXACT] && !bytes[VERDICT_CLOSE]) {
-        if (bytes[VERDICT_LEFT_OUT])
-            draft_warn(draft, NULL, "all that the launch changed differs between replays, so a replay proves nothing");
+    if (!bytes[MATCH_EXACT] && !bytes[MATCH_CLOSE]) {
+        if (bytes[MATCH_LEFT_OUT])
+            note_warning(conversion, NULL,
+                         "all that the launch changed differs between replays, so a replay proves nothing");
         return "the replay runs, with nothing to check";
     }
-    draft->is_proven = true;
-    if (!bytes[VERDICT_CLOSE] && !bytes[VERDICT_LEFT_OUT])
-        return arena_printf(draft->arena, "the replay matches %s bit for bit", format_bytes(bytes[VERDICT_EXACT]).text);
-    return arena_printf(draft->arena,
+    conversion->is_proven = true;
+    if (!bytes[MATCH_CLOSE] && !bytes[MATCH_LEFT_OUT])
+        return arena_printf(conversion->arena, "the replay matches %s bit for bit",
+                            format_bytes(bytes[MATCH_EXACT]).text);
+    return arena_printf(conversion->arena,
                         "the graph is not deterministic: the replay matches %s bit for bit and %s within a tolerance, "
                         "and %s is left out",
-                        format_bytes(bytes[VERDICT_EXACT]).text, format_bytes(bytes[VERDICT_CLOSE]).text,
-                        format_bytes(bytes[VERDICT_LEFT_OUT]).text);
+                        format_bytes(bytes[MATCH_EXACT]).text, format_bytes(bytes[MATCH_CLOSE]).text,
+                        format_bytes(bytes[MATCH_LEFT_OUT]).text);
 }
 
-const char *draft_verify(Draft *draft, const char *tool, uint64_t timeout_us) {
-    Verifier verifier = {draft, tool, arena_printf(draft->arena, "%" PRIu64 "us", timeout_us)};
+const char *verify_replay(Conversion *conversion, const char *tool, uint64_t timeout_us) {
+    Verifier verifier = {conversion, tool, arena_printf(conversion->arena, "%" PRIu64 "us", timeout_us)};
     progress_show("replaying", 0);
     ExitStatus status = replay_file(&verifier);
     for (int round = 0; status == STATUS_UNMET && round < ROUNDS && probe(&verifier); round++) {
-        const bool varies = judge(draft);
+        const bool varies = judge(conversion);
         status = replay_file(&verifier);
         if (!varies)
             break;
     }
-    return conclude(draft, status, verifier.failure);
+    return conclude(conversion, status, verifier.failure);
 }

@@ -7,14 +7,17 @@
 
 static DeviceReport describe(const Device *device, Arena *arena) {
     Ability *abilities = ARENA_NEW(arena, Ability, FEATURE_COUNT + 1);
+    uint32_t count = 0;
     for (Feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        if (!feature_name(feature))
+            continue;
         char *lack = feature_lack(device, feature);
         arena_adopt(arena, lack);
-        abilities[feature] = (Ability){feature_name(feature), (int)feature < NODE_TYPE_COUNT, lack};
+        abilities[count++] = (Ability){feature_name(feature), (int)feature < NODE_TYPE_COUNT, lack};
     }
-    abilities[FEATURE_COUNT] = (Ability){"vulkan_semaphores", false, semaphores_lack(device, arena)};
+    abilities[count++] = (Ability){"vulkan_semaphores", false, semaphores_lack(device, arena)};
     return (DeviceReport){device->info, device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), abilities,
-                          FEATURE_COUNT + 1};
+                          count};
 }
 
 ExitStatus command_devices(char **argv) {

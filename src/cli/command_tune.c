@@ -1,7 +1,7 @@
 #include "commands.h"
 #include "options.h"
 
-#include "pipeline/tune.h"
+#include "tune/tune.h"
 
 #include <string.h>
 
@@ -48,6 +48,6 @@ ExitStatus command_tune(char **argv) {
     if (!options_check_sampling(&options, &tune.run.sampling))
         return STATUS_BAD_INPUT;
     Printer *printer = printer_new(options.report, NULL);
-    pipeline_tune(&options.load, &tune, printer);
+    tune_file(&options.load, &tune, printer);
     return printer_finish(printer);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/report.h"
+#include "trial/trial.h"
 
 #include <locale.h>
 #include <signal.h>
@@ -79,6 +80,8 @@ static ExitStatus dispatch(char **argv) {
         puts("cugraphrun " CUGRAPHRUN_VERSION);
         return STATUS_OK;
     }
+    if (strcmp(first, TRIAL_CHILD_OPTION) == 0 && argv[2])
+        return trial_serve((int)g_ascii_strtoll(argv[2], NULL, 10));
     if (find_command(first))
         return find_command(first)->run(argv + 1);
     if (reports_misspelt_command(first))

@@ -2,7 +2,7 @@
 #include "times.h"
 #include "verdict.h"
 
-#include "model/result.h"
+#include "result/result.h"
 
 #include <math.h>
 #include <stdlib.h>

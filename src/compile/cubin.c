@@ -1,5 +1,5 @@
 // Reads a cubin: an ELF file whose .nv.info sections describe each kernel.
-#include "elf_file.h"
+#include "base/elf_file.h"
 #include "inventory.h"
 
 #include <string.h>

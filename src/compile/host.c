@@ -1,6 +1,6 @@
 // Modules of host functions: shared objects, and C source that becomes one. That is compiled by every run and never
 // cached, since nothing lists all that a C compiler, its wrapper and its linker read.
-#include "elf_file.h"
+#include "base/elf_file.h"
 #include "files.h"
 #include "log.h"
 #include "module.h"

@@ -1,5 +1,5 @@
 // Tells device images apart, and picks from a fatbin the one to read.
-#include "elf_file.h"
+#include "base/elf_file.h"
 #include "inventory.h"
 
 #include <string.h>

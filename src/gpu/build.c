@@ -119,20 +119,14 @@ bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params
            modules_prepare_kernel(build->device->modules, build->plan, node, params->kernel.func);
 }
 
-static bool set_attribute(const Build *build, uint32_t index, CUkernelNodeAttrID id, CUkernelNodeAttrValue value) {
-    return CALL(build->device, cuGraphKernelNodeSetAttribute, build->nodes[index], id, &value);
-}
-
 static bool set_attributes(const Build *build, uint32_t index) {
-    const KernelNode *kernel = plan_node(build->plan, index)->kernel;
-    const uint32_t *cluster = kernel->cluster;
-    return (!cluster[0] ||
-            set_attribute(build, index, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                          (CUkernelNodeAttrValue){.clusterDim = {cluster[0], cluster[1], cluster[2]}})) &&
-           (!kernel->is_cooperative ||
-            set_attribute(build, index, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, (CUkernelNodeAttrValue){.cooperative = 1})) &&
-           (!kernel->has_priority || set_attribute(build, index, CU_LAUNCH_ATTRIBUTE_PRIORITY,
-                                                   (CUkernelNodeAttrValue){.priority = kernel->priority}));
+    CUlaunchAttribute attributes[ATTRIBUTE_COUNT];
+    const uint32_t count = lower_attributes(plan_node(build->plan, index)->kernel, UINT32_MAX, attributes);
+    for (uint32_t i = 0; i < count; i++)
+        if (!CALL(build->device, cuGraphKernelNodeSetAttribute, build->nodes[index], attributes[i].id,
+                  &attributes[i].value))
+            return false;
+    return true;
 }
 
 static bool call_add_node(const Build *build, uint32_t index, CUgraphNodeParams *params) {

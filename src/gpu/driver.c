@@ -1,6 +1,6 @@
 #include "gpu/driver.h"
 
-#include "model/result.h"
+#include "result/result.h"
 
 #include <string.h>
 

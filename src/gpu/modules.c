@@ -125,7 +125,7 @@ bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node
         return false;
     if (node->kernel->shared && !allow_shared(device, plan, node, function))
         return false;
-    return !(is_wide(node->kernel->cluster) || is_wide(info->required_cluster)) ||
+    return !(is_wide(kernel_attribute(node->kernel, ATTRIBUTE_CLUSTER)) || is_wide(info->required_cluster)) ||
            CALL(device, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) ||
            device_fail_node(device, plan, node);
 }

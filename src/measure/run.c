@@ -231,3 +231,16 @@ bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times) {
                         run.times.update_us / batch / (double)run.plan->launches, run.times.gate_gave_up};
     return check_conditions(device, runner_build(runner)->plan);
 }
+
+bool runner_run_again(Runner *runner) {
+    return runner_reset(runner, false) && runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0}) &&
+           initial_state_inspect(runner->initial, "", &(bool){0});
+}
+
+Runner *runner_start(Device *device, const Stage *stage, const Runner *earlier) {
+    g_autoptr(Runner) runner = runner_new(device);
+    Buffers *buffers = buffers_new(device, stage->plan, earlier ? earlier->buffers : NULL);
+    const bool ok =
+        buffers && runner_load(runner, stage, buffers) && runner_instantiate(runner) && runner_run_again(runner);
+    return ok ? g_steal_pointer(&runner) : NULL;
+}

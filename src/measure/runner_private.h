@@ -2,8 +2,6 @@
 
 #include "measure/runner.h"
 
-// By buffer, whether it is graph memory that the executable graphs allocate and do not free. The caller frees it.
-bool *find_unfreed(const Exec *exec);
 // The plan that was launched last, with its addresses.
 const Build *runner_build(const Runner *runner);
 // Notes the graph memory that the last launch allocated and did not free.

@@ -2,18 +2,9 @@
 
 static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params,
                          bool is_programmatic, CUstream stream) {
-    const KernelNode *kernel = node->kernel;
     const Graph *root = plan_graph(build->plan, plan_graph(build->plan, node->graph)->root);
-    CUlaunchAttribute attributes[4];
-    unsigned count = 0;
-    if (kernel->cluster[0])
-        attributes[count++] =
-            (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                .value.clusterDim = {kernel->cluster[0], kernel->cluster[1], kernel->cluster[2]}};
-    if (kernel->is_cooperative)
-        attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
-    if (kernel->has_priority && (root->flags & FLAG_NODE_PRIORITY))
-        attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PRIORITY, .value.priority = kernel->priority};
+    CUlaunchAttribute attributes[ATTRIBUTE_COUNT + 1];
+    unsigned count = lower_attributes(node->kernel, root->flags, attributes);
     if (is_programmatic)
         attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                                   .value.programmaticStreamSerializationAllowed = 1};
@@ -48,7 +39,7 @@ static bool queue_fill(Device *device, const CUDA_MEMSET_NODE_PARAMS_v2 *fill, C
 bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *params, bool is_programmatic,
                 CUstream stream) {
     Device *device = build->device;
-    switch (node->type) {
+    switch ((NodeType)node->type) {
     case NODE_KERNEL:
         return queue_kernel(build, node, &params->kernel, is_programmatic, stream);
     case NODE_MEMCPY:
@@ -71,7 +62,13 @@ bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *p
         return CALL(device, cuMemFreeAsync, params->free.dptr, stream);
     case NODE_BATCH_MEM_OP:
         return CALL(device, cuStreamBatchMemOp, stream, params->memOp.count, params->memOp.paramArray, 0);
-    default:
-        g_assert_not_reached();
+    // The schedule spells out children and empty nodes, the caller allocates, and no stream can hold a conditional.
+    case NODE_GRAPH:
+    case NODE_EMPTY:
+    case NODE_ALLOC:
+    case NODE_CONDITIONAL:
+    case NODE_TYPE_COUNT:
+        break;
     }
+    g_assert_not_reached();
 }

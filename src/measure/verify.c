@@ -63,9 +63,7 @@ static void fetch_operands(Copies *copies, const Expectation *expectation, const
     for (size_t i = 0; i < G_N_ELEMENTS(formulas); i++)
         if (formulas[i])
             formula_visit_loads(formulas[i], fetch_array, copies);
-    const uint64_t bytes = view_count(expectation->view, &buffer->shape) * dtype_size(buffer->dtype);
-    const uint64_t count = bytes / dtype_size(expectation->has_dtype ? expectation->dtype : buffer->dtype);
-    for (uint64_t i = 0; equals->kind == CONTENTS_LIST && i < count; i++)
+    for (uint64_t i = equals->kind == CONTENTS_LIST ? expectation_count(expectation, buffer) : 0; i-- > 0;)
         formula_visit_loads(equals->list[i], fetch_array, copies);
 }
 

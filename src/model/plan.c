@@ -1,52 +1,44 @@
 #include "model/plan.h"
 
+#include "base/embedded.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#define ARRAY_OF(type) g_array_new(false, true, sizeof(type))
+const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_BUILTIN_CU, .directory = "/"},
+                                   .is_internal = true};
+
+// clang-format off
+#define PLAN_ARRAYS(X) \
+    X(params, Param) X(modules, PlanModule) X(symbols, Symbol) X(buffers, Buffer) X(graphs, Graph) X(nodes, Node) \
+    X(edges, Edge) X(conditionals, uint32_t) X(events, Event) X(spans, Span) X(semaphores, Semaphore) \
+    X(build_order, uint32_t) X(setup_order, uint32_t) X(launch, Launch) X(expectations, Expectation) X(saves, Save) \
+    X(updates, UpdateStep) X(variables, Buffer) X(races, Race) X(final_flags, FlagValue)
+// clang-format on
+#define NEW_ARRAY(field, Type) plan->field = g_array_new(false, true, sizeof(Type));
+#define COPY_ARRAY(field, Type) copy->field = g_array_copy(plan->field);
+#define FREE_ARRAY(field, Type) g_array_unref(plan->field);
 
 Plan *plan_new(void) {
     Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){
-        .arena = arena_new(),
-        .params = ARRAY_OF(Param),
-        .modules = ARRAY_OF(PlanModule),
-        .symbols = ARRAY_OF(Symbol),
-        .buffers = ARRAY_OF(Buffer),
-        .graphs = ARRAY_OF(Graph),
-        .nodes = ARRAY_OF(Node),
-        .edges = ARRAY_OF(Edge),
-        .conditionals = ARRAY_OF(uint32_t),
-        .events = ARRAY_OF(Event),
-        .spans = ARRAY_OF(Span),
-        .semaphores = ARRAY_OF(Semaphore),
-        .setup = NONE,
-        .build_order = ARRAY_OF(uint32_t),
-        .setup_order = ARRAY_OF(uint32_t),
-        .launch = ARRAY_OF(Launch),
-        .streams = g_ptr_array_new(),
-        .launches = 1,
-        .expectations = ARRAY_OF(Expectation),
-        .saves = ARRAY_OF(Save),
-        .updates = ARRAY_OF(UpdateStep),
-        .variables = ARRAY_OF(Buffer),
-        .races = ARRAY_OF(Race),
-        .final_flags = ARRAY_OF(FlagValue),
-    };
+    *plan = (Plan){.arena = arena_new(), .setup = NONE, .streams = g_ptr_array_new(), .launches = 1};
+    PLAN_ARRAYS(NEW_ARRAY)
     g_ptr_array_add(plan->streams, NULL);
     return plan;
+}
+
+Plan *plan_copy(const Plan *plan) {
+    Plan *copy = g_memdup2(plan, sizeof *plan);
+    PLAN_ARRAYS(COPY_ARRAY)
+    copy->arena = arena_new();
+    copy->streams = g_ptr_array_copy(plan->streams, NULL, NULL);
+    return copy;
 }
 
 void plan_free(Plan *plan) {
     if (!plan)
         return;
-    GArray *const arrays[] = {plan->params,  plan->modules,      plan->symbols,    plan->buffers,
-                              plan->graphs,  plan->nodes,        plan->edges,      plan->conditionals,
-                              plan->events,  plan->spans,        plan->semaphores, plan->build_order,
-                              plan->launch,  plan->expectations, plan->saves,      plan->setup_order,
-                              plan->updates, plan->variables,    plan->races,      plan->final_flags};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
+    PLAN_ARRAYS(FREE_ARRAY)
     g_ptr_array_unref(plan->streams);
     arena_free(plan->arena);
     g_free(plan);
@@ -115,6 +107,29 @@ char *view_text(const Plan *plan, View view, const char *name) {
             g_string_append_printf(text, "(%" PRIu64 "..%" PRIu64 ")", box.low[d], box.low[d] + box.extent[d]);
     }
     return g_string_free(text, false);
+}
+
+uint32_t plan_declared_buffers(const Plan *plan) {
+    uint32_t count = 0;
+    while (count < plan->buffers->len && plan_buffer(plan, count)->memory != MEMORY_GRAPH)
+        count++;
+    return count;
+}
+
+uint32_t *plan_count_waiters(const Plan *plan) {
+    uint32_t *waiters = g_new0(uint32_t, plan->nodes->len + 1);
+    for (uint32_t i = 0; i < plan->edges->len; i++)
+        waiters[plan_edge(plan, i)->from] += plan_edge(plan, i)->port == PORT_DEFAULT;
+    return waiters;
+}
+
+uint32_t plan_nest_graph(Plan *plan, Node *node, const char *name, Place place) {
+    const Graph graph = {name ? GRAPH_BODY : GRAPH_CHILD, name, place, .parent = (uint32_t)(node - plan_node(plan, 0)),
+                         .root = plan_graph(plan, node->graph)->root};
+    if (!node->nested_count++)
+        node->first_nested = plan->graphs->len;
+    g_array_append_val(plan->graphs, graph);
+    return plan->graphs->len - 1;
 }
 
 bool graph_is_in_loop(const Plan *plan, uint32_t graph) {

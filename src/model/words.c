@@ -1,4 +1,4 @@
-#include "evaluation.h"
+#include "model/plan.h"
 
 #define NODE_TYPE(name, driver, runtime)                                                                               \
     { name, "CU_GRAPH_NODE_TYPE_" driver " cudaGraphNodeType" runtime }
@@ -38,8 +38,6 @@ const Word PORT_WORDS[] = {
     {"launch_order", "CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER cudaGraphKernelNodePortLaunchCompletion"},
     {0},
 };
-
-const Word TRUTH_WORDS[] = {{"false", "no off"}, {"true", "yes on"}, {0}};
 
 const Word MEMORY_WORDS[] = {{"device"}, {"pinned"}, {"pageable"}, {"managed"}, {0}};
 

@@ -1,5 +1,5 @@
 // Arguments as values: reading, packing and writing them. arguments_bind.c checks them against a signature.
-#include "kinds.h"
+#include "common.h"
 
 #include <string.h>
 
@@ -166,6 +166,15 @@ void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Aren
     return values;
 }
 
+bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const Argument *argument = &arguments->items[i];
+        if (argument->kind == kind || (argument->kind == ARGUMENT_STRUCT && arguments_have(&argument->fields, kind)))
+            return true;
+    }
+    return false;
+}
+
 void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
     for (uint32_t i = 0; i < arguments->count; i++) {
         const Argument *argument = &arguments->items[i];
@@ -173,6 +182,20 @@ void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
             add_access(accesses, argument->view, argument->mode);
         else if (argument->kind == ARGUMENT_STRUCT)
             add_argument_accesses(&argument->fields, accesses);
+    }
+}
+
+void renumber_arguments(Renumbering *map, Arguments *arguments) {
+    arguments->items = arena_copy(map->plan->arena, arguments->items, arguments->count * sizeof(Argument));
+    for (Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
+        if (argument->kind == ARGUMENT_VIEW) {
+            renumber_buffer(map, &argument->view.buffer);
+        } else if (argument->kind == ARGUMENT_STRUCT) {
+            renumber_arguments(map, &argument->fields);
+        } else if (argument->kind == ARGUMENT_HANDLE) {
+            argument->handle = map->handles[argument->handle];
+            map->is_dangling |= argument->handle == NONE;
+        }
     }
 }
 
@@ -186,7 +209,8 @@ static void write_compound(const NodeWriter *out, const Argument *argument) {
     } else {
         g_autoptr(GString) digits = g_string_new(NULL);
         for (uint32_t i = 0; i < argument->bytes.size; i++)
-            g_string_append_printf(digits, "%s%02x", i ? " " : "", argument->bytes.data[i]);
+            g_string_append_printf(digits, "%s%02x", i && (!out->is_raw || i % 4 == 0) ? " " : "",
+                                   argument->bytes.data[i]);
         writer_pair(out->writer, "bytes", "%s", digits->str);
     }
     writer_end_map(out->writer);
@@ -219,4 +243,58 @@ void write_arguments(const NodeWriter *out, const Arguments *arguments) {
         return;
     writer_text(out->writer, "args");
     write_list(out, arguments);
+}
+
+// The keys `reads` and `writes`, by which a kernel or a host function states what no signature can tell.
+bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated) {
+    if (!reads && !writes)
+        return true;
+    const uint32_t read_count = tree_item_count(reads);
+    const uint32_t count = read_count + tree_item_count(writes);
+    if (!reader_afford(reader, count, (reads ? reads : writes)->place))
+        return false;
+    Access *items = ARENA_NEW(reader->plan->arena, Access, count);
+    *stated = arena_copy(reader->plan->arena, &(Accesses){items, count}, sizeof(Accesses));
+    bool ok = true;
+    for (uint32_t i = 0; i < count; i++) {
+        items[i].mode = i < read_count ? ACCESS_READ : ACCESS_WRITE;
+        ok &=
+            read_view(reader, i < read_count ? tree_item(reads, i) : tree_item(writes, i - read_count), &items[i].view);
+    }
+    return ok;
+}
+
+void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first) {
+    if (!stated)
+        return;
+    for (uint32_t i = first; i < accesses->len; i++) {
+        Access *access = &g_array_index(accesses, Access, i);
+        bool is_replaced = access->mode == ACCESS_UNKNOWN;
+        for (uint32_t k = 0; k < stated->count && !is_replaced; k++)
+            is_replaced = stated->items[k].view.buffer == access->view.buffer;
+        if (is_replaced)
+            access->mode = ACCESS_ADDRESS;
+    }
+    g_array_append_vals(accesses, stated->items, stated->count);
+}
+
+void renumber_stated(Renumbering *map, const Accesses **stated) {
+    if (!*stated)
+        return;
+    const uint32_t count = (*stated)->count;
+    Access *items = arena_copy(map->plan->arena, (*stated)->items, count * sizeof *items);
+    for (uint32_t i = 0; i < count; i++)
+        renumber_buffer(map, &items[i].view.buffer);
+    *stated = arena_copy(map->plan->arena, &(Accesses){items, count}, sizeof(Accesses));
+}
+
+void write_stated(const NodeWriter *out, const Accesses *stated) {
+    for (AccessMode mode = ACCESS_READ; stated && mode <= ACCESS_WRITE; mode++) {
+        writer_text(out->writer, mode == ACCESS_READ ? "reads" : "writes");
+        writer_begin_list(out->writer, LAYOUT_FLOW);
+        for (uint32_t i = 0; i < stated->count; i++)
+            if (stated->items[i].mode == mode)
+                write_view(out, NULL, stated->items[i].view);
+        writer_end_list(out->writer);
+    }
 }

@@ -1,5 +1,5 @@
 // Checks arguments against a signature, and records the type of each number and the mode of each view.
-#include "kinds.h"
+#include "common.h"
 
 typedef struct {
     const Plan *plan;

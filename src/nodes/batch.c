@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 enum { MOST_OPS = 255 };
 enum { WRITE, WAIT, BARRIER, FLUSH, VALUE, GEQ, EQ, AND, NOR, DTYPE, OP_KEY_COUNT };
@@ -206,13 +206,40 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     writer_end_list(out->writer);
 }
 
+static void describe(G_GNUC_UNUSED const Plan *plan, const Node *node, G_GNUC_UNUSED bool is_brief, GString *out) {
+    g_string_append_printf(out, ", %u operation%s", node->batch->count, plural(node->batch->count));
+}
+
+static uint32_t features(const Node *node) {
+    uint32_t used = 0;
+    for (const MemOp *op = node->batch->ops; op < node->batch->ops + node->batch->count; op++)
+        used |= feature_if(op->kind <= MEM_OP_WAIT && dtype_size(op->dtype) == 8, FEATURE_WIDE_VALUES) |
+                feature_if(op->kind == MEM_OP_WAIT && op->comparison == COMPARE_NOR, FEATURE_WAIT_NOR) |
+                feature_if(op->kind == MEM_OP_FLUSH, FEATURE_FLUSH);
+    return used;
+}
+
+static void renumber(Renumbering *map, Node *node) {
+    node->batch = ARENA_COPY(map->plan->arena, node->batch);
+    MemOp *ops = arena_copy(map->plan->arena, node->batch->ops, node->batch->count * sizeof *ops);
+    for (uint32_t i = 0; i < node->batch->count; i++)
+        if (ops[i].kind <= MEM_OP_WAIT)
+            renumber_buffer(map, &ops[i].view.buffer);
+    node->batch->ops = ops;
+}
+
 const NodeKind BATCH_MEM_OP_KIND = {
     .help = "Writes integers, and waits for them, without a kernel.",
     .keys = NODE_KEY_TABLE(KEYS),
-    .driver_version = 12030,
+    .traits = TRAIT_ADDS_ORDER,
+    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
     .diff = diff,
     .write = write_keys,
+    .describe = describe,
+    .features = features,
+    .renumber = renumber,
+    .look = {"component", "", "#bcd9f5"},
 };

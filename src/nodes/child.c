@@ -1,5 +1,5 @@
 // Child graphs, and the empty node.
-#include "kinds.h"
+#include "common.h"
 
 enum { NODES, USE, OWNERSHIP };
 
@@ -73,23 +73,31 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {
-    writer_pair(out->writer, "ownership", "%s", OWNERSHIP_WORDS[node->ownership].name);
+    if (node->ownership != OWNERSHIP_EITHER)
+        writer_pair(out->writer, "ownership", "%s", OWNERSHIP_WORDS[node->ownership].name);
+}
+
+static uint32_t features(const Node *node) {
+    return feature_if(node->ownership == OWNERSHIP_MOVE, FEATURE_MOVED_CHILD);
 }
 
 const NodeKind GRAPH_KIND = {
     .help = "Runs a child graph.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH,
-    .driver_version = 12030,
+    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .lower = lower,
     .write = write_keys,
+    .features = features,
+    .look = {"folder", "", "#e1e4e8"},
 };
 
 const NodeKind EMPTY_KIND = {
     .help = "Does nothing: a meeting point for edges.",
     .keys = (const Key[]){{0}},
     .traits = TRAIT_IN_BODY,
-    .driver_version = 12030,
+    .needs = {12030},
+    .look = {"ellipse", "", "#ffffff"},
 };

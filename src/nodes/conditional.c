@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include "expr/formula.h"
 
@@ -19,37 +19,39 @@ static const Key KEYS[] = {
 
 static const uint32_t FIRST_BODY_KEY[] = {[IF] = THEN, [WHILE] = BODY, [DO_WHILE] = BODY, [SWITCH] = CASES};
 
-static bool declare(Reader *reader, Node *node, G_GNUC_UNUSED const Value *const *found) {
-    Plan *plan = reader->plan;
-    const uint32_t index = (uint32_t)(node - plan_node(plan, 0));
-    node->conditional = ARENA_NEW(plan->arena, ConditionalNode, 1);
-    node->conditional->handle = plan->conditionals->len;
+void conditional_declare(Plan *plan, uint32_t index) {
+    ConditionalNode *conditional = plan_node(plan, index)->conditional = ARENA_NEW(plan->arena, ConditionalNode, 1);
+    conditional->handle = plan->conditionals->len;
     g_array_append_val(plan->conditionals, index);
+}
+
+static bool declare(Reader *reader, Node *node, G_GNUC_UNUSED const Value *const *found) {
+    conditional_declare(reader->plan, (uint32_t)(node - plan_node(reader->plan, 0)));
     return true;
 }
 
-// Kernels of one form are shared. Their module is the one that the resolver adds after all others.
-static uint32_t condition_symbol(Reader *reader, char *text) {
-    const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(reader->kernels, text));
-    if (known) {
-        g_free(text);
-        return known - 1;
+// Kernels of one form are shared. Their module is the last, and plan_request puts its source together.
+static uint32_t condition_symbol(Plan *plan, const char *source) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plan->symbols->len; i++) {
+        if (g_strcmp0(plan_symbol(plan, i)->source, source) == 0)
+            return i;
+        count += plan_symbol(plan, i)->source != NULL;
     }
-    Plan *plan = reader->plan;
-    const Symbol symbol = {SYMBOL_KERNEL, arena_printf(plan->arena, "condition_%u", g_hash_table_size(reader->kernels)),
-                           plan->modules->len};
-    g_string_append_printf(reader->conditions, "extern \"C\" __global__ void %s%s\n", symbol.name, text);
+    const PlanModule module = {{"conditions", MODULE_CUDA, .directory = "/", .options = FORMULA_CUDA_OPTIONS},
+                               .is_internal = true};
+    if (!count)
+        g_array_append_val(plan->modules, module);
+    const Symbol symbol = {SYMBOL_KERNEL, arena_printf(plan->arena, "condition_%u", count), plan->builtin_module + 1,
+                           arena_strdup(plan->arena, source)};
     g_array_append_val(plan->symbols, symbol);
-    g_hash_table_insert(reader->kernels, text, GUINT_TO_POINTER(plan->symbols->len));
     return plan->symbols->len - 1;
 }
 
-static KernelNode *condition_kernel(Reader *reader, const ConditionalNode *conditional, const Expr *formula) {
-    Plan *plan = reader->plan;
+static KernelNode *condition_kernel(Plan *plan, const ConditionalNode *conditional, const Expr *formula) {
     g_autoptr(GArray) slots = g_array_new(false, false, sizeof(FormulaSlot));
-    KernelNode kernel = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
-    kernel.function =
-        condition_symbol(reader, formula_to_cuda(formula, conditional->form == CONDITIONAL_SWITCH, slots));
+    g_autofree char *source = formula_to_cuda(formula, conditional->form == CONDITIONAL_SWITCH, slots);
+    KernelNode kernel = {condition_symbol(plan, source), {1, 1, 1}, {1, 1, 1}};
     kernel.arguments.count = 3 + slots->len;
     Argument *next = kernel.arguments.items = ARENA_NEW(plan->arena, Argument, kernel.arguments.count);
     *next++ = (Argument){.kind = ARGUMENT_HANDLE, .handle = conditional->handle};
@@ -63,29 +65,29 @@ static KernelNode *condition_kernel(Reader *reader, const ConditionalNode *condi
         else
             *next++ = (Argument){.kind = ARGUMENT_NUMBER, .dtype = slot->dtype, .number = slot->literal};
     }
-    reader_spend(reader, slots->len, node_place(plan_conditional(plan, conditional->handle)));
-    return arena_copy(plan->arena, &kernel, sizeof kernel);
+    return ARENA_COPY(plan->arena, &kernel);
 }
 
-static KernelNode *constant_kernel(Reader *reader, const ConditionalNode *conditional, uint32_t value) {
-    return condition_kernel(reader, conditional, &(Expr){EXPR_NUMBER, .number = number_integer(value)});
+static KernelNode *constant_kernel(Plan *plan, const ConditionalNode *conditional, uint32_t value) {
+    return condition_kernel(plan, conditional, &(Expr){EXPR_NUMBER, .number = number_integer(value)});
 }
 
 // CUDA applies a default once a launch, so inside a loop a kernel must apply it again.
-static void plan_kernels(Reader *reader, const Node *node, ConditionalNode *conditional) {
-    const bool is_in_loop = graph_is_in_loop(reader->plan, node->graph);
-    KernelNode *test = conditional->formula ? condition_kernel(reader, conditional, conditional->formula) : NULL;
+void conditional_plan_kernels(Plan *plan, const Node *node) {
+    ConditionalNode *conditional = node->conditional;
+    const bool is_in_loop = graph_is_in_loop(plan, node->graph);
+    KernelNode *test = conditional->formula ? condition_kernel(plan, conditional, conditional->formula) : NULL;
     if (conditional->form == CONDITIONAL_DO_WHILE) {
         conditional->initial = 1;
-        conditional->before = is_in_loop ? constant_kernel(reader, conditional, 1) : NULL;
-        conditional->body_start = test || conditional->constant ? NULL : constant_kernel(reader, conditional, 0);
+        conditional->before = is_in_loop ? constant_kernel(plan, conditional, 1) : NULL;
+        conditional->body_start = test || conditional->constant ? NULL : constant_kernel(plan, conditional, 0);
         conditional->body_end = test;
     } else if (test) {
         conditional->before = test;
         conditional->body_end = conditional->form == CONDITIONAL_WHILE ? test : NULL;
     } else {
         conditional->initial = conditional->constant;
-        conditional->arm = is_in_loop ? constant_kernel(reader, conditional, conditional->constant) : NULL;
+        conditional->arm = is_in_loop ? constant_kernel(plan, conditional, conditional->constant) : NULL;
     }
 }
 
@@ -166,8 +168,9 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     ok &= read_condition(reader, found[form], node);
     ok &= read_bodies(reader, node, found, form);
     if (ok)
-        plan_kernels(reader, node, node->conditional);
-    return ok;
+        conditional_plan_kernels(reader->plan, node);
+    const Expr *formula = node->conditional->formula;
+    return ok && reader_spend(reader, formula ? formula_summarize(formula).nodes : 0, node_place(node));
 }
 
 static const CUgraphConditionalNodeType TYPES[] = {
@@ -221,15 +224,29 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     writer_pair(out->writer, KEYS[conditional->form].name, "%s", text->str);
 }
 
+static uint32_t features(const Node *node) {
+    return feature_if(node->nested_count > 1 || node->conditional->form == CONDITIONAL_SWITCH, FEATURE_ELSE_AND_SWITCH);
+}
+
+static void renumber(Renumbering *map, Node *node) {
+    node->conditional = ARENA_COPY(map->plan->arena, node->conditional);
+    node->conditional->handle = map->handles[node->conditional->handle];
+    renumber_formula(map, &node->conditional->formula);
+    conditional_plan_kernels(map->plan, node);
+}
+
 const NodeKind CONDITIONAL_KIND = {
     .help = "An if, a loop or a switch that the GPU decides.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY,
-    .driver_version = 12040,
+    .needs = {12040},
     .declare = declare,
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
     .diff = diff,
     .write = write_keys,
+    .features = features,
+    .renumber = renumber,
+    .look = {"hexagon", "", "#fad7a8", true},
 };

@@ -1,11 +1,7 @@
 // What the node types share to compare a node with the one that it takes over.
-#include "kinds.h"
+#include "common.h"
 
 #include <string.h>
-
-bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
-    return NODE_KINDS[new->type]->diff && NODE_KINDS[new->type]->diff(update, old, new, refusal);
-}
 
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...) {
     if (refusal->result != UPDATE_SUCCESS)
@@ -23,15 +19,6 @@ void doubt_freed_memory(const Update *update, const char *key, View view, Refusa
                "changed, and uses '%s', which the graph frees; cuGraphExecNodeSetParams may not find that memory once "
                "cuGraphExecUpdate has moved it",
                plan_buffer(update->new_plan, view.buffer)->name);
-}
-
-ShortText format_dimensions(const uint32_t size[3]) {
-    ShortText out = {"none"};
-    if (size[1] > 1 || size[2] > 1)
-        snprintf(out.text, sizeof out.text, "[%u, %u, %u]", size[0], size[1], size[2]);
-    else if (size[0])
-        snprintf(out.text, sizeof out.text, "%u", size[0]);
-    return out;
 }
 
 const Extent *first_changed(const Extent *extents, size_t count) {

@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,25 +40,29 @@ static bool diff(const Update *update, const Node *old, const Node *new, G_GNUC_
 }
 
 static void write_keys(const NodeWriter *out, const Node *node) {
-    writer_pair(out->writer, "event", "%s", out->events[node->event]);
+    writer_pair(out->writer, "event", "%s", plan_event(out->plan, node->event)->name);
 }
 
 const NodeKind EVENT_RECORD_KIND = {
     .help = "Records an event.",
     .keys = NODE_KEY_TABLE(RECORD_KEYS),
-    .driver_version = 12030,
+    .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
+    .needs = {12030},
     .resolve = resolve_record,
     .lower = lower_record,
     .diff = diff,
     .write = write_keys,
+    .look = {"house", "", "#e0cdf2", true},
 };
 
 const NodeKind EVENT_WAIT_KIND = {
     .help = "Waits for an event.",
     .keys = NODE_KEY_TABLE(WAIT_KEYS),
-    .driver_version = 12030,
+    .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
+    .needs = {12030},
     .resolve = resolve_wait,
     .lower = lower_wait,
     .diff = diff,
     .write = write_keys,
+    .look = {"invhouse", "", "#e0cdf2", true},
 };

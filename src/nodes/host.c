@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include "base/clock.h"
 #include "expr/formula.h"
@@ -206,14 +206,26 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     }
 }
 
+static void renumber(Renumbering *map, Node *node) {
+    HostNode *host = node->host = ARENA_COPY(map->plan->arena, node->host);
+    PrintPiece *pieces = arena_copy(map->plan->arena, host->pieces, host->piece_count * sizeof *pieces);
+    for (uint32_t i = 0; i < host->piece_count; i++)
+        renumber_formula(map, &pieces[i].formula);
+    host->pieces = pieces;
+    renumber_arguments(map, &host->arguments);
+    renumber_stated(map, &host->stated);
+}
+
 const NodeKind HOST_KIND = {
     .help = "Prints, sleeps or calls a function on the CPU.",
     .keys = NODE_KEY_TABLE(KEYS),
-    .driver_version = 12030,
+    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .accesses = accesses,
     .lower = lower,
     .diff = diff,
     .write = write_keys,
+    .renumber = renumber,
+    .look = {"note", "", "#f5e6b0"},
 };

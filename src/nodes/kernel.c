@@ -1,9 +1,12 @@
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { FUNCTION, MODULE, GRID, THREADS, BLOCK, SHARED, ARGS, CLUSTER, COOPERATIVE, PRIORITY, ENABLED, READS, WRITES };
+enum { FUNCTION, MODULE, GRID, THREADS, BLOCK, SHARED, ARGS, ENABLED, READS, WRITES, FIRST_ATTRIBUTE };
+
+#define ATTRIBUTE_KEY(name, driver_name, key, help, form, ...)                                                         \
+    {key, help, FORM_SCALAR | ((form) == ATTRIBUTE_DIMENSIONS ? FORM_LIST : 0)},
 
 static const Key KEYS[] = {
     [FUNCTION] = {"function", "The kernel's C++ name, with any template arguments.", FORM_SCALAR, true},
@@ -13,53 +16,16 @@ static const Key KEYS[] = {
     [BLOCK] = {"block", "Threads in a block. Default 1, or 256 with threads.", FORM_SCALAR | FORM_LIST},
     [SHARED] = {"shared", "Bytes of dynamic shared memory.", FORM_SCALAR},
     [ARGS] = ARGUMENTS_KEY,
-    [CLUSTER] = {"cluster", "Blocks in a cluster.", FORM_SCALAR | FORM_LIST},
-    [COOPERATIVE] = {"cooperative", "Launch so that the whole grid can synchronise.", FORM_SCALAR},
-    [PRIORITY] = {"priority", "0 is lowest and -5 highest; needs the flag use_node_priority.", FORM_SCALAR},
     [ENABLED] = ENABLED_KEY,
     [READS] = READS_KEY,
     [WRITES] = WRITES_KEY,
-    {0},
+    LAUNCH_ATTRIBUTES(ATTRIBUTE_KEY){0},
 };
 
 // No GPU allows more. Whether the one at hand allows as much is asked when the graph is built.
-enum { MOST_BLOCK_THREADS = 1024, MOST_CLUSTER_BLOCKS = 16, MOST_SHARED_BYTES = 227 * 1024 };
+enum { MOST_BLOCK_THREADS = 1024, MOST_SHARED_BYTES = 227 * 1024 };
 static const int64_t MOST_GRID[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
 static const int64_t MOST_BLOCK[3] = {MOST_BLOCK_THREADS, MOST_BLOCK_THREADS, 64};
-static const int64_t MOST_CLUSTER[3] = {MOST_CLUSTER_BLOCKS, MOST_CLUSTER_BLOCKS, MOST_CLUSTER_BLOCKS};
-
-static uint64_t volume(const uint32_t size[3]) {
-    return (uint64_t)size[0] * size[1] * size[2];
-}
-
-// Each dimension is read in `unit`s, rounded up, and is then at most `most`.
-static bool read_dimensions(Reader *reader, const Value *value, const char *what, const int64_t most[3],
-                            const uint32_t unit[3], uint32_t size[3]) {
-    if (!value)
-        return true;
-    const uint32_t count = tree_item_count(value);
-    if (count < 1 || count > 3) {
-        diag_error(reader->diags, DIAG_BAD_VALUE, value->place, "'%s' is a number or [x, y, z], not %u numbers", what,
-                   count);
-        return false;
-    }
-    bool ok = true;
-    for (uint32_t d = 0; d < 3; d++) {
-        int64_t extent = 1;
-        ok &= read_integer(reader, d < count ? tree_item(value, d) : NULL, what, 1, most[d] * unit[d], &extent);
-        size[d] = (uint32_t)((extent + unit[d] - 1) / unit[d]);
-    }
-    return ok;
-}
-
-static bool require_volume(Reader *reader, const Value *value, const char *what, const uint32_t size[3],
-                           uint64_t most) {
-    if (volume(size) <= most)
-        return true;
-    diag_error(reader->diags, DIAG_BAD_VALUE, value->place, "'%s' comes to %" PRIu64 ", and must be at most %" PRIu64,
-               what, volume(size), most);
-    return false;
-}
 
 static bool read_geometry(Reader *reader, const Value *const *found, KernelNode *kernel) {
     static const uint32_t ONES[3] = {1, 1, 1};
@@ -71,8 +37,6 @@ static bool read_geometry(Reader *reader, const Value *const *found, KernelNode 
               require_volume(reader, found[BLOCK], "block", kernel->block, MOST_BLOCK_THREADS) &&
               read_dimensions(reader, found[THREADS], "threads", MOST_GRID, kernel->block, kernel->grid);
     ok &= read_dimensions(reader, found[GRID], "grid", MOST_GRID, ONES, kernel->grid);
-    ok &= read_dimensions(reader, found[CLUSTER], "cluster", MOST_CLUSTER, ONES, kernel->cluster) &&
-          require_volume(reader, found[CLUSTER], "cluster", kernel->cluster, MOST_CLUSTER_BLOCKS);
     read_choice(reader, KEYS, found, GRID, BLOCK, &ok);
     return ok;
 }
@@ -80,32 +44,29 @@ static bool read_geometry(Reader *reader, const Value *const *found, KernelNode 
 static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     KernelNode *kernel = node->kernel = ARENA_NEW(reader->plan->arena, KernelNode, 1);
     int64_t shared = 0;
-    int64_t priority = 0;
     kernel->function = NONE;
     bool ok = read_symbol(reader, SYMBOL_KERNEL, found[FUNCTION], found[MODULE], &kernel->function);
     ok &= read_geometry(reader, found, kernel);
     ok &= read_integer(reader, found[SHARED], "shared", 0, MOST_SHARED_BYTES, &shared);
-    ok &= read_integer(reader, found[PRIORITY], "priority", INT16_MIN, INT16_MAX, &priority);
-    ok &= read_boolean(reader, found[COOPERATIVE], &kernel->is_cooperative);
+    ok &= read_attributes(reader, found + FIRST_ATTRIBUTE, kernel);
     ok &= read_enabled(reader, node, found[ENABLED]);
     ok &= read_arguments(reader, found[ARGS], &kernel->arguments);
     ok &= read_stated(reader, found[READS], found[WRITES], &kernel->stated);
     kernel->shared = (uint32_t)shared;
-    kernel->priority = (int16_t)priority;
-    kernel->has_priority = found[PRIORITY];
     return ok;
 }
 
 static bool check_cluster(const Node *node, const Symbol *function, Diagnostics *diags) {
     const KernelNode *kernel = node->kernel;
     const uint32_t *required = function->kernel->required_cluster;
-    if (required[0] && kernel->cluster[0] && memcmp(required, kernel->cluster, sizeof kernel->cluster) != 0) {
+    const uint32_t *given = kernel_attribute(kernel, ATTRIBUTE_CLUSTER);
+    if (required[0] && given[0] && memcmp(required, given, sizeof(uint32_t[3])) != 0) {
         diag_error(diags, DIAG_BAD_VALUE, node_key_place(node, "cluster"),
                    "'%s' is compiled for clusters of [%u, %u, %u]", function->name, required[0], required[1],
                    required[2]);
         return false;
     }
-    const uint32_t *cluster = required[0] ? required : kernel->cluster;
+    const uint32_t *cluster = required[0] ? required : given;
     for (uint32_t d = 0; d < 3 && cluster[0]; d++) {
         if (kernel->grid[d] % cluster[d]) {
             diag_error(diags, DIAG_BAD_VALUE, node_key_place(node, "cluster"),
@@ -157,17 +118,6 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
-static void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]) {
-    writer_text(writer, key);
-    const uint32_t count = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
-    if (count > 1)
-        writer_begin_list(writer, LAYOUT_FLOW);
-    for (uint32_t d = 0; d < count; d++)
-        writer_format(writer, "%u", size[d]);
-    if (count > 1)
-        writer_end_list(writer);
-}
-
 static void write_keys(const NodeWriter *out, const Node *node) {
     const KernelNode *kernel = node->kernel;
     write_symbol(out, kernel->function);
@@ -175,27 +125,104 @@ static void write_keys(const NodeWriter *out, const Node *node) {
         write_dimensions(out->writer, "grid", kernel->grid);
     if (volume(kernel->block) > 1)
         write_dimensions(out->writer, "block", kernel->block);
-    if (kernel->cluster[0])
-        write_dimensions(out->writer, "cluster", kernel->cluster);
+    write_attributes(out->writer, kernel, true);
     if (kernel->shared)
         writer_pair(out->writer, "shared", "%u", kernel->shared);
-    if (kernel->is_cooperative)
-        writer_pair(out->writer, "cooperative", "true");
-    if (kernel->has_priority)
-        writer_pair(out->writer, "priority", "%d", kernel->priority);
+    write_attributes(out->writer, kernel, false);
     write_arguments(out, &kernel->arguments);
     write_stated(out, kernel->stated);
+}
+
+KernelHabits kernel_habits(const Plan *plan, const KernelNode *kernel) {
+    const Symbol *function = plan_symbol(plan, kernel->function);
+    return (KernelHabits){function->kernel->launches_graphs, function->kernel->updates_graphs,
+                          !function->kernel->has_parameters};
+}
+
+bool same_call(const Update *update, const KernelNode *old, const KernelNode *new) {
+    return old->shared == new->shared &&memcmp(old->grid, new->grid, sizeof old->grid) == 0 &&
+           memcmp(old->block, new->block, sizeof old->block) == 0 &&
+           same_arguments(update, &old->arguments, &new->arguments);
+}
+
+// The function has changed.
+static void diff_function(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
+    const char *from = plan_symbol(update->old_plan, old->function)->name;
+    const char *to = plan_symbol(update->new_plan, new->function)->name;
+    const KernelHabits was = kernel_habits(update->old_plan, old);
+    const KernelHabits is = kernel_habits(update->new_plan, new);
+    if (is.launch_graphs && !update->kernels.launch_graphs && !(update->flags & FLAG_DEVICE_LAUNCH))
+        refuse(refusal, update->kernels.are_unknown ? UPDATE_UNKNOWN : UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
+               "instantiate with device_launch, or with a kernel that calls cudaGraphLaunch",
+               "changed its function from '%s' to '%s', which calls cudaGraphLaunch; some kernel must have done so "
+               "when the graph was instantiated",
+               from, to);
+    const bool may_have_updated = was.are_unknown || (update->kernels.update_graphs && !update->is_as_instantiated);
+    if (is.update_graphs && !was.update_graphs)
+        refuse(refusal, may_have_updated ? UPDATE_UNKNOWN : UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
+               "instantiate the node with such a function",
+               "changed its function from '%s' to '%s', which updates graphs from the device; the node must have done "
+               "so when the graph was instantiated",
+               from, to);
+    if (is.are_unknown)
+        refuse(refusal, UPDATE_UNKNOWN, "function", "give the module as source, PTX, a cubin or an uncompressed fatbin",
+               "changed its function from '%s' to '%s', whose image only a driver can read; it may not start to launch "
+               "or update graphs from the device",
+               from, to);
+}
+
+static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+    const KernelNode *old = old_node->kernel;
+    const KernelNode *new = new_node->kernel;
+    const bool has_other_function = !same_function(update, old->function, new->function);
+    // A change that no call can express counts before one that a call refuses.
+    if (update->method == METHOD_NODES)
+        diff_attributes(update, old, new, refusal);
+    if (has_other_function)
+        diff_function(update, old, new, refusal);
+    diff_attributes(update, old, new, refusal);
+    return has_other_function || !same_call(update, old, new);
+}
+
+static void append_size(GString *out, const uint32_t size[3]) {
+    const uint32_t count = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
+    for (uint32_t d = 0; d < count; d++)
+        g_string_append_printf(out, "%s%u", d ? "×" : "", size[d]);
+}
+
+static void describe(const Plan *plan, const Node *node, bool is_brief, GString *out) {
+    g_autofree char *function = demangle(plan_symbol(plan, node->kernel->function)->name);
+    g_string_assign(out, function);
+    if (is_brief)
+        return;
+    append_size(g_string_append(out, " <<<"), node->kernel->grid);
+    append_size(g_string_append(out, ", "), node->kernel->block);
+    g_string_append(out, ">>>");
+}
+
+static uint32_t features(const Node *node) {
+    return node->kernel->attributes ? node->kernel->attributes->are_set << FEATURE_FIRST_ATTRIBUTE : 0;
+}
+
+static void renumber(Renumbering *map, Node *node) {
+    node->kernel = ARENA_COPY(map->plan->arena, node->kernel);
+    renumber_arguments(map, &node->kernel->arguments);
+    renumber_stated(map, &node->kernel->stated);
 }
 
 const NodeKind KERNEL_KIND = {
     .help = "Launches a kernel.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .driver_version = 12030,
+    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .accesses = accesses,
     .lower = lower,
-    .diff = diff_kernel,
+    .diff = diff,
     .write = write_keys,
+    .describe = describe,
+    .features = features,
+    .renumber = renumber,
+    .look = {"box", "rounded,", "#c8e6b0"},
 };

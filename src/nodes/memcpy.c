@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -32,7 +32,8 @@ static char *extents_text(const Plan *plan, View view) {
     return g_string_free(text, false);
 }
 
-static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyNode *copy, const Box sides[2]) {
+static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyNode *copy) {
+    const Box sides[2] = {byte_box(reader->plan, copy->from.view), byte_box(reader->plan, copy->to.view)};
     uint64_t bytes[2] = {1, 1};
     for (uint32_t side = 0; side < 2; side++)
         for (uint32_t d = 0; d < sides[side].rank; d++)
@@ -58,8 +59,9 @@ static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyN
     return false;
 }
 
-// Cuts the same dimensions off both sides, innermost first. False if three do not use them up.
-static bool find_geometry(MemcpyNode *copy, Box sides[2]) {
+// Cuts the same dimensions off both sides, innermost first. Three must use them up.
+bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy) {
+    Box sides[2] = {byte_box(plan, copy->from.view), byte_box(plan, copy->to.view)};
     uint64_t extent[3] = {1, 1, 1};
     uint64_t stride[2][3] = {{0}};
     for (uint32_t d = 0; d < 3 && sides[0].rank && sides[1].rank; d++) {
@@ -88,12 +90,9 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     bool ok = read_enabled(reader, node, found[ENABLED]);
     ok &= read_filled_view(reader, found[FROM], &copy->from.view);
     ok &= read_filled_view(reader, found[TO], &copy->to.view);
-    if (!ok)
+    if (!ok || !check_sizes(reader, found, copy))
         return false;
-    Box sides[2] = {byte_box(reader->plan, copy->from.view), byte_box(reader->plan, copy->to.view)};
-    if (!check_sizes(reader, found, copy, sides))
-        return false;
-    if (!find_geometry(copy, sides)) {
+    if (!memcpy_find_geometry(reader->plan, copy)) {
         diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[FROM]->place,
                              "this copy has more than the three dimensions that CUDA can copy"),
                   "repeat the node with 'for' over the outer ones");
@@ -214,14 +213,22 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "to", node->copy->to.view);
 }
 
+static void renumber(Renumbering *map, Node *node) {
+    node->copy = ARENA_COPY(map->plan->arena, node->copy);
+    renumber_buffer(map, &node->copy->from.view.buffer);
+    renumber_buffer(map, &node->copy->to.view.buffer);
+}
+
 const NodeKind MEMCPY_KIND = {
     .help = "Copies one view to another, in one, two or three dimensions.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .driver_version = 12030,
+    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
     .diff = diff,
     .write = write_keys,
+    .renumber = renumber,
+    .look = {"box3d", "", "#bcd9f5"},
 };

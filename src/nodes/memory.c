@@ -1,5 +1,5 @@
 // alloc and free.
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 
@@ -79,41 +79,59 @@ static bool diff_free(const Update *update, const Node *old, const Node *new, Re
     return is_changed;
 }
 
-void write_dtype_and_shape(Writer *writer, const Buffer *buffer) {
-    writer_pair(writer, "dtype", "%s", dtype_name(buffer->dtype));
+void write_dtype_and_shape(const NodeWriter *out, const Buffer *buffer) {
+    Writer *writer = out->writer;
+    const bool is_in_mebibytes = out->is_raw && buffer->shape.rank == 1 && buffer->shape.extent[0] % (1 << 20) == 0;
+    if (!out->is_raw)
+        writer_pair(writer, "dtype", "%s", dtype_name(buffer->dtype));
     writer_text(writer, "shape");
     if (buffer->shape.rank > 1)
         writer_begin_list(writer, LAYOUT_FLOW);
     for (uint32_t d = 0; d < buffer->shape.rank; d++)
-        writer_format(writer, "%" PRIu64, buffer->shape.extent[d]);
+        writer_format(writer, "%" PRIu64 "%s", buffer->shape.extent[d] >> (is_in_mebibytes ? 20 : 0),
+                      is_in_mebibytes ? "Mi" : "");
     if (buffer->shape.rank > 1)
         writer_end_list(writer);
 }
 
 static void write_alloc(const NodeWriter *out, const Node *node) {
-    write_dtype_and_shape(out->writer, plan_buffer(out->plan, node->buffer));
+    write_dtype_and_shape(out, plan_buffer(out->plan, node->buffer));
 }
 
 static void write_free(const NodeWriter *out, const Node *node) {
     writer_pair(out->writer, "buffer", "%s", out->buffers[node->buffer]);
 }
 
+static void renumber(Renumbering *map, Node *node) {
+    renumber_buffer(map, &node->buffer);
+}
+
+static void describe(const Plan *plan, const Node *node, bool is_brief, GString *out) {
+    if (!is_brief)
+        g_string_append_printf(out, " %s", format_bytes(buffer_bytes(plan_buffer(plan, node->buffer))).text);
+}
+
 const NodeKind ALLOC_KIND = {
     .help = "Allocates graph memory, a buffer with the node's name.",
     .keys = NODE_KEY_TABLE(ALLOC_KEYS),
-    .driver_version = 12030,
+    .needs = {12030, DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
     .declare = declare_alloc,
     .lower = lower_alloc,
     .diff = diff_alloc,
     .write = write_alloc,
+    .renumber = renumber,
+    .describe = describe,
+    .look = {"cylinder", "", "#b8e8e0"},
 };
 
 const NodeKind FREE_KIND = {
     .help = "Frees graph memory.",
     .keys = NODE_KEY_TABLE(FREE_KEYS),
-    .driver_version = 12030,
+    .needs = {12030, DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
     .resolve = resolve_free,
     .lower = lower_free,
     .diff = diff_free,
     .write = write_free,
+    .renumber = renumber,
+    .look = {"box", "diagonals,", "#b8e8e0"},
 };

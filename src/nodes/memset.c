@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 
@@ -12,7 +12,22 @@ static const Key KEYS[] = {
     {0},
 };
 
-static bool find_pattern(Reader *reader, const Value *value, DType dtype, MemsetNode *fill) {
+bool memset_find_geometry(const Plan *plan, MemsetNode *fill) {
+    const Buffer *buffer = plan_buffer(plan, fill->to.buffer);
+    const uint32_t size = dtype_size(fill->dtype);
+    uint32_t halves[2] = {0, 0};
+    Box box = box_merged(view_box(fill->to, &buffer->shape));
+    const bool fits =
+        dtype_store(fill->dtype, fill->value, halves) && box_recast(&box, dtype_size(buffer->dtype), size);
+    fill->pattern = halves[0];
+    fill->element_size = MIN(size, sizeof halves[0]);
+    fill->width = box.extent[box.rank - 1] * size / fill->element_size;
+    fill->height = box.rank == 2 ? box.extent[0] : 1;
+    fill->pitch = box.rank == 2 ? box.stride[0] * size : 0;
+    return fits && box.rank <= 2;
+}
+
+static bool check_value(Reader *reader, const Value *value, DType dtype, const MemsetNode *fill) {
     uint32_t halves[2] = {0, 0};
     if (!dtype_store(dtype, fill->value, halves)) {
         dtype_report_misfit(dtype, fill->value, DIAG_BAD_VALUE, value->place, reader->diags);
@@ -25,8 +40,6 @@ static bool find_pattern(Reader *reader, const Value *value, DType dtype, Memset
                   "fill the buffer with a kernel, a memcpy or 'init'");
         return false;
     }
-    fill->pattern = halves[0];
-    fill->element_size = MIN(dtype_size(dtype), sizeof halves[0]);
     return true;
 }
 
@@ -41,18 +54,14 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
         return false;
     Box box;
     if (!read_view_dtype(reader, found[DTYPE], fill->to, &fill->dtype, &box) ||
-        !find_pattern(reader, found[VALUE], fill->dtype, fill))
+        !check_value(reader, found[VALUE], fill->dtype, fill))
         return false;
-    if (box.rank > 2) {
-        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place,
-                             "'%s' is neither contiguous nor a rectangle", found[TO]->text),
-                  "repeat the node with 'for' over the outer dimensions");
-        return false;
-    }
-    fill->width = box.extent[box.rank - 1] * dtype_size(fill->dtype) / fill->element_size;
-    fill->height = box.rank == 2 ? box.extent[0] : 1;
-    fill->pitch = box.rank == 2 ? box.stride[0] * dtype_size(fill->dtype) : 0;
-    return true;
+    if (memset_find_geometry(reader->plan, fill))
+        return true;
+    diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place, "'%s' is neither contiguous nor a rectangle",
+                         found[TO]->text),
+              "repeat the node with 'for' over the outer dimensions");
+    return false;
 }
 
 static void accesses(G_GNUC_UNUSED const Plan *plan, const Node *node, GArray *out) {
@@ -102,17 +111,27 @@ static bool diff(const Update *update, const Node *old_node, const Node *new_nod
 static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "to", node->fill->to);
     write_view_dtype(out, node->fill->to, node->fill->dtype);
-    writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);
+    if (out->is_raw)
+        writer_pair(out->writer, "value", "%#x", node->fill->pattern);
+    else
+        writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);
+}
+
+static void renumber(Renumbering *map, Node *node) {
+    node->fill = ARENA_COPY(map->plan->arena, node->fill);
+    renumber_buffer(map, &node->fill->to.buffer);
 }
 
 const NodeKind MEMSET_KIND = {
     .help = "Fills a view with one value.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .driver_version = 12030,
+    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,
     .diff = diff,
     .write = write_keys,
+    .renumber = renumber,
+    .look = {"box", "", "#bcd9f5"},
 };

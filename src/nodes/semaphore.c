@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include "common.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -104,22 +104,37 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     writer_end_map(out->writer);
 }
 
+static void describe(const Plan *plan, const Node *node, bool is_brief, GString *out) {
+    const SemaphoreNode *semaphores = node->semaphores;
+    for (uint32_t i = 0; i < semaphores->count; i++) {
+        g_string_append_printf(out, "%s %s", i ? "," : "", plan_semaphore(plan, semaphores->values[i].semaphore)->name);
+        if (!is_brief)
+            g_string_append_printf(out, " %" PRIu64, semaphores->values[i].value);
+    }
+}
+
 const NodeKind SEMAPHORE_SIGNAL_KIND = {
     .help = "Signals external semaphores.",
     .keys = NODE_KEY_TABLE(KEYS),
-    .driver_version = 12030,
+    .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
+    .needs = {12030, DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
     .resolve = resolve,
     .lower = lower_signal,
     .diff = diff,
     .write = write_keys,
+    .describe = describe,
+    .look = {"trapezium", "", "#f5cde2", true},
 };
 
 const NodeKind SEMAPHORE_WAIT_KIND = {
     .help = "Waits for external semaphores.",
     .keys = NODE_KEY_TABLE(KEYS),
-    .driver_version = 12030,
+    .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
+    .needs = {12030, DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
     .resolve = resolve,
     .lower = lower_wait,
     .diff = diff,
     .write = write_keys,
+    .describe = describe,
+    .look = {"invtrapezium", "", "#f5cde2", true},
 };

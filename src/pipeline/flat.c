@@ -1,32 +1,47 @@
-#include "flat.h"
+// Writes all the plans of a workload as one flat file, and makes sure that the file can be read.
+#include "pipeline/workload.h"
 
-Plan *plan_again(const Workload *workload, const Stage *stage, PlanPurpose purpose, uint64_t launch) {
-    Plan *plan = plan_resolve(stage->root, purpose, launch, NULL, workload->diags);
-    plan_request(plan, workload->compiler);
-    plan_bind(plan, workload->diags);
-    const Plan *analysed = purpose == PURPOSE_LAUNCH ? stage->launch_plans->pdata[launch] : stage->plan;
-    g_array_append_vals(plan->races, analysed->races->data, analysed->races->len);
-    return plan;
+#include "emit/yaml.h"
+#include "plan/builder.h"
+
+static Plan *copy_unchanged(const Plan *plan, G_GNUC_UNUSED const void *context) {
+    g_auto(PlanBuilder) builder = builder_copy(plan);
+    return builder.plan;
 }
 
-static void add_launches(Expansion *expansion, const Workload *workload, const Stage *stage, const PlanEdit *edit) {
-    for (uint32_t launch = 0; launch < stage->launch_plans->len; launch++) {
-        g_autoptr(Plan) plan = plan_again(workload, stage, PURPOSE_LAUNCH, launch);
-        if (edit)
-            edit->apply(plan, edit->context);
-        expansion_add_launch(expansion, plan);
-    }
+static FlatStage flat_stage(const Stage *stage, PlanRewrite *rewrite, const void *context) {
+    const FlatStage flat = {rewrite(stage->plan, context), g_ptr_array_new_with_free_func((GDestroyNotify)plan_free)};
+    for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+        g_ptr_array_add(flat.launches, rewrite(stage->launch_plans->pdata[i], context));
+    return flat;
 }
 
-void expand_later_plans(Expansion *expansion, const Workload *workload, const PlanEdit *edit) {
-    add_launches(expansion, workload, workload->first, edit);
-    for (uint32_t i = 0; i < workload->updates->len; i++) {
-        const PlannedUpdate *update = &g_array_index(workload->updates, PlannedUpdate, i);
-        const bool is_dropped = i + 1 < workload->updates->len && update[1].from != update->to;
-        g_autoptr(Plan) plan = plan_again(workload, update->to, PURPOSE_UPDATE, 0);
-        if (edit)
-            edit->apply(plan, edit->context);
-        expansion_add_stage(expansion, plan, update->step, is_dropped);
-        add_launches(expansion, workload, update->to, edit);
+GBytes *workload_to_yaml(const Workload *workload, const char *folder, PlanRewrite *rewrite, const void *context,
+                         Diagnostics *diags) {
+    const uint32_t count = workload->updates->len + 1;
+    g_autofree FlatStage *stages = g_new(FlatStage, count);
+    rewrite = rewrite ? rewrite : copy_unchanged;
+    stages[0] = flat_stage(workload->first, rewrite, context);
+    for (uint32_t i = 1; i < count; i++) {
+        const PlannedUpdate *update = &g_array_index(workload->updates, PlannedUpdate, i - 1);
+        stages[i] = flat_stage(update->to, rewrite, context);
+        stages[i].step = update->step;
+        stages[i].is_dropped = i + 1 < count && update[1].from != update->to;
     }
+    GString *text = stages_to_yaml(stages, count, &(YamlOptions){folder}, diags);
+    for (uint32_t i = 0; i < count; i++) {
+        plan_free(stages[i].plan);
+        g_ptr_array_unref(stages[i].launches);
+    }
+    return text ? g_string_free_to_bytes(text) : NULL;
+}
+
+bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path) {
+    const LoadOptions options = {.path = path};
+    g_autoptr(Workload) again = workload_new(&options);
+    if (workload_resolve(again, flat) && workload_bind(again, workload->arch) && workload_prepare(again))
+        return true;
+    const Diagnostic *cause = diag_first_error(again->diags);
+    diag_error(workload->diags, cause->code, NOWHERE, "the flat file could not be read back: %s", cause->message);
+    return false;
 }

@@ -1,4 +1,4 @@
-#include "outcome.h"
+#include "pipeline/outcome.h"
 
 #include "base/clock.h"
 #include "base/phase.h"

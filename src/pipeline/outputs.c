@@ -1,4 +1,4 @@
-#include "outputs.h"
+#include "pipeline/outputs.h"
 
 #include "base/output.h"
 

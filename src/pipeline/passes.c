@@ -1,5 +1,5 @@
 // What is measured apart from the headline: the stream baseline and the profile.
-#include "outcome.h"
+#include "pipeline/outcome.h"
 
 #include "base/phase.h"
 #include "measure/profiler.h"

@@ -1,10 +1,10 @@
-#include "outcome.h"
-#include "outputs.h"
+#include "pipeline/outcome.h"
+#include "pipeline/outputs.h"
 
+#include "analysis/analyse.h"
 #include "base/clock.h"
 #include "gpu/features.h"
 #include "measure/profiler.h"
-#include "tune/rewrite.h"
 
 static bool can_run(const Workload *workload, const Device *device) {
     bool can = true;

@@ -62,7 +62,10 @@ static void resolve_launches(Workload *workload, Stage *stage) {
     uint64_t weight = 0;
     for (uint32_t launch = 0; launch < base->launches && diag_error_count(workload->diags) == errors; launch++) {
         const uint32_t mark = diag_count(workload->diags);
-        Plan *plan = plan_resolve(stage->root, PURPOSE_LAUNCH, launch, &steps, workload->diags);
+        const Value *root = base->launch_patches
+                                ? plan_patch(workload->arena, stage->root, &base->launch_patches[launch])
+                                : stage->root;
+        Plan *plan = plan_resolve(root, PURPOSE_LAUNCH, launch, &steps, workload->diags);
         g_ptr_array_add(stage->launch_plans, plan);
         plan_request(plan, workload->compiler);
         explain_launch(workload, stage, mark, launch);
@@ -76,8 +79,17 @@ static void resolve_launches(Workload *workload, Stage *stage) {
     }
 }
 
-static void require_same_buffers(const Plan *base, const Plan *plan, Diagnostics *diags) {
-    for (uint32_t i = 0; i < base->buffers->len && plan_buffer(base, i)->memory != MEMORY_GRAPH; i++)
+// What a run sets up once must suit all of its launches.
+static void require_same_resources(const Plan *base, const Plan *plan, Diagnostics *diags) {
+    const uint32_t count = plan_declared_buffers(base);
+    if (count != plan_declared_buffers(plan) || base->semaphores->len != plan->semaphores->len ||
+        base->streams->len != plan->streams->len) {
+        diag_help(diag_error(diags, DIAG_NOT_ALLOWED, base->each_launch->place,
+                             "a launch cannot add or remove a buffer, a semaphore or a stream"),
+                  "they carry on from launch to launch; declare them all in the file itself");
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++)
         if (!buffer_keeps_address(base, plan_buffer(base, i), plan, plan_buffer(plan, i)))
             diag_help(diag_error(diags, DIAG_NOT_ALLOWED, plan_buffer(base, i)->place,
                                  "'each_launch' changes the size or the place of '%s'", plan_buffer(base, i)->name),
@@ -93,7 +105,7 @@ static void bind_launches(Workload *workload, Stage *stage) {
         plan_bind(plan, workload->diags);
         analyse(plan, launch ? stage->launch_plans->pdata[launch - 1] : NULL, workload->diags);
         if (diag_error_count(workload->diags) == errors)
-            require_same_buffers(stage->plan, plan, workload->diags);
+            require_same_resources(stage->plan, plan, workload->diags);
         explain_launch(workload, stage, mark, launch);
         if (diag_error_count(workload->diags) != errors)
             return;

@@ -1,6 +1,6 @@
 #include "pipeline/sweep.h"
 
-#include "outputs.h"
+#include "pipeline/outputs.h"
 
 #include "base/terminal.h"
 #include "pipeline/check.h"

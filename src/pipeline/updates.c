@@ -1,4 +1,4 @@
-#include "outcome.h"
+#include "pipeline/outcome.h"
 
 #include "base/phase.h"
 #include "gpu/features.h"

@@ -1,16 +1,15 @@
 #include "pipeline/views.h"
 
-#include "flat.h"
-#include "outputs.h"
+#include "pipeline/outputs.h"
 
 #include "base/output.h"
+#include "emit/dot.h"
 #include "pipeline/check.h"
-#include "report/dot.h"
 
 #include <string.h>
 
 // Given a workload that is bound and sound. Returns NULL after an error.
-typedef GString *Render(Workload *workload, const ViewOptions *options);
+typedef GBytes *Render(Workload *workload, const ViewOptions *options);
 
 // A picture needs no update, but its file must not replace what one reads. Those are planned apart, and unheard.
 static bool spares_inputs(const Workload *workload, const ViewOptions *options) {
@@ -30,11 +29,13 @@ static bool spares_inputs(const Workload *workload, const ViewOptions *options) 
     return outputs_spare_inputs(&outputs, whole ? whole : workload, true, workload->diags);
 }
 
-static void deliver(const Workload *workload, const GString *text, const ViewOptions *options) {
+static void deliver(const Workload *workload, GBytes *text, const ViewOptions *options) {
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(text, &size);
     if (!options->output)
-        fwrite(text->str, 1, text->len, stdout);
-    else if (spares_inputs(workload, options))
-        output_write(options->output, text->str, text->len, NOWHERE, workload->diags);
+        fwrite(bytes, 1, size, stdout);
+    else
+        output_write(options->output, bytes, size, NOWHERE, workload->diags);
 }
 
 static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *render) {
@@ -44,7 +45,7 @@ static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *ren
     g_autoptr(Workload) workload = workload_new(load);
     pipeline_watch(workload, printer);
     workload_resolve(workload, NULL);
-    g_autoptr(GString) text = workload_bind(workload, load->arch) ? render(workload, &options) : NULL;
+    g_autoptr(GBytes) text = workload_bind(workload, load->arch) ? render(workload, &options) : NULL;
     pipeline_watch(NULL, NULL);
     if (text)
         deliver(workload, text, &options);
@@ -71,25 +72,24 @@ static json_t *read_report(const char *path, Diagnostics *diags) {
     return NULL;
 }
 
-static GString *render_dot(Workload *workload, const ViewOptions *options) {
+static GBytes *render_dot(Workload *workload, const ViewOptions *options) {
     json_auto_t *report = options->report ? read_report(options->report, workload->diags) : NULL;
-    if (options->report && !report)
+    if ((options->report && !report) || (options->output && !spares_inputs(workload, options)))
         return NULL;
     const DotOptions dot = {options->is_unfolded, json_object_get(report, "profile")};
     GString *text = dot_source(workload->first->plan, &dot);
     if (!text)
         diag_error(workload->diags, DIAG_FILE, NOWHERE, "%s times none of this file's nodes", options->report);
-    return text;
+    return text ? g_string_free_to_bytes(text) : NULL;
 }
 
-static GString *render_flat(Workload *workload, const ViewOptions *options) {
+static GBytes *render_flat(Workload *workload, const ViewOptions *options) {
     g_autofree char *folder = options->output ? g_path_get_dirname(options->output) : NULL;
-    g_autoptr(Expansion) expansion = expansion_new(folder);
-    expansion_add_stage(expansion, workload->first->plan, NULL, false);
-    if (!workload_prepare(workload))
-        return NULL;
-    expand_later_plans(expansion, workload, NULL);
-    return expansion_finish(expansion, workload->diags);
+    g_autoptr(GBytes) text =
+        workload_prepare(workload) ? workload_to_yaml(workload, folder, NULL, NULL, workload->diags) : NULL;
+    const bool is_sound = text && (!options->output || spares_inputs(workload, options)) &&
+                          workload_can_read_back(workload, text, options->output ? options->output : "flat.yaml");
+    return is_sound ? g_steal_pointer(&text) : NULL;
 }
 
 ExitStatus pipeline_dot(const LoadOptions *load, const ViewOptions *options) {

@@ -1,5 +1,5 @@
-#include "outputs.h"
 #include "overrides.h"
+#include "pipeline/outputs.h"
 #include "stages.h"
 
 #include "analysis/analyse.h"

@@ -15,12 +15,23 @@ static bool may_hold(const Plan *plan, uint32_t module, const Symbol *symbol) {
     return !candidate->is_internal && (candidate->spec.kind >= MODULE_C) == (symbol->kind == SYMBOL_HOST_FUNCTION);
 }
 
+static const char *condition_source(const Plan *plan) {
+    g_autoptr(GString) source = g_string_append_c(g_string_new(EMBEDDED_CONDITION_CUH), '\n');
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        if (plan_symbol(plan, i)->source)
+            g_string_append_printf(source, "extern \"C\" __global__ void %s%s\n", plan_symbol(plan, i)->name,
+                                   plan_symbol(plan, i)->source);
+    return arena_strdup(plan->arena, source->str);
+}
+
 void plan_request(Plan *plan, Compiler *compiler) {
     static const char *const BUILTIN_KERNELS[] = {"nop", "spin", GATE_KERNEL, CHECKSUM_KERNEL};
     for (uint32_t m = 0; m < plan->modules->len; m++) {
         PlanModule *module = plan_module(plan, m);
         if (module->has_failed)
             continue;
+        if (m > plan->builtin_module)
+            module->spec.source = condition_source(plan);
         module->module = compiler_module(compiler, &module->spec);
         for (size_t i = 0; i < G_N_ELEMENTS(BUILTIN_KERNELS) && m == plan->builtin_module; i++)
             module_want_kernel(module->module, BUILTIN_KERNELS[i]);
@@ -150,6 +161,7 @@ static const GArray *views_of_variable(Plan *plan, GHashTable *known, const Vari
 
 // A kernel's code shows that it may write a variable, but not which of its elements.
 static void bind_variable_uses(Plan *plan) {
+    g_array_set_size(plan->variables, 0);
     g_autoptr(GHashTable) known = index_variables(plan);
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
     for (uint32_t i = 0; i < plan->symbols->len; i++) {

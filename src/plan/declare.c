@@ -239,12 +239,3 @@ void draft_declare(Draft *draft, const Value *nodes) {
     for (uint32_t i = 0; i < draft->declaration_count && !draft->reader->is_exhausted; i++)
         declare_node_name(draft, &draft->declarations[i]);
 }
-
-const Declaration *draft_find(const Draft *draft, const char *name) {
-    if (draft->by_name)
-        return g_hash_table_lookup(draft->by_name, name);
-    for (uint32_t i = 0; i < draft->declaration_count; i++)
-        if (strcmp(draft->declarations[i].family.source->key.text, name) == 0)
-            return &draft->declarations[i];
-    return NULL;
-}

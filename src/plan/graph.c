@@ -3,19 +3,6 @@
 
 #include "base/limits.h"
 
-void draft_blame(const Draft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index) {
-    Diagnostics *diags = draft->reader->diags;
-    if (mark == diag_count(diags))
-        return;
-    const Node node = {.name = declaration->family.source->key.text,
-                       .index = index,
-                       .rank = index ? declaration->family.rank : 0,
-                       .graph = draft->graph};
-    g_autofree char *path = node_path(draft->reader->plan, &node);
-    for (; mark < diag_count(diags); mark++)
-        diag_node(diag_at(diags, mark), path);
-}
-
 static void append_nodes(Draft *draft, const uint32_t *order) {
     Plan *plan = draft->reader->plan;
     const uint32_t first = plan->nodes->len;

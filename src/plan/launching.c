@@ -5,7 +5,6 @@
 
 enum { GRAPH_NODES, GRAPH_FLAGS, GRAPH_KEY_COUNT };
 enum { LAUNCH_GRAPH, LAUNCH_STREAM, LAUNCH_KEY_COUNT };
-enum { EACH_PARAMS, EACH_METHOD, EACH_KEY_COUNT };
 enum { SIGNAL, WAIT, DESCRIPTOR, TIMELINE, SEMAPHORE_KEY_COUNT };
 
 const Key GRAPH_KEYS[] = {
@@ -17,12 +16,6 @@ const Key GRAPH_KEYS[] = {
 const Key LAUNCH_KEYS[] = {
     [LAUNCH_GRAPH] = {"graph", "main, or a name from graphs.", FORM_SCALAR, true},
     [LAUNCH_STREAM] = {"stream", "The name of another stream to launch it on.", FORM_SCALAR},
-    {0},
-};
-
-const Key EACH_LAUNCH_KEYS[] = {
-    [EACH_PARAMS] = {"params", "Expressions in launch, which counts from 0.", FORM_NAMED | FORM_SCALAR, true},
-    [EACH_METHOD] = {"method", "How the change is applied. Default nodes.", FORM_SCALAR, .words = METHOD_WORDS},
     {0},
 };
 
@@ -125,18 +118,6 @@ static void read_launch_list(Reader *reader, const Value *list) {
 void resolve_launches(Resolver *resolver, const Value *const *file) {
     Reader *reader = &resolver->reader;
     Plan *plan = reader->plan;
-    const Value *each = file[FILE_EACH_LAUNCH];
-    const Value *found[EACH_KEY_COUNT] = {0};
-    if (each && keys_read(each, &(KeyQuery){"'each_launch'", each->place, EACH_LAUNCH_KEYS, found}, reader->diags))
-        plan->each_launch = found[EACH_PARAMS];
-    override_params(resolver, plan->each_launch);
-    int method = METHOD_NODES;
-    read_word(reader, found[EACH_METHOD], METHOD_WORDS, "method", &method);
-    plan->each_launch_method = (UpdateMethod)method;
-
-    int64_t launches = 1;
-    read_integer(reader, file[FILE_LAUNCHES], "launches", 1, INT32_MAX, &launches);
-    plan->launches = (uint64_t)launches;
     read_launch_list(reader, file[FILE_LAUNCH]);
     for (uint32_t i = 0; i < resolver->named->len; i++)
         read_flags(reader, g_array_index(resolver->named, NamedGraph, i).flags, plan_graph(plan, i));

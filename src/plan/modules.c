@@ -1,8 +1,5 @@
 #include "resolver.h"
 
-#include "base/embedded.h"
-#include "expr/formula.h"
-
 #include <string.h>
 
 enum { PATH, SOURCE, LANGUAGE, OPTIONS, DEFINES, KEY_COUNT };
@@ -108,19 +105,6 @@ void resolve_modules(Resolver *resolver, const Value *modules) {
         module.has_failed = !read_module(reader, pairs[i], &module.spec) || !has_name;
         g_array_append_val(reader->plan->modules, module);
     }
-    const PlanModule builtin = {{"built-in", MODULE_CUDA, .source = EMBEDDED_BUILTIN_CU, .directory = "/"},
-                                .is_internal = true};
     reader->plan->builtin_module = reader->plan->modules->len;
-    g_array_append_val(reader->plan->modules, builtin);
-}
-
-void finish_modules(Resolver *resolver) {
-    Reader *reader = &resolver->reader;
-    if (!reader->conditions->len)
-        return;
-    const char *source = arena_printf(reader->plan->arena, "%s\n%s", EMBEDDED_CONDITION_CUH, reader->conditions->str);
-    const PlanModule conditions = {
-        {"conditions", MODULE_CUDA, .source = source, .directory = "/", .options = FORMULA_CUDA_OPTIONS},
-        .is_internal = true};
-    g_array_append_val(reader->plan->modules, conditions);
+    g_array_append_val(reader->plan->modules, BUILTIN_MODULE);
 }

@@ -63,8 +63,6 @@ void override_params(Resolver *resolver, const Value *params);
 void finish_params(Resolver *resolver, const Value *params);
 
 void resolve_modules(Resolver *resolver, const Value *modules);
-// Adds the module of the condition kernels, if there are any.
-void finish_modules(Resolver *resolver);
 
 void resolve_buffers(Resolver *resolver, const Value *buffers);
 // A list, nested or not, as one formula an element. `shape` gets its extents.
@@ -76,6 +74,7 @@ bool check_contents(Reader *reader, const Contents *contents, const Shape *given
 
 void declare_graphs(Resolver *resolver, const Value *const *file);
 void resolve_semaphores(Resolver *resolver, const Value *semaphores);
+void resolve_each_launch(Resolver *resolver, const Value *each_launch, const Value *launches);
 void resolve_launches(Resolver *resolver, const Value *const *file);
 // Resolves setup and every named graph that stands on its own, and orders them for building.
 void resolve_graphs(Resolver *resolver, const Value *setup);

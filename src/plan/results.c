@@ -40,7 +40,7 @@ static void read_span(Resolver *resolver, const Pair *pair) {
             return;
         if (plan_event(reader->plan, events[end])->is_recorded)
             continue;
-        // An update cannot patch `spans`, so a span ends with its events.
+        // After an update, a span ends with its events.
         if (resolver->purpose == PURPOSE_FILE)
             report_unrecorded(reader, plan_event(reader->plan, events[end]), pair->value.items[end].place);
         return;

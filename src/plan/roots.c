@@ -78,8 +78,7 @@ static GPtrArray *find_needs(const Plan *plan, uint32_t root_count) {
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         if (!node->has_failed && node_symbol(node) != NONE)
-            collect_needs(node->type == NODE_KERNEL ? &node->kernel->arguments : &node->host->arguments,
-                          needs->pdata[plan_graph(plan, node->graph)->root]);
+            collect_needs(node_arguments(node), needs->pdata[plan_graph(plan, node->graph)->root]);
     }
     return needs;
 }

@@ -18,6 +18,24 @@ json_t *json_time(double microseconds) {
     return json_number(round(microseconds * 1e3) / 1e3);
 }
 
+json_t *stats_json(const Stats *stats, bool has_samples) {
+    if (!stats->count)
+        return json_null();
+    json_t *interval =
+        isnan(stats->ci95[0]) ? json_null() : json_pack("[oo]", json_time(stats->ci95[0]), json_time(stats->ci95[1]));
+    json_t *object = json_pack("{so so so so so so so so so}", "median", json_time(stats->median), "mean",
+                               json_time(stats->mean), "stddev", json_time(stats->stddev), "min", json_time(stats->min),
+                               "max", json_time(stats->max), "p5", json_time(stats->p5), "p95", json_time(stats->p95),
+                               "ci95", interval, "drift", json_time(stats->drift));
+    if (has_samples) {
+        json_t *samples = json_array();
+        for (uint32_t i = 0; i < stats->count; i++)
+            json_array_append_new(samples, json_time(stats->samples[i]));
+        json_object_set_new(object, "raw", samples);
+    }
+    return object;
+}
+
 static bool needs_all_digits(double real) {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
     return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", real), NULL) != real;

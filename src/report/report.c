@@ -1,5 +1,4 @@
 #include "forms.h"
-#include "summary.h"
 
 #include "base/terminal.h"
 #include "report/json.h"
@@ -21,41 +20,6 @@ struct Printer {
     uint32_t count;
     ExitStatus status;
 };
-
-const char *param_text(const Param *param, ShortText *room) {
-    *room = number_format(param->number);
-    return param->text ? param->text : room->text;
-}
-
-char *result_param_text(const Result *result, const char *name) {
-    ShortText room;
-    for (uint32_t i = 0; result->plan && i < result->plan->params->len; i++)
-        if (strcmp(plan_param(result->plan, i)->name, name) == 0)
-            return g_strdup(param_text(plan_param(result->plan, i), &room));
-    return g_strdup("");
-}
-
-char *result_point_text(const Result *result, const char *const *swept) {
-    GString *text = g_string_new(NULL);
-    for (; *swept; swept++) {
-        g_autofree char *value = result_param_text(result, *swept);
-        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", *swept, value);
-    }
-    return g_string_free(text, false);
-}
-
-bool outcome_holds(const Outcome *outcome) {
-    bool holds = true;
-    for (uint32_t i = 0; i < outcome->checks->len; i++)
-        holds &= g_array_index(outcome->checks, CheckResult, i).ok;
-    return holds;
-}
-
-const char *action_name(UpdateAction action) {
-    static const char *const NAMES[] = {
-        [ACTION_UPDATED] = "updated", [ACTION_REINSTANTIATED] = "reinstantiated", [ACTION_KEPT] = "kept"};
-    return NAMES[action];
-}
 
 Printer *printer_new(ReportOptions options, const char *const *swept) {
     static const char *const NOTHING[] = {NULL};

@@ -4,24 +4,6 @@
 
 #include <math.h>
 
-json_t *stats_json(const Stats *stats, bool has_samples) {
-    if (!stats->count)
-        return json_null();
-    json_t *interval =
-        isnan(stats->ci95[0]) ? json_null() : json_pack("[oo]", json_time(stats->ci95[0]), json_time(stats->ci95[1]));
-    json_t *object = json_pack("{so so so so so so so so so}", "median", json_time(stats->median), "mean",
-                               json_time(stats->mean), "stddev", json_time(stats->stddev), "min", json_time(stats->min),
-                               "max", json_time(stats->max), "p5", json_time(stats->p5), "p95", json_time(stats->p95),
-                               "ci95", interval, "drift", json_time(stats->drift));
-    if (has_samples) {
-        json_t *samples = json_array();
-        for (uint32_t i = 0; i < stats->count; i++)
-            json_array_append_new(samples, json_time(stats->samples[i]));
-        json_object_set_new(object, "raw", samples);
-    }
-    return object;
-}
-
 static json_t *texts_json(const GPtrArray *texts) {
     json_t *list = json_array();
     for (uint32_t i = 0; i < texts->len; i++)
@@ -188,8 +170,8 @@ json_t *result_to_json(const Result *result, bool has_samples) {
     for (uint32_t i = 0; i < result->updates->len; i++)
         json_array_append_new(updates, update_json(result->updates->pdata[i], has_samples));
     json_object_set_new(object, "updates", updates);
-    if (result->tuning)
-        json_object_set_new(object, "tune", tuning_json(result->tuning));
+    if (result->section)
+        json_object_set_new(object, result->section->key, result->section->to_json(result));
     json_object_set_new(object, "diagnostics", diagnostics_json(result->diags));
     return object;
 }

@@ -1,4 +1,3 @@
-#include "summary.h"
 
 #include "forms.h"
 

@@ -235,8 +235,8 @@ void print_text(const Result *result) {
         return;
     print_title(result);
     print_graph(result);
-    if (result->tuning) {
-        print_tuning(result);
+    if (result->section) {
+        result->section->print(result);
         return;
     }
     if (result->device)

@@ -1,59 +1,59 @@
 // Folds a graph into chains as a list scheduler fills processors: the node with the most work after it goes first,
 // onto the chain where it can start soonest.
-#include "sketch.h"
+#include "rewriter.h"
 
-// A bit for each held vertex.
+// A bit for each held node of one graph.
 typedef uint64_t HeldSet;
-
 enum { MOST_HELD = 64 };
 
 typedef struct {
-    uint32_t vertex;
-    uint32_t sequel;     // the only vertex that waits for it, if that waits for no other; or NONE
+    uint32_t node;
+    uint32_t sequel;     // the only node that waits for it, if that waits for no other; or NONE
     uint32_t chain;      // NONE until it is placed
-    uint32_t new_source; // the place of the vertex that it is made to wait for, or NONE
+    uint32_t new_source; // the node that it is made to wait for, or NONE
+    bool is_held;
+    double us;
     double remaining_us; // from its start to the end of the graph
     double end_us;
-    HeldSet held_before; // both include the vertex itself
+    HeldSet held_before; // both include the node itself
     HeldSet held_after;
-} Task;
+} ChainTask;
 
 typedef struct {
-    const Dag *dag;
-    Dag folded;
-    Task *tasks;      // by vertex
-    uint32_t *places; // by vertex: where it is in `folded`
-    const Task **tails;
+    PlanBuilder *builder;
+    ChainTask *tasks; // by node
+    const uint32_t *waiters;
+    const ChainTask **tails; // by chain
     uint32_t chain_count;
-} Schedule;
+} Chains;
 
 // False if too many are held.
-static bool survey_forwards(const Dag *dag, Task *tasks) {
-    g_autofree uint32_t *waiters = dag_count_waiters(dag);
-    for (uint32_t i = 0, held = 0; i < dag->vertices->len; i++) {
-        const Vertex *vertex = dag_vertex(dag, i);
-        if (vertex->is_held && held == MOST_HELD)
+static bool survey_forwards(const Chains *chains, const Graph *graph) {
+    const Plan *plan = chains->builder->plan;
+    ChainTask *tasks = chains->tasks;
+    for (uint32_t i = graph->first_node, held = 0; i < graph->first_node + graph->node_count; i++) {
+        const Node *node = plan_node(plan, i);
+        if (tasks[i].is_held && held == MOST_HELD)
             return false;
-        const HeldSet own = vertex->is_held ? (HeldSet)1 << held++ : 0;
-        tasks[i] = (Task){i, NONE, NONE, NONE, .held_before = own, .held_after = own};
-        for (uint32_t k = 0; k < vertex->node.edge_count; k++) {
-            const Edge edge = dag_edge(dag, vertex, k);
+        tasks[i].held_before = tasks[i].held_after = tasks[i].is_held ? (HeldSet)1 << held++ : 0;
+        for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
+            const Edge edge = *plan_edge(plan, at);
             if (edge.port != PORT_DEFAULT)
                 continue;
             tasks[i].held_before |= tasks[edge.from].held_before;
-            if (vertex->node.edge_count == 1 && waiters[edge.from] == 1)
+            if (node->edge_count == 1 && chains->waiters[edge.from] == 1)
                 tasks[edge.from].sequel = i;
         }
     }
     return true;
 }
 
-static void survey_backwards(const Dag *dag, Task *tasks) {
-    for (uint32_t i = dag->vertices->len; i-- > 0;) {
-        const Vertex *vertex = dag_vertex(dag, i);
-        tasks[i].remaining_us += vertex->us;
-        for (uint32_t k = 0; k < vertex->node.edge_count; k++) {
-            const Edge edge = dag_edge(dag, vertex, k);
+static void survey_backwards(const Plan *plan, const Graph *graph, ChainTask *tasks) {
+    for (uint32_t i = graph->first_node + graph->node_count; i-- > graph->first_node;) {
+        const Node *node = plan_node(plan, i);
+        tasks[i].remaining_us += tasks[i].us;
+        for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
+            const Edge edge = *plan_edge(plan, at);
             tasks[edge.from].remaining_us = MAX(tasks[edge.from].remaining_us, tasks[i].remaining_us);
             tasks[edge.from].held_after |= edge.port == PORT_DEFAULT ? tasks[i].held_after : 0;
         }
@@ -62,99 +62,98 @@ static void survey_backwards(const Dag *dag, Task *tasks) {
 
 // This is a dependency order too.
 static int compare_urgency(const void *left, const void *right) {
-    const Task *a = left;
-    const Task *b = right;
+    const ChainTask *a = left;
+    const ChainTask *b = right;
     if (a->remaining_us != b->remaining_us)
         return a->remaining_us > b->remaining_us ? -1 : 1;
-    return (a->vertex > b->vertex) - (a->vertex < b->vertex);
+    return (a->node > b->node) - (a->node < b->node);
 }
 
-// Such an edge puts no vertex before or after a held one that is not so already, so the sets stay true.
-static bool may_follow(const Task *task, const Task *tail) {
+// Such an edge puts no node before or after a held one that is not so already, so the sets stay true.
+static bool may_follow(const ChainTask *task, const ChainTask *tail) {
     return !tail || (!(tail->held_before & ~task->held_before) && !(task->held_after & ~tail->held_after));
 }
 
-static double chain_end(const Schedule *schedule, uint32_t chain) {
-    return schedule->tails[chain] ? schedule->tails[chain]->end_us : 0;
+static double chain_end(const Chains *chains, uint32_t chain) {
+    return chains->tails[chain] ? chains->tails[chain]->end_us : 0;
 }
 
-// A chain that ends in a vertex that it waits for costs no edge. Else the first to end, of those that it may follow.
-static uint32_t choose_chain(const Schedule *schedule, const Task *task) {
-    const Vertex *vertex = dag_vertex(schedule->dag, task->vertex);
-    for (uint32_t k = 0; k < vertex->node.edge_count; k++) {
-        const Edge edge = dag_edge(schedule->dag, vertex, k);
-        const Task *source = &schedule->tasks[edge.from];
-        if (edge.port == PORT_DEFAULT && schedule->tails[source->chain] == source)
+// A chain that ends in a node that it waits for costs no edge. Else the first to end, of those that it may follow.
+static uint32_t choose_chain(const Chains *chains, const Node *node, const ChainTask *task) {
+    for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
+        const Edge edge = *plan_edge(chains->builder->plan, at);
+        const ChainTask *source = &chains->tasks[edge.from];
+        if (edge.port == PORT_DEFAULT && chains->tails[source->chain] == source)
             return source->chain;
     }
     uint32_t best = 0;
-    for (uint32_t chain = 1; chain < schedule->chain_count; chain++) {
-        const bool fits = may_follow(task, schedule->tails[chain]);
-        if (fits != may_follow(task, schedule->tails[best]) ? fits
-                                                            : chain_end(schedule, chain) < chain_end(schedule, best))
+    for (uint32_t chain = 1; chain < chains->chain_count; chain++) {
+        const bool fits = may_follow(task, chains->tails[chain]);
+        if (fits != may_follow(task, chains->tails[best]) ? fits : chain_end(chains, chain) < chain_end(chains, best))
             best = chain;
     }
     return best;
 }
 
-static void place(Schedule *schedule, Task *task) {
-    const Vertex *vertex = dag_vertex(schedule->dag, task->vertex);
-    Dag *folded = &schedule->folded;
-    task->chain = choose_chain(schedule, task);
-    const Task *tail = schedule->tails[task->chain];
-    schedule->tails[task->chain] = task;
-    for (uint32_t k = 0; k < vertex->node.edge_count; k++)
-        task->end_us = MAX(task->end_us, schedule->tasks[dag_edge(schedule->dag, vertex, k).from].end_us);
-    dag_copy_edges(folded, schedule->dag, task->vertex, schedule->places);
-    // A held vertex could only gain an edge that others imply.
-    if (tail && may_follow(task, tail) && !vertex->is_held) {
-        const uint32_t edge_count = folded->edges->len;
-        dag_add_edge(folded, schedule->places[tail->vertex], PORT_DEFAULT);
-        task->new_source = folded->edges->len > edge_count ? schedule->places[tail->vertex] : NONE;
+// Returns whether it added an edge.
+static bool place(const Chains *chains, ChainTask *task) {
+    const Plan *plan = chains->builder->plan;
+    const Node *node = plan_node(plan, task->node);
+    task->chain = choose_chain(chains, node, task);
+    const ChainTask *tail = chains->tails[task->chain];
+    chains->tails[task->chain] = task;
+    for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
+        task->end_us = MAX(task->end_us, chains->tasks[plan_edge(plan, at)->from].end_us);
+    // A held node could only gain an edge that others imply.
+    if (tail && may_follow(task, tail) && !task->is_held) {
+        task->new_source = builder_add_edge(chains->builder, tail->node, task->node, PORT_DEFAULT) ? tail->node : NONE;
         task->end_us = MAX(task->end_us, tail->end_us);
     }
-    task->end_us += vertex->us;
-    schedule->places[task->vertex] = dag_add(folded, *vertex);
+    task->end_us += task->us;
+    builder_move_last(chains->builder, task->node);
+    return task->new_source != NONE;
 }
 
 // A chain of the file's own stays in one piece, since an edge from one chain to another costs more than one within.
-static void place_all(Schedule *schedule) {
-    const uint32_t count = schedule->dag->vertices->len;
-    g_autofree Task *order = g_memdup2(schedule->tasks, count * sizeof *order);
-    qsort(order, count, sizeof *order, compare_urgency);
-    for (uint32_t i = 0; i < count; i++)
-        for (uint32_t at = order[i].vertex; at != NONE && schedule->tasks[at].chain == NONE;
-             at = schedule->tasks[at].sequel)
-            place(schedule, &schedule->tasks[at]);
+static bool fold_graph(Chains chains, const Graph *graph) {
+    if (graph->node_count <= chains.chain_count || !survey_forwards(&chains, graph))
+        return false;
+    survey_backwards(chains.builder->plan, graph, chains.tasks);
+    g_autofree const ChainTask **tails = chains.tails = g_new0(const ChainTask *, chains.chain_count);
+    g_autofree ChainTask *order = g_memdup2(&chains.tasks[graph->first_node], graph->node_count * sizeof *order);
+    qsort(order, graph->node_count, sizeof *order, compare_urgency);
+    bool has_new_edges = false;
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        for (uint32_t at = order[i].node; at != NONE && chains.tasks[at].chain == NONE; at = chains.tasks[at].sequel)
+            has_new_edges |= place(&chains, &chains.tasks[at]);
+    return has_new_edges;
 }
 
-static uint32_t count_new_edges(const Schedule *schedule) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < schedule->dag->vertices->len; i++) {
-        const Vertex *vertex = dag_vertex(&schedule->folded, schedule->places[i]);
-        for (uint32_t k = 0; k < vertex->node.edge_count; k++)
-            count += dag_edge(&schedule->folded, vertex, k).from == schedule->tasks[i].new_source;
+uint32_t fold_into_chains(Rewriter *rewriter) {
+    PlanBuilder *builder = &rewriter->builder;
+    const Plan *plan = builder->plan;
+    g_autofree uint32_t *waiters = plan_count_waiters(plan);
+    g_autofree ChainTask *tasks = g_new0(ChainTask, plan->nodes->len + 1);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const uint32_t origin = plan_node(plan, i)->origin;
+        tasks[i] = (ChainTask){i,
+                               NONE,
+                               NONE,
+                               NONE,
+                               origin != NONE && rewriter->is_held[origin],
+                               origin == NONE ? NODE_US : rewriter->node_us[origin]};
     }
-    return count;
-}
-
-uint32_t fold_into_chains(Sketch *sketch, Dag *dag) {
-    const uint32_t chain_count = sketch->recipe.use[REWRITE_CHAINS];
-    if (dag->vertices->len <= chain_count)
-        return 0;
-    g_autofree Task *tasks = g_new0(Task, dag->vertices->len);
-    if (!survey_forwards(dag, tasks))
-        return 0;
-    survey_backwards(dag, tasks);
-    g_autofree uint32_t *places = g_new0(uint32_t, dag->vertices->len);
-    g_autofree const Task **tails = g_new0(const Task *, chain_count);
-    Schedule schedule = {dag, dag_new(), tasks, places, tails, chain_count};
-    place_all(&schedule);
-    drop_implied_edges(sketch, &schedule.folded);
-    const uint32_t count = count_new_edges(&schedule);
-    if (count)
-        dag_replace(dag, schedule.folded);
-    else
-        dag_clear(&schedule.folded);
+    const Chains chains = {builder, tasks, waiters, .chain_count = rewriter->recipe.use[REWRITE_CHAINS]};
+    g_autofree bool *is_folded = g_new0(bool, plan->graphs->len);
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
+        is_folded[i] = graph_is_timed(plan, i) && fold_graph(chains, plan_graph(plan, i));
+    builder_finish(builder);
+    remove_implied_edges(builder, is_folded);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, builder->places[i]);
+        for (uint32_t k = 0; k < node->edge_count && tasks[i].new_source != NONE; k++)
+            count += plan_edge(plan, node->first_edge + k)->from == builder->places[tasks[i].new_source];
+    }
     return count;
 }

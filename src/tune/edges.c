@@ -1,7 +1,7 @@
 // Drops the edges that others imply. Only an edge that waits for a node's end implies another, or is dropped.
-#include "sketch.h"
+#include "rewriter.h"
 
-#include "model/paths.h"
+#include "base/reachability.h"
 
 // These bound the work. An edge that they leave undecided stays.
 enum { MOST_RIVALS = 256, SEARCH_STEPS = 50 * 1000 * 1000 };
@@ -12,13 +12,13 @@ typedef struct {
     uint32_t *implied_at; // by vertex: one more than the last vertex that does not need its edge from it
 } Reduction;
 
-static Paths *index_paths(const Dag *dag) {
+static Paths *index_paths(const Plan *plan) {
     Paths *paths = paths_new();
-    for (uint32_t i = 0; i < dag->vertices->len; i++) {
-        const Vertex *vertex = dag_vertex(dag, i);
-        for (uint32_t k = 0; k < vertex->node.edge_count; k++)
-            if (dag_edge(dag, vertex, k).port == PORT_DEFAULT)
-                paths_add_edge(paths, dag_edge(dag, vertex, k).from);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
+            if (plan_edge(plan, at)->port == PORT_DEFAULT)
+                paths_add_edge(paths, plan_edge(plan, at)->from);
         paths_add_vertex(paths);
     }
     return paths;
@@ -48,24 +48,31 @@ static void mark_implied(Reduction *reduction, uint32_t vertex, GArray *sources)
     }
 }
 
-uint32_t drop_implied_edges(G_GNUC_UNUSED Sketch *sketch, Dag *dag) {
-    g_autoptr(Paths) paths = index_paths(dag);
-    g_autofree uint32_t *implied_at = g_new0(uint32_t, dag->vertices->len + 1);
+uint32_t remove_implied_edges(const PlanBuilder *builder, const bool *is_chosen) {
+    const Plan *plan = builder->plan;
+    g_autoptr(Paths) paths = index_paths(plan);
+    g_autofree uint32_t *implied_at = g_new0(uint32_t, plan->nodes->len + 1);
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(uint32_t));
     Reduction reduction = {paths, SEARCH_STEPS, implied_at};
-    Dag reduced = dag_new();
-    for (uint32_t i = 0; i < dag->vertices->len; i++) {
-        const Vertex *vertex = dag_vertex(dag, i);
-        if (vertex->node.edge_count > 1)
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (node->edge_count > 1 && is_chosen[node->graph])
             mark_implied(&reduction, i, sources);
-        for (uint32_t k = 0; k < vertex->node.edge_count; k++) {
-            const Edge edge = dag_edge(dag, vertex, k);
-            if (implied_at[edge.from] != i + 1)
-                dag_add_edge(&reduced, edge.from, edge.port);
+        for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
+            if (implied_at[plan_edge(plan, at)->from] == i + 1) {
+                builder_remove_edge(builder, at);
+                count++;
+            }
         }
-        dag_add(&reduced, *vertex);
     }
-    const uint32_t dropped = dag->edges->len - reduced.edges->len;
-    dag_replace(dag, reduced);
-    return dropped;
+    return count;
+}
+
+uint32_t drop_implied_edges(Rewriter *rewriter) {
+    const Plan *plan = rewriter->builder.plan;
+    g_autofree bool *is_timed = g_new0(bool, plan->graphs->len);
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
+        is_timed[i] = graph_is_timed(plan, i);
+    return remove_implied_edges(&rewriter->builder, is_timed);
 }

@@ -1,5 +1,5 @@
 // The nodes that may wait for others in ways that no edge shows, or that mark a time.
-#include "sketch.h"
+#include "rewriter.h"
 
 #include "nodes/nodes.h"
 
@@ -7,7 +7,7 @@
 typedef enum { RACE_NONE, RACE_READS, RACE_WRITES } RaceUse;
 
 static bool is_held_by_type(const Node *node) {
-    return node->type == NODE_EVENT_WAIT || node->type == NODE_EVENT_RECORD || node->type == NODE_SEMAPHORE_SIGNAL ||
+    return NODE_KINDS[node->type]->traits & TRAIT_KEEPS_PLACE ||
            (node->type == NODE_HOST && node->host->action == HOST_FUNCTION) || node_waits(node);
 }
 
@@ -68,6 +68,7 @@ uint32_t rewrite_count_held(const Plan *plan) {
     g_autofree bool *is_held = find_held(plan);
     uint32_t count = 0;
     for (uint32_t i = 0; i < plan->nodes->len; i++)
-        count += is_held[i] && plan_graph(plan, plan_node(plan, i)->graph)->root != plan->setup;
+        count += is_held[i] && !plan_node(plan, i)->is_internal &&
+                 plan_graph(plan, plan_node(plan, i)->graph)->root != plan->setup;
     return count;
 }

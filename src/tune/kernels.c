@@ -1,5 +1,5 @@
 // The kernels that rewrites add. The file gets their source as a module, where no kernel of its own can hide them.
-#include "sketch.h"
+#include "rewriter.h"
 
 #include "base/embedded.h"
 
@@ -14,40 +14,19 @@ static bool has_module(const Plan *plan, const char *name) {
     return false;
 }
 
-static uint32_t add_module(Plan *plan) {
-    static const char *const NO_OPTIONS[] = {NULL};
-    const char *name = "tune";
-    while (has_module(plan, name))
-        name = arena_printf(plan->arena, "%s_", name);
-    const PlanModule module = {
-        {name, MODULE_CUDA, .source = EMBEDDED_TUNE_CU, .directory = ".", .options = NO_OPTIONS}};
-    g_array_insert_val(plan->modules, plan->builtin_module, module);
-    for (uint32_t i = 0; i < plan->symbols->len; i++)
-        plan_symbol(plan, i)->module += plan_symbol(plan, i)->module >= plan->builtin_module;
-    return plan->builtin_module++;
-}
-
-static uint32_t find_function(Sketch *sketch, const char *name) {
-    Plan *plan = sketch->plan;
-    if (sketch->module == NONE)
-        sketch->module = add_module(plan);
-    for (uint32_t i = plan->symbols->len; i-- > 0 && plan_symbol(plan, i)->module == sketch->module;)
-        if (g_strcmp0(plan_symbol(plan, i)->name, name) == 0)
-            return i;
-    g_array_append_val(plan->symbols, ((Symbol){SYMBOL_KERNEL, name, sketch->module}));
-    return plan->symbols->len - 1;
-}
-
-static KernelNode *make_kernel(Sketch *sketch, Node *node, const char *function) {
+KernelNode *make_kernel(Rewriter *rewriter, Node *node, const char *function) {
+    Plan *plan = rewriter->builder.plan;
+    if (rewriter->module == NONE) {
+        const char *name = "tune";
+        while (has_module(plan, name))
+            name = arena_printf(plan->arena, "%s_", name);
+        rewriter->module = builder_add_module(
+            &rewriter->builder, (ModuleSpec){name, MODULE_CUDA, .source = EMBEDDED_TUNE_CU, .directory = "."});
+    }
+    const KernelNode kernel = {
+        builder_add_symbol(&rewriter->builder, SYMBOL_KERNEL, function, rewriter->module), {1, 1, 1}, {1, 1, 1}};
     node->type = NODE_KERNEL;
-    node->kernel = ARENA_NEW(sketch->plan->arena, KernelNode, 1);
-    *node->kernel = (KernelNode){find_function(sketch, function), {1, 1, 1}, {1, 1, 1}};
-    return node->kernel;
-}
-
-Vertex joint_vertex(Sketch *sketch, Node node) {
-    make_kernel(sketch, &node, "joint");
-    return (Vertex){node, .us = 1};
+    return node->kernel = ARENA_COPY(plan->arena, &kernel);
 }
 
 static bool is_small_memset(const Plan *plan, const Node *node) {
@@ -59,7 +38,7 @@ static bool is_small_memset(const Plan *plan, const Node *node) {
            (memory == MEMORY_DEVICE || memory == MEMORY_GRAPH);
 }
 
-static void replace_memset(Sketch *sketch, Node *node) {
+static void replace_memset(Rewriter *rewriter, Node *node) {
     static const struct {
         const char *function;
         DType dtype;
@@ -71,19 +50,20 @@ static void replace_memset(Sketch *sketch, Node *node) {
         {.kind = ARGUMENT_VIEW, .mode = ACCESS_WRITE, .view = fill->to},
         {.kind = ARGUMENT_NUMBER, .dtype = BY_SIZE[fill->element_size].dtype, .number = number_integer(fill->pattern)},
         {.kind = ARGUMENT_NUMBER, .dtype = DTYPE_U32, .number = number_integer((int64_t)fill->width)}};
-    KernelNode *kernel = make_kernel(sketch, node, BY_SIZE[fill->element_size].function);
+    KernelNode *kernel = make_kernel(rewriter, node, BY_SIZE[fill->element_size].function);
     kernel->block[0] = FILL_BLOCK;
     kernel->grid[0] = (uint32_t)((fill->width + FILL_BLOCK - 1) / FILL_BLOCK);
     kernel->arguments =
-        (Arguments){arena_copy(sketch->plan->arena, arguments, sizeof arguments), G_N_ELEMENTS(arguments)};
+        (Arguments){arena_copy(rewriter->builder.plan->arena, arguments, sizeof arguments), G_N_ELEMENTS(arguments)};
 }
 
-uint32_t replace_memsets(Sketch *sketch, Dag *dag) {
+uint32_t replace_memsets(Rewriter *rewriter) {
+    const Plan *plan = rewriter->builder.plan;
     uint32_t count = 0;
-    for (uint32_t i = 0; i < dag->vertices->len; i++) {
-        Node *node = &dag_vertex(dag, i)->node;
-        if (is_small_memset(sketch->plan, node)) {
-            replace_memset(sketch, node);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        Node *node = plan_node(plan, i);
+        if (graph_is_timed(plan, node->graph) && is_small_memset(plan, node)) {
+            replace_memset(rewriter, node);
             count++;
         }
     }

@@ -1,8 +1,9 @@
-#include "sketch.h"
+// The table of rewrites, and the applying of a recipe to a plan.
+#include "rewriter.h"
 
 static const struct {
     const char *name;
-    uint32_t (*apply)(Sketch *sketch, Dag *dag);
+    uint32_t (*apply)(Rewriter *rewriter);
     const char *verb; // these two stand around the count
     const char *noun;
     const char *rest;
@@ -23,27 +24,43 @@ bool recipe_is_empty(Recipe recipe) {
     return true;
 }
 
-static bool is_timed(const Plan *plan, uint32_t graph) {
-    const Graph *root = plan_graph(plan, plan_graph(plan, graph)->root);
-    return root->role == GRAPH_NAMED && (root->is_launched || root->is_argument);
+// A node that has no time of its own takes that of the nodes in it. The caller frees it.
+static double *time_nodes(const Plan *plan, GHashTable *measured_us) {
+    double *node_us = g_new0(double, plan->nodes->len + 1);
+    for (uint32_t i = plan->nodes->len; i-- > 0;) {
+        const Node *node = plan_node(plan, i);
+        g_autofree char *path = measured_us ? node_path(plan, node) : NULL;
+        const double *measured = path ? g_hash_table_lookup(measured_us, path) : NULL;
+        node_us[i] = NODE_US + (measured ? *measured : node_us[i]);
+        if (plan_graph(plan, node->graph)->parent != NONE && !node->is_internal)
+            node_us[plan_graph(plan, node->graph)->parent] += node_us[i];
+    }
+    return node_us;
 }
 
-Changes rewrite_plan(Plan *plan, Recipe recipe, const Evidence *evidence) {
-    Sketch sketch = sketch_open(plan, recipe, evidence);
-    Changes changes = {0};
-    for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
-        for (uint32_t graph = plan->graphs->len; recipe.use[rewrite] && graph-- > 0;)
-            if (is_timed(plan, graph))
-                changes.count[rewrite] += REWRITES[rewrite].apply(&sketch, &sketch.dags[graph]);
-    sketch_close(&sketch);
-    return changes;
+Plan *rewrite_plan(const Plan *plan, Recipe recipe, GHashTable *node_us, RewriteCounts *counts) {
+    g_autofree double *times = time_nodes(plan, node_us);
+    g_autofree bool *is_held = find_held(plan);
+    Rewriter rewriter = {builder_copy(plan), recipe, times, is_held, NONE};
+    for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++) {
+        counts->count[rewrite] = recipe.use[rewrite] ? REWRITES[rewrite].apply(&rewriter) : 0;
+        if (recipe.use[rewrite])
+            builder_finish(&rewriter.builder);
+    }
+    builder_clear(&rewriter.builder);
+    if (!recipe.use[REWRITE_CHAINS] || counts->count[REWRITE_CHAINS])
+        return rewriter.builder.plan;
+    // Folding found no edge to add, so its reordering is taken back too.
+    plan_free(rewriter.builder.plan);
+    recipe.use[REWRITE_CHAINS] = 0;
+    return rewrite_plan(plan, recipe, node_us, counts);
 }
 
 const char *rewrite_name(Rewrite rewrite) {
     return REWRITES[rewrite].name;
 }
 
-char *rewrite_describe(Rewrite rewrite, Recipe recipe, Changes changes) {
+char *rewrite_describe(Rewrite rewrite, Recipe recipe, RewriteCounts changes) {
     const uint32_t count = changes.count[rewrite];
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%s %s %s%s%s", REWRITES[rewrite].verb, format_count(count).text, REWRITES[rewrite].noun,

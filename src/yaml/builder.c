@@ -25,7 +25,7 @@ typedef struct {
     Anchor *anchor;
 } Frame;
 
-struct Builder {
+struct TreeBuilder {
     Arena *arena;
     Diagnostics *diags;
     GHashTable *anchors;
@@ -41,32 +41,32 @@ struct Builder {
 
 G_STATIC_ASSERT(sizeof(Pair) == 2 * sizeof(Value));
 
-Builder *builder_new(Arena *arena, Diagnostics *diags) {
-    Builder *builder = g_new(Builder, 1);
-    *builder = (Builder){.arena = arena,
-                         .diags = diags,
-                         .anchors = g_hash_table_new(g_str_hash, g_str_equal),
-                         .anchor_memory = arena_new(),
-                         .children = g_new(Value, FIRST_CAPACITY),
-                         .child_capacity = FIRST_CAPACITY};
+TreeBuilder *tree_builder_new(Arena *arena, Diagnostics *diags) {
+    TreeBuilder *builder = g_new(TreeBuilder, 1);
+    *builder = (TreeBuilder){.arena = arena,
+                             .diags = diags,
+                             .anchors = g_hash_table_new(g_str_hash, g_str_equal),
+                             .anchor_memory = arena_new(),
+                             .children = g_new(Value, FIRST_CAPACITY),
+                             .child_capacity = FIRST_CAPACITY};
     return builder;
 }
 
-void builder_free(Builder *builder) {
+void tree_builder_free(TreeBuilder *builder) {
     g_hash_table_unref(builder->anchors);
     arena_free(builder->anchor_memory);
     g_free(builder->children);
     g_free(builder);
 }
 
-static Anchor *define_anchor(Builder *builder, const char *name, Value value) {
+static Anchor *define_anchor(TreeBuilder *builder, const char *name, Value value) {
     Anchor *anchor = ARENA_NEW(builder->anchor_memory, Anchor, 1);
     anchor->value = value;
     g_hash_table_insert(builder->anchors, arena_strdup(builder->anchor_memory, name), anchor);
     return anchor;
 }
 
-static bool count_values(Builder *builder, uint64_t count, Place place) {
+static bool count_values(TreeBuilder *builder, uint64_t count, Place place) {
     builder->size += count;
     if (builder->size <= LIMIT_VALUES)
         return true;
@@ -75,7 +75,7 @@ static bool count_values(Builder *builder, uint64_t count, Place place) {
     return false;
 }
 
-static bool check_depth(const Builder *builder, uint32_t height, Place place) {
+static bool check_depth(const TreeBuilder *builder, uint32_t height, Place place) {
     if (builder->depth + height <= LIMIT_DEPTH)
         return true;
     diag_error(builder->diags, DIAG_LIMIT, place, "lists and mappings are nested deeper than the limit of %d",
@@ -83,12 +83,12 @@ static bool check_depth(const Builder *builder, uint32_t height, Place place) {
     return false;
 }
 
-static bool follows_merge_key(const Builder *builder, const Frame *frame) {
+static bool follows_merge_key(const TreeBuilder *builder, const Frame *frame) {
     return frame->value.kind == VALUE_MAP && (builder->child_count - frame->first) % 2 &&
            builder->children[builder->child_count - 1].text == MERGE_KEY;
 }
 
-Value *builder_next(Builder *builder) {
+Value *tree_builder_next(TreeBuilder *builder) {
     if (builder->child_count == builder->child_capacity) {
         builder->child_capacity *= 2;
         builder->children = g_renew(Value, builder->children, builder->child_capacity);
@@ -97,7 +97,7 @@ Value *builder_next(Builder *builder) {
 }
 
 // `place` is where the value stands, which for an alias is not the value's own.
-static bool add(Builder *builder, Value value, uint32_t height, Place place) {
+static bool add(TreeBuilder *builder, Value value, uint32_t height, Place place) {
     if (height && builder->depth) {
         Frame *parent = &builder->frames[builder->depth - 1];
         if (follows_merge_key(builder, parent)) // merged pairs land in the parent itself
@@ -106,19 +106,19 @@ static bool add(Builder *builder, Value value, uint32_t height, Place place) {
             return false;
         parent->child_height = MAX(parent->child_height, height);
     }
-    *builder_next(builder) = value;
+    *tree_builder_next(builder) = value;
     builder->child_count++;
     return true;
 }
 
-bool builder_add_scalar(Builder *builder, const char *anchor) {
+bool tree_builder_add_scalar(TreeBuilder *builder, const char *anchor) {
     const Value *scalar = &builder->children[builder->child_count++];
     if (anchor)
         define_anchor(builder, anchor, *scalar)->size = 1;
     return count_values(builder, 1, scalar->place);
 }
 
-static void report_unknown_anchor(const Builder *builder, Place place, const char *name) {
+static void report_unknown_anchor(const TreeBuilder *builder, Place place, const char *name) {
     Diagnostic *error = diag_error(builder->diags, DIAG_UNKNOWN_NAME, place, "no anchor &%s comes before this", name);
     diag_help(error, "an anchor must come before its aliases; if this is text, put it in quotes");
     Suggestion suggestion = {.wanted = name};
@@ -129,7 +129,7 @@ static void report_unknown_anchor(const Builder *builder, Place place, const cha
     diag_suggest(error, &suggestion);
 }
 
-bool builder_add_alias(Builder *builder, Place place, const char *anchor) {
+bool tree_builder_add_alias(TreeBuilder *builder, Place place, const char *anchor) {
     const Anchor *target = g_hash_table_lookup(builder->anchors, anchor);
     if (!target) {
         report_unknown_anchor(builder, place, anchor);
@@ -143,7 +143,7 @@ bool builder_add_alias(Builder *builder, Place place, const char *anchor) {
     return count_values(builder, target->size, place) && add(builder, target->value, target->height, place);
 }
 
-bool builder_open(Builder *builder, ValueKind kind, Place place, const char *anchor) {
+bool tree_builder_open(TreeBuilder *builder, ValueKind kind, Place place, const char *anchor) {
     if (!check_depth(builder, 1, place))
         return false;
     const Value value = {.place = place, .kind = kind};
@@ -154,7 +154,7 @@ bool builder_open(Builder *builder, ValueKind kind, Place place, const char *anc
     return count_values(builder, 1, place);
 }
 
-static void report_duplicate(const Builder *builder, const Pair *pair, const Pair *earlier) {
+static void report_duplicate(const TreeBuilder *builder, const Pair *pair, const Pair *earlier) {
     Diagnostic *error =
         diag_error(builder->diags, DIAG_DUPLICATE_KEY, pair->key.place, "duplicate key '%s'", pair->key.text);
     diag_note(error, earlier->key.place, "first given here");
@@ -164,7 +164,7 @@ static void report_duplicate(const Builder *builder, const Pair *pair, const Pai
         syntax_help_split_tail(error);
 }
 
-static bool check_merge(const Builder *builder, const Pair *merge) {
+static bool check_merge(const TreeBuilder *builder, const Pair *merge) {
     for (uint32_t i = 0; i < tree_item_count(&merge->value); i++) {
         const Value *source = tree_item(&merge->value, i);
         if (source->kind != VALUE_MAP) {
@@ -178,7 +178,7 @@ static bool check_merge(const Builder *builder, const Pair *merge) {
 }
 
 // Drops the pairs that are wrong, moves a merge key to the end, and returns how many are left.
-static uint32_t settle_pairs(Builder *builder, Pair *pairs, size_t count) {
+static uint32_t settle_pairs(TreeBuilder *builder, Pair *pairs, size_t count) {
     g_auto(PairSet) set = pair_set_new(pairs, count);
     Pair merge = {0};
     for (Pair *pair = pairs; pair < pairs + count; pair++) {
@@ -207,7 +207,7 @@ static uint32_t settle_pairs(Builder *builder, Pair *pairs, size_t count) {
 }
 
 // Takes the children from `first` on off the stack, and returns `count` of them in the arena.
-static const Value *keep_children(Builder *builder, size_t first, size_t count) {
+static const Value *keep_children(TreeBuilder *builder, size_t first, size_t count) {
     Value *stack = builder->children;
     builder->child_count = first;
     if (count <= MOST_COPIED || count < first)
@@ -220,7 +220,7 @@ static const Value *keep_children(Builder *builder, size_t first, size_t count) 
     return stack + first;
 }
 
-bool builder_close(Builder *builder, Place closer) {
+bool tree_builder_close(TreeBuilder *builder, Place closer) {
     const Frame *frame = &builder->frames[--builder->depth];
     const size_t count = builder->child_count - frame->first;
     Value value = frame->value;
@@ -239,7 +239,7 @@ bool builder_close(Builder *builder, Place closer) {
     return add(builder, value, height, value.place);
 }
 
-const Value *builder_finish(Builder *builder) {
+const Value *tree_builder_finish(TreeBuilder *builder) {
     Value *root = arena_copy(builder->arena, builder->children, sizeof(Value));
     if (builder->has_merge)
         merge_apply(builder->arena, root);

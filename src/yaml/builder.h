@@ -3,22 +3,22 @@
 
 #include "yaml/tree.h"
 
-typedef struct Builder Builder;
+typedef struct TreeBuilder TreeBuilder;
 
-Builder *builder_new(Arena *arena, Diagnostics *diags);
-void builder_free(Builder *builder);
+TreeBuilder *tree_builder_new(Arena *arena, Diagnostics *diags);
+void tree_builder_free(TreeBuilder *builder);
 
 // Where to write a scalar before adding it. This is the hottest path, and a copy on the way would stall it.
-Value *builder_next(Builder *builder);
+Value *tree_builder_next(TreeBuilder *builder);
 
 // These return false after an error that leaves no usable tree. `anchor` may be NULL. The text of a merge key is
 // MERGE_KEY itself.
-bool builder_add_scalar(Builder *builder, const char *anchor);
-bool builder_add_alias(Builder *builder, Place place, const char *anchor);
-bool builder_open(Builder *builder, ValueKind kind, Place place, const char *anchor);
-bool builder_close(Builder *builder, Place closer);
+bool tree_builder_add_scalar(TreeBuilder *builder, const char *anchor);
+bool tree_builder_add_alias(TreeBuilder *builder, Place place, const char *anchor);
+bool tree_builder_open(TreeBuilder *builder, ValueKind kind, Place place, const char *anchor);
+bool tree_builder_close(TreeBuilder *builder, Place closer);
 
 // Once the outermost value is complete.
-const Value *builder_finish(Builder *builder);
+const Value *tree_builder_finish(TreeBuilder *builder);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TreeBuilder, tree_builder_free)

@@ -17,7 +17,7 @@ enum { RECENT_TEXTS = 1024 };
 typedef struct {
     Arena *arena;
     Diagnostics *diags;
-    Builder *builder;
+    TreeBuilder *builder;
     uint16_t source;
     const Value *root;
     const char *recent[RECENT_TEXTS];
@@ -73,16 +73,16 @@ static bool read_scalar(Reading *reading, const yaml_event_t *event) {
     const bool is_merge = text[0] == '<' && strcmp(text, MERGE_KEY) == 0 &&
                           (tag ? strcmp(tag, OWN_TAG_PREFIX "merge") == 0 : style == SCALAR_PLAIN);
     const char *kept = is_merge ? MERGE_KEY : keep_text(reading, text, length);
-    *builder_next(reading->builder) = (Value){
+    *tree_builder_next(reading->builder) = (Value){
         .place = place_of(reading, event), .kind = is_null ? VALUE_NULL : VALUE_SCALAR, .style = style, .text = kept};
-    return builder_add_scalar(reading->builder, (const char *)event->data.scalar.anchor);
+    return tree_builder_add_scalar(reading->builder, (const char *)event->data.scalar.anchor);
 }
 
 static bool open_collection(const Reading *reading, const yaml_event_t *event, ValueKind kind,
                             const yaml_char_t *anchor, const yaml_char_t *tag) {
     if (tag)
         check_tag(reading, (const char *)tag, event);
-    return builder_open(reading->builder, kind, place_of(reading, event), (const char *)anchor);
+    return tree_builder_open(reading->builder, kind, place_of(reading, event), (const char *)anchor);
 }
 
 // False when there is no more to read.
@@ -91,7 +91,8 @@ static bool read_event(Reading *reading, const yaml_event_t *event) {
     case YAML_SCALAR_EVENT:
         return read_scalar(reading, event);
     case YAML_ALIAS_EVENT:
-        return builder_add_alias(reading->builder, place_of(reading, event), (const char *)event->data.alias.anchor);
+        return tree_builder_add_alias(reading->builder, place_of(reading, event),
+                                      (const char *)event->data.alias.anchor);
     case YAML_SEQUENCE_START_EVENT:
         return open_collection(reading, event, VALUE_LIST, event->data.sequence_start.anchor,
                                event->data.sequence_start.tag);
@@ -100,7 +101,7 @@ static bool read_event(Reading *reading, const yaml_event_t *event) {
                                event->data.mapping_start.tag);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
-        return builder_close(reading->builder, place_of(reading, event));
+        return tree_builder_close(reading->builder, place_of(reading, event));
     case YAML_DOCUMENT_START_EVENT:
         if (reading->root)
             diag_help(
@@ -108,7 +109,7 @@ static bool read_event(Reading *reading, const yaml_event_t *event) {
                 "a graph file holds one YAML document; more graphs go under 'graphs'");
         return !reading->root;
     case YAML_DOCUMENT_END_EVENT:
-        reading->root = builder_finish(reading->builder);
+        reading->root = tree_builder_finish(reading->builder);
         return true;
     default:
         if (!reading->root)
@@ -131,7 +132,7 @@ static void start_parser(yaml_parser_t *parser, GBytes *bytes) {
 }
 
 static const Value *read_document(yaml_parser_t *parser, Arena *arena, uint16_t source, Diagnostics *diags) {
-    g_autoptr(Builder) builder = builder_new(arena, diags);
+    g_autoptr(TreeBuilder) builder = tree_builder_new(arena, diags);
     Reading reading = {.arena = arena, .diags = diags, .builder = builder, .source = source};
     yaml_event_t event;
     for (bool has_more = !parser->error; has_more && yaml_parser_parse(parser, &event);) {

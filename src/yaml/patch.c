@@ -88,6 +88,45 @@ static Value patched(const Patching *patching, const Value *target, const Value 
     return (Value){.place = target->place, .kind = VALUE_MAP, .count = kept, .pairs = pairs};
 }
 
+static bool are_equal(const Value *a, const Value *b) {
+    if (!a || !b || a->kind != b->kind || a->count != b->count)
+        return a == b;
+    for (uint32_t i = 0; i < a->count; i++)
+        if (a->kind == VALUE_LIST
+                ? !are_equal(&a->items[i], &b->items[i])
+                : !are_equal(&a->pairs[i].key, &b->pairs[i].key) || !are_equal(&a->pairs[i].value, &b->pairs[i].value))
+            return false;
+    return a->kind > VALUE_SCALAR || strcmp(a->text, b->text) == 0;
+}
+
+static Value difference(Arena *arena, const Value *old, const Value *new, Role role) {
+    if (!old || old->kind != VALUE_MAP || new->kind != VALUE_MAP ||
+        (role == ROLE_NODE && !are_equal(tree_get(old, "type"), tree_get(new, "type"))))
+        return *new;
+    g_autoptr(GHashTable) left = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < old->count; i++)
+        g_hash_table_insert(left, (gpointer)old->pairs[i].key.text, (gpointer)&old->pairs[i].value);
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Pair));
+    for (uint32_t i = 0; i < new->count; i++) {
+        const Pair *pair = &new->pairs[i];
+        const Value *before = g_hash_table_lookup(left, pair->key.text);
+        g_hash_table_remove(left, pair->key.text);
+        if (!are_equal(before, &pair->value))
+            g_array_append_val(changes, ((Pair){pair->key, difference(arena, before, &pair->value,
+                                                                      role_under(role, pair->key.text))}));
+    }
+    for (uint32_t i = 0; i < old->count; i++)
+        if (g_hash_table_contains(left, old->pairs[i].key.text))
+            g_array_append_val(changes, ((Pair){old->pairs[i].key, {.kind = VALUE_NULL, .text = "null"}}));
+    return (Value){.kind = VALUE_MAP,
+                   .count = changes->len,
+                   .pairs = arena_copy(arena, changes->data, changes->len * sizeof(Pair))};
+}
+
+Value tree_difference(Arena *arena, const Value *old, const Value *new) {
+    return difference(arena, old, new, ROLE_FILE);
+}
+
 const Value *tree_patch(Arena *arena, const Value *target, const Value *patch,
                         bool (*same_type)(const char *, const char *)) {
     const Value result = patched(&(Patching){arena, same_type}, target, patch, ROLE_FILE);

@@ -6,6 +6,7 @@
 struct Writer {
     yaml_emitter_t emitter;
     GString *out;
+    char *invalid_text;
 };
 
 static int append_output(void *out, unsigned char *bytes, size_t size) {
@@ -20,7 +21,7 @@ static void emit(Writer *writer, yaml_event_t *event, int is_made) {
 }
 
 Writer *writer_new(void) {
-    Writer *writer = g_new(Writer, 1);
+    Writer *writer = g_new0(Writer, 1);
     writer->out = g_string_new(NULL);
     if (!yaml_emitter_initialize(&writer->emitter))
         g_error("out of memory");
@@ -33,12 +34,17 @@ Writer *writer_new(void) {
     return writer;
 }
 
+const char *writer_invalid_text(const Writer *writer) {
+    return writer->invalid_text;
+}
+
 GString *writer_finish(Writer *writer) {
     yaml_event_t event;
     emit(writer, &event, yaml_document_end_event_initialize(&event, true));
     emit(writer, &event, yaml_stream_end_event_initialize(&event));
     yaml_emitter_delete(&writer->emitter);
     GString *out = writer->out;
+    g_free(writer->invalid_text);
     g_free(writer);
     return out;
 }
@@ -91,6 +97,8 @@ static yaml_scalar_style_t style_for(const char *text) {
 
 void writer_text(Writer *writer, const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
+    if (!writer->invalid_text && strcmp(valid, text) != 0)
+        writer->invalid_text = g_strdup(text);
     emit_scalar(writer, valid, style_for(valid));
 }
 

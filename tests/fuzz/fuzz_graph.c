@@ -3,8 +3,8 @@
 
 #include "analysis/analyse.h"
 #include "base/limits.h"
-#include "report/dot.h"
-#include "report/expand.h"
+#include "emit/dot.h"
+#include "emit/yaml.h"
 
 // A few bytes can ask for millions of nodes, which would only be slow.
 enum { MOST_STEPS = 2000 };
@@ -22,7 +22,7 @@ static Plan *load(Arena *arena, GBytes *text, uint64_t budget, Diagnostics *diag
 }
 
 static void check_flat_form(Arena *arena, const Plan *plan) {
-    g_autoptr(GString) flat = expand_plan(plan, NULL);
+    g_autoptr(GString) flat = plan_to_yaml(plan, &(YamlOptions){0}, NULL);
     g_autoptr(GBytes) text = g_bytes_new(flat->str, flat->len);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     g_autoptr(Plan) again = load(arena, text, LIMIT_VALUES, diags);
@@ -34,7 +34,7 @@ static void check_flat_form(Arena *arena, const Plan *plan) {
         g_error("the flat form is wrong:\n%s", flat->str);
     }
     g_assert_cmpuint(again->edges->len, ==, plan->edges->len);
-    g_autoptr(GString) second = expand_plan(again, NULL);
+    g_autoptr(GString) second = plan_to_yaml(again, &(YamlOptions){0}, NULL);
     g_assert_cmpstr(second->str, ==, flat->str);
 }
 

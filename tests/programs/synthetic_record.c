@@ -113,10 +113,9 @@ static Slice kernels(void) {
     store(false, 2048, PINNED);
     add_region(REGION_PINNED, PINNED, 256);
     RecordKernel tuned = scale(DEVICE + 1024, 0, NAN, 0);
-    tuned.cluster[0] = tuned.cluster[1] = 2;
-    tuned.cluster[2] = 1;
+    tuned.attributes = (LaunchAttributes){1U << ATTRIBUTE_CLUSTER | 1U << ATTRIBUTE_PRIORITY,
+                                          {[ATTRIBUTE_CLUSTER] = {2, 2, 1}, [ATTRIBUTE_PRIORITY] = {(uint32_t)-1}}};
     tuned.shared = 1024;
-    tuned.priority = -1;
     // The first node comes last in dependency order.
     return LIST(RecordNode, {TYPE(KERNEL), .is_disabled = true, .edges = AFTER({2}), .kernel = plain(DEVICE + 8)},
                 {TYPE(KERNEL), .kernel = scale(DEVICE + 1024, DEVICE, 0.1F, PINNED + 32)},

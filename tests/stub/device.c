@@ -3,6 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
+CUresult cuInit(unsigned flags) {
+    ENTER();
+    stub_inject();
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDriverGetVersion(int *version) {
     *version = stub_setting("STUB_VERSION", 13000);
     return CUDA_SUCCESS;
@@ -47,23 +53,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    ENTER();
-    *function = (CUfunction)name;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    ENTER();
-    *value = 48 << 10;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    ENTER();
-    return CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent stop) {
     ENTER();
     *milliseconds = 1;
@@ -71,11 +60,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent stop) {
 }
 
 // clang-format off
-SUCCEEDS(cuInit, (unsigned flags))
 SUCCEEDS(cuDevicePrimaryCtxRelease, (CUdevice device))
 SUCCEEDS(cuCtxSetCurrent, (CUcontext context))
-CREATES(cuModuleLoadData, (CUmodule *module, const void *image), module)
-DESTROYS(cuModuleUnload, CUmodule)
 SUCCEEDS(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
 SUCCEEDS(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                           unsigned bz, unsigned shared, CUstream stream, void **arguments, void **extra))

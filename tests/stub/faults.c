@@ -26,6 +26,8 @@ static bool fires(Trigger *trigger, const char *call, size_t length) {
     return !text[length] || ++trigger->seen == strtol(text + length + 1, NULL, 10);
 }
 
+CUresult stub_fault;
+
 CUresult stub_enter(const char *call) {
     static Trigger fail = {"STUB_FAIL"};
     static Trigger hang = {"STUB_HANG"};
@@ -39,7 +41,7 @@ CUresult stub_enter(const char *call) {
     if (fires(&hang, call, length))
         for (;;)
             pause();
-    return fires(&fail, call, length) ? (CUresult)stub_setting("STUB_ERROR", CUDA_ERROR_UNKNOWN) : CUDA_SUCCESS;
+    return fires(&fail, call, length) ? (CUresult)stub_setting("STUB_ERROR", CUDA_ERROR_UNKNOWN) : stub_fault;
 }
 
 CUresult cuGetErrorName(CUresult error, const char **name) {

@@ -5,6 +5,38 @@
 
 #define TOTAL_BYTES ((size_t)1 << 30)
 
+// The latest allocations, for cuPointerGetAttributes. An end is kept, so that LeakSanitizer sees no pointer to a start.
+static struct {
+    CUdeviceptr end;
+    size_t bytes;
+    CUmemorytype type;
+} allocations[256];
+static size_t allocation_count;
+
+static CUdeviceptr remember(void *start, size_t bytes, CUmemorytype type) {
+    allocations[allocation_count++ % 256] = (__typeof__(*allocations)){(CUdeviceptr)start + bytes, bytes, type};
+    return (CUdeviceptr)start;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address) {
+    ENTER();
+    for (size_t i = allocation_count; i-- > 0 && allocation_count - i <= 256;) {
+        const __typeof__(*allocations) found = allocations[i % 256];
+        if (found.end - 1 - address >= found.bytes)
+            continue;
+        for (unsigned k = 0; k < count; k++) {
+            if (attributes[k] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE || attributes[k] == CU_POINTER_ATTRIBUTE_MAPPED)
+                *(unsigned *)values[k] = found.type;
+            else if (attributes[k] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+                *(CUdeviceptr *)values[k] = found.end - found.bytes;
+            else if (attributes[k] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+                *(size_t *)values[k] = found.bytes;
+        }
+        break;
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
     ENTER();
     *bytes = TOTAL_BYTES;
@@ -25,19 +57,19 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     ENTER();
-    *address = (CUdeviceptr)malloc(bytes);
+    *address = remember(malloc(bytes), bytes, CU_MEMORYTYPE_DEVICE);
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
     ENTER();
-    *address = (CUdeviceptr)malloc(bytes);
+    *address = remember(malloc(bytes), bytes, CU_MEMORYTYPE_DEVICE);
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
     ENTER();
-    *address = malloc(bytes);
+    *address = (void *)remember(malloc(bytes), bytes, CU_MEMORYTYPE_HOST);
     return CUDA_SUCCESS;
 }
 
@@ -82,6 +114,13 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
     return stub_enter(__func__);
 }
 
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle memory,
+                  unsigned long long flags) {
+    ENTER();
+    remember((void *)address, bytes, CU_MEMORYTYPE_DEVICE);
+    return CUDA_SUCCESS;
+}
+
 // clang-format off
 MEMSET(cuMemsetD8Async, unsigned char)
 MEMSET(cuMemsetD16Async, unsigned short)
@@ -93,8 +132,6 @@ SUCCEEDS(cuDeviceGraphMemTrim, (CUdevice device))
 SUCCEEDS(cuMemCreate, (CUmemGenericAllocationHandle *memory, size_t bytes, const CUmemAllocationProp *properties,
                        unsigned long long flags))
 SUCCEEDS(cuMemRelease, (CUmemGenericAllocationHandle memory))
-SUCCEEDS(cuMemMap, (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle memory,
-                    unsigned long long flags))
 SUCCEEDS(cuMemUnmap, (CUdeviceptr address, size_t bytes))
 SUCCEEDS(cuMemSetAccess, (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count))
 // clang-format on

@@ -1,28 +1,28 @@
 // How `capture` names kernels, and what it expects of bytes that replays do not reproduce exactly.
-#include "../../src/capture/draft.h"
+#include "../../src/capture/conversion.h"
 
 #include <math.h>
 
 enum { COUNT = 64 };
 
-// The judgement of two replays, each of which is off by its own fraction in all but the first value.
-static Judgement judge_reals(DType dtype, double first_error, double second_error) {
+// The check of two replays, each of which is off by its own fraction in all but the first value.
+static ReplayCheck judge_reals(DType dtype, double first_error, double second_error) {
     const uint32_t size = dtype_size(dtype);
-    const double errors[] = {0, first_error, second_error};
+    const double fractions[] = {0, first_error, second_error};
     uint8_t bytes[3][COUNT * sizeof(double)];
-    Evidence evidence = {0};
+    ReplayErrors errors = {0};
     for (size_t run = 0; run < 3; run++) {
         for (size_t i = 0; i < COUNT; i++)
-            g_assert_true(dtype_store(dtype, number_real(sin((double)i + 1) * (1 + (i ? errors[run] : 0))),
+            g_assert_true(dtype_store(dtype, number_real(sin((double)i + 1) * (1 + (i ? fractions[run] : 0))),
                                       bytes[run] + i * size));
         if (run)
-            evidence_add(&evidence, bytes[0], bytes[run], (uint64_t)COUNT * size);
+            replay_errors_add(&errors, bytes[0], bytes[run], (uint64_t)COUNT * size);
     }
-    return evidence_judge(&evidence, evidence.varies, false);
+    return replay_errors_judge(&errors, errors.varies, false);
 }
 
 static void test_equal_bytes_are_exact(void) {
-    g_assert_cmpint(judge_reals(DTYPE_F32, 0, 0).verdict, ==, VERDICT_EXACT);
+    g_assert_cmpint(judge_reals(DTYPE_F32, 0, 0).match, ==, MATCH_EXACT);
 }
 
 static void test_rounding_gets_a_tolerance_in_its_own_type(void) {
@@ -31,28 +31,28 @@ static void test_rounding_gets_a_tolerance_in_its_own_type(void) {
         double error;
     } CASES[] = {{DTYPE_F64, 1e-15}, {DTYPE_F32, 3e-7}, {DTYPE_BF16, 8e-3}};
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
-        const Judgement judgement = judge_reals(CASES[i].dtype, CASES[i].error, -CASES[i].error);
-        g_assert_cmpint(judgement.verdict, ==, VERDICT_CLOSE);
-        g_assert_cmpint(judgement.dtype, ==, CASES[i].dtype);
-        g_assert_cmpfloat(judgement.atol, >, CASES[i].error);
-        g_assert_cmpfloat(judgement.atol, <, 10 * CASES[i].error);
+        const ReplayCheck check = judge_reals(CASES[i].dtype, CASES[i].error, -CASES[i].error);
+        g_assert_cmpint(check.match, ==, MATCH_CLOSE);
+        g_assert_cmpint(check.dtype, ==, CASES[i].dtype);
+        g_assert_cmpfloat(check.atol, >, CASES[i].error);
+        g_assert_cmpfloat(check.atol, <, 10 * CASES[i].error);
     }
 }
 
 static void test_large_differences_are_left_out(void) {
-    g_assert_cmpint(judge_reals(DTYPE_F32, 0.5, -0.5).verdict, ==, VERDICT_LEFT_OUT);
+    g_assert_cmpint(judge_reals(DTYPE_F32, 0.5, -0.5).match, ==, MATCH_LEFT_OUT);
 }
 
 static void test_a_steady_difference_is_wrong_however_small(void) {
-    g_assert_cmpint(judge_reals(DTYPE_F32, 3e-7, 3e-7).verdict, ==, VERDICT_WRONG);
+    g_assert_cmpint(judge_reals(DTYPE_F32, 3e-7, 3e-7).match, ==, MATCH_WRONG);
 }
 
 static void test_integers_get_no_tolerance(void) {
     const uint32_t tickets[3][2] = {{1000, 1001}, {1001, 1000}, {1000, 1002}};
-    Evidence evidence = {0};
+    ReplayErrors errors = {0};
     for (int run = 1; run < 3; run++)
-        evidence_add(&evidence, (const uint8_t *)tickets[0], (const uint8_t *)tickets[run], sizeof tickets[0]);
-    g_assert_cmpint(evidence_judge(&evidence, true, false).verdict, ==, VERDICT_LEFT_OUT);
+        replay_errors_add(&errors, (const uint8_t *)tickets[0], (const uint8_t *)tickets[run], sizeof tickets[0]);
+    g_assert_cmpint(replay_errors_judge(&errors, true, false).match, ==, MATCH_LEFT_OUT);
 }
 
 static void test_names_tell_generic_kernels_apart(void) {

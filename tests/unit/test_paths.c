@@ -1,4 +1,4 @@
-#include "model/paths.h"
+#include "base/reachability.h"
 
 #include <stdbool.h>
 

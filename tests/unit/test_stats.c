@@ -1,4 +1,4 @@
-#include "model/result.h"
+#include "result/result.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Rewrites random graph files, writes each result as text, reads it back and compares who waits for whom.
 #include "analysis/analyse.h"
+#include "emit/yaml.h"
 #include "invented_kernels.h"
-#include "report/expand.h"
 #include "tune/rewrite.h"
 #include "yaml_fixture.h"
 
@@ -237,10 +237,10 @@ typedef struct {
 static void check_recipe(const Author *author, Recipe recipe, Coverage *coverage) {
     g_auto(Parsed) file = parse(author->text->str);
     g_autoptr(Plan) original = load(&file);
-    g_autoptr(Plan) rewritten = load(&file);
     g_autoptr(GHashTable) times = below(author, 2) ? invent_times(author, original) : NULL;
-    const Changes changes = rewrite_plan(rewritten, recipe, &(Evidence){.node_us = times});
-    g_autoptr(GString) text = expand_plan(rewritten, NULL);
+    RewriteCounts changes;
+    g_autoptr(Plan) rewritten = rewrite_plan(original, recipe, times, &changes);
+    g_autoptr(GString) text = plan_to_yaml(rewritten, &(YamlOptions){0}, NULL);
     g_auto(Parsed) output = parse(text->str);
     g_autoptr(Plan) read_back = load(&output);
     const uint32_t added = compare_orders(author, original, read_back);
@@ -274,11 +274,11 @@ static void test_random_files(void) {
 }
 
 // `expected` has each node with those that it waits for: "a b<a c<a,b".
-static void assert_rewrite(const char *nodes, Recipe recipe, const Evidence *evidence, const char *expected) {
+static void assert_rewrite(const char *nodes, Recipe recipe, GHashTable *node_us, const char *expected) {
     g_autofree char *text = g_strdup_printf("x-k: &k {type: kernel, function: k}\nnodes: {%s}", nodes);
     g_auto(Parsed) file = parse(text);
-    g_autoptr(Plan) plan = load(&file);
-    rewrite_plan(plan, recipe, evidence);
+    g_autoptr(Plan) original = load(&file);
+    g_autoptr(Plan) plan = rewrite_plan(original, recipe, node_us, &(RewriteCounts){0});
     g_autoptr(GString) shape = g_string_new(NULL);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
@@ -291,31 +291,29 @@ static void assert_rewrite(const char *nodes, Recipe recipe, const Evidence *evi
 }
 
 static void test_shapes(void) {
-    const Evidence none = {0};
-    assert_rewrite("a: *k, b: {<<: *k, after: a}, c: {<<: *k, after: [a, b]}", (Recipe){{[REWRITE_EDGES] = 1}}, &none,
+    assert_rewrite("a: *k, b: {<<: *k, after: a}, c: {<<: *k, after: [a, b]}", (Recipe){{[REWRITE_EDGES] = 1}}, NULL,
                    "a b<a c<b");
     assert_rewrite("a: *k, b: *k, e: {type: empty, after: [a, b]}, f: {<<: *k, after: e}",
-                   (Recipe){{[REWRITE_EMPTIES] = 1}}, &none, "a b f<a,b");
+                   (Recipe){{[REWRITE_EMPTIES] = 1}}, NULL, "a b f<a,b");
     assert_rewrite("a: *k, g: {type: graph, for: {i: -1..0}, after: a, nodes: {x: *k, y: *k}}, z: {<<: *k, after: g}",
-                   (Recipe){{[REWRITE_CHILDREN] = 1}}, &none, "a g_m1_x<a g_m1_y<a z<g_m1_x,g_m1_y");
-    assert_rewrite("a: *k, b: *k", (Recipe){{[REWRITE_ENDS] = 1}}, &none, "root a<root b<root sink<a,b");
-    assert_rewrite("a: *k, b: *k, c: *k, d: *k, e: *k", (Recipe){{[REWRITE_CHAINS] = 2}}, &none, "a b c<a d<b e<c");
+                   (Recipe){{[REWRITE_CHILDREN] = 1}}, NULL, "a g_m1_x<a g_m1_y<a z<g_m1_x,g_m1_y");
+    assert_rewrite("a: *k, b: *k", (Recipe){{[REWRITE_ENDS] = 1}}, NULL, "root a<root b<root sink<a,b");
+    assert_rewrite("a: *k, b: *k, c: *k, d: *k, e: *k", (Recipe){{[REWRITE_CHAINS] = 2}}, NULL, "a b c<a d<b e<c");
     assert_rewrite("a: *k, b: {<<: *k, after: a}, c: *k, d: {<<: *k, after: c}, e: *k, f: {<<: *k, after: e}",
-                   (Recipe){{[REWRITE_CHAINS] = 2}}, &none, "a b<a c d<c e<b f<e");
+                   (Recipe){{[REWRITE_CHAINS] = 2}}, NULL, "a b<a c d<c e<b f<e");
 }
 
 static void test_balance(void) {
     g_autoptr(GHashTable) times = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_insert(times, "d", &(double){100});
-    assert_rewrite("a: *k, b: *k, c: *k, d: *k", (Recipe){{[REWRITE_CHAINS] = 2}}, &(Evidence){.node_us = times},
-                   "d a b<a c<b");
+    assert_rewrite("a: *k, b: *k, c: *k, d: *k", (Recipe){{[REWRITE_CHAINS] = 2}}, times, "d a b<a c<b");
 }
 
 static void test_crowded_empty(void) {
     g_auto(Parsed) file = parse("nodes: {a: {type: kernel, function: k, for: {i: 50}}, e: {type: empty, after: a},\n"
                                 "        z: {type: kernel, function: k, for: {i: 50}, after: e}}");
-    g_autoptr(Plan) plan = load(&file);
-    rewrite_plan(plan, (Recipe){{[REWRITE_EMPTIES] = 1}}, &(Evidence){0});
+    g_autoptr(Plan) original = load(&file);
+    g_autoptr(Plan) plan = rewrite_plan(original, (Recipe){{[REWRITE_EMPTIES] = 1}}, NULL, &(RewriteCounts){0});
     g_assert_cmpuint(plan->edges->len, ==, 100);
     g_assert_cmpstr(plan_symbol(plan, node_symbol(plan_node(plan, 50)))->name, ==, "joint");
 }

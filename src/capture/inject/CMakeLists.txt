@@ -6,7 +6,7 @@ endif()
 # It is loaded into other people's programs, so it links libc alone and takes no sanitizer's runtime.
 string(REGEX REPLACE "-f(no-)?sanitize[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
 file(GLOB INJECT_SOURCES CONFIGURE_DEPENDS *.c)
-add_library(cugraphrun-capture MODULE ${INJECT_SOURCES})
+add_library(cugraphrun-capture MODULE ${INJECT_SOURCES} ${PROJECT_SOURCE_DIR}/src/base/elf_file.c)
 target_include_directories(cugraphrun-capture PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cugraphrun-capture SYSTEM PRIVATE ${CUPTI_INCLUDE_DIRECTORY})
 target_compile_definitions(cugraphrun-capture PRIVATE CUDA_DIRECTORY="${CUDA_DIRECTORY}")

@@ -1,4 +1,4 @@
-// The symbols of a cubin that the driver has loaded, and that is therefore sound.
+// The kernels and variables of a cubin. One that is damaged has none.
 #pragma once
 
 #include "blob.h"
@@ -11,5 +11,5 @@ typedef struct {
 } CubinSymbol;
 
 // Arrays of CubinSymbol.
-Blob cubin_kernels(const uint8_t *bytes);
-Blob cubin_variables(const uint8_t *bytes);
+Blob cubin_kernels(const Blob *cubin);
+Blob cubin_variables(const Blob *cubin);

@@ -49,7 +49,7 @@ void images_bind(uint32_t id, CUmodule module) {
 typedef enum { FIT_NONE, FIT_OTHER_MODULE, FIT_NAME, FIT_KERNEL_COUNT, FIT_MODULE } Fit;
 
 static Fit fit_of(const Image *image, CUmodule module, size_t kernel_count, const char *symbol, CubinSymbol *code) {
-    Blob kernels = cubin_kernels(image->cubin.bytes);
+    Blob kernels = cubin_kernels(&image->cubin);
     const bool has_same_count = kernels.size / sizeof(CubinSymbol) == kernel_count;
     *code = (CubinSymbol){0};
     BLOB_EACH(&kernels, const CubinSymbol, kernel) {

@@ -66,7 +66,7 @@ static bool wait_for_earlier_work(Recorder *recorder) {
 }
 
 static void add_variables(Recorder *recorder, const Module *module) {
-    Blob variables = cubin_variables(module->cubin.bytes);
+    Blob variables = cubin_variables(&module->cubin);
     BLOB_EACH(&variables, const CubinSymbol, variable) {
         CUdeviceptr address = 0;
         size_t size = 0;

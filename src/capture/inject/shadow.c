@@ -107,6 +107,13 @@ static bool read_kernel(Blob *blob, RecordKernel *kernel, const CUDA_KERNEL_NODE
     return true;
 }
 
+#define KEPT_ATTRIBUTE(name, driver_name, key, help, form, ...)                                                        \
+    {CU_LAUNCH_ATTRIBUTE_##driver_name, (form) == ATTRIBUTE_DIMENSIONS ? 3 : 1},
+static const struct {
+    CUkernelNodeAttrID id;
+    size_t words;
+} KEPT_ATTRIBUTES[] = {LAUNCH_ATTRIBUTES(KEPT_ATTRIBUTE)};
+
 // All zeros where the driver does not know the attribute.
 static CUkernelNodeAttrValue attribute(const RecordNode *node, CUkernelNodeAttrID id) {
     CUkernelNodeAttrValue value = {0};
@@ -116,10 +123,11 @@ static CUkernelNodeAttrValue attribute(const RecordNode *node, CUkernelNodeAttrI
 
 static void read_attributes(RecordNode *node) {
     RecordKernel *kernel = &node->kernel;
-    const CUkernelNodeAttrValue cluster = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
-    memcpy(kernel->cluster, &cluster.clusterDim, sizeof kernel->cluster);
-    kernel->is_cooperative = attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative;
-    kernel->priority = attribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+        const CUkernelNodeAttrValue value = attribute(node, KEPT_ATTRIBUTES[i].id);
+        memcpy(kernel->attributes.words[i], &value, KEPT_ATTRIBUTES[i].words * sizeof(uint32_t));
+        kernel->attributes.are_set |= (uint32_t)(kernel->attributes.words[i][0] != 0) << i;
+    }
     if (attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE).deviceUpdatableKernelNode.deviceUpdatable)
         kernel->doubts |= 1U << DOUBT_DEVICE_UPDATABLE;
 
@@ -132,7 +140,7 @@ static void read_attributes(RecordNode *node) {
         [HINT_SYNC_DOMAIN] = attribute(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain,
         [HINT_CARVEOUT] = carveout > 0 || function_carveout != CU_SHAREDMEM_CARVEOUT_DEFAULT,
         // The driver gives the policy that the default stands for.
-        [HINT_CLUSTER_POLICY] = kernel->cluster[0] &&
+        [HINT_CLUSTER_POLICY] = kernel->attributes.words[ATTRIBUTE_CLUSTER][0] &&
                                 policy.clusterSchedulingPolicyPreference == CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING,
     };
     for (uint32_t hint = 0; hint < HINT_COUNT; hint++)

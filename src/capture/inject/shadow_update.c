@@ -45,8 +45,12 @@ static void inherit(const Blob *old_blob, Slice old_graph, const Blob *blob, Sli
         RecordNode *node = &SLICE_AT(blob, graph, RecordNode)[order[i]];
         node->handle = old->handle;
         node->is_disabled = old->is_disabled;
-        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && !node->kernel.cluster[0])
-            memcpy(node->kernel.cluster, old->kernel.cluster, sizeof node->kernel.cluster);
+        LaunchAttributes *attributes = &node->kernel.attributes;
+        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && !attributes->words[ATTRIBUTE_CLUSTER][0]) {
+            memcpy(attributes->words[ATTRIBUTE_CLUSTER], old->kernel.attributes.words[ATTRIBUTE_CLUSTER],
+                   sizeof *attributes->words);
+            attributes->are_set |= old->kernel.attributes.are_set & 1U << ATTRIBUTE_CLUSTER;
+        }
         for (size_t k = 0; old->bodies.size == node->bodies.size && k < SLICE_COUNT(node->bodies, Slice); k++)
             inherit(old_blob, SLICE_AT(old_blob, old->bodies, Slice)[k], blob, SLICE_AT(blob, node->bodies, Slice)[k]);
     }

@@ -1,0 +1,26 @@
+// Writes plans as a flat graph file, which has no params, `for`, `let`, `when` or aliases. This is the one writer of
+// such files. Its plans are free of errors and have no condition kernels.
+#pragma once
+
+#include "model/plan.h"
+
+typedef struct {
+    const char *folder; // paths are written to work from here, or as absolute ones if it is NULL
+    bool is_raw;        // for untyped memory and mangled names, as a capture has them
+} YamlOptions;
+
+// Leaves out `updates` and `each_launch`. Nodes reach the driver in the plan's order, whatever their names: step(3)
+// becomes step_3, and where a graph's names would clash or sort otherwise, each gets its position too, n07_step_3.
+// NULL after a report.
+GString *plan_to_yaml(const Plan *plan, const YamlOptions *options, Diagnostics *diags);
+
+// The file as it is written, or as an update leaves it.
+typedef struct {
+    Plan *plan;
+    GPtrArray *launches;    // with `each_launch`, the Plan of each launch; else none
+    const UpdateStep *step; // NULL for the first stage
+    bool is_dropped;        // later steps do not build on this one
+} FlatStage;
+
+// The first stage, with a patch for each launch and for each later stage. NULL after a report.
+GString *stages_to_yaml(const FlatStage *stages, uint32_t count, const YamlOptions *options, Diagnostics *diags);

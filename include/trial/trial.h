@@ -1,0 +1,71 @@
+// A trial runs a graph in a child process and gives an outcome. A fault or a hang there ends only that trial.
+//
+// The child is this program started afresh, so the parent may have used CUDA. It gets each graph as a flat file, keeps
+// a few of them loaded so that they can be timed in turn, and serves one trial after another until one ends it.
+#pragma once
+
+#include "measure/sample.h"
+
+// The first argument of such a child; the second is its socket.
+#define TRIAL_CHILD_OPTION "--trial-child"
+
+typedef struct {
+    const char *path; // that the graphs' own paths are relative to
+    int device;
+    double timeout_us;
+    bool is_strict;
+    SampleOptions sampling; // its batch and cold L2
+} TrialOptions;
+
+// A graph in another slot shares its buffers with the reference, and must give the same results.
+enum { TRIAL_REFERENCE, TRIAL_SLOTS = 3 };
+
+typedef enum {
+    TRIAL_PASSED,
+    TRIAL_WRONG,   // a check failed
+    TRIAL_REFUSED, // the graph could not be loaded or run
+    TRIAL_FAULTED, // this and the next end the child, and so empty all slots
+    TRIAL_TIMED_OUT,
+} TrialEnd;
+
+// Two graphs that were timed in turn. A sample is one round, in which each had a few runs. The samples are not kept.
+typedef struct {
+    Stats before; // wall_us of the one to beat
+    Stats after;
+    Stats speedup; // the one over the other
+} PairedTiming;
+
+typedef struct {
+    TrialEnd end;
+    char reason[512]; // unless it passed
+    double instantiate_us;
+    uint32_t steady_buffers;  // of the reference: those that a run writes, with the same bytes each time
+    uint32_t varying_buffers; // the others that it writes
+    PairedTiming timing;
+} TrialOutcome;
+
+typedef struct {
+    double most_us;     // unless the least number of rounds takes longer
+    double uncertainty; // of the speedup, at which it ends sooner; may be 0
+} TimingLimits;
+
+typedef struct TrialRunner TrialRunner;
+
+// Starts a child, which opens the driver meanwhile and makes its context with the first trial.
+TrialRunner *trial_runner_new(TrialOptions options);
+void trial_runner_free(TrialRunner *runner);
+// Ends the child. The next trial starts another, which has known none of the graphs so far.
+void trial_end_child(TrialRunner *runner);
+bool trial_is_loaded(const TrialRunner *runner, uint32_t slot);
+
+// Loads a graph into a slot, runs it and checks it. The reference is loaded first.
+TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph);
+// Times a graph in turn with the one in `before`, and checks it again.
+TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits);
+// Applies a graph's updates, and checks what each leaves.
+TrialOutcome trial_update(TrialRunner *runner, uint32_t slot);
+
+// The child's main function.
+ExitStatus trial_serve(int socket);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRunner, trial_runner_free)

@@ -1,0 +1,57 @@
+// What is drawn. dot_picture.c folds a plan into it, dot_label.c describes nodes, and dot.c writes it.
+#pragma once
+
+#include "emit/dot.h"
+
+typedef struct Figure Figure;
+
+// A graph, or the same graph in all the nodes of a `for`.
+typedef struct {
+    const char *id;
+    const Graph *graph;
+    GPtrArray *figures;
+    uint32_t box_count; // those in nested graphs too
+} Frame;
+
+// A node, or all the nodes of a `for`.
+struct Figure {
+    const char *id; // its path, without indexes if it is folded
+    uint32_t number;
+    const Node *node; // the first
+    const char *detail;
+    bool has_varying_detail;
+    uint32_t count;
+    uint32_t disabled_count;
+    int64_t *low; // by index, the least and the greatest
+    int64_t *high;
+    GPtrArray *frames; // NULL without nested graphs
+
+    double total_us;
+    bool is_timed;
+    bool is_critical;
+    bool is_racing;
+};
+
+typedef struct {
+    const Figure *from;
+    const Figure *to;
+    Port port;
+} Arrow;
+
+typedef struct {
+    const Plan *plan;
+    Arena *arena;
+    Figure **figure_of; // by node
+    GPtrArray *frames;  // all, and their owner
+    GPtrArray *roots;   // Frame
+    GPtrArray *figures;
+    GArray *arrows;
+    double longest_us; // of the figures that hold no others
+} Picture;
+
+Picture picture_new(const Plan *plan, bool is_unfolded);
+void picture_clear(Picture *picture);
+// False if the profile times none of the plan's nodes.
+bool picture_add_times(Picture *picture, const json_t *profile);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Picture, picture_clear)

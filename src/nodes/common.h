@@ -1,0 +1,100 @@
+// What the node types share.
+#pragma once
+
+#include "nodes/nodes.h"
+
+extern const NodeKind KERNEL_KIND, MEMCPY_KIND, MEMSET_KIND, HOST_KIND, GRAPH_KIND, EMPTY_KIND, EVENT_WAIT_KIND,
+    EVENT_RECORD_KIND, SEMAPHORE_SIGNAL_KIND, SEMAPHORE_WAIT_KIND, ALLOC_KIND, FREE_KIND, BATCH_MEM_OP_KIND,
+    CONDITIONAL_KIND;
+
+#define ENABLED_KEY                                                                                                    \
+    { "enabled", "False leaves the node in the graph and makes it do nothing.", FORM_SCALAR }
+
+// A key that seems to be missing is most likely the one that was reported as wrong.
+static inline Diagnostics *missing_key_diags(const Reader *reader) {
+    return reader->has_wrong_keys ? NULL : reader->diags;
+}
+
+static inline const char *memory_name(MemoryKind memory) {
+    return memory == MEMORY_GRAPH ? "graph" : MEMORY_WORDS[memory].name;
+}
+
+bool read_enabled(Reader *reader, Node *node, const Value *scalar);
+// A view that holds at least one element.
+bool read_filled_view(Reader *reader, const Value *scalar, View *view);
+// Reports a view of pageable memory. `user` is a noun with its article.
+bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                         Diagnostics *diags);
+// Reports a view of memory that the host cannot read.
+bool require_host_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
+                          Diagnostics *diags);
+// Reports two keys, of those from `first` to below `end`, that exclude each other. Returns the one found, or `end`.
+uint32_t read_choice(Reader *reader, const Key *keys, const Value *const *found, uint32_t first, uint32_t end,
+                     bool *ok);
+
+void add_access(GArray *accesses, View view, AccessMode mode);
+void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses);
+CUdeviceptr view_address(const Lowering *lowering, View view);
+void write_view(const NodeWriter *out, const char *key, View view);
+// Writes `dtype` if it is not the buffer's own.
+void write_view_dtype(const NodeWriter *out, View view, DType dtype);
+
+// One size of a node, before and after an update.
+typedef struct {
+    const char *name;
+    uint64_t old;
+    uint64_t new;
+} Extent;
+
+// NULL if none did.
+const Extent *first_changed(const Extent *extents, size_t count);
+// The first refusal counts, so rules are tried in the driver's order.
+void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);
+// For a view of a memcpy or a memset that changed.
+void doubt_freed_memory(const Update *update, const char *key, View view, Refusal *refusal);
+bool same_address(const Update *update, View old, View new);
+bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);
+bool same_formula(const Update *update, const Expr *old, const Expr *new);
+
+uint64_t volume(const uint32_t size[3]);
+// Each dimension is read in `unit`s, rounded up, and is then at most `most`.
+bool read_dimensions(Reader *reader, const Value *value, const char *what, const int64_t most[3],
+                     const uint32_t unit[3], uint32_t size[3]);
+bool require_volume(Reader *reader, const Value *value, const char *what, const uint32_t size[3], uint64_t most);
+void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]);
+// `found` goes by Attribute.
+bool read_attributes(Reader *reader, const Value *const *found, KernelNode *kernel);
+void diff_attributes(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal);
+void write_attributes(Writer *writer, const KernelNode *kernel, bool those_with_dimensions);
+
+extern const Key COMPOUND_KEYS[];
+
+#define ARGUMENTS_KEY                                                                                                  \
+    {                                                                                                                  \
+        "args",                                                                                                        \
+            "The arguments: expressions, views, null, conditional nodes, graphs, {struct: [...]} or {bytes: HEX}.",    \
+            FORM_ANY, .table = COMPOUND_KEYS                                                                           \
+    }
+
+bool read_arguments(Reader *reader, const Value *value, Arguments *arguments);
+// `kernel` is NULL for a host function.
+bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
+                    Diagnostics *diags);
+void add_argument_accesses(const Arguments *arguments, GArray *accesses);
+#define READS_KEY                                                                                                      \
+    { "reads", "The views that it reads, for the race check.", FORM_SCALAR | FORM_LIST }
+#define WRITES_KEY                                                                                                     \
+    { "writes", "The views that it writes, for the race check.", FORM_SCALAR | FORM_LIST }
+
+// `stated` stays NULL if the node has neither key.
+bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated);
+// Lets them replace the accesses from number `first` on that are unknown, or are of a buffer that they name.
+void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first);
+void write_stated(const NodeWriter *out, const Accesses *stated);
+
+void renumber_arguments(Renumbering *map, Arguments *arguments);
+void renumber_stated(Renumbering *map, const Accesses **stated);
+// A pointer to each value, as cuLaunchKernel takes them.
+void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
+void write_arguments(const NodeWriter *out, const Arguments *arguments);

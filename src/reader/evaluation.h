@@ -1,0 +1,39 @@
+// Shared by evaluate.c, which does names and arithmetic, and subscript.c, which does views and contents.
+#pragma once
+
+#include "reader/reader.h"
+
+typedef struct {
+    Reader *reader;
+    const Scope *scope;
+    const Value *scalar; // whose text the syntax came from
+    uint32_t abilities;
+    uint32_t depth;
+    bool is_initial;
+} Evaluation;
+
+extern const Word TRUTH_WORDS[];
+
+#define FAILED ((Term){TERM_FAILED})
+
+// The message for an error at `syntax`. Both return the diagnostic.
+#define EVALUATION_ERROR(evaluation, code, syntax, ...)                                                                \
+    diag_error((evaluation)->reader->diags, code,                                                                      \
+               tree_place_within((evaluation)->scalar, (syntax)->offset, (syntax)->length), __VA_ARGS__)
+// The arguments of "%.*s" for the text of `syntax`.
+#define SPELLING(evaluation, syntax) (int)(syntax)->length, (evaluation)->scalar->text + (syntax)->offset
+
+// A number or a formula.
+Term evaluate_value(const Evaluation *evaluation, const Expr *syntax);
+bool evaluate_integer(const Evaluation *evaluation, const Expr *syntax, int64_t *integer);
+Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr *use);
+// A buffer, a `let` name or a node, with any subscripts.
+Term evaluate_subscripts(const Evaluation *evaluation, Binding *binding, const Subscripts *subscripts,
+                         const Expr *whole);
+
+Term term_number(Number number);
+// Folds constants. `right` is ignored by an op with one operand.
+Term term_apply(const Evaluation *evaluation, const Expr *syntax, Op op, Term left, Term right);
+// A formula of `kind` over `count` operands.
+Term term_combine(const Evaluation *evaluation, const Expr *syntax, Expr shell, const Term *operands, uint32_t count);
+const Expr *term_formula(Arena *arena, Term term);

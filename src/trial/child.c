@@ -1,0 +1,178 @@
+// The child's side of trials: holds the context and the loaded graphs, and answers each request with an outcome.
+#include "child.h"
+
+#include "base/output.h"
+#include "base/temporary.h"
+#include "base/terminal.h"
+#include "base/watchdog.h"
+#include "pipeline/outcome.h"
+
+#include <math.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+// After the first, to find the buffers whose bytes differ from run to run.
+enum { STEADYING_RUNS = 3 };
+
+typedef struct {
+    Workload *workload;
+    Runner *runner;
+} LoadedGraph;
+
+typedef struct {
+    int socket;
+    TrialRequest request;
+    TrialOutcome outcome;
+    LoadOptions load;
+    Device *device;
+    LoadedGraph slots[TRIAL_SLOTS];
+    Snapshot *snapshot;   // of the reference
+    GPtrArray *compilers; // of all graphs so far: the context knows a module by the address of its image
+} TrialChild;
+
+static void send_outcome(const TrialChild *child) {
+    fflush(stdout);
+    write_all(child->socket, (const char *)&child->outcome, sizeof child->outcome);
+    if (child->outcome.end < TRIAL_FAULTED)
+        return;
+    temporary_remove_all();
+    // Exit handlers would wait for the GPU.
+    _exit(STATUS_FAILED);
+}
+
+static void report_timeout(const char *activity, void *context) {
+    TrialChild *child = context;
+    child->outcome.end = TRIAL_TIMED_OUT;
+    g_snprintf(child->outcome.reason, sizeof child->outcome.reason, "%s did not end within %s", activity,
+               format_time(child->request.options.timeout_us).text);
+    send_outcome(child);
+}
+
+static void unload(const TrialChild *child, LoadedGraph *graph) {
+    runner_free(graph->runner);
+    if (graph->workload)
+        g_ptr_array_add(child->compilers, g_steal_pointer(&graph->workload->compiler));
+    workload_free(graph->workload);
+    *graph = (LoadedGraph){0};
+}
+
+static bool keeps_update_results(const Workload *reference, const Workload *workload) {
+    for (uint32_t i = 0; i < MIN(reference->result->updates->len, workload->result->updates->len); i++) {
+        const UpdateOutcome *before = reference->result->updates->pdata[i];
+        const UpdateOutcome *after = workload->result->updates->pdata[i];
+        if (before->predicted != after->predicted)
+            diag_error(workload->diags, DIAG_NOT_ALLOWED, NOWHERE, "the update '%s' would give %s, not %s",
+                       before->name, update_result_name(after->predicted), update_result_name(before->predicted));
+    }
+    return !diag_error_count(workload->diags);
+}
+
+// Checks the run that has just ended, and puts the initial data back.
+static bool check_results(const TrialChild *child, const LoadedGraph *graph) {
+    Diagnostics *diags = graph->workload->diags;
+    const char *name = NULL;
+    if (runner_check(graph->runner, "", graph->workload->result->outcome.checks) && !diag_error_count(diags) &&
+        snapshot_compare(child->snapshot, graph->runner, &name) && name)
+        diag_error(diags, DIAG_EXPECT, NOWHERE, "it leaves other bytes in '%s' than the original does", name);
+    return !diag_error_count(diags) && runner_reset(graph->runner, false);
+}
+
+static bool take_snapshot(TrialChild *child, Runner *runner) {
+    snapshot_free(child->snapshot);
+    child->snapshot = snapshot_new(runner);
+    if (!child->snapshot)
+        return false;
+    const uint32_t written = snapshot_buffer_count(child->snapshot);
+    for (uint32_t i = 0; i < STEADYING_RUNS; i++)
+        if (!runner_run_again(runner) || !snapshot_keep_steady(child->snapshot, runner))
+            return false;
+    child->outcome.steady_buffers = snapshot_buffer_count(child->snapshot);
+    child->outcome.varying_buffers = written - child->outcome.steady_buffers;
+    return true;
+}
+
+static bool open_device(TrialChild *child, Diagnostics *diags) {
+    if (!child->device)
+        child->device = device_find(child->request.options.device, diags);
+    if (child->device)
+        child->device->diags = diags;
+    return child->device && (child->device->context || device_open(child->device));
+}
+
+static void run_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
+    const LoadedGraph *reference = &child->slots[TRIAL_REFERENCE];
+    unload(child, graph);
+    child->load = (LoadOptions){child->request.path, .is_strict = child->request.options.is_strict};
+    Workload *workload = graph->workload = workload_new(&child->load);
+    if (!open_device(child, workload->diags))
+        return;
+    g_autofree char *arch = device_arch(child->device);
+    if (workload_resolve(workload, text) && workload_bind(workload, arch) && workload_prepare(workload) &&
+        keeps_update_results(reference->workload, workload) && workload_open_host_modules(workload))
+        graph->runner = runner_start(child->device, workload->first, reference->runner);
+    if (!graph->runner)
+        return;
+    child->outcome.instantiate_us = graph->runner->exec->times.instantiate_us;
+    if (graph != reference || take_snapshot(child, graph->runner))
+        check_results(child, graph);
+}
+
+// After a fault every call fails.
+static bool context_survives(Device *device) {
+    watchdog_begin(ACTIVITY_RUN);
+    const bool is_alive = device && device->mailbox && CALL(device, cuStreamSynchronize, device_stream(device, 0));
+    watchdog_end();
+    return is_alive;
+}
+
+static void answer(TrialChild *child, GBytes *text) {
+    const TrialRequest *request = &child->request;
+    LoadedGraph *graph = &child->slots[request->slot];
+    child->outcome = (TrialOutcome){.instantiate_us = NAN};
+    watchdog_set(request->options.timeout_us, report_timeout, child);
+    if (request->kind == REQUEST_RUN)
+        run_graph(child, graph, text);
+    else
+        child->device->diags = graph->workload->diags;
+    if (request->kind == REQUEST_UPDATE)
+        run_updates(graph->workload, graph->runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}});
+    if (request->kind == REQUEST_TIME &&
+        time_interleaved(child->slots[request->before].runner, graph->runner, &request->options.sampling,
+                         request->limits, graph->workload->arena, &child->outcome.timing) &&
+        runner_run_again(graph->runner))
+        check_results(child, graph);
+    const Diagnostic *error = diag_first_error(graph->workload->diags);
+    if (error) {
+        child->outcome.end = !context_survives(child->device) ? TRIAL_FAULTED
+                             : error->status == STATUS_UNMET  ? TRIAL_WRONG
+                                                              : TRIAL_REFUSED;
+        g_strlcpy(child->outcome.reason, error->message, sizeof child->outcome.reason);
+    }
+    send_outcome(child);
+}
+
+ExitStatus trial_serve(int socket) {
+    static TrialChild child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    progress_hide();
+    device_count(NULL);
+    child = (TrialChild){socket, .compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free)};
+    FILE *requests = fdopen(socket, "r");
+    while (requests && fread(&child.request, sizeof child.request, 1, requests) == 1) {
+        const size_t size = child.request.graph_bytes;
+        char *bytes = g_malloc(size);
+        g_autoptr(GBytes) text = g_bytes_new_take(bytes, size);
+        if (size && fread(bytes, size, 1, requests) != 1)
+            break;
+        answer(&child, text);
+    }
+    for (uint32_t slot = TRIAL_SLOTS; slot-- > 0;)
+        unload(&child, &child.slots[slot]);
+    snapshot_free(child.snapshot);
+    if (child.device)
+        child.device->is_last = true;
+    device_free(child.device);
+    g_ptr_array_unref(child.compilers);
+    return requests && fclose(requests) == 0 ? STATUS_OK : STATUS_FAILED;
+}

@@ -1,0 +1,105 @@
+// The parent's side of trials: starts the child when one is needed, sends it requests, and notices its end.
+#include "child.h"
+
+#include "base/output.h"
+
+#include <errno.h>
+#include <math.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct TrialRunner {
+    TrialOptions options;
+    pid_t child; // 0 for none
+    FILE *replies;
+    bool is_loaded[TRIAL_SLOTS];
+};
+
+// Returns 0 or an errno.
+static int start_child(TrialRunner *runner) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return errno;
+    // Unlike the ends, this copy is inherited.
+    const int inherited = dup(ends[1]);
+    g_autofree char *number = g_strdup_printf("%d", inherited);
+    const int error = posix_spawn(&runner->child, "/proc/self/exe", NULL, NULL,
+                                  (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number, NULL}, environ);
+    close(inherited);
+    close(ends[1]);
+    runner->replies = fdopen(ends[0], "r");
+    if (error) {
+        runner->child = 0;
+        fclose(runner->replies);
+    }
+    return error;
+}
+
+// The child ends when its socket does. Returns its status, as waitpid tells it.
+static int reap_child(TrialRunner *runner) {
+    int status = 0;
+    if (runner->child) {
+        fclose(runner->replies);
+        waitpid(runner->child, &status, 0);
+    }
+    *runner = (TrialRunner){runner->options};
+    return status;
+}
+
+TrialRunner *trial_runner_new(TrialOptions options) {
+    TrialRunner *runner = g_new0(TrialRunner, 1);
+    runner->options = options;
+    start_child(runner);
+    return runner;
+}
+
+void trial_end_child(TrialRunner *runner) {
+    reap_child(runner);
+}
+
+void trial_runner_free(TrialRunner *runner) {
+    reap_child(runner);
+    g_free(runner);
+}
+
+bool trial_is_loaded(const TrialRunner *runner, uint32_t slot) {
+    return runner->is_loaded[slot];
+}
+
+static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *graph) {
+    TrialOutcome outcome;
+    request.options = runner->options;
+    g_strlcpy(request.path, runner->options.path, sizeof request.path);
+    const int error = runner->child ? 0 : start_child(runner);
+    if (!error && write_all(fileno(runner->replies), (const char *)&request, sizeof request) == 0 &&
+        write_all(fileno(runner->replies), graph, request.graph_bytes) == 0 &&
+        fread(&outcome, sizeof outcome, 1, runner->replies) == 1) {
+        runner->is_loaded[request.slot] = outcome.end == TRIAL_PASSED;
+        if (outcome.end >= TRIAL_FAULTED)
+            reap_child(runner);
+        return outcome;
+    }
+    const int status = reap_child(runner);
+    outcome = (TrialOutcome){TRIAL_FAULTED, .instantiate_us = NAN};
+    if (error || WIFSIGNALED(status))
+        g_snprintf(outcome.reason, sizeof outcome.reason, "its process %s: %s", error ? "did not start" : "was ended",
+                   error ? g_strerror(error) : g_strsignal(WTERMSIG(status)));
+    else
+        g_snprintf(outcome.reason, sizeof outcome.reason, "its process exited with status %d", WEXITSTATUS(status));
+    return outcome;
+}
+
+TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph) {
+    return ask(runner, (TrialRequest){REQUEST_RUN, slot, .graph_bytes = g_bytes_get_size(graph)},
+               g_bytes_get_data(graph, NULL));
+}
+
+TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits) {
+    return ask(runner, (TrialRequest){REQUEST_TIME, slot, before, limits}, NULL);
+}
+
+TrialOutcome trial_update(TrialRunner *runner, uint32_t slot) {
+    return ask(runner, (TrialRequest){REQUEST_UPDATE, slot}, NULL);
+}

@@ -1,0 +1,36 @@
+// What the rewrites share. Each starts on a finished plan, edits the graphs that are timed, and returns its number of
+// changes.
+#pragma once
+
+#include "plan/builder.h"
+#include "tune/rewrite.h"
+
+typedef struct {
+    PlanBuilder builder;
+    Recipe recipe;
+    const double *node_us; // this and the next go by a node's origin
+    const bool *is_held;
+    uint32_t module; // of the kernels that rewrites add, or NONE until one does
+} Rewriter;
+
+// About what a node costs before it has done any work.
+#define NODE_US 1.0
+
+static inline bool graph_is_timed(const Plan *plan, uint32_t graph) {
+    const Graph *root = plan_graph(plan, plan_graph(plan, graph)->root);
+    return root->role == GRAPH_NAMED && (root->is_launched || root->is_argument);
+}
+
+// For each node, whether it may need to run at the same time as another. The caller frees it.
+bool *find_held(const Plan *plan);
+// Turns the node into a kernel of kernels/tune.cu, with one thread and no arguments.
+KernelNode *make_kernel(Rewriter *rewriter, Node *node, const char *function);
+// Marks the edges that others imply as removed, in the graphs that are chosen, and returns their number.
+uint32_t remove_implied_edges(const PlanBuilder *builder, const bool *is_chosen);
+
+uint32_t dissolve_children(Rewriter *rewriter);
+uint32_t dissolve_empties(Rewriter *rewriter);
+uint32_t drop_implied_edges(Rewriter *rewriter);
+uint32_t replace_memsets(Rewriter *rewriter);
+uint32_t fold_into_chains(Rewriter *rewriter);
+uint32_t join_ends(Rewriter *rewriter);

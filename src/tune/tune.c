@@ -1,0 +1,121 @@
+#include "pipeline/outputs.h"
+#include "tuner.h"
+
+#include "base/clock.h"
+#include "base/output.h"
+#include "base/terminal.h"
+#include "measure/profiler.h"
+
+#include <math.h>
+#include <unistd.h>
+
+// Nodes are weighed alike unless one takes this much longer than the short ones. Their times vary with what runs beside
+// them.
+static const double UNEVEN_FACTOR = 2;
+static const double UNEVEN_US = 10;
+
+// NULL if they are much alike.
+static GHashTable *read_node_times(const Profile *profile, uint64_t launches) {
+    g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree double *all = g_new(double, profile->nodes->len + 1);
+    for (uint32_t i = 0; i < profile->nodes->len; i++) {
+        all[i] = round(profile_node(profile, i)->total_us / (double)launches);
+        g_hash_table_insert(times, g_strdup(profile_node(profile, i)->path), g_memdup2(&all[i], sizeof *all));
+    }
+    const Stats stats = stats_of(profile->arena, all, profile->nodes->len);
+    return stats.max > UNEVEN_FACTOR * stats.p5 + UNEVEN_US ? g_steal_pointer(&times) : NULL;
+}
+
+// A profile instantiates the original once more, and only chains need it.
+static bool is_worth_profiling(const Tuner *tuner) {
+    const TuneOptions *options = tuner->options;
+    if (!options->run.has_profile || (options->budget_us && monotonic_us() - tuner->start_us > options->budget_us / 4))
+        return false;
+    return candidate_new(tuner, (Recipe){{[REWRITE_CHILDREN] = 1, [REWRITE_CHAINS] = 2}}).recipe.use[REWRITE_CHAINS];
+}
+
+// The search goes on without a profile that fails.
+static void weigh_nodes(Tuner *tuner, Runner *runner) {
+    g_autoptr(Diagnostics) unheard = diagnostics_new(false);
+    if (!is_worth_profiling(tuner) || !profiler_load(unheard))
+        return;
+    runner->device->diags = unheard;
+    g_autoptr(Profile) profile = profiler_run(runner, tuner->options->run.sampling.is_cold);
+    runner->device->diags = tuner->workload->diags;
+    if (profile) {
+        tuner->node_us = read_node_times(profile, tuner->workload->first->plan->launches);
+        tuner->tuning->weights = tuner->node_us ? WEIGHTS_MEASURED : WEIGHTS_EVEN;
+    }
+}
+
+// The file itself runs first in this process, where its errors have their places and a profiler disturbs no trial.
+static bool check_original(Tuner *tuner, Device *device) {
+    const Workload *workload = tuner->workload;
+    g_autoptr(Runner) runner = runner_start(device, workload->first, NULL);
+    if (!runner || !runner_check(runner, "", workload->result->outcome.checks) || diag_error_count(workload->diags) ||
+        !runner_reset(runner, false))
+        return false;
+    tuner->tuning->instantiate_us = runner->exec->times.instantiate_us;
+    weigh_nodes(tuner, runner);
+    return true;
+}
+
+// The best of many trials is partly luck. A new process also forgets whatever the other candidates did to the driver.
+static bool confirm(Tuner *tuner, Recipe recipe) {
+    progress_show("confirming", 0);
+    trial_end_child(tuner->trials);
+    const Candidate candidate = candidate_new(tuner, recipe);
+    tuner->tuning->confirmation = candidate_record(tuner, &candidate);
+    tuner->leader = NULL;
+    return candidate_try(tuner, &candidate, (TimingLimits){confirmation_us(tuner)}, tuner->tuning->confirmation);
+}
+
+static void search(Tuner *tuner) {
+    const Workload *workload = tuner->workload;
+    Tuning *tuning = tuner->tuning;
+    tuning->held_nodes = rewrite_count_held(workload->first->plan);
+    workload->result->section = &tuning->section;
+    Recipe best;
+    const bool ok = search_recipes(tuner, &best) && (recipe_is_empty(best) || confirm(tuner, best));
+    tuning->spent_us = monotonic_us() - tuner->start_us;
+    if (!ok)
+        return;
+    GBytes *graph = tuning_winner(tuning) ? tuner->leader_text : tuner->original;
+    g_autoptr(GString) text = tuning_header(workload->result);
+    g_string_append_len(text, g_bytes_get_data(graph, NULL), (gssize)g_bytes_get_size(graph));
+    tuning->is_written = output_write(tuner->options->output, text->str, text->len, NOWHERE, workload->diags);
+}
+
+static void tune(Tuner *tuner, Device *opened) {
+    const TuneOptions *options = tuner->options;
+    const LoadOptions *load = tuner->workload->options;
+    g_autoptr(Device) device = opened;
+    g_autoptr(TrialRunner) trials = tuner->trials = trial_runner_new(
+        (TrialOptions){options->output, options->run.device, load->timeout_us, load->is_strict, options->run.sampling});
+    tuner->original = candidate_text(tuner, (Recipe){0}, tuner->workload->diags);
+    const bool is_sound = tuner->original && check_original(tuner, device);
+    g_clear_pointer(&device, device_free);
+    if (is_sound && load_original(tuner))
+        search(tuner);
+    g_bytes_unref(tuner->original);
+    g_bytes_unref(tuner->leader_text);
+    g_clear_pointer(&tuner->node_us, g_hash_table_unref);
+}
+
+void tune_file(const LoadOptions *load, const TuneOptions *options, Printer *printer) {
+    g_autoptr(Workload) workload = workload_new(load);
+    g_autoptr(GPtrArray) trials = g_ptr_array_new();
+    Tuning tuning = {TUNING_SECTION, options->output, .budget_us = options->budget_us, .spent_us = NAN,
+                     .trials = trials};
+    Tuner tuner = {workload, options, &tuning, monotonic_us()};
+    pipeline_watch(workload, printer);
+    // A mistake in the output is not to be found after the search.
+    if (workload_resolve(workload, NULL) && check_outputs(workload, options->output, false))
+        output_is_writable(options->output, NOWHERE, workload->diags);
+    Device *device = pipeline_open_device(workload, &options->run, options->output, printer);
+    if (device)
+        tune(&tuner, device);
+    pipeline_watch(NULL, NULL);
+    progress_clear();
+    printer_add(printer, workload->result);
+}

@@ -1,0 +1,89 @@
+// CUPTI's callbacks, and the driver calls that only the capture library makes.
+#include "stub.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <string.h>
+
+#if __has_include(<cupti_callbacks.h>)
+#include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
+
+static CUpti_CallbackFunc subscriber;
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
+    subscriber = callback;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t is_on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+void stub_inject(void) {
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path && !subscriber ? dlopen(path, RTLD_NOW) : NULL;
+    if (library)
+        ((int (*)(void))dlsym(library, "InitializeInjection"))();
+}
+
+#define CALL(name)                                                                                                     \
+    { #name, CUPTI_DRIVER_TRACE_CBID_##name }
+
+void stub_notify(const char *call, bool has_returned, const void *arguments) {
+    static const struct {
+        const char *name;
+        CUpti_CallbackId id;
+    } CALLS[] = {CALL(cuModuleLoadData),
+                 CALL(cuGraphAddNode_v2),
+                 CALL(cuGraphConditionalHandleCreate),
+                 CALL(cuGraphInstantiateWithParams),
+                 CALL(cuGraphLaunch),
+                 CALL(cuGraphNodeSetEnabled),
+                 CALL(cuGraphExecNodeSetParams),
+                 CALL(cuGraphExecUpdate_v2)};
+    const CUpti_CallbackData data = {has_returned ? CUPTI_API_EXIT : CUPTI_API_ENTER, call, arguments,
+                                     &(CUresult){CUDA_SUCCESS}};
+    for (size_t i = 0; subscriber && i < sizeof CALLS / sizeof *CALLS; i++)
+        if (strcmp(CALLS[i].name, call) == 0)
+            subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, CALLS[i].id, &data);
+}
+
+void stub_notify_module(const void *cubin) {
+    static uint32_t next_id;
+    if (!subscriber || memcmp(cubin, ELFMAG, SELFMAG) != 0)
+        return;
+    const Elf64_Ehdr *header = cubin;
+    const size_t sections_end = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    const size_t segments_end = header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr);
+    CUpti_ModuleResourceData module = {next_id++, sections_end > segments_end ? sections_end : segments_end, cubin};
+    subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+               &(CUpti_ResourceData){.resourceDescriptor = &module});
+}
+#else
+void stub_inject(void) {}
+void stub_notify(const char *call, bool has_returned, const void *arguments) {}
+void stub_notify_module(const void *cubin) {}
+#endif
+
+#if CUDA_VERSION < 13000
+SUCCEEDS(cuDeviceGetUuid, (CUuuid * uuid, CUdevice device))
+#endif
+
+// clang-format off
+SUCCEEDS(cuCtxGetDevice, (CUdevice *device))
+SUCCEEDS(cuCtxPopCurrent, (CUcontext *context))
+SUCCEEDS(cuCtxPushCurrent, (CUcontext context))
+SUCCEEDS(cuEventQuery, (CUevent event))
+SUCCEEDS(cuKernelGetFunction, (CUfunction *function, CUkernel kernel))
+SUCCEEDS(cuLibraryGetModule, (CUmodule *module, CUlibrary library))
+SUCCEEDS(cuModuleGetFunctionCount, (unsigned *count, CUmodule module))
+SUCCEEDS(cuStreamGetCtx, (CUstream stream, CUcontext *context))
+SUCCEEDS(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status))
+SUCCEEDS(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode))
+// clang-format on
