@@ -25,11 +25,41 @@ commands() {
     documented "${options[@]}"
 }
 
-@test "every key and every word of a fixed set is there" {
-    tool schema
-    mapfile -t words < <(jq -r '.. | objects | (.properties? // {} | keys[]), (.enum? // [] | .[] | strings)' <<<"$output" |
-        grep -E '^[a-z][-a-z0-9_]*$' | sort -u)
-    documented "${words[@]}"
+# marked_up PAGE...: the words that the pages mark as literal keys or values, and not those that only occur in a sentence.
+marked_up() {
+    grep -hE '^\.(It )?(Li . Ns )?(Cm|Li) ' "$@" | grep -E '\bCm |^\.Li [a-z0-9 ]+( [,.])?$' | tr -cs -- '-_[:alnum:]' '\n' | sort -u
+}
+
+# unmarked SCHEMA PAGE...: prints each key and word of the schema that the pages lack. A key of a node type must be under
+# that type's own entry.
+unmarked() {
+    local type
+    jq -r '.. | objects | (.properties? // {} | keys[]), (.enum? // [] | .[] | strings)' "$1" |
+        grep -E '^[a-z][-a-z0-9_]*$' | sort -u | comm -23 - <(marked_up "${@:2}")
+    for type in $(jq -r '.definitions.node.allOf[].if.properties.type.anyOf[0].enum[0]' "$1"); do
+        jq -r --arg type "$type" '.definitions.node.allOf[] | select(.if.properties.type.anyOf[0].enum[0] == $type) |
+            .then.properties | to_entries[] | select(.value != true) | .key' "$1" | sort |
+            comm -23 - <(type_entry "$type" "$2" | marked_up) | sed "s/^/$type./"
+    done
+}
+
+# type_entry TYPE PAGE
+type_entry() {
+    awk -v type="$1" '/^\.S[sh] / { in_types = $2 == "Types" } /^\.Bl/ { depth++ } /^\.El/ { depth-- }
+        /^\.It/ && depth == 1 { is_own = in_types && $0 ~ " " type "( |$)" } in_types && is_own' "$2"
+}
+
+@test "every key and every word of a fixed set is marked up as one, where it belongs" {
+    local pages=("$ROOT"/man/{cugraphrun-graph.5,cugraphrun-updates.7})
+    "$CUGRAPHRUN" schema >schema.json
+    run -0 unmarked schema.json "${pages[@]}"
+    [[ -z $output ]] || { echo "not in the manual: $output" && false; }
+
+    # 'element' is a word of many sentences, and 'grid' is a key of another type.
+    grep -qw element "${pages[0]}"
+    jq '.properties.element = {} | .definitions.node.allOf[2].then.properties.grid = {}' schema.json >more.json
+    run -0 unmarked more.json "${pages[@]}"
+    [[ $output == $'element\nmemset.grid' ]]
 }
 
 @test "every diagnostic code and exit status has its entry" {
@@ -44,7 +74,7 @@ commands() {
 @test "every JSON field is there" {
     # Some need a GPU to appear, so they are taken from the printers: each name that has a value after it.
     # A trace's fields are Chrome's.
-    mapfile -t fields < <(find "$ROOT/src/report" -name '*.c' ! -name trace.c -exec cat {} + | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
+    mapfile -t fields < <(find "$ROOT"/src/{report,tune} -name '*.c' ! -name trace.c -exec cat {} + | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
         grep -oE '"[a-z][a-z0-9_]*", ' | tr -d '", ' | sort -u)
     use_stub
     tool_json "$ROOT/graphs/decode.yaml" -D layers=1 -n 1 --raw

@@ -9,3 +9,25 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags);
 
 // What makes the plan's shape one that is known to be slow, or NULL.
 const char *find_slow_shape(const Plan *plan, Arena *arena);
+
+// What the driver will make of an update, and why.
+typedef struct {
+    UpdateResult result;
+    char *node; // the path of the node to blame, or NULL
+    char *from_node;
+    Place place;
+    char *reason; // which field of which node changed from what to what, and the rule that it breaks; or NULL
+    char *help;   // what would work; or NULL
+
+    uint32_t *partners; // by node of the new plan: the node of the old one that it takes over, or NONE
+    GArray *changed;    // uint32_t, for METHOD_NODES: the nodes of the new plan whose parameters must be set
+    bool is_withheld;   // it is refused before any call: none can express the change, or the call would do harm
+} Prediction;
+
+// Both plans are free of errors and have their condition kernels. `instantiated` is the plan that the executable was
+// made from: `old` itself, or one that updates led from. Warns of stale state through `diags`, which may be NULL.
+Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan *new, UpdateMethod method,
+                           Diagnostics *diags);
+void prediction_free(Prediction *prediction);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prediction, prediction_free)

@@ -1,3 +1,4 @@
+// The clock by which everything is timed.
 #pragma once
 
 #include <time.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "base/macros.h"
 
 // A table of words ends with a NULL name. A word's value is its index.
 typedef struct {

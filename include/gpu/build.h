@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/buffers.h"
+#include "gpu/device.h"
 #include "nodes/nodes.h"
 
 typedef struct Build Build;
@@ -37,3 +38,11 @@ bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params
 const Node *build_find_node(const Build *build, CUgraphNode handle);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)
+
+// What a graph can ask for that not every driver or GPU has.
+// A word such as "conditional" or "cluster", or NULL for a launch attribute that every GPU has.
+const char *feature_name(Feature feature);
+// NULL if the device has it; else what it needs and what was found, for the caller to free. Needs no context.
+char *feature_lack(const Device *device, Feature feature);
+// Reports each feature that the plan uses and the device lacks, where it is first used.
+bool features_require(const Device *device, const Plan *plan);

@@ -34,7 +34,7 @@ typedef struct {
     CUcontext context;
     Arena *arena;
     Mailbox *mailbox;
-    atomic_bool is_speaking; // whether `print` nodes print
+    atomic_bool prints_enabled; // whether `print` nodes print
     GPtrArray *streams;
     GHashTable *events;
     Modules *modules;
@@ -94,3 +94,38 @@ static inline bool device_fail_node(const Device *device, const Plan *plan, cons
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)
+
+// External semaphores, and the other side of those that the tool makes itself.
+Semaphores *semaphores_new(Device *device);
+void semaphores_free(Semaphores *semaphores);
+
+// NULL if the tool can make semaphores for this GPU; else what that needs. Needs no context.
+const char *semaphores_lack(const Device *device, Arena *arena);
+// Made or imported when it is first asked for. NULL after a report.
+CUexternalSemaphore semaphores_import(Semaphores *semaphores, const Semaphore *semaphore);
+// What is added to its values in the next launch.
+uint64_t semaphores_base(const Semaphores *semaphores, const Semaphore *semaphore);
+
+// The other side of one launch: the signals that wait for nothing, which come first because a launch call may block,
+// and then the rest.
+bool semaphores_begin_launch(Semaphores *semaphores, const Plan *plan);
+bool semaphores_end_launch(Semaphores *semaphores, const Plan *plan);
+
+// Images that are loaded into a context, each once, and their kernels and variables.
+Modules *modules_new(Device *device);
+void modules_free(Modules *modules);
+
+// These give NULL, 0 or false after a report.
+CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol);
+CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name);
+// Opts the node's function in to the shared memory and the cluster size that it asks for, and checks its arguments
+// if only the driver knows what the function takes.
+bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function);
+typedef struct {
+    CUdeviceptr address;
+    size_t size;
+    const uint8_t *loaded; // its bytes as they were when it was first asked for; they last as long as the context
+} Variable;
+
+// The address stays 0, with no report, if the driver knows no such symbol.
+bool modules_variable(Modules *modules, const PlanModule *module, const char *symbol, Variable *variable);

@@ -1,4 +1,4 @@
-// Warms up, and times runs until their median is known well enough.
+// Times runs until their median is known well enough, and profiles the nodes of one run.
 #pragma once
 
 #include "measure/runner.h"
@@ -16,3 +16,10 @@ bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Tim
 
 // Warns where the runs of a batch, with no reset between them, would not all do the same work.
 void warn_of_batch(const Plan *plan, Diagnostics *diags);
+
+// Times each node through CUPTI.
+// Opens CUPTI's library, which does nothing to CUDA yet. False after a report.
+bool profiler_load(Diagnostics *diags);
+// Instantiates the runner's stage afresh, runs it a few times, and gives the run of median length. CUPTI is attached
+// only meanwhile, and the runner is left without an executable graph. NULL after a report.
+Profile *profiler_run(Runner *runner, bool is_cold);

@@ -1,7 +1,7 @@
 // The file as it is at first, or as an update step leaves it.
 #pragma once
 
-#include "analysis/predict.h"
+#include "analysis/analyse.h"
 
 typedef struct {
     const Value *root;

@@ -4,6 +4,35 @@
 #include "gpu/build.h"
 #include "measure/stage.h"
 
+// A graph as the stream calls that a careful person would write for it.
+// The driver has eight hardware queues by default, so more streams would only share them.
+enum { MOST_LANES = 8 };
+
+typedef enum { STEP_NODE, STEP_RECORD, STEP_WAIT } StreamStepKind;
+
+typedef struct {
+    StreamStepKind kind : 8;
+    uint8_t lane;         // a stream; 0 is the one that the graph would be launched on
+    bool is_programmatic; // a kernel that may start before the one ahead of it on its lane has ended
+    uint32_t index;       // a node, or an event
+} StreamStep;
+
+// All lanes start from lane 0, and end in it. Children are spelt out; empty and disabled nodes only pass on their
+// order.
+typedef struct {
+    GArray *steps; // StreamStep
+    uint32_t lanes;
+    uint32_t events;
+    uint32_t stricter_edges; // edges with a port that became plain order
+    bool is_folded;          // for want of lanes, some node follows one that it need not follow
+} Schedule;
+
+// For an outermost graph without conditional nodes.
+Schedule schedule_graph(const Plan *plan, uint32_t graph, uint32_t most_lanes);
+void schedule_clear(Schedule *schedule);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Schedule, schedule_clear)
+
 // Sets the baseline's `obstacle` and `node`, and warns, if streams cannot do what the stage does.
 void streams_find_obstacle(const Stage *stage, Arena *arena, Baseline *baseline, Diagnostics *diags);
 // Whether a node may wait for one that nothing orders it with, so that putting them on one stream could hang.

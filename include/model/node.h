@@ -5,24 +5,28 @@
 #include "model/buffer.h"
 #include "yaml/tree.h"
 
-// In the order of CUgraphNodeType.
-typedef enum {
-    NODE_KERNEL,
-    NODE_MEMCPY,
-    NODE_MEMSET,
-    NODE_HOST,
-    NODE_GRAPH,
-    NODE_EMPTY,
-    NODE_EVENT_WAIT,
-    NODE_EVENT_RECORD,
-    NODE_SEMAPHORE_SIGNAL,
-    NODE_SEMAPHORE_WAIT,
-    NODE_ALLOC,
-    NODE_FREE,
-    NODE_BATCH_MEM_OP,
-    NODE_CONDITIONAL,
-    NODE_TYPE_COUNT
-} NodeType;
+// In the order of CUgraphNodeType. A row has our name, the word in a file, and the ends of the driver's and runtime's
+// names.
+// clang-format off
+#define NODE_TYPES(X) \
+    X(KERNEL, "kernel", "KERNEL", "Kernel") \
+    X(MEMCPY, "memcpy", "MEMCPY", "Memcpy") \
+    X(MEMSET, "memset", "MEMSET", "Memset") \
+    X(HOST, "host", "HOST", "Host") \
+    X(GRAPH, "graph", "GRAPH", "Graph") \
+    X(EMPTY, "empty", "EMPTY", "Empty") \
+    X(EVENT_WAIT, "event_wait", "WAIT_EVENT", "WaitEvent") \
+    X(EVENT_RECORD, "event_record", "EVENT_RECORD", "EventRecord") \
+    X(SEMAPHORE_SIGNAL, "semaphore_signal", "EXT_SEMAS_SIGNAL", "ExtSemaphoreSignal") \
+    X(SEMAPHORE_WAIT, "semaphore_wait", "EXT_SEMAS_WAIT", "ExtSemaphoreWait") \
+    X(ALLOC, "alloc", "MEM_ALLOC", "MemAlloc") \
+    X(FREE, "free", "MEM_FREE", "MemFree") \
+    X(BATCH_MEM_OP, "batch_mem_op", "BATCH_MEM_OP", "BatchMemOp") \
+    X(CONDITIONAL, "conditional", "CONDITIONAL", "Conditional")
+// clang-format on
+
+#define NODE_TYPE_NAME(name, ...) NODE_##name,
+typedef enum { NODE_TYPES(NODE_TYPE_NAME) NODE_TYPE_COUNT } NodeType;
 
 extern const Word NODE_TYPE_WORDS[];
 
@@ -238,6 +242,11 @@ typedef struct {
 Place node_place(const Node *node);
 // The place of a key's value, or the node's if it has no such key.
 Place node_key_place(const Node *node, const char *key);
+
+static inline bool node_is_loop(const Node *node) {
+    return node->type == NODE_CONDITIONAL &&
+           (node->conditional->form == CONDITIONAL_WHILE || node->conditional->form == CONDITIONAL_DO_WHILE);
+}
 
 static inline bool node_allows(const Node *node, DiagCode code) {
     return node->allowed & (1U << code);

@@ -1,13 +1,63 @@
 // The fourteen node types, each a descriptor: its keys, where CUDA allows it, and what it does at each stage.
 #pragma once
 
-#include "nodes/diff.h"
 #include "reader/reader.h"
 #include "yaml/keys.h"
 #include "yaml/writer.h"
 
 #include <cuda.h>
 #include <stdatomic.h>
+
+// What a node type is told of an update, and how it says that the driver will refuse its part.
+// What the kernels of a graph do on the device.
+typedef struct {
+    bool launch_graphs;
+    bool update_graphs;
+    bool are_unknown; // one is from an image that cannot be read without a driver
+} DeviceGraphCalls;
+
+// Of graph memory, once an executable graph and those before it are built.
+typedef enum {
+    ALLOCATION_LIVE,
+    ALLOCATION_FREED,
+    ALLOCATION_REUSABLE, // freed, and an alloc node was made after that
+} AllocationState;
+
+typedef struct {
+    const Plan *old_plan;
+    const Plan *new_plan;
+    UpdateMethod method;
+    const uint32_t *partners;     // by node of the new plan: the node of the old one that it takes over
+    uint32_t *buffers;            // by buffer of the new plan: the old one with the same address, or NONE
+    AllocationState *allocations; // by buffer of the new plan
+    uint32_t *old_ranks;          // by conditional: how many handles its outermost graph makes before it
+    uint32_t *new_ranks;
+
+    // Of the executable graph that holds the node, as it was instantiated.
+    uint32_t flags;
+    DeviceGraphCalls kernels;
+    bool is_as_instantiated; // no update has come between
+} UpdateContext;
+
+// With METHOD_NODES, UPDATE_NOT_SUPPORTED is a change that no call can express.
+typedef struct {
+    UpdateResult result;
+    const char *key; // of the new node, to point at; may be NULL
+    char *text;      // follows the node's name: what changed, and the rule that it breaks
+    const char *help;
+} Refusal;
+
+// Whether the new node's parameters differ from those of the old one, which is of the same type. `refusal` starts
+// empty, and stays so if the driver takes the change. The caller frees its text.
+bool node_diff(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal);
+
+bool same_function(const UpdateContext *update, uint32_t old_symbol, uint32_t new_symbol);
+// Of the grid, the block, the shared memory and the arguments.
+bool same_call(const UpdateContext *update, const KernelNode *old, const KernelNode *new);
+DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel);
+
+// "2" or "[2, 2, 1]", and "none" for zeros.
+ShortText format_dimensions(const uint32_t size[3]);
 
 // What stands behind a plan's indexes on the GPU.
 typedef struct {
@@ -24,9 +74,9 @@ typedef struct {
     const CUexternalSemaphore *semaphores;
     const uint64_t *semaphore_bases; // added to each value
     CUdeviceptr fault_word;
-    const atomic_bool *is_speaking; // whether `print` nodes print
-    Arena *scratch;                 // for what the driver copies during the call
-    Arena *lasting;                 // for what it uses at each launch
+    const atomic_bool *prints_enabled; // whether `print` nodes print
+    Arena *scratch;                    // for what the driver copies during the call
+    Arena *lasting;                    // for what it uses at each launch
 } Lowering;
 
 // The names under which a flat file knows things.
@@ -128,7 +178,7 @@ typedef struct {
     // Fills the union in `params`, and calls nothing.
     void (*lower)(const Lowering *lowering, const Node *node, CUgraphNodeParams *params);
     // As node_diff. It leaves out `enabled` and the graphs in the node.
-    bool (*diff)(const Update *update, const Node *old, const Node *new, Refusal *refusal);
+    bool (*diff)(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal);
     // Writes its own keys, but not the graphs in it.
     void (*write)(const NodeWriter *out, const Node *node);
     // Appends a few words for a drawing. Brief ones hold for all the nodes of a `for`. Without it, its keys are quoted.

@@ -1,7 +1,12 @@
 // Results on standard output, as text, JSON or CSV, and their diagnostics on standard error.
 #pragma once
 
+#include "compare/compare.h"
 #include "result/result.h"
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
 
 typedef enum { REPORT_TEXT, REPORT_JSON, REPORT_CSV, REPORT_NONE } ReportForm;
 
@@ -25,3 +30,73 @@ ExitStatus printer_finish(Printer *printer);
 
 // Gives `status`, or says why standard output could not be written and gives STATUS_FAILED.
 ExitStatus report_flush(ExitStatus status);
+
+// What `compare` found.
+// Gives the exit status: a slowdown or a failed run is STATUS_UNMET, and goes before STATUS_UNCLEAR.
+ExitStatus print_comparison(const Differences *comparison, Diagnostics *diags, ReportForm form);
+
+// What `cugraphrun devices` prints.
+typedef struct {
+    const char *name;
+    bool is_node_type;
+    const char *lack; // what it needs; NULL if the GPU can run it
+} Ability;
+
+typedef struct {
+    DeviceInfo info;
+    int multiprocessors;
+    const Ability *abilities;
+    uint32_t ability_count;
+} DeviceReport;
+
+void print_devices(const DeviceReport *devices, uint32_t count, Diagnostics *diags, ReportForm form);
+
+// Profiles as a file in Chrome's trace format, which Perfetto opens.
+typedef struct {
+    const char *path;
+    const char *const *swept;
+    GString *events;
+    uint32_t count;
+} Trace;
+
+// It refers to both. `swept` is as for a Printer.
+Trace *trace_new(const char *path, const char *const *swept);
+void trace_free(Trace *trace);
+// Adds the result's profile as a process of its own, and writes the file with all so far. False after a report.
+bool trace_add(Trace *trace, const Result *result);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+// JSON on one line.
+// Null for NULL. Bytes that are not UTF-8, as a path may have, become U+FFFD.
+json_t *json_text(const char *text);
+// Null where it is not finite.
+json_t *json_number(double value);
+// To the nanosecond.
+json_t *json_time(double microseconds);
+// Null if there are no samples.
+json_t *stats_json(const Stats *stats, bool has_samples);
+// Prints it on standard output, and drops the reference.
+void json_print_line(json_t *value);
+
+// Columns of text, as wide as they need to be.
+typedef struct Table Table;
+
+// `alignment` has an 'l' or an 'r' for each column.
+Table *table_new(const char *alignment);
+void table_free(Table *table);
+// Cells fill row after row. Control characters become spaces.
+void table_add(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// The first row is the heading. A column that is empty below it is left out.
+void table_print(const Table *table, const char *indent);
+
+// A label, and items that wrap under each other. Without items nothing is printed.
+typedef struct {
+    const char *label;
+    int column;
+} Line;
+
+void line_add(Line *line, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void line_end(const Line *line);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

@@ -9,7 +9,7 @@ typedef struct {
     const Node *node;
     uint64_t start_ns;
     uint64_t end_ns;
-} Sighting;
+} NodeExecution;
 
 typedef struct {
     const char *path;
@@ -39,8 +39,8 @@ typedef struct {
     Arena *arena;
 } Profile;
 
-// Sorts `sightings`, a GArray of Sighting. Nodes of other plans than `plan` count as those that have their paths.
-Profile *profile_new(const Plan *plan, GArray *sightings);
+// Sorts `executions`, a GArray of NodeExecution. Nodes of other plans than `plan` count as those that have their paths.
+Profile *profile_new(const Plan *plan, GArray *executions);
 void profile_free(Profile *profile);
 
 static inline NodeTime *profile_node(const Profile *profile, uint32_t index) {

@@ -54,8 +54,8 @@ typedef struct TrialRunner TrialRunner;
 // Starts a child, which opens the driver meanwhile and makes its context with the first trial.
 TrialRunner *trial_runner_new(TrialOptions options);
 void trial_runner_free(TrialRunner *runner);
-// Ends the child. The next trial starts another, which has known none of the graphs so far.
-void trial_end_child(TrialRunner *runner);
+// Returns its status, as waitpid tells it. The next trial starts another, which has known none of the graphs so far.
+int trial_end_child(TrialRunner *runner);
 bool trial_is_loaded(const TrialRunner *runner, uint32_t slot);
 
 // Loads a graph into a slot, runs it and checks it. The reference is loaded first.

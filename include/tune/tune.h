@@ -1,7 +1,7 @@
 // The search for the fastest graph that does a file's work.
 #pragma once
 
-#include "pipeline/run.h"
+#include "pipeline/pipeline.h"
 
 typedef struct {
     RunOptions run; // its device, batch and cold L2, and whether nodes may be profiled

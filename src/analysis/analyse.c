@@ -1,7 +1,7 @@
+// Runs the checks of the analysis in turn, and counts the nodes that they could not judge.
 #include "analysis/analyse.h"
 
 #include "checks.h"
-#include "facts.h"
 
 #include "nodes/nodes.h"
 

@@ -1,7 +1,49 @@
-// The parts of the analysis, and what they share.
+// The checks of the analysis, and the small questions about nodes, views and buffers that they share.
 #pragma once
 
 #include "timeline.h"
+
+// Whether the node, or one that holds it, silences the warning.
+bool is_allowed(const Plan *plan, const Node *node, DiagCode code);
+// The innermost node that holds this one in a graph of that role, or NULL.
+const Node *enclosing(const Plan *plan, const Node *node, GraphRole role);
+const Graph *root_graph(const Plan *plan, const Node *node);
+// Moves both out to the innermost graph that holds both, where an edge could join them. False if there is none.
+bool find_siblings(const Plan *plan, const Node **a, const Node **b);
+
+// Help that says what would make `second` wait for `first`, for a diagnostic at `subject`. The caller frees it.
+char *ordering_advice(const Plan *plan, const Node *first, const Node *second, const Node *subject);
+
+// The elements that both views have; empty if there are none.
+View view_intersection(const Plan *plan, View a, View b);
+bool views_overlap(const Plan *plan, View a, View b);
+
+// By buffer, first element and end. 0 for views of the same elements.
+static inline int compare_views(const View *a, const View *b) {
+    if (a->buffer != b->buffer)
+        return a->buffer < b->buffer ? -1 : 1;
+    if (a->first != b->first)
+        return a->first < b->first ? -1 : 1;
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+// Whether a kernel can get at the buffer without an argument: by the variable's name, or by a pointer in data.
+static inline bool is_reachable_unseen(const Buffer *buffer) {
+    return buffer->symbol != NONE || buffer->address;
+}
+
+// The data that buffers start with, worked out on demand and up to a limit.
+typedef struct {
+    const Plan *plan;
+    uint8_t **bytes; // by buffer, where it has been worked out
+    uint64_t spent;
+} InitialData;
+
+// NULL where it is unknown or too large.
+const uint8_t *initial_bytes(InitialData *data, uint32_t buffer);
+void initial_data_clear(InitialData *data);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InitialData, initial_data_clear)
 
 // These judge each node by itself, so a partial plan will do.
 void check_placement(const Plan *plan, Diagnostics *diags);

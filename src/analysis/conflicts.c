@@ -4,8 +4,6 @@
 // thousand readers after a thousand writers take two thousand questions and not a million.
 #include "conflicts.h"
 
-#include "touches.h"
-
 enum { FORKS = 4, MOST_LEVELS = 16 };
 // A region that is touched often and meets few others gets a list of those, which is quicker than the tree.
 enum { OFTEN = 4, FEW_NEIGHBOURS = 32 };
@@ -19,7 +17,7 @@ enum { SHORTCUT_BUDGET = 32 };
 typedef struct {
     uint64_t low;
     uint64_t high;
-} Range;
+} VertexBounds;
 
 typedef struct {
     uint32_t by_mode[2];
@@ -36,24 +34,24 @@ typedef struct {
     uint32_t rank;
     uint32_t height;                   // the level of the root
     uint32_t level_start[MOST_LEVELS]; // in these two arrays. Each level is filled up to a multiple of FORKS
-    Range *ranges;                     // `rank` for each branch
+    VertexBounds *ranges;              // `rank` for each branch
     Bounds *bounds;
     size_t capacity; // of each of the two, in items
 
     // The touch at hand. The last writer of its region has answered for all that came before that one.
     const Touch *touch;
-    const Range *box;
+    const VertexBounds *box;
     uint32_t horizon; // that writer plus 1, or 0
     uint32_t horizon_bound;
     uint64_t visits;
-} Sweep;
+} ConflictSearch;
 
-static Range *box_of(const Sweep *sweep, uint32_t branch) {
+static VertexBounds *box_of(const ConflictSearch *sweep, uint32_t branch) {
     return &sweep->ranges[(size_t)branch * sweep->rank];
 }
 
 // Returns the number of branches.
-static uint32_t lay_out_levels(Sweep *sweep, uint32_t leaves) {
+static uint32_t lay_out_levels(ConflictSearch *sweep, uint32_t leaves) {
     uint32_t start = 0;
     sweep->height = 0;
     for (uint32_t count = leaves; count > 1; start += count * FORKS) {
@@ -63,26 +61,26 @@ static uint32_t lay_out_levels(Sweep *sweep, uint32_t leaves) {
     sweep->level_start[sweep->height] = start;
     if (!sweep->bounds || (size_t)(start + 1) * sweep->rank > sweep->capacity) {
         sweep->capacity = (size_t)(start + 1) * sweep->rank;
-        sweep->ranges = g_renew(Range, sweep->ranges, sweep->capacity);
+        sweep->ranges = g_renew(VertexBounds, sweep->ranges, sweep->capacity);
         sweep->bounds = g_renew(Bounds, sweep->bounds, sweep->capacity);
     }
     return start + 1;
 }
 
-static void plant_leaf(const Sweep *sweep, uint32_t leaf, const Shape *shape) {
+static void plant_leaf(const ConflictSearch *sweep, uint32_t leaf, const Shape *shape) {
     Region *region = sweep->regions[leaf];
-    Range *ranges = box_of(sweep, leaf);
+    VertexBounds *ranges = box_of(sweep, leaf);
     region->leaf = leaf;
     if (shape->rank == 1) {
-        *ranges = (Range){region->view.first, region->view.end};
+        *ranges = (VertexBounds){region->view.first, region->view.end};
         return;
     }
     const Box box = view_box(region->view, shape);
     for (uint32_t d = 0; d < sweep->rank; d++)
-        ranges[d] = (Range){box.low[d], box.low[d] + box.extent[d]};
+        ranges[d] = (VertexBounds){box.low[d], box.low[d] + box.extent[d]};
 }
 
-static void plant_tree(Sweep *sweep, Region *const *regions, uint32_t count) {
+static void plant_tree(ConflictSearch *sweep, Region *const *regions, uint32_t count) {
     const Shape *shape = &plan_buffer(sweep->timeline->plan, regions[0]->view.buffer)->shape;
     sweep->regions = regions;
     sweep->rank = shape->rank;
@@ -90,27 +88,27 @@ static void plant_tree(Sweep *sweep, Region *const *regions, uint32_t count) {
     for (uint32_t branch = 0; branch < branches; branch++) {
         sweep->bounds[branch] = (Bounds){{NO_ACCESSES, NO_ACCESSES}};
         for (uint32_t d = 0; d < sweep->rank; d++)
-            box_of(sweep, branch)[d] = (Range){UINT64_MAX, 0};
+            box_of(sweep, branch)[d] = (VertexBounds){UINT64_MAX, 0};
     }
     for (uint32_t leaf = 0; leaf < count; leaf++)
         plant_leaf(sweep, leaf, shape);
     for (uint32_t level = 0; level < sweep->height; level++) {
         const uint32_t *start = &sweep->level_start[level];
         for (uint32_t i = 0; i < start[1] - start[0]; i++) {
-            const Range *own = box_of(sweep, start[0] + i);
-            Range *parent = box_of(sweep, start[1] + i / FORKS);
+            const VertexBounds *own = box_of(sweep, start[0] + i);
+            VertexBounds *parent = box_of(sweep, start[1] + i / FORKS);
             for (uint32_t d = 0; d < sweep->rank; d++)
-                parent[d] = (Range){MIN(parent[d].low, own[d].low), MAX(parent[d].high, own[d].high)};
+                parent[d] = (VertexBounds){MIN(parent[d].low, own[d].low), MAX(parent[d].high, own[d].high)};
         }
     }
 }
 
 // A bit for each of FORKS branches that shares an element with the touch at hand. It has no jumps to mispredict.
-static uint32_t meeting(const Sweep *sweep, uint32_t first) {
+static uint32_t meeting(const ConflictSearch *sweep, uint32_t first) {
     uint32_t bits = (1U << FORKS) - 1;
     for (uint32_t d = 0; d < sweep->rank; d++) {
         for (uint32_t k = 0; k < FORKS; k++) {
-            const Range range = box_of(sweep, first + k)[d];
+            const VertexBounds range = box_of(sweep, first + k)[d];
             bits &= ~((uint32_t)((range.high <= sweep->box[d].low) | (sweep->box[d].high <= range.low)) << k);
         }
     }
@@ -118,7 +116,7 @@ static uint32_t meeting(const Sweep *sweep, uint32_t first) {
 }
 
 // A vertex between the bound and the touch at hand, or UNBOUNDED if a short search finds none.
-static uint32_t shortcut(Sweep *sweep, uint32_t bound) {
+static uint32_t shortcut(ConflictSearch *sweep, uint32_t bound) {
     if (bound >= UNBOUNDED)
         return bound;
     uint64_t budget = SHORTCUT_BUDGET;
@@ -128,7 +126,7 @@ static uint32_t shortcut(Sweep *sweep, uint32_t bound) {
 }
 
 // Of two bounds that come before the touch at hand, the earliest bound of both that is plain to see.
-static uint32_t merge(const Sweep *sweep, uint32_t a, uint32_t b) {
+static uint32_t merge(const ConflictSearch *sweep, uint32_t a, uint32_t b) {
     if (a == NO_ACCESSES || b == NO_ACCESSES)
         return MIN(a, b);
     const uint32_t later = MAX(a, b);
@@ -139,7 +137,7 @@ static uint32_t merge(const Sweep *sweep, uint32_t a, uint32_t b) {
 }
 
 // Reports an earlier access unless it comes before the touch at hand, and from then on takes it that it does.
-static uint32_t require_order(Sweep *sweep, const Region *region, uint32_t vertex, Mode mode) {
+static uint32_t require_order(ConflictSearch *sweep, const Region *region, uint32_t vertex, Mode mode) {
     sweep->visits++;
     if (vertex < sweep->horizon)
         return sweep->horizon_bound;
@@ -149,8 +147,8 @@ static uint32_t require_order(Sweep *sweep, const Region *region, uint32_t verte
     Path path = paths_find(timeline->paths, vertex, touch->vertex, &no_budget);
     if (path.answer == PATH_FOUND)
         return path.via;
-    const Party first = {timeline_step_at(timeline, vertex), region->view, mode == WRITES};
-    const Party second = {timeline_step_at(timeline, touch->vertex), touch->region->view, touch->mode == WRITES};
+    const RacingAccess first = {timeline_step_at(timeline, vertex), region->view, mode == WRITES};
+    const RacingAccess second = {timeline_step_at(timeline, touch->vertex), touch->region->view, touch->mode == WRITES};
     if (sweep->handler->is_settled(sweep->handler->context, first.step, second.step))
         return touch->vertex;
     path = paths_find(timeline->paths, vertex, touch->vertex, &timeline->budget);
@@ -161,16 +159,16 @@ static uint32_t require_order(Sweep *sweep, const Region *region, uint32_t verte
     return path.answer == PATH_FOUND ? path.via : touch->vertex;
 }
 
-static uint32_t visit_readers(Sweep *sweep, const Region *region) {
+static uint32_t visit_readers(ConflictSearch *sweep, const Region *region) {
     uint32_t bound = NO_ACCESSES;
     for (uint32_t i = region->readers; i != NONE; i = sweep->touches[i].next)
         bound = merge(sweep, bound, require_order(sweep, region, sweep->touches[i].vertex, READS));
     return bound;
 }
 
-static uint32_t visit(Sweep *sweep, uint32_t level, uint32_t index, Mode mode);
+static uint32_t visit(ConflictSearch *sweep, uint32_t level, uint32_t index, Mode mode);
 
-static uint32_t visit_children(Sweep *sweep, uint32_t level, uint32_t index, Mode mode) {
+static uint32_t visit_children(ConflictSearch *sweep, uint32_t level, uint32_t index, Mode mode) {
     const uint32_t first = sweep->level_start[level - 1] + index * FORKS;
     uint32_t occupied = 0;
     for (uint32_t k = 0; k < FORKS; k++)
@@ -184,7 +182,7 @@ static uint32_t visit_children(Sweep *sweep, uint32_t level, uint32_t index, Mod
 
 // Sets the touch at hand against the accesses of one mode below a branch whose box it meets. Returns a bound of all of
 // them that comes before it, if it learns of one.
-static uint32_t visit(Sweep *sweep, uint32_t level, uint32_t index, Mode mode) {
+static uint32_t visit(ConflictSearch *sweep, uint32_t level, uint32_t index, Mode mode) {
     uint32_t *stored = &sweep->bounds[sweep->level_start[level] + index].by_mode[mode];
     if (!level && mode == WRITES && *stored != NO_ACCESSES)
         return require_order(sweep, sweep->regions[index], sweep->regions[index]->writer, WRITES);
@@ -199,7 +197,7 @@ static uint32_t visit(Sweep *sweep, uint32_t level, uint32_t index, Mode mode) {
 }
 
 // Appends the leaves below a branch that the touch at hand meets. False once the list would grow beyond `most`.
-static bool append_leaves(Sweep *sweep, uint32_t level, uint32_t index, uint32_t most) {
+static bool append_leaves(ConflictSearch *sweep, uint32_t level, uint32_t index, uint32_t most) {
     sweep->visits++;
     if (!level)
         return g_array_append_val(sweep->neighbours, index)->len <= most;
@@ -209,7 +207,7 @@ static bool append_leaves(Sweep *sweep, uint32_t level, uint32_t index, uint32_t
     return true;
 }
 
-static void list_neighbours(Sweep *sweep, Region *region) {
+static void list_neighbours(ConflictSearch *sweep, Region *region) {
     const uint32_t first = sweep->neighbours->len;
     if (append_leaves(sweep, sweep->height, 0, first + FEW_NEIGHBOURS)) {
         region->neighbours = first;
@@ -219,7 +217,7 @@ static void list_neighbours(Sweep *sweep, Region *region) {
     }
 }
 
-static void visit_overlaps(Sweep *sweep, const Region *region, Mode mode) {
+static void visit_overlaps(ConflictSearch *sweep, const Region *region, Mode mode) {
     if (region->neighbours == NONE) {
         visit(sweep, sweep->height, 0, mode);
         return;
@@ -229,7 +227,7 @@ static void visit_overlaps(Sweep *sweep, const Region *region, Mode mode) {
             visit(sweep, 0, *leaf, mode);
 }
 
-static void record(Sweep *sweep, uint32_t index) {
+static void record(ConflictSearch *sweep, uint32_t index) {
     Touch *touch = &sweep->touches[index];
     Region *region = touch->region;
     uint32_t *readers_bound = &sweep->bounds[region->leaf].by_mode[READS];
@@ -246,7 +244,7 @@ static void record(Sweep *sweep, uint32_t index) {
         sweep->bounds[sweep->level_start[level] + at].by_mode[touch->mode] = UNBOUNDED;
 }
 
-static bool sweep_touch(Sweep *sweep, uint32_t index) {
+static bool sweep_touch(ConflictSearch *sweep, uint32_t index) {
     const Touch *touch = sweep->touch = &sweep->touches[index];
     Region *region = touch->region;
     sweep->box = box_of(sweep, region->leaf);
@@ -278,7 +276,7 @@ static bool may_conflict(const Touch *touches, uint32_t first) {
 bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler) {
     g_auto(Touches) all = touches_collect(timeline, takes_unknown);
     g_autoptr(GArray) neighbours = g_array_new(false, false, sizeof(uint32_t));
-    Sweep sweep = {timeline, handler, &g_array_index(all.touches, Touch, 0), neighbours};
+    ConflictSearch sweep = {timeline, handler, &g_array_index(all.touches, Touch, 0), neighbours};
     bool has_budget = true;
     for (uint32_t i = 0; i + 1 < all.clusters->len && has_budget; i++) {
         const Cluster *cluster = &g_array_index(all.clusters, Cluster, i);

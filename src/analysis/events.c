@@ -1,6 +1,5 @@
 // Waits and spans whose events are not recorded in time. CUDA lets such a wait pass at once.
 #include "checks.h"
-#include "facts.h"
 
 typedef struct {
     Timeline *timeline;

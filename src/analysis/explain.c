@@ -8,52 +8,49 @@ typedef struct {
     const Graph *new_graph;
     uint32_t *namesakes; // by node of the new graph, from its first: the old node of that name, or NONE
     Prediction *prediction;
-} Story;
+} Explanation;
 
-static uint32_t namesake(const Story *story, uint32_t new) {
-    return story->namesakes[new - story->new_graph->first_node];
+static uint32_t namesake(const Explanation *explanation, uint32_t new) {
+    return explanation->namesakes[new - explanation->new_graph->first_node];
 }
 
 G_GNUC_PRINTF(6, 7)
-static void blame(const Story *story, const Plan *plan, const Node *node, const char *key, const char *help,
+static void blame(const Explanation *explanation, const Plan *plan, const Node *node, const char *key, const char *help,
                   const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    Prediction *prediction = story->prediction;
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
+    Prediction *prediction = explanation->prediction;
     prediction->node = node_path(plan, node);
     prediction->place = key ? node_key_place(node, key) : node_place(node);
     prediction->reason = g_strdup_printf("'%s' %s", prediction->node, text);
     prediction->help = g_strdup(help);
 }
 
-static const Node *first_added(const Story *story) {
-    for (uint32_t i = 0; i < story->new_graph->node_count; i++)
-        if (story->namesakes[i] == NONE)
-            return plan_node(story->new, story->new_graph->first_node + i);
+static const Node *first_added(const Explanation *explanation) {
+    for (uint32_t i = 0; i < explanation->new_graph->node_count; i++)
+        if (explanation->namesakes[i] == NONE)
+            return plan_node(explanation->new, explanation->new_graph->first_node + i);
     return NULL;
 }
 
-static const Node *first_removed(const Story *story) {
-    g_autofree bool *is_kept = g_new0(bool, story->old_graph->node_count + 1);
-    for (uint32_t i = 0; i < story->new_graph->node_count; i++)
-        if (story->namesakes[i] != NONE)
-            is_kept[story->namesakes[i] - story->old_graph->first_node] = true;
-    for (uint32_t i = 0; i < story->old_graph->node_count; i++)
+static const Node *first_removed(const Explanation *explanation) {
+    g_autofree bool *is_kept = g_new0(bool, explanation->old_graph->node_count + 1);
+    for (uint32_t i = 0; i < explanation->new_graph->node_count; i++)
+        if (explanation->namesakes[i] != NONE)
+            is_kept[explanation->namesakes[i] - explanation->old_graph->first_node] = true;
+    for (uint32_t i = 0; i < explanation->old_graph->node_count; i++)
         if (!is_kept[i])
-            return plan_node(story->old, story->old_graph->first_node + i);
+            return plan_node(explanation->old, explanation->old_graph->first_node + i);
     return NULL;
 }
 
-static void tell_count(const Story *story) {
-    const uint32_t was = story->old_graph->node_count;
-    const uint32_t is = story->new_graph->node_count;
-    const Node *node = is > was ? first_added(story) : first_removed(story);
+static void tell_count(const Explanation *explanation) {
+    const uint32_t was = explanation->old_graph->node_count;
+    const uint32_t is = explanation->new_graph->node_count;
+    const Node *node = is > was ? first_added(explanation) : first_removed(explanation);
     const char *help = node->is_internal
                            ? "keep the condition a constant in both graphs, or one that reads buffers in both"
                            : "hold every node in both graphs, and switch kernels, memcpys and memsets with 'enabled'";
-    blame(story, is > was ? story->new : story->old, node, NULL, help,
+    blame(explanation, is > was ? explanation->new : explanation->old, node, NULL, help,
           "%swas %s, so the count of nodes changed from %u to %u; an update cannot add or remove nodes",
           node->is_internal ? "is a kernel that serves a condition and " : "", is > was ? "added" : "removed", was, is);
 }
@@ -72,28 +69,28 @@ static char *dependencies_text(const Plan *plan, const Node *node) {
 }
 
 // `marks` is by old node, and is set to the new node's index for each that its namesake waited for.
-static bool tell_edges(const Story *story, uint32_t index, uint32_t *marks) {
+static bool tell_edges(const Explanation *explanation, uint32_t index, uint32_t *marks) {
     static const char HELP[] = "give both graphs the same edges; one that only the other needs does no harm to results";
-    const Node *new = plan_node(story->new, index);
-    const Node *old = plan_node(story->old, namesake(story, index));
+    const Node *new = plan_node(explanation->new, index);
+    const Node *old = plan_node(explanation->old, namesake(explanation, index));
     for (uint32_t k = 0; k < old->edge_count; k++)
-        marks[plan_edge(story->old, old->first_edge + k)->from] = index;
+        marks[plan_edge(explanation->old, old->first_edge + k)->from] = index;
     for (uint32_t k = 0; k < new->edge_count; k++) {
-        const uint32_t from = plan_edge(story->new, new->first_edge + k)->from;
-        if (namesake(story, from) == NONE || marks[namesake(story, from)] != index) {
-            story->prediction->from_node = node_path(story->new, plan_node(story->new, from));
-            blame(story, story->new, new, "after", HELP, "now waits for '%s'; an update cannot add or move an edge",
-                  story->prediction->from_node);
+        const uint32_t from = plan_edge(explanation->new, new->first_edge + k)->from;
+        if (namesake(explanation, from) == NONE || marks[namesake(explanation, from)] != index) {
+            explanation->prediction->from_node = node_path(explanation->new, plan_node(explanation->new, from));
+            blame(explanation, explanation->new, new, "after", HELP,
+                  "now waits for '%s'; an update cannot add or move an edge", explanation->prediction->from_node);
             return true;
         }
-        marks[namesake(story, from)] = NONE;
+        marks[namesake(explanation, from)] = NONE;
     }
     for (uint32_t k = 0; k < old->edge_count; k++) {
-        const uint32_t from = plan_edge(story->old, old->first_edge + k)->from;
+        const uint32_t from = plan_edge(explanation->old, old->first_edge + k)->from;
         if (marks[from] == index) {
-            story->prediction->from_node = node_path(story->old, plan_node(story->old, from));
-            blame(story, story->new, new, "after", HELP, "no longer waits for '%s'; an update cannot remove an edge",
-                  story->prediction->from_node);
+            explanation->prediction->from_node = node_path(explanation->old, plan_node(explanation->old, from));
+            blame(explanation, explanation->new, new, "after", HELP,
+                  "no longer waits for '%s'; an update cannot remove an edge", explanation->prediction->from_node);
             return true;
         }
     }
@@ -101,56 +98,56 @@ static bool tell_edges(const Story *story, uint32_t index, uint32_t *marks) {
 }
 
 // The node waits for the same nodes as its namesake.
-static bool tell_order_or_port(const Story *story, uint32_t index) {
-    const Node *new = plan_node(story->new, index);
-    const Node *old = plan_node(story->old, namesake(story, index));
+static bool tell_order_or_port(const Explanation *explanation, uint32_t index) {
+    const Node *new = plan_node(explanation->new, index);
+    const Node *old = plan_node(explanation->old, namesake(explanation, index));
     for (uint32_t k = 0; k < new->edge_count; k++) {
-        const Edge was = *plan_edge(story->old, old->first_edge + k);
-        const Edge is = *plan_edge(story->new, new->first_edge + k);
-        if (namesake(story, is.from) != was.from) {
-            g_autofree char *before = dependencies_text(story->old, old);
-            g_autofree char *after = dependencies_text(story->new, new);
-            blame(story, story->new, new, "after", "write 'after' in the same order in both graphs",
+        const Edge was = *plan_edge(explanation->old, old->first_edge + k);
+        const Edge is = *plan_edge(explanation->new, new->first_edge + k);
+        if (namesake(explanation, is.from) != was.from) {
+            g_autofree char *before = dependencies_text(explanation->old, old);
+            g_autofree char *after = dependencies_text(explanation->new, new);
+            blame(explanation, explanation->new, new, "after", "write 'after' in the same order in both graphs",
                   "changed the order of its dependencies from %s to %s; the driver pairs nodes by position, not by "
                   "name, and so finds other edges",
                   before, after);
             return true;
         }
         if (was.port != is.port) {
-            story->prediction->from_node = node_path(story->new, plan_node(story->new, is.from));
-            blame(story, story->new, new, "after", "give the edge the same port in both graphs",
+            explanation->prediction->from_node = node_path(explanation->new, plan_node(explanation->new, is.from));
+            blame(explanation, explanation->new, new, "after", "give the edge the same port in both graphs",
                   "changed the port of its edge from '%s' from %s to %s; a port is part of the topology",
-                  story->prediction->from_node, PORT_WORDS[was.port].name, PORT_WORDS[is.port].name);
+                  explanation->prediction->from_node, PORT_WORDS[was.port].name, PORT_WORDS[is.port].name);
             return true;
         }
     }
     return false;
 }
 
-static void tell(const Story *story) {
-    if (story->old_graph->node_count != story->new_graph->node_count) {
-        tell_count(story);
+static void tell(const Explanation *explanation) {
+    if (explanation->old_graph->node_count != explanation->new_graph->node_count) {
+        tell_count(explanation);
         return;
     }
-    const Node *added = first_added(story);
+    const Node *added = first_added(explanation);
     if (added) {
-        g_autofree char *removed = node_path(story->old, first_removed(story));
-        blame(story, story->new, added, NULL, "give the new node the old one's name and edges",
+        g_autofree char *removed = node_path(explanation->old, first_removed(explanation));
+        blame(explanation, explanation->new, added, NULL, "give the new node the old one's name and edges",
               "was added and '%s' removed, and the edges differ or come in another order; the driver pairs nodes by "
               "position: those that nothing waits for in their order of creation, then each 'after' as written",
               removed);
         return;
     }
-    const uint32_t first = story->new_graph->first_node;
-    const uint32_t end = first + story->new_graph->node_count;
-    g_autofree uint32_t *marks = g_new(uint32_t, story->old->nodes->len);
-    for (uint32_t i = 0; i < story->old->nodes->len; i++)
+    const uint32_t first = explanation->new_graph->first_node;
+    const uint32_t end = first + explanation->new_graph->node_count;
+    g_autofree uint32_t *marks = g_new(uint32_t, explanation->old->nodes->len);
+    for (uint32_t i = 0; i < explanation->old->nodes->len; i++)
         marks[i] = NONE;
     for (uint32_t i = first; i < end; i++)
-        if (tell_edges(story, i, marks))
+        if (tell_edges(explanation, i, marks))
             return;
     for (uint32_t i = first; i < end; i++)
-        if (tell_order_or_port(story, i))
+        if (tell_order_or_port(explanation, i))
             return;
 }
 
@@ -161,13 +158,13 @@ static void name_instead(char **path, const Plan *plan, uint32_t node) {
 
 void explain_topology(const Pairing *pairing, Break at, Prediction *prediction) {
     const GraphPair graphs = at.graphs;
-    Story story = {pairing->old, pairing->new, plan_graph(pairing->old, graphs.old),
-                   plan_graph(pairing->new, graphs.new), .prediction = prediction};
-    story.namesakes = match_names(pairing, graphs);
-    tell(&story);
-    g_free(story.namesakes);
-    if (story.new_graph->parent != NONE)
-        explain_position(pairing, story.new_graph->parent, prediction);
+    Explanation explanation = {pairing->old, pairing->new, plan_graph(pairing->old, graphs.old),
+                               plan_graph(pairing->new, graphs.new), .prediction = prediction};
+    explanation.namesakes = match_names(pairing, graphs);
+    tell(&explanation);
+    g_free(explanation.namesakes);
+    if (explanation.new_graph->parent != NONE)
+        explain_position(pairing, explanation.new_graph->parent, prediction);
     if (at.node != NONE) {
         name_instead(&prediction->node, pairing->new, at.node);
         name_instead(&prediction->from_node, pairing->new, at.from_node);

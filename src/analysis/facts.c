@@ -1,4 +1,5 @@
-#include "facts.h"
+// Answers small questions about nodes, views and buffers that several checks ask.
+#include "checks.h"
 
 #include "data/data.h"
 

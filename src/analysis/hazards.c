@@ -1,7 +1,6 @@
 // Places where the edges look right and the data can still be wrong: a programmatic edge into a kernel that does not
 // wait, a copy that overlaps itself, and a copy from pageable memory that the graph itself writes.
 #include "checks.h"
-#include "facts.h"
 
 static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnostics *diags) {
     const Plan *plan = timeline->plan;

@@ -1,6 +1,5 @@
 // Settings that CUDA accepts and that do nothing.
 #include "checks.h"
-#include "facts.h"
 
 enum { LOWEST_PRIORITY = 0, HIGHEST_PRIORITY = -5 };
 

@@ -1,6 +1,5 @@
 // Loops that nothing can end once they run.
 #include "checks.h"
-#include "facts.h"
 
 #include "expr/formula.h"
 
@@ -22,16 +21,11 @@ typedef struct {
     InitialData initial;
     uint64_t scanned;
     Diagnostics *diags;
-} Survey;
+} LoopCheck;
 
-static bool is_loop(const Node *node) {
-    return node->type == NODE_CONDITIONAL &&
-           (node->conditional->form == CONDITIONAL_WHILE || node->conditional->form == CONDITIONAL_DO_WHILE);
-}
+typedef enum { BEFORE, MEANWHILE, AFTER } LoopPhase;
 
-typedef enum { BEFORE, MEANWHILE, AFTER } Timing;
-
-static Timing timing_of(Timeline *timeline, const Loop *loop, uint32_t step) {
+static LoopPhase timing_of(Timeline *timeline, const Loop *loop, uint32_t step) {
     if (step > loop->start && step < loop->end)
         return MEANWHILE;
     if (timeline_precedes(timeline, step, loop->start))
@@ -39,30 +33,31 @@ static Timing timing_of(Timeline *timeline, const Loop *loop, uint32_t step) {
     return timeline_precedes(timeline, loop->end, step) ? AFTER : MEANWHILE;
 }
 
-static void note_handles(const Survey *survey, const Arguments *arguments, uint32_t step) {
+static void note_handles(const LoopCheck *check, const Arguments *arguments, uint32_t step) {
     for (uint32_t i = 0; i < arguments->count; i++) {
         const Argument *argument = &arguments->items[i];
         if (argument->kind == ARGUMENT_STRUCT)
-            note_handles(survey, &argument->fields, step);
-        if (argument->kind != ARGUMENT_HANDLE || !is_loop(plan_conditional(survey->timeline->plan, argument->handle)))
+            note_handles(check, &argument->fields, step);
+        if (argument->kind != ARGUMENT_HANDLE ||
+            !node_is_loop(plan_conditional(check->timeline->plan, argument->handle)))
             continue;
-        Loop *loop = &survey->loops[argument->handle];
-        const Timing timing = timing_of(survey->timeline, loop, step);
+        Loop *loop = &check->loops[argument->handle];
+        const LoopPhase timing = timing_of(check->timeline, loop, step);
         loop->is_set_before |= timing == BEFORE;
         loop->is_set_meanwhile |= timing == MEANWHILE;
     }
 }
 
-static bool writes_condition(const Survey *survey, uint32_t step) {
-    const Plan *plan = survey->timeline->plan;
-    const Node *node = timeline_node(survey->timeline, step);
-    timeline_accesses(survey->timeline, step, survey->accesses);
-    for (uint32_t i = 0; node && i < survey->reads->len; i++) {
-        const View read = g_array_index(survey->reads, Access, i).view;
+static bool writes_condition(const LoopCheck *check, uint32_t step) {
+    const Plan *plan = check->timeline->plan;
+    const Node *node = timeline_node(check->timeline, step);
+    timeline_accesses(check->timeline, step, check->accesses);
+    for (uint32_t i = 0; node && i < check->reads->len; i++) {
+        const View read = g_array_index(check->reads, Access, i).view;
         if (node->type == NODE_KERNEL && is_reachable_unseen(plan_buffer(plan, read.buffer)))
             return true;
-        for (uint32_t k = 0; k < survey->accesses->len; k++) {
-            const Access *access = &g_array_index(survey->accesses, Access, k);
+        for (uint32_t k = 0; k < check->accesses->len; k++) {
+            const Access *access = &g_array_index(check->accesses, Access, k);
             if (may_write(access) && views_overlap(plan, access->view, read))
                 return true;
         }
@@ -70,37 +65,37 @@ static bool writes_condition(const Survey *survey, uint32_t step) {
     return false;
 }
 
-static bool is_false_at_first(Survey *survey, const Expr *formula) {
-    for (uint32_t i = 0; i < survey->reads->len; i++)
-        if (!initial_bytes(&survey->initial, g_array_index(survey->reads, Access, i).view.buffer))
+static bool is_false_at_first(LoopCheck *check, const Expr *formula) {
+    for (uint32_t i = 0; i < check->reads->len; i++)
+        if (!initial_bytes(&check->initial, g_array_index(check->reads, Access, i).view.buffer))
             return false;
-    const uint8_t *const *bytes = (const uint8_t *const *)survey->initial.bytes;
+    const uint8_t *const *bytes = (const uint8_t *const *)check->initial.bytes;
     Number value;
     // A fault ends the loop too.
     return formula_evaluate(formula, 0, &(Arrays){bytes, bytes}, &value) != FAULT_NONE || !number_is_true(value);
 }
 
-static bool formula_may_end(Survey *survey, const Loop *loop) {
-    Timeline *timeline = survey->timeline;
+static bool formula_may_end(LoopCheck *check, const Loop *loop) {
+    Timeline *timeline = check->timeline;
     const Node *node = timeline_node(timeline, loop->start);
-    timeline_accesses(timeline, loop->start, survey->reads);
+    timeline_accesses(timeline, loop->start, check->reads);
     for (uint32_t step = loop->start + 1; step < loop->end; step++)
-        if (writes_condition(survey, step))
+        if (writes_condition(check, step))
             return true;
-    survey->scanned += (uint64_t)timeline->steps->len * survey->reads->len;
-    if (survey->scanned > MOST_SCANNED)
+    check->scanned += (uint64_t)timeline->steps->len * check->reads->len;
+    if (check->scanned > MOST_SCANNED)
         return true;
     const bool runs_again = timeline->plan->launches > 1 || graph_is_in_loop(timeline->plan, node->graph);
     bool is_as_at_first = true;
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
-        if (!writes_condition(survey, step))
+        if (!writes_condition(check, step))
             continue;
-        const Timing timing = timing_of(timeline, loop, step);
+        const LoopPhase timing = timing_of(timeline, loop, step);
         if (timing == MEANWHILE || root_graph(timeline->plan, timeline_node(timeline, step))->is_argument)
             return true;
         is_as_at_first &= timing == AFTER && !runs_again;
     }
-    return is_as_at_first && is_false_at_first(survey, node->conditional->formula);
+    return is_as_at_first && is_false_at_first(check, node->conditional->formula);
 }
 
 static bool handle_may_end(const ConditionalNode *conditional, const Loop *loop) {
@@ -109,16 +104,16 @@ static bool handle_may_end(const ConditionalNode *conditional, const Loop *loop)
            (!conditional->constant && (!loop->is_set_before || conditional->form == CONDITIONAL_DO_WHILE));
 }
 
-static void check_loop(Survey *survey, const Node *node) {
-    const Plan *plan = survey->timeline->plan;
+static void check_loop(LoopCheck *check, const Node *node) {
+    const Plan *plan = check->timeline->plan;
     const ConditionalNode *conditional = node->conditional;
-    const Loop *loop = &survey->loops[conditional->handle];
+    const Loop *loop = &check->loops[conditional->handle];
     if (is_allowed(plan, node, DIAG_HANG) ||
-        (conditional->formula ? formula_may_end(survey, loop) : handle_may_end(conditional, loop)))
+        (conditional->formula ? formula_may_end(check, loop) : handle_may_end(conditional, loop)))
         return;
     g_autofree char *path = node_path(plan, node);
     Diagnostic *warning = diag_warning(
-        survey->diags, DIAG_HANG, node_place(node), "once the loop '%s' runs, nothing ends it: %s", path,
+        check->diags, DIAG_HANG, node_place(node), "once the loop '%s' runs, nothing ends it: %s", path,
         conditional->formula ? "no node in it writes what its condition reads" : "no kernel in it is given its handle");
     if (conditional->formula)
         diag_help(warning, "pass that buffer to a kernel in the body, as a pointer that is not const");
@@ -129,24 +124,24 @@ static void check_loop(Survey *survey, const Node *node) {
     diag_node(warning, path);
 }
 
-static void check_pass(Survey *survey, const Pass *pass) {
-    const Timeline *timeline = survey->timeline;
+static void check_pass(LoopCheck *check, const Pass *pass) {
+    const Timeline *timeline = check->timeline;
     for (uint32_t step = pass->first_step; step < pass->end_step; step++) {
         const Step *own = timeline_step(timeline, step);
-        if (own->kind == STEP_JOIN || !is_loop(plan_node(timeline->plan, own->node)))
+        if (own->kind == STEP_JOIN || !node_is_loop(plan_node(timeline->plan, own->node)))
             continue;
-        Loop *loop = &survey->loops[plan_node(timeline->plan, own->node)->conditional->handle];
+        Loop *loop = &check->loops[plan_node(timeline->plan, own->node)->conditional->handle];
         *(own->kind == STEP_END ? &loop->end : &loop->start) = step;
     }
     for (uint32_t step = pass->first_step; step < pass->end_step; step++) {
         const Node *node = timeline_node(timeline, step);
         if (node && node->type == NODE_KERNEL)
-            note_handles(survey, &node->kernel->arguments, step);
+            note_handles(check, &node->kernel->arguments, step);
     }
     for (uint32_t step = pass->first_step; step < pass->end_step; step++) {
         const Node *node = timeline_node(timeline, step);
-        if (node && is_loop(node))
-            check_loop(survey, node);
+        if (node && node_is_loop(node))
+            check_loop(check, node);
     }
 }
 
@@ -157,9 +152,9 @@ void check_loops(Timeline *timeline, Diagnostics *diags) {
     g_autofree Loop *loops = g_new0(Loop, plan->conditionals->len);
     g_autoptr(GArray) reads = g_array_new(false, false, sizeof(Access));
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    Survey survey = {timeline, loops, reads, accesses, {plan}, .diags = diags};
+    LoopCheck check = {timeline, loops, reads, accesses, {plan}, .diags = diags};
     for (uint32_t i = 0; i < timeline->passes->len; i++)
         if (!timeline_pass(timeline, i)->is_repeat)
-            check_pass(&survey, timeline_pass(timeline, i));
-    initial_data_clear(&survey.initial);
+            check_pass(&check, timeline_pass(timeline, i));
+    initial_data_clear(&check.initial);
 }

@@ -1,3 +1,4 @@
+// Pairs the nodes of two graphs by position, as the driver does in an update.
 #include "pairing.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 // Which node of a new graph takes over which of an old one. The driver knows no names: it goes by position.
 #pragma once
 
-#include "analysis/predict.h"
-#include "nodes/diff.h"
+#include "analysis/analyse.h"
+#include "nodes/nodes.h"
 
 typedef struct {
     const Plan *instantiated;
@@ -37,10 +37,10 @@ uint32_t find_root(const Plan *plan, const char *name);
 // The plan from which the old plan's graph of that name was instantiated, as far as that is known.
 const Plan *find_original(const Pairing *pairing, const char *name);
 
-Update update_start(const Pairing *pairing, UpdateMethod method);
+UpdateContext update_start(const Pairing *pairing, UpdateMethod method);
 // Goes on to the next outermost graph of the new plan.
-void update_enter(Update *update, const Pairing *pairing, const Graph *root);
-void update_clear(Update *update);
+void update_enter(UpdateContext *update, const Pairing *pairing, const Graph *root);
+void update_clear(UpdateContext *update);
 
 // Of the name and the indexes, within a graph.
 bool same_name(const Node *a, const Node *b);
@@ -55,4 +55,4 @@ char *name_with_partner(const Pairing *pairing, uint32_t node);
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction);
 
 // For an update that the driver accepts.
-void warn_stale(const Pairing *pairing, const Update *update, Diagnostics *diags);
+void warn_stale(const Pairing *pairing, const UpdateContext *update, Diagnostics *diags);

@@ -1,6 +1,5 @@
 // Nodes and flags where CUDA forbids them.
 #include "checks.h"
-#include "facts.h"
 
 #include "nodes/nodes.h"
 
@@ -8,24 +7,24 @@ typedef struct {
     const Plan *plan;
     const Node *node;
     Diagnostics *diags;
-} Suspect;
+} PlacedNode;
 
 static const char *type_name(const Node *node) {
     return NODE_TYPE_WORDS[node->type].name;
 }
 
 // `what` goes on from "'name' is ", and `where` from "which CUDA does not allow in ".
-static Diagnostic *refuse(const Suspect *suspect, const char *what, const char *where) {
-    g_autofree char *path = node_path(suspect->plan, suspect->node);
-    return diag_node(diag_error(suspect->diags, DIAG_NOT_ALLOWED, node_place(suspect->node),
+static Diagnostic *refuse(const PlacedNode *placed, const char *what, const char *where) {
+    g_autofree char *path = node_path(placed->plan, placed->node);
+    return diag_node(diag_error(placed->diags, DIAG_NOT_ALLOWED, node_place(placed->node),
                                 "'%s' is %s, which CUDA does not allow in %s", path, what, where),
                      path);
 }
 
-static Diagnostic *refuse_type(const Suspect *suspect, const char *where) {
-    const char *type = type_name(suspect->node);
+static Diagnostic *refuse_type(const PlacedNode *placed, const char *where) {
+    const char *type = type_name(placed->node);
     g_autofree char *what = g_strdup_printf("%s %s node", type[0] == 'a' || type[0] == 'e' ? "an" : "a", type);
-    return refuse(suspect, what, where);
+    return refuse(placed, what, where);
 }
 
 static const Buffer *pageable_side(const Plan *plan, const Node *node) {
@@ -37,19 +36,19 @@ static const Buffer *pageable_side(const Plan *plan, const Node *node) {
 }
 
 // The GPU runs a body and a device graph by itself, so both have much the same rules.
-static Diagnostic *check_run_by_gpu(const Suspect *suspect, NodeTrait trait, const char *where, const char *help) {
-    if (!(NODE_KINDS[suspect->node->type]->traits & trait))
-        return diag_help(refuse_type(suspect, where), "%s", help);
-    const Buffer *buffer = pageable_side(suspect->plan, suspect->node);
+static Diagnostic *check_run_by_gpu(const PlacedNode *placed, NodeTrait trait, const char *where, const char *help) {
+    if (!(NODE_KINDS[placed->node->type]->traits & trait))
+        return diag_help(refuse_type(placed, where), "%s", help);
+    const Buffer *buffer = pageable_side(placed->plan, placed->node);
     if (!buffer)
         return NULL;
     g_autofree char *what = g_strdup_printf("a copy of %s memory", MEMORY_WORDS[buffer->memory].name);
-    return diag_help(refuse(suspect, what, where), "give '%s' 'memory: pinned'", buffer->name);
+    return diag_help(refuse(placed, what, where), "give '%s' 'memory: pinned'", buffer->name);
 }
 
-static void check_in_body(const Suspect *suspect, const Node *conditional) {
+static void check_in_body(const PlacedNode *placed, const Node *conditional) {
     Diagnostic *error =
-        check_run_by_gpu(suspect, TRAIT_IN_BODY, "the body of a conditional",
+        check_run_by_gpu(placed, TRAIT_IN_BODY, "the body of a conditional",
                          "a body holds only kernel, memcpy, memset, empty, graph and conditional nodes");
     diag_note(error, node_place(conditional), "it is inside '%s'", conditional->name);
 }
@@ -61,28 +60,28 @@ static Diagnostic *note_device_launch(Diagnostic *error, const Graph *graph) {
     return diag_note(error, graph->flags_place, "'%s' has the flag device_launch", graph->name);
 }
 
-static void check_in_device_graph(const Suspect *suspect, const Graph *root) {
-    const char *help = suspect->node->type == NODE_EMPTY
+static void check_in_device_graph(const PlacedNode *placed, const Graph *root) {
+    const char *help = placed->node->type == NODE_EMPTY
                            ? "use {type: kernel, function: nop} in its place"
                            : "such a graph holds only kernel, memcpy, memset and graph nodes";
-    note_device_launch(check_run_by_gpu(suspect, TRAIT_IN_DEVICE_GRAPH, "a graph for device launch", help), root);
+    note_device_launch(check_run_by_gpu(placed, TRAIT_IN_DEVICE_GRAPH, "a graph for device launch", help), root);
 }
 
-static void check_in_child(const Suspect *suspect, const Node *child) {
-    const NodeType type = suspect->node->type;
+static void check_in_child(const PlacedNode *placed, const Node *child) {
+    const NodeType type = placed->node->type;
     if (type == NODE_CONDITIONAL) {
         Diagnostic *error =
-            diag_help(refuse_type(suspect, "a child graph"),
+            diag_help(refuse_type(placed, "a child graph"),
                       "move it out, or make '%s' a conditional with 'if: 1', which may hold others", child->name);
         diag_note(error, node_place(child), "it is inside '%s'", child->name);
     }
     if (type != NODE_ALLOC && type != NODE_FREE)
         return;
     while (child && (child->has_failed || child->ownership != OWNERSHIP_CLONE))
-        child = enclosing(suspect->plan, child, GRAPH_CHILD);
+        child = enclosing(placed->plan, child, GRAPH_CHILD);
     if (child)
         diag_note(
-            diag_help(refuse_type(suspect, "a child graph that is cloned"), "give '%s' 'ownership: move'", child->name),
+            diag_help(refuse_type(placed, "a child graph that is cloned"), "give '%s' 'ownership: move'", child->name),
             node_key_place(child, "ownership"), "'%s' is cloned", child->name);
 }
 
@@ -116,17 +115,49 @@ void check_placement(const Plan *plan, Diagnostics *diags) {
         has_work[root->root] |= node->type != NODE_GRAPH || node->has_failed;
         if (node->has_failed)
             continue;
-        const Suspect suspect = {plan, node, diags};
+        const PlacedNode placed = {plan, node, diags};
         const Node *conditional = enclosing(plan, node, GRAPH_BODY);
         const Node *child = enclosing(plan, node, GRAPH_CHILD);
         if (conditional)
-            check_in_body(&suspect, conditional);
+            check_in_body(&placed, conditional);
         else if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root))
-            check_in_device_graph(&suspect, root);
+            check_in_device_graph(&placed, root);
         if (child)
-            check_in_child(&suspect, child);
+            check_in_child(&placed, child);
     }
     for (uint32_t i = 0; i < plan->graphs->len; i++)
         if (is_built(plan_graph(plan, i)))
             check_flags(plan_graph(plan, i), has_work[i] || plan->is_partial, diags);
+}
+
+// The driver accepts a kernel that launches a graph from a graph that has a conditional, and then the launch hangs.
+static bool is_launcher(const Plan *plan, const Node *node) {
+    return node->type == NODE_KERNEL && !node->has_failed && !node->is_disabled &&
+           plan_symbol(plan, node->kernel->function)->kernel->launches_graphs;
+}
+
+static void report(const Plan *plan, const Node *node, const Node *conditional, Diagnostics *diags) {
+    g_autofree char *path = node_path(plan, node);
+    Diagnostic *warning = diag_warning(
+        diags, DIAG_HANG, node_place(node),
+        "'%s' calls cudaGraphLaunch in a graph that has a conditional, and such a launch may never end", path);
+    diag_help(diag_node(warning, path), "put the two in different graphs of 'launch'");
+    diag_note(warning, node_place(conditional), "the conditional is here");
+}
+
+void check_launchers(const Plan *plan, Diagnostics *diags) {
+    bool has_graph_to_launch = false;
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
+        has_graph_to_launch |= plan_graph(plan, i)->is_argument;
+    if (!has_graph_to_launch)
+        return;
+    g_autofree const Node **conditionals = g_new0(const Node *, plan->graphs->len); // by outermost graph
+    for (uint32_t handle = 0; handle < plan->conditionals->len; handle++)
+        conditionals[root_graph(plan, plan_conditional(plan, handle))->root] = plan_conditional(plan, handle);
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        const Node *conditional = conditionals[root_graph(plan, node)->root];
+        if (conditional && is_launcher(plan, node) && !is_allowed(plan, node, DIAG_HANG))
+            report(plan, node, conditional, diags);
+    }
 }

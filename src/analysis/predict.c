@@ -4,8 +4,8 @@
 typedef struct {
     Pairing pairing;
     Prediction *prediction;
-    Update update;
-} Forecast;
+    UpdateContext update;
+} Predictor;
 
 static void forget_verdict(Prediction *prediction) {
     g_clear_pointer(&prediction->node, g_free);
@@ -14,39 +14,39 @@ static void forget_verdict(Prediction *prediction) {
     g_clear_pointer(&prediction->help, g_free);
 }
 
-static void blame_node(Forecast *forecast, uint32_t index, Refusal refusal) {
-    Prediction *prediction = forecast->prediction;
-    const Node *node = plan_node(forecast->pairing.new, index);
+static void blame_node(Predictor *predictor, uint32_t index, Refusal refusal) {
+    Prediction *prediction = predictor->prediction;
+    const Node *node = plan_node(predictor->pairing.new, index);
     forget_verdict(prediction);
     prediction->result = refusal.result;
-    prediction->node = node_path(forecast->pairing.new, node);
+    prediction->node = node_path(predictor->pairing.new, node);
     prediction->place = refusal.key ? node_key_place(node, refusal.key) : node_place(node);
-    g_autofree char *subject = name_with_partner(&forecast->pairing, index);
+    g_autofree char *subject = name_with_partner(&predictor->pairing, index);
     prediction->reason = g_strdup_printf("%s %s", subject, refusal.text);
     prediction->help = g_strdup(refusal.help);
-    explain_position(&forecast->pairing, index, prediction);
+    explain_position(&predictor->pairing, index, prediction);
 }
 
-static void blame_type(Forecast *forecast, uint32_t index) {
-    const Node *new = plan_node(forecast->pairing.new, index);
-    const Node *old = plan_node(forecast->pairing.old, forecast->pairing.partners[index]);
+static void blame_type(Predictor *predictor, uint32_t index) {
+    const Node *new = plan_node(predictor->pairing.new, index);
+    const Node *old = plan_node(predictor->pairing.old, predictor->pairing.partners[index]);
     g_autofree char *text = g_strdup_printf("changed its type from %s to %s; an update cannot change a node's type",
                                             NODE_TYPE_WORDS[old->type].name, NODE_TYPE_WORDS[new->type].name);
-    blame_node(forecast, index,
+    blame_node(predictor, index,
                (Refusal){UPDATE_NODE_TYPE_CHANGED, "type", text,
                          "hold both nodes in both graphs, and switch between them with 'enabled'"});
 }
 
-static void blame_break(Forecast *forecast, Break at) {
-    Prediction *prediction = forecast->prediction;
+static void blame_break(Predictor *predictor, Break at) {
+    Prediction *prediction = predictor->prediction;
     forget_verdict(prediction);
     prediction->result = at.result;
     if (at.result == UPDATE_NODE_TYPE_CHANGED) {
-        blame_type(forecast, at.node);
+        blame_type(predictor, at.node);
     } else if (at.graphs.old != NONE) {
-        explain_topology(&forecast->pairing, at, prediction);
+        explain_topology(&predictor->pairing, at, prediction);
     } else {
-        const Graph *graph = plan_graph(forecast->pairing.new, at.graphs.new);
+        const Graph *graph = plan_graph(predictor->pairing.new, at.graphs.new);
         prediction->place = graph->place;
         prediction->reason =
             g_strdup_printf("the graph '%s' was not instantiated, so it cannot be updated", graph->name);
@@ -75,21 +75,21 @@ static int weight(UpdateResult result, UpdateMethod method) {
     return method == METHOD_NODES && result == UPDATE_NOT_SUPPORTED ? 2 : 1;
 }
 
-static void compare_nodes(Forecast *forecast, GArray *changed) {
-    const UpdateMethod method = forecast->update.method;
-    const Pairing *pairing = &forecast->pairing;
+static void compare_nodes(Predictor *predictor, GArray *changed) {
+    const UpdateMethod method = predictor->update.method;
+    const Pairing *pairing = &predictor->pairing;
     for (uint32_t i = 0, root = NONE; i < pairing->order->len; i++) {
         const uint32_t index = g_array_index(pairing->order, uint32_t, i);
         const Node *new = plan_node(pairing->new, index);
         if (plan_graph(pairing->new, new->graph)->root != root) {
             root = plan_graph(pairing->new, new->graph)->root;
-            update_enter(&forecast->update, pairing, plan_graph(pairing->new, root));
+            update_enter(&predictor->update, pairing, plan_graph(pairing->new, root));
         }
         Refusal refusal = {UPDATE_SUCCESS};
-        if (node_diff(&forecast->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
+        if (node_diff(&predictor->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
             g_array_append_val(changed, index);
-        if (weight(refusal.result, method) > weight(forecast->prediction->result, method))
-            blame_node(forecast, index, refusal);
+        if (weight(refusal.result, method) > weight(predictor->prediction->result, method))
+            blame_node(predictor, index, refusal);
         g_free(refusal.text);
     }
 }
@@ -109,11 +109,11 @@ static bool *find_temporaries(const Plan *plan) {
 
 // The driver accepts an update after which a graph frees others of its allocations. It then loses count of them, and
 // later writes to host memory that it has given back.
-static void withhold_if_harmful(Forecast *forecast) {
-    const Pairing *pairing = &forecast->pairing;
+static void withhold_if_harmful(Predictor *predictor) {
+    const Pairing *pairing = &predictor->pairing;
     g_autofree bool *was_freed = find_temporaries(pairing->old);
     g_autofree bool *is_freed = find_temporaries(pairing->new);
-    for (uint32_t i = 0; i < pairing->order->len && !forecast->prediction->is_withheld; i++) {
+    for (uint32_t i = 0; i < pairing->order->len && !predictor->prediction->is_withheld; i++) {
         const uint32_t index = g_array_index(pairing->order, uint32_t, i);
         const Node *new = plan_node(pairing->new, index);
         if (new->type != NODE_ALLOC ||
@@ -122,36 +122,36 @@ static void withhold_if_harmful(Forecast *forecast) {
         g_autofree char *text = g_strdup_printf(
             "is %s freed by its graph; the driver would accept that and corrupt its own memory, so it is not asked",
             is_freed[new->buffer] ? "now" : "no longer");
-        blame_node(forecast, index,
+        blame_node(predictor, index,
                    (Refusal){UPDATE_NOT_SUPPORTED, NULL, text, "free the same allocations in both graphs"});
-        forecast->prediction->is_withheld = true;
+        predictor->prediction->is_withheld = true;
     }
 }
 
-static void forecast_graph(Forecast *forecast, Break at) {
+static void forecast_graph(Predictor *predictor, Break at) {
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
-    compare_nodes(forecast, changed);
-    const UpdateResult result = forecast->prediction->result;
+    compare_nodes(predictor, changed);
+    const UpdateResult result = predictor->prediction->result;
     if (result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
-        blame_break(forecast, at);
+        blame_break(predictor, at);
     // Of several graphs, one may be updated before another is refused.
     if ((at.result == UPDATE_SUCCESS && (result == UPDATE_SUCCESS || result == UPDATE_UNKNOWN)) ||
-        forecast->pairing.new->build_order->len > 1)
-        withhold_if_harmful(forecast);
+        predictor->pairing.new->build_order->len > 1)
+        withhold_if_harmful(predictor);
 }
 
 static gint compare_indexes(gconstpointer a, gconstpointer b) {
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-static void forecast_nodes(Forecast *forecast, Break at) {
-    Prediction *prediction = forecast->prediction;
+static void forecast_nodes(Predictor *predictor, Break at) {
+    Prediction *prediction = predictor->prediction;
     prediction->changed = g_array_new(false, false, sizeof(uint32_t));
     if (at.result == UPDATE_SUCCESS) {
-        g_array_sort(forecast->pairing.order, compare_indexes);
-        compare_nodes(forecast, prediction->changed);
+        g_array_sort(predictor->pairing.order, compare_indexes);
+        compare_nodes(predictor, prediction->changed);
     } else {
-        blame_break(forecast, at);
+        blame_break(predictor, at);
         prediction->result = UPDATE_NOT_SUPPORTED;
     }
     prediction->is_withheld = prediction->result == UPDATE_NOT_SUPPORTED;
@@ -162,18 +162,18 @@ static void forecast_nodes(Forecast *forecast, Break at) {
 Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan *new, UpdateMethod method,
                            Diagnostics *diags) {
     Prediction *prediction = g_new0(Prediction, 1);
-    Forecast forecast = {pairing_start(instantiated, old, new), prediction};
-    const Break at = pair_plans(&forecast.pairing, method);
-    forecast.update = update_start(&forecast.pairing, method);
+    Predictor predictor = {pairing_start(instantiated, old, new), prediction};
+    const Break at = pair_plans(&predictor.pairing, method);
+    predictor.update = update_start(&predictor.pairing, method);
     if (method == METHOD_NODES)
-        forecast_nodes(&forecast, at);
+        forecast_nodes(&predictor, at);
     else
-        forecast_graph(&forecast, at);
+        forecast_graph(&predictor, at);
     if (diags && prediction->result == UPDATE_SUCCESS)
-        warn_stale(&forecast.pairing, &forecast.update, diags);
-    prediction->partners = g_steal_pointer(&forecast.pairing.partners);
-    update_clear(&forecast.update);
-    pairing_clear(&forecast.pairing);
+        warn_stale(&predictor.pairing, &predictor.update, diags);
+    prediction->partners = g_steal_pointer(&predictor.pairing.partners);
+    update_clear(&predictor.update);
+    pairing_clear(&predictor.pairing);
     return prediction;
 }
 

@@ -3,7 +3,6 @@
 
 #include "checks.h"
 #include "conflicts.h"
-#include "facts.h"
 
 // More than are ever shown.
 enum { MOST_RACES = 1000 };
@@ -14,7 +13,7 @@ typedef struct {
     GArray *accesses;
     Diagnostics *diags;
     bool has_doubts; // the search for sure races has met a pair that is not one
-} Reporter;
+} RaceReporter;
 
 typedef struct {
     uintptr_t low;
@@ -39,7 +38,7 @@ static SourcePair source_pair(const Timeline *timeline, uint32_t first_step, uin
 }
 
 static bool is_settled(void *context, uint32_t first_step, uint32_t second_step) {
-    const Reporter *reporter = context;
+    const RaceReporter *reporter = context;
     const uint32_t count = g_hash_table_size(reporter->reported);
     if (!count || count >= MOST_RACES)
         return count;
@@ -49,7 +48,7 @@ static bool is_settled(void *context, uint32_t first_step, uint32_t second_step)
 
 // People write nodes in the order in which they mean them to run. Any order will do for a new edge, unless
 // launch_order edges already lead one way.
-static bool is_meant_later(const Timeline *timeline, Party a, Party b) {
+static bool is_meant_later(const Timeline *timeline, RacingAccess a, RacingAccess b) {
     const Node *left = timeline_node(timeline, a.step);
     const Node *right = timeline_node(timeline, b.step);
     if (!find_siblings(timeline->plan, &left, &right) || timeline->has_launch_order)
@@ -63,7 +62,7 @@ static bool is_meant_later(const Timeline *timeline, Party a, Party b) {
     return here.column != there.column ? here.column > there.column : a.step > b.step;
 }
 
-static void describe(const Reporter *reporter, Party first, Party second) {
+static void describe(const RaceReporter *reporter, RacingAccess first, RacingAccess second) {
     const Plan *plan = reporter->timeline->plan;
     const Node *earlier = timeline_node(reporter->timeline, first.step);
     const Node *later = timeline_node(reporter->timeline, second.step);
@@ -84,7 +83,7 @@ static void describe(const Reporter *reporter, Party first, Party second) {
 }
 
 // Whether the signature or the file says that the party writes, as against its being unknown.
-static bool surely_writes(const Reporter *reporter, Party party) {
+static bool surely_writes(const RaceReporter *reporter, RacingAccess party) {
     timeline_accesses(reporter->timeline, party.step, reporter->accesses);
     for (uint32_t i = 0; i < reporter->accesses->len; i++) {
         const Access *access = &g_array_index(reporter->accesses, Access, i);
@@ -103,7 +102,7 @@ static const Graph *device_graph_of_one(const Plan *plan, const Node *a, const N
     return NULL;
 }
 
-static void describe_doubt(const Reporter *reporter, Party first, Party second) {
+static void describe_doubt(const RaceReporter *reporter, RacingAccess first, RacingAccess second) {
     const Plan *plan = reporter->timeline->plan;
     const Node *earlier = timeline_node(reporter->timeline, first.step);
     const Node *later = timeline_node(reporter->timeline, second.step);
@@ -129,20 +128,20 @@ static void describe_doubt(const Reporter *reporter, Party first, Party second) 
 }
 
 // Returns whether the pair is new.
-static bool add_pair(Reporter *reporter, Party first, Party second) {
+static bool add_pair(RaceReporter *reporter, RacingAccess first, RacingAccess second) {
     if (is_settled(reporter, first.step, second.step))
         return false;
     const SourcePair pair = source_pair(reporter->timeline, first.step, second.step);
     return g_hash_table_add(reporter->reported, g_memdup2(&pair, sizeof pair));
 }
 
-static bool involves_device_graph(const Timeline *timeline, Party first, Party second) {
+static bool involves_device_graph(const Timeline *timeline, RacingAccess first, RacingAccess second) {
     return device_graph_of_one(timeline->plan, timeline_node(timeline, first.step),
                                timeline_node(timeline, second.step));
 }
 
-static void report_race(void *context, Party first, Party second) {
-    Reporter *reporter = context;
+static void report_race(void *context, RacingAccess first, RacingAccess second) {
+    RaceReporter *reporter = context;
     const Timeline *timeline = reporter->timeline;
     if (involves_device_graph(timeline, first, second)) {
         reporter->has_doubts = true;
@@ -161,8 +160,8 @@ static bool is_never_settled(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t
     return false;
 }
 
-static void report_doubt(void *context, Party first, Party second) {
-    Reporter *reporter = context;
+static void report_doubt(void *context, RacingAccess first, RacingAccess second) {
+    RaceReporter *reporter = context;
     const Timeline *timeline = reporter->timeline;
     const bool is_sure =
         (!first.writes || surely_writes(reporter, first)) && (!second.writes || surely_writes(reporter, second));
@@ -183,7 +182,7 @@ static void report_doubt(void *context, Party first, Party second) {
 void check_races(Timeline *timeline, Diagnostics *diags) {
     g_autoptr(GHashTable) reported = g_hash_table_new_full(hash_pair, same_pair, g_free, NULL);
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    Reporter reporter = {timeline, reported, accesses, diags};
+    RaceReporter reporter = {timeline, reported, accesses, diags};
     if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, &reporter}) || reporter.has_doubts)
         find_conflicts(timeline, true, &(ConflictHandler){is_never_settled, report_doubt, &reporter});
 }

@@ -22,10 +22,10 @@ typedef struct {
     WaitState state;
     uint32_t cause; // the vertex that follows the writes that the wait sees, or NONE
     uint64_t bits;  // what it sees, unless that is unknown
-} Outlook;
+} WaitPrediction;
 
 bool step_is_wait(const Timeline *timeline, uint32_t step);
-Outlook signals_outlook(const Signals *signals, uint32_t wait_step);
+WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step);
 // These are for the end of the launch. The first appends a FlagValue for each integer whose value is known then. One
 // that a kernel was the last to write is taken to hold what the wait that saw this write was for.
 void signals_list_flags(const Signals *signals, GArray *flags);

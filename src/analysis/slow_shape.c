@@ -1,3 +1,4 @@
+// Recognises a graph whose shape is known to launch slowly.
 #include "analysis/analyse.h"
 
 // The driver's time for a launch grows with each root, and with each node that follows a root that is empty.

@@ -3,9 +3,9 @@
 
 typedef struct {
     const Pairing *pairing;
-    const Update *update;
+    const UpdateContext *update;
     Diagnostics *diags;
-} Survey;
+} StaleCheck;
 
 // The attribute, or else what the function was compiled for.
 static const uint32_t *cluster_of(const Plan *plan, const Node *node) {
@@ -19,8 +19,8 @@ static bool same_cluster(const uint32_t a[3], const uint32_t b[3]) {
 
 // Once a graph has been launched, the driver takes a new cluster size only along with another function, which
 // cuGraphExecUpdate must find to have other parameters too. It never drops one.
-static void warn_cluster(const Survey *survey, uint32_t index) {
-    const Update *update = survey->update;
+static void warn_cluster(const StaleCheck *check, uint32_t index) {
+    const UpdateContext *update = check->update;
     const Node *new = plan_node(update->new_plan, index);
     const Node *old = plan_node(update->old_plan, update->partners[index]);
     const uint32_t *was = cluster_of(update->old_plan, old);
@@ -31,10 +31,10 @@ static void warn_cluster(const Survey *survey, uint32_t index) {
     if (is[0] && has_other_function && (update->method == METHOD_NODES || !same_call(update, old->kernel, new->kernel)))
         return;
     g_autofree char *path = node_path(update->new_plan, new);
-    g_autofree char *subject = name_with_partner(survey->pairing, index);
+    g_autofree char *subject = name_with_partner(check->pairing, index);
     g_autofree char *state =
         was[0] ? g_strdup_printf("in clusters of %s", format_dimensions(was).text) : g_strdup("without clusters");
-    Diagnostic *warning = diag_warning(survey->diags, DIAG_STALE_UPDATE, node_key_place(new, "cluster"),
+    Diagnostic *warning = diag_warning(check->diags, DIAG_STALE_UPDATE, node_key_place(new, "cluster"),
                                        "%s changes its cluster from %s to %s, but after the update it %s still run %s",
                                        subject, format_dimensions(was).text, format_dimensions(is).text,
                                        is[0] && has_other_function ? "may" : "will", state);
@@ -68,8 +68,8 @@ static bool has_switched_partner(const Pairing *pairing, const Graph *graph) {
 }
 
 // `namesake` is the old graph of the same path, or NONE.
-static void warn_graph(const Survey *survey, uint32_t graph, uint32_t namesake) {
-    const Pairing *pairing = survey->pairing;
+static void warn_graph(const StaleCheck *check, uint32_t graph, uint32_t namesake) {
+    const Pairing *pairing = check->pairing;
     const Graph *own = plan_graph(pairing->new, graph);
     bool needs_names = has_switched_partner(pairing, own);
     for (uint32_t i = own->first_node; i < own->first_node + own->node_count; i++)
@@ -80,11 +80,11 @@ static void warn_graph(const Survey *survey, uint32_t graph, uint32_t namesake) 
         const Node *new = plan_node(pairing->new, own->first_node + i);
         const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
         if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_cluster(survey, own->first_node + i);
+            warn_cluster(check, own->first_node + i);
         if (old && !node_allows(new, DIAG_STALE_UPDATE))
-            warn_enabled(pairing, own->first_node + i, old, survey->diags);
+            warn_enabled(pairing, own->first_node + i, old, check->diags);
         for (uint32_t k = 0; k < new->nested_count; k++)
-            warn_graph(survey, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE);
+            warn_graph(check, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE);
     }
 }
 
@@ -101,13 +101,13 @@ static void warn_flags(const Pairing *pairing, const Graph *root, Diagnostics *d
               "give it the same flags from the start");
 }
 
-void warn_stale(const Pairing *pairing, const Update *update, Diagnostics *diags) {
+void warn_stale(const Pairing *pairing, const UpdateContext *update, Diagnostics *diags) {
     for (uint32_t i = 0; i < pairing->new->build_order->len; i++) {
         const uint32_t root = g_array_index(pairing->new->build_order, uint32_t, i);
         const uint32_t old_root = find_root(pairing->old, plan_graph(pairing->new, root)->name);
         if (old_root == NONE)
             continue;
         warn_flags(pairing, plan_graph(pairing->new, root), diags);
-        warn_graph(&(Survey){pairing, update, diags}, root, old_root);
+        warn_graph(&(StaleCheck){pairing, update, diags}, root, old_root);
     }
 }

@@ -1,6 +1,6 @@
+// Lays out one launch as steps, with the edges that order them.
 #include "timeline.h"
 
-#include "base/limits.h"
 #include "nodes/nodes.h"
 
 // The budget grows with the file, so that only work that outgrows it is cut short.
@@ -17,16 +17,16 @@ typedef struct {
 typedef struct {
     uint32_t latest;  // all in the last pass that has any
     uint32_t earlier; // all in the last such pass before that
-} Records;
+} EventRecords;
 
 typedef struct {
     Timeline *timeline;
     const Plan *plan;
-    Placed *placed;   // by node, in the pass at hand
-    Records *records; // by event
-    uint32_t *ends;   // by graph: the last step of its last pass, or NONE
-    bool *is_open;    // by graph: the graphs that its kernels launch are being added
-    uint32_t depth;   // how many graphs are open
+    Placed *placed;        // by node, in the pass at hand
+    EventRecords *records; // by event
+    uint32_t *ends;        // by graph: the last step of its last pass, or NONE
+    bool *is_open;         // by graph: the graphs that its kernels launch are being added
+    uint32_t depth;        // how many graphs are open
     bool has_device_graphs;
     uint32_t pass_start;
     uint64_t size; // steps and edges
@@ -76,9 +76,9 @@ static bool is_in_pass(const Builder *builder, uint32_t step) {
     return step != NONE && step >= builder->pass_start;
 }
 
-static void note_record(Builder *builder, Records *records, uint32_t step) {
+static void note_record(Builder *builder, EventRecords *records, uint32_t step) {
     if (!is_in_pass(builder, records->latest)) {
-        *records = (Records){step, records->latest};
+        *records = (EventRecords){step, records->latest};
         return;
     }
     add_edge(builder, records->latest);
@@ -105,7 +105,7 @@ static uint32_t add_node(Builder *builder, uint32_t index, uint32_t entry) {
     const Node *node = plan_node(builder->plan, index);
     add_dependencies(builder, node, entry, PORT_LAUNCH_ORDER);
     if (node->type == NODE_EVENT_WAIT && !node->has_failed) {
-        const Records *records = &builder->records[node->event];
+        const EventRecords *records = &builder->records[node->event];
         add_edge(builder, is_in_pass(builder, records->latest) ? records->earlier : records->latest);
     }
     uint32_t last = add_step(builder, (Step){index, 0, STEP_NODE});
@@ -228,10 +228,10 @@ Timeline *timeline_new(const Plan *plan) {
                            .undecided = NONE,
                            .is_unjudged = g_new0(bool, plan->nodes->len + 1)};
     g_autofree Placed *placed = g_new0(Placed, plan->nodes->len + 1);
-    g_autofree Records *records = g_new0(Records, plan->events->len + 1);
+    g_autofree EventRecords *records = g_new0(EventRecords, plan->events->len + 1);
     g_autofree uint32_t *ends = g_new0(uint32_t, plan->graphs->len);
     for (uint32_t i = 0; i < plan->events->len; i++)
-        records[i] = (Records){NONE, NONE};
+        records[i] = (EventRecords){NONE, NONE};
     g_autofree bool *is_open = g_new0(bool, plan->graphs->len);
     Builder builder = {timeline, plan, placed, records, ends, is_open};
     for (uint32_t i = 0; i < plan->graphs->len; i++) {

@@ -1,6 +1,7 @@
-#include "touches.h"
+// Collects the reads and writes that could race, and groups those that lie near each other.
+#include "conflicts.h"
 
-#include "facts.h"
+#include "checks.h"
 
 enum { MOST_TOUCHES = 1 << 26 };
 
@@ -9,13 +10,13 @@ typedef struct {
     uint32_t last_user; // a vertex plus 1, or 0
     bool is_written;
     bool is_shared;
-} Usage;
+} BufferUsage;
 
 typedef struct {
     Timeline *timeline;
     Touches *all;
-    Usage *usages;     // by buffer
-    GHashTable *known; // of Region
+    BufferUsage *usages; // by buffer
+    GHashTable *known;   // of Region
     bool takes_unknown;
 } Collector;
 
@@ -46,7 +47,7 @@ static inline void visit_accesses(Collector *collector, AccessVisitor *visit) {
 }
 
 static void note_usage(Collector *collector, const Access *access, uint32_t vertex) {
-    Usage *usage = &collector->usages[access->view.buffer];
+    BufferUsage *usage = &collector->usages[access->view.buffer];
     uint64_t no_budget = 0;
     if (usage->last_user && !usage->is_shared)
         usage->is_shared =
@@ -55,7 +56,7 @@ static void note_usage(Collector *collector, const Access *access, uint32_t vert
     usage->is_written |= may_write(access);
 }
 
-static bool needs_sweep(const Usage *usage) {
+static bool needs_sweep(const BufferUsage *usage) {
     return usage->is_written && usage->is_shared;
 }
 
@@ -115,7 +116,7 @@ Touches touches_collect(Timeline *timeline, bool takes_unknown) {
     const uint32_t buffer_count = timeline->plan->buffers->len;
     if (!buffer_count)
         return all;
-    g_autofree Usage *usages = g_new0(Usage, buffer_count);
+    g_autofree BufferUsage *usages = g_new0(BufferUsage, buffer_count);
     Collector collector = {timeline, &all, usages, g_hash_table_new(hash_region, same_region), takes_unknown};
     visit_accesses(&collector, note_usage);
     uint32_t first = 0;

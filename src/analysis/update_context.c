@@ -1,4 +1,4 @@
-// What a node type must know of the two plans as wholes, to judge one node.
+// Works out what a node type must know of both whole plans to judge the update of one node.
 #include "pairing.h"
 
 #include <string.h>
@@ -41,17 +41,17 @@ static uint32_t *rank_all_handles(const Plan *plan) {
     return ranks;
 }
 
-static void add_habits(const Plan *plan, const Graph *graph, KernelHabits *all) {
+static void add_graph_calls(const Plan *plan, const Graph *graph, DeviceGraphCalls *all) {
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         const Node *node = plan_node(plan, i);
         if (node->type == NODE_KERNEL) {
-            const KernelHabits habits = kernel_habits(plan, node->kernel);
-            all->launch_graphs |= habits.launch_graphs;
-            all->update_graphs |= habits.update_graphs;
-            all->are_unknown |= habits.are_unknown;
+            const DeviceGraphCalls calls = kernel_graph_calls(plan, node->kernel);
+            all->launch_graphs |= calls.launch_graphs;
+            all->update_graphs |= calls.update_graphs;
+            all->are_unknown |= calls.are_unknown;
         }
         for (uint32_t k = 0; k < node->nested_count; k++)
-            add_habits(plan, plan_graph(plan, node->first_nested + k), all);
+            add_graph_calls(plan, plan_graph(plan, node->first_nested + k), all);
     }
 }
 
@@ -72,29 +72,29 @@ static void follow_memory(const Plan *plan, const Graph *graph, AllocationState 
     }
 }
 
-Update update_start(const Pairing *pairing, UpdateMethod method) {
-    return (Update){pairing->old,
-                    pairing->new,
-                    method,
-                    pairing->partners,
-                    match_buffers(pairing, method),
-                    g_new0(AllocationState, pairing->new->buffers->len + 1),
-                    rank_all_handles(pairing->old),
-                    rank_all_handles(pairing->new)};
+UpdateContext update_start(const Pairing *pairing, UpdateMethod method) {
+    return (UpdateContext){pairing->old,
+                           pairing->new,
+                           method,
+                           pairing->partners,
+                           match_buffers(pairing, method),
+                           g_new0(AllocationState, pairing->new->buffers->len + 1),
+                           rank_all_handles(pairing->old),
+                           rank_all_handles(pairing->new)};
 }
 
-void update_enter(Update *update, const Pairing *pairing, const Graph *root) {
+void update_enter(UpdateContext *update, const Pairing *pairing, const Graph *root) {
     const Plan *plan = find_original(pairing, root->name);
     const Graph *original = plan_graph(plan, find_root(plan, root->name));
     update->flags = original->flags;
-    update->kernels = (KernelHabits){0};
-    add_habits(plan, original, &update->kernels);
+    update->kernels = (DeviceGraphCalls){0};
+    add_graph_calls(plan, original, &update->kernels);
     update->is_as_instantiated = pairing->instantiated == pairing->old;
     g_autoptr(GArray) freed = g_array_new(false, false, sizeof(uint32_t));
     follow_memory(pairing->new, root, update->allocations, freed);
 }
 
-void update_clear(Update *update) {
+void update_clear(UpdateContext *update) {
     g_free(update->buffers);
     g_free(update->allocations);
     g_free(update->old_ranks);

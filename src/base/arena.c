@@ -1,32 +1,35 @@
+// An arena hands out memory from blocks that double in size.
 #include "base/arena.h"
+
+#include "base/macros.h"
 
 #include <stdalign.h>
 #include <string.h>
 
 enum { FIRST_BLOCK_BYTES = 4096, LARGEST_BLOCK_BYTES = 1 << 20 };
 
-typedef struct Block {
-    struct Block *previous;
+typedef struct ArenaBlock {
+    struct ArenaBlock *previous;
     size_t size;
     alignas(max_align_t) char bytes[];
-} Block;
+} ArenaBlock;
 
 struct Arena {
-    Block *block;
+    ArenaBlock *block;
     size_t used;
     GSList *adopted;
 };
 
-static void free_blocks(Block *block) {
+static void free_blocks(ArenaBlock *block) {
     while (block) {
-        Block *previous = block->previous;
+        ArenaBlock *previous = block->previous;
         g_free(block);
         block = previous;
     }
 }
 
 static void add_block(Arena *arena, size_t size) {
-    Block *block = g_malloc(sizeof(Block) + size);
+    ArenaBlock *block = g_malloc(sizeof(ArenaBlock) + size);
     block->previous = arena->block;
     block->size = size;
     arena->block = block;
@@ -56,7 +59,7 @@ void arena_reset(Arena *arena) {
 
 size_t arena_bytes(const Arena *arena) {
     size_t bytes = 0;
-    for (const Block *block = arena->block; block; block = block->previous)
+    for (const ArenaBlock *block = arena->block; block; block = block->previous)
         bytes += block->size;
     return bytes;
 }
@@ -101,9 +104,6 @@ char *arena_strdup(Arena *arena, const char *text) {
 }
 
 char *arena_printf(Arena *arena, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     return arena_strdup(arena, text);
 }

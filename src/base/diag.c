@@ -1,6 +1,21 @@
-#include "diag_private.h"
+// Collects diagnostics without repeats, and prints them with their source lines.
 
+#include "base/diag.h"
+#include "base/terminal.h"
+#include "base/text.h"
+
+#include <inttypes.h>
 #include <string.h>
+
+struct Diagnostics {
+    bool strict;
+    GPtrArray *sources;
+    GPtrArray *list;
+    GHashTable *seen;
+    uint64_t errors;
+    uint32_t kept_warnings;
+    uint64_t left_out;
+};
 
 // Of errors and of warnings, each. A generated file can hold the same mistake a million times.
 enum { MOST_KEPT = 200 };
@@ -8,7 +23,7 @@ enum { MOST_KEPT = 200 };
 typedef struct {
     char *path;
     GBytes *text;
-} Source;
+} SourceText;
 
 static const struct {
     const char *name;
@@ -47,7 +62,7 @@ static const struct {
 };
 
 static void source_free(gpointer data) {
-    Source *source = data;
+    SourceText *source = data;
     g_free(source->path);
     g_bytes_unref(source->text);
     g_free(source);
@@ -83,14 +98,14 @@ void diagnostics_free(Diagnostics *diags) {
 uint16_t diag_add_source(Diagnostics *diags, const char *path, GBytes *text) {
     if (diags->sources->len == UINT16_MAX)
         return 0;
-    Source *source = g_new(Source, 1);
-    *source = (Source){g_strdup(path), text ? g_bytes_ref(text) : NULL};
+    SourceText *source = g_new(SourceText, 1);
+    *source = (SourceText){g_strdup(path), text ? g_bytes_ref(text) : NULL};
     g_ptr_array_add(diags->sources, source);
     return (uint16_t)diags->sources->len;
 }
 
 const char *diag_source_path(const Diagnostics *diags, uint16_t source) {
-    return source ? ((const Source *)diags->sources->pdata[source - 1])->path : NULL;
+    return source ? ((const SourceText *)diags->sources->pdata[source - 1])->path : NULL;
 }
 
 static const char *line_end(const char *at, const char *end) {
@@ -100,7 +115,7 @@ static const char *line_end(const char *at, const char *end) {
 }
 
 char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line) {
-    GBytes *text = source && line ? ((const Source *)diags->sources->pdata[source - 1])->text : NULL;
+    GBytes *text = source && line ? ((const SourceText *)diags->sources->pdata[source - 1])->text : NULL;
     size_t size = 0;
     const char *at = text ? g_bytes_get_data(text, &size) : NULL;
     if (!at)
@@ -117,11 +132,6 @@ char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line)
     return g_utf8_make_valid(at, line_end(at, end) - at);
 }
 
-G_GNUC_PRINTF(1, 0) static char *valid_text(const char *format, va_list arguments) {
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    return g_utf8_make_valid(text, -1);
-}
-
 G_GNUC_PRINTF(6, 0)
 static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place place, Place other, const char *format,
                        va_list arguments) {
@@ -134,7 +144,8 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
         diags->left_out++;
         return NULL;
     }
-    g_autofree char *message = valid_text(format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = g_utf8_make_valid(text, -1);
     // What happens in a run can happen at one place in several steps, and each time is news.
     const bool by_message = code >= DIAG_STALE_UPDATE || !place.line;
     char *key = g_strdup_printf("%u:%u:%u:%u:%u:%d:%d:%s", place.source, place.line, place.column, other.line,
@@ -179,23 +190,19 @@ Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Pl
 Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) {
     if (!diagnostic)
         return NULL;
-    va_list arguments;
-    va_start(arguments, format);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_free(diagnostic->help);
-    diagnostic->help = valid_text(format, arguments);
-    va_end(arguments);
+    diagnostic->help = g_utf8_make_valid(text, -1);
     return diagnostic;
 }
 
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) {
     if (!diagnostic)
         return NULL;
-    va_list arguments;
-    va_start(arguments, format);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_free(diagnostic->note);
-    diagnostic->note = valid_text(format, arguments);
+    diagnostic->note = g_utf8_make_valid(text, -1);
     diagnostic->note_place = place;
-    va_end(arguments);
     return diagnostic;
 }
 
@@ -238,4 +245,83 @@ ExitStatus diag_status(const Diagnostics *diags) {
 
 const char *diag_code_name(DiagCode code) {
     return CODES[code].name;
+}
+
+enum { EXCERPT_COLUMNS = 160, EXCERPT_LEAD = 60 };
+
+static void print_heading(const Diagnostics *diags, FILE *out, Place place, Style style, const char *severity) {
+    const char *path = diag_source_path(diags, place.source);
+    fprintf(out, "%s%s", terminal_style(out, STYLE_BOLD), path ? printable(path) : "cugraphrun");
+    if (place.line)
+        fprintf(out, ":%u:%u", place.line, place.column);
+    fprintf(out, ": %s%s:%s ", terminal_style(out, style), severity, terminal_style(out, STYLE_PLAIN));
+}
+
+static void print_excerpt(const Diagnostics *diags, FILE *out, Place place, Style style) {
+    g_autofree char *line = diag_source_line(diags, place.source, place.line);
+    if (!line || !place.column)
+        return;
+    const uint32_t first = place.column > EXCERPT_COLUMNS - EXCERPT_LEAD ? place.column - EXCERPT_LEAD : 1;
+    g_autoptr(GString) text = g_string_new(first > 1 ? "..." : "");
+    g_autoptr(GString) marks = g_string_new(first > 1 ? "   " : "");
+    uint32_t column = 1;
+    const char *at = line;
+    for (; *at && column < first + EXCERPT_COLUMNS; at = g_utf8_next_char(at), column++) {
+        if (column < first)
+            continue;
+        const gunichar character = g_utf8_get_char(at);
+        g_string_append_unichar(text, g_unichar_iscntrl(character) ? ' ' : character);
+        if (column >= place.column + MAX(place.width, 1))
+            continue;
+        g_string_append(marks, column < place.column ? " " : column == place.column ? "^" : "~");
+        if (g_unichar_iswide(character))
+            g_string_append(marks, column < place.column ? " " : "~");
+    }
+    if (column <= place.column)
+        g_string_append_c(marks, '^');
+    fprintf(out, "%5u | %s%s\n", place.line, text->str, *at ? "..." : "");
+    fprintf(out, "%*s | %s%s%s\n", MAX(5, g_snprintf(NULL, 0, "%u", place.line)), "", terminal_style(out, style),
+            marks->str, terminal_style(out, STYLE_PLAIN));
+}
+
+static void print_one(const Diagnostics *diags, FILE *out, const Diagnostic *diagnostic) {
+    const Style style = diagnostic->is_error ? STYLE_BAD : STYLE_WARNING;
+    print_heading(diags, out, diagnostic->place, style, diagnostic->is_error ? "error" : "warning");
+    fprintf(out, "%s [%s]\n", printable(diagnostic->message), diag_code_name(diagnostic->code));
+    print_excerpt(diags, out, diagnostic->place, style);
+    if (diagnostic->help)
+        fprintf(out, "      = help: %s\n", printable(diagnostic->help));
+    if (diagnostic->note) {
+        print_heading(diags, out, diagnostic->note_place, STYLE_NOTE, "note");
+        fprintf(out, "%s\n", printable(diagnostic->note));
+        print_excerpt(diags, out, diagnostic->note_place, STYLE_NOTE);
+    }
+}
+
+static int compare_places(gconstpointer left, gconstpointer right) {
+    const Diagnostic *first = *(const Diagnostic *const *)left;
+    const Diagnostic *second = *(const Diagnostic *const *)right;
+    if (first->is_printed || second->is_printed)
+        return second->is_printed - first->is_printed;
+    const Place a = first->place;
+    const Place b = second->place;
+    if (a.source != b.source) // those without a source go last
+        return (uint16_t)(a.source - 1) < (uint16_t)(b.source - 1) ? -1 : 1;
+    if (a.line != b.line)
+        return a.line < b.line ? -1 : 1;
+    return (a.column > b.column) - (a.column < b.column);
+}
+
+void diag_print(Diagnostics *diags, FILE *out) {
+    progress_clear();
+    g_ptr_array_sort(diags->list, compare_places);
+    for (uint32_t i = 0; i < diags->list->len; i++) {
+        Diagnostic *diagnostic = diag_at(diags, i);
+        if (!diagnostic->is_printed)
+            print_one(diags, out, diagnostic);
+        diagnostic->is_printed = true;
+    }
+    if (diags->left_out)
+        fprintf(out, "cugraphrun: note: up to %" PRIu64 " more are not shown\n", diags->left_out);
+    diags->left_out = 0;
 }

@@ -1,3 +1,4 @@
+// Checks the tables of an ELF file against its size, and reads sections and symbols.
 #include "base/elf_file.h"
 
 #include <string.h>

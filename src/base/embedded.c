@@ -1,3 +1,4 @@
+// Has the assembler put the files of kernels/ into the binary.
 #include "base/embedded.h"
 
 #define EMBED(symbol, file)                                                                                            \

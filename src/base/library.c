@@ -1,3 +1,4 @@
+// Opens a shared library and fills a table with its functions.
 #include "base/library.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+// Writes an output beside its path and renames it into place.
 #include "base/output.h"
 
 #include "base/temporary.h"
@@ -5,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Pushes and pops NVTX ranges.
 #include "base/phase.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)

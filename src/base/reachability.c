@@ -20,20 +20,20 @@ typedef struct {
     uint32_t leaves;    // the last vertex of the trunk that reaches it, plus 1; or 0
     uint32_t joins;     // the first vertex of the trunk that it reaches, or NONE
     uint32_t mark;      // the search that saw it last, plus that one's Direction
-} Label;
+} VertexLabel;
 
 typedef struct {
     uint32_t landmarks[2]; // by Direction: a bit for each that lies that way
     uint32_t cost;         // of the searches that began or ended here
-} Bearing;
+} LandmarkPaths;
 
 struct Paths {
     uint32_t count;
     GArray *starts[2]; // by Direction: where each vertex's neighbours start, and where the last one's end
     GArray *neighbours[2];
     GArray *stacks[2];
-    Label *labels;
-    Bearing *bearings;
+    VertexLabel *labels;
+    LandmarkPaths *landmark_paths;
     uint32_t landmarks[MOST_LANDMARKS];
     uint32_t landmark_count;
     uint32_t search;
@@ -63,7 +63,7 @@ void paths_free(Paths *paths) {
         g_array_unref(paths->stacks[way]);
     }
     g_free(paths->labels);
-    g_free(paths->bearings);
+    g_free(paths->landmark_paths);
     g_free(paths);
 }
 
@@ -149,7 +149,7 @@ static void number_forest(Paths *paths, Direction way, const uint32_t *parents) 
 
 // The trunk is a longest path, so it passes through every vertex that all others are before or after.
 static void meet_trunk(Paths *paths, const uint32_t *parents, const uint32_t *depths) {
-    Label *labels = paths->labels;
+    VertexLabel *labels = paths->labels;
     uint32_t deepest = 0;
     for (uint32_t vertex = 0; vertex < paths->count; vertex++) {
         labels[vertex].depth = depths[vertex];
@@ -172,7 +172,7 @@ static void meet_trunk(Paths *paths, const uint32_t *parents, const uint32_t *de
 
 static void build_index(Paths *paths) {
     reverse_edges(paths);
-    paths->labels = g_new0(Label, paths->count);
+    paths->labels = g_new0(VertexLabel, paths->count);
     g_autofree uint32_t *parents = g_new0(uint32_t, paths->count);
     g_autofree uint32_t *depths = g_new0(uint32_t, paths->count);
     choose_parents(paths, FORWARD, parents, depths);
@@ -186,22 +186,23 @@ static void add_landmark(Paths *paths, uint32_t landmark) {
     const uint32_t bit = 1U << paths->landmark_count;
     paths->landmarks[paths->landmark_count++] = landmark;
     for (Direction way = BACKWARD; way <= FORWARD; way++) {
-        paths->bearings[landmark].landmarks[way] |= bit;
+        paths->landmark_paths[landmark].landmarks[way] |= bit;
         for (uint32_t k = walk(paths, way, landmark) + 1; k < paths->count; k++) {
             const uint32_t vertex = walk(paths, way, k);
             const Vertices near = neighbours(paths, way, vertex);
             for (uint32_t i = 0; i < near.count; i++)
-                paths->bearings[vertex].landmarks[way] |= paths->bearings[near.items[i]].landmarks[way];
+                paths->landmark_paths[vertex].landmarks[way] |= paths->landmark_paths[near.items[i]].landmarks[way];
         }
     }
 }
 
 // A vertex becomes a landmark once its searches have cost about as much as that does.
 static void charge(Paths *paths, uint32_t vertex, uint32_t cost) {
-    if (!paths->bearings)
-        paths->bearings = g_new0(Bearing, paths->count);
-    paths->bearings[vertex].cost += cost;
-    if (paths->bearings[vertex].cost > paths->neighbours[BACKWARD]->len / 4 && paths->landmark_count < MOST_LANDMARKS)
+    if (!paths->landmark_paths)
+        paths->landmark_paths = g_new0(LandmarkPaths, paths->count);
+    paths->landmark_paths[vertex].cost += cost;
+    if (paths->landmark_paths[vertex].cost > paths->neighbours[BACKWARD]->len / 4 &&
+        paths->landmark_count < MOST_LANDMARKS)
         add_landmark(paths, vertex);
 }
 
@@ -210,16 +211,16 @@ static bool holds(Subtree outer, Subtree inner) {
 }
 
 static Path look_up_landmarks(const Paths *paths, uint32_t from, uint32_t to) {
-    const uint32_t *a = paths->bearings[from].landmarks;
-    const uint32_t *b = paths->bearings[to].landmarks;
+    const uint32_t *a = paths->landmark_paths[from].landmarks;
+    const uint32_t *b = paths->landmark_paths[to].landmarks;
     if (a[FORWARD] & b[BACKWARD])
         return (Path){PATH_FOUND, paths->landmarks[g_bit_nth_lsf(a[FORWARD] & b[BACKWARD], -1)]};
     return (Path){(a[BACKWARD] & ~b[BACKWARD]) || (b[FORWARD] & ~a[FORWARD]) ? PATH_NONE : PATH_UNKNOWN};
 }
 
 static Path look_up(const Paths *paths, uint32_t from, uint32_t to) {
-    const Label *a = &paths->labels[from];
-    const Label *b = &paths->labels[to];
+    const VertexLabel *a = &paths->labels[from];
+    const VertexLabel *b = &paths->labels[to];
     if (holds(a->subtree[BACKWARD], b->subtree[BACKWARD]))
         return (Path){PATH_FOUND, from};
     if (from > to || a->depth >= b->depth || a->leaves > b->leaves || a->joins > b->joins)

@@ -14,14 +14,14 @@ typedef struct {
     atomic_bool is_taken;
     atomic_bool has_path;
     char path[PATH_MAX];
-} Slot;
+} TemporarySlot;
 
 struct Temporary {
     char *path;
-    Slot *slot; // NULL if all were taken
+    TemporarySlot *slot; // NULL if all were taken
 };
 
-static Slot slots[SLOT_COUNT];
+static TemporarySlot slots[SLOT_COUNT];
 
 void temporary_remove_all(void) {
     for (size_t i = 0; i < SLOT_COUNT; i++)
@@ -54,7 +54,7 @@ Temporary *temporary_new(const char *path) {
     g_once(&once, catch_signals, NULL);
     Temporary *temporary = g_new(Temporary, 1);
     *temporary = (Temporary){g_strdup(path)};
-    for (Slot *slot = slots; slot < slots + SLOT_COUNT && !temporary->slot; slot++) {
+    for (TemporarySlot *slot = slots; slot < slots + SLOT_COUNT && !temporary->slot; slot++) {
         if (!atomic_exchange(&slot->is_taken, true)) {
             slot->has_path = g_strlcpy(slot->path, path, sizeof slot->path) < sizeof slot->path;
             temporary->slot = slot;

@@ -1,3 +1,4 @@
+// Draws colour and the progress bar where there is a terminal.
 #include "base/terminal.h"
 
 #include <glib.h>

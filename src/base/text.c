@@ -1,3 +1,4 @@
+// Looks up words, suggests near misses, and formats text and quantities for people.
 #include "base/text.h"
 
 #include <inttypes.h>

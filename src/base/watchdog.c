@@ -1,3 +1,4 @@
+// A thread that raises an alarm when an activity outlasts the timeout.
 #include "base/watchdog.h"
 
 #include "base/clock.h"

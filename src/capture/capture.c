@@ -3,7 +3,6 @@
 
 #include "base/output.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "conversion.h"
 #include "program.h"
 
@@ -24,7 +23,7 @@ typedef struct {
     const CaptureOptions *options;
     const char *work; // inside the output folder, so that a finished graph is only renamed
     Diagnostics *diags;
-} Session;
+} CaptureSession;
 
 static char *find_library(const char *tool, Diagnostics *diags) {
     g_autofree char *directory = g_path_get_dirname(tool);
@@ -115,7 +114,7 @@ static void show_progress(const char *work) {
     progress_show(label, (double)progress->done / (double)progress->total);
 }
 
-static bool move_into_place(const Session *session, const char *draft, const char *destination, GError **error) {
+static bool move_into_place(const CaptureSession *session, const char *draft, const char *destination, GError **error) {
     // An exchange leaves the old folder among the drafts, which are removed.
     if (session->options->replaces && renameat2(AT_FDCWD, draft, AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
         return true;
@@ -127,7 +126,7 @@ static bool move_into_place(const Session *session, const char *draft, const cha
     return false;
 }
 
-static void publish(const Session *session, const char *recorded, const char *destination, Place place) {
+static void publish(const CaptureSession *session, const char *recorded, const char *destination, Place place) {
     g_autofree char *draft = g_build_filename(recorded, "draft", NULL);
     g_autofree char *file = g_build_filename(destination, "graph.yaml", NULL);
     g_autoptr(GError) error = NULL;
@@ -143,7 +142,7 @@ static void publish(const Session *session, const char *recorded, const char *de
         fprintf(stderr, "%s: %s\n", printable(file), printable(summary));
 }
 
-static void collect_graph(const Session *session, const char *recorded, uint32_t graph) {
+static void collect_graph(const CaptureSession *session, const char *recorded, uint32_t graph) {
     const CaptureOptions *options = session->options;
     g_autofree char *name = g_strdup_printf(GRAPH_FOLDER "%u", graph);
     g_autofree char *destination = g_build_filename(options->directory, name, NULL);
@@ -161,7 +160,7 @@ static void collect_graph(const Session *session, const char *recorded, uint32_t
     remove_tree(recorded);
 }
 
-static void explain_no_graph(const Session *session) {
+static void explain_no_graph(const CaptureSession *session) {
     const char *why = "it never initialised CUDA";
     if (has_file(session->work, RECORD_INSTANTIATED))
         why = "it instantiated one, but only a launch from the host is captured";
@@ -171,7 +170,7 @@ static void explain_no_graph(const Session *session) {
                  why);
 }
 
-static void collect(const Session *session) {
+static void collect(const CaptureSession *session) {
     const RecordRequest *request = &session->options->request;
     uint32_t count = 0;
     for (; !signals_caught(); count++) {
@@ -194,7 +193,7 @@ static void collect(const Session *session) {
                          request->ranges[i].first, count, plural(count));
 }
 
-static int run_and_collect(const Session *session, const char *library) {
+static int run_and_collect(const CaptureSession *session, const char *library) {
     char **command = session->options->command;
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), INJECTION_VARIABLE, library, true);
     environment = g_environ_setenv(environment, RECORD_DIRECTORY_VARIABLE, session->work, true);
@@ -217,7 +216,7 @@ int capture_run(const CaptureOptions *options, Diagnostics *diags) {
     g_autofree char *work = make_work_folder(options, diags);
     if (!work)
         return 0;
-    const int status = run_and_collect(&(Session){options, work, diags}, library);
+    const int status = run_and_collect(&(CaptureSession){options, work, diags}, library);
     remove_tree(work);
     return status;
 }

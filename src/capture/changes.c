@@ -13,16 +13,12 @@ typedef struct {
     GPtrArray *areas; // by address
     uint64_t low;
     uint64_t high;
-} Movable;
+} MovableAreas;
 
-static int compare_areas(const void *left, const void *right) {
-    const uint64_t a = (*(const Area *const *)left)->address;
-    const uint64_t b = (*(const Area *const *)right)->address;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_areas, Area *, (*item)->address)
 
-static Movable movable_new(const Conversion *conversion) {
-    Movable movable = {g_ptr_array_new(), UINT64_MAX, 0};
+static MovableAreas movable_new(const Conversion *conversion) {
+    MovableAreas movable = {g_ptr_array_new(), UINT64_MAX, 0};
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
         if (area->kind == REGION_DEVICE || area->kind == REGION_PAGEABLE)
@@ -35,7 +31,7 @@ static Movable movable_new(const Conversion *conversion) {
     return movable;
 }
 
-static Area *movable_find(const Movable *movable, uint64_t address) {
+static Area *movable_find(const MovableAreas *movable, uint64_t address) {
     if (address < movable->low || address >= movable->high)
         return NULL;
     Area *const *areas = (Area *const *)movable->areas->pdata;
@@ -60,7 +56,7 @@ static void add_pointer(Conversion *conversion, Area *area, uint64_t offset, Are
     }
 }
 
-static void find_pointers_in(Conversion *conversion, const Movable *movable, Area *area) {
+static void find_pointers_in(Conversion *conversion, const MovableAreas *movable, Area *area) {
     const uint64_t start = area_region_offset(area);
     const uint8_t *bytes = recording_before(conversion->recording, area->region) + start;
     for (uint64_t chunk = 0; chunk < area->size; chunk += CHUNK_BYTES) {
@@ -104,7 +100,7 @@ static void add_setup(Conversion *conversion) {
 }
 
 void pointers_find(Conversion *conversion) {
-    const Movable movable = movable_new(conversion);
+    const MovableAreas movable = movable_new(conversion);
     for (uint32_t i = 0; movable.areas->len && i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
         if (area->region && !area->region->holds_code)
@@ -118,18 +114,14 @@ void pointers_find(Conversion *conversion) {
 // Goes through one area, a word at a time.
 typedef struct {
     Conversion *conversion;
-    const Movable *movable;
+    const MovableAreas *movable;
     Area *area;
     uint32_t next_anchor;
     uint64_t end;  // of the last change
     bool may_join; // there is a last change, and no address since
 } ChangeScan;
 
-static int compare_offsets(const void *left, const void *right) {
-    const uint64_t a = *(const uint64_t *)left;
-    const uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_offsets, uint64_t, *item)
 
 static bool passes_anchor(ChangeScan *scan, uint64_t end) {
     const GArray *anchors = scan->area->anchors;
@@ -179,7 +171,7 @@ static void scan_chunk(ChangeScan *scan, uint64_t offset, uint64_t size) {
 }
 
 void changes_find(Conversion *conversion) {
-    const Movable movable = movable_new(conversion);
+    const MovableAreas movable = movable_new(conversion);
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
         ChangeScan scan = {conversion, &movable, area};

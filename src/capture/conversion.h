@@ -2,12 +2,34 @@
 // they run.
 #pragma once
 
-#include "base/arena.h"
 #include "capture/capture.h"
-#include "compile/compile.h"
 #include "nodes/nodes.h"
 #include "plan/builder.h"
-#include "recording.h"
+
+// A record that the injected library wrote, opened for reading.
+typedef struct {
+    char *directory;
+    char *bytes;
+    const Record *record;
+    const RecordRegion *regions;
+    uint32_t region_count;
+    GPtrArray *before; // GMappedFile, by region
+    GPtrArray *after;
+} Recording;
+
+Recording *recording_open(const char *directory, GError **error);
+void recording_free(Recording *recording);
+
+#define RECORDED(recording, slice, type) ((const type *)((recording)->bytes + (slice).offset))
+#define RECORDED_COUNT(slice, type) ((uint32_t)((slice).size / sizeof(type)))
+
+// The flags of all the chunks that hold these bytes of a region, ORed.
+uint8_t recording_flags(const Recording *recording, const RecordRegion *region, uint64_t offset, uint64_t size);
+const uint8_t *recording_before(const Recording *recording, const RecordRegion *region);
+// What these bytes held after the launch. The caller frees it.
+uint8_t *recording_after(const Recording *recording, const RecordRegion *region, uint64_t offset, uint64_t size);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
 typedef struct {
     const RecordNode *record;
@@ -104,14 +126,14 @@ bool note_is_warning(const Conversion *conversion, const Note *note);
 // The caller frees it.
 char *note_text(const Conversion *conversion, const Note *note);
 
-// names.c. An identifier from a C++ name: its last part, and the names in its template arguments as far as they fit.
+// An identifier from a C++ name: its last part, and the names in its template arguments as far as they fit.
 const char *short_name(Arena *arena, const char *symbol);
 // areas.c
 void areas_build(Conversion *conversion);
 Area *areas_add_allocation(Conversion *conversion, const CapturedNode *node);
 // The area that holds `address` at this point of the graph, or NULL.
 Area *areas_find(const Conversion *conversion, uint64_t address);
-// Records that a node points to `address`, and returns its offset.
+// EventRecords that a node points to `address`, and returns its offset.
 uint64_t area_use(Area *area, uint64_t address);
 View area_element(const Area *area, uint64_t offset);
 // These two give an empty view where the area's shape has none for those bytes.
@@ -144,7 +166,7 @@ void changes_assume_rewritten(Conversion *conversion);
 // Its view as text, in the arena.
 const char *change_text(const Conversion *conversion, const ChangedRange *change);
 
-// judge.c
+// verify.c
 void replay_errors_add(ReplayErrors *errors, const uint8_t *recorded, const uint8_t *replayed, uint64_t size);
 // `graph_varies` says whether any bytes at all differ between replays.
 ReplayCheck replay_errors_judge(const ReplayErrors *errors, bool graph_varies, bool is_graph_memory);

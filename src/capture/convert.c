@@ -1,3 +1,4 @@
+// Takes one record through every step to a graph folder.
 
 #include "conversion.h"
 

@@ -1,10 +1,9 @@
 // Writes the graph file and the data beside it.
 #include "conversion.h"
 
-#include "emit/yaml.h"
+#include "emit/emit.h"
 
 #include "base/terminal.h"
-#include "model/plan.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

@@ -1,7 +1,6 @@
 // Converts a recorded kernel node. The bytes of its arguments become numbers, views and handles where they can.
 #include "conversion.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 

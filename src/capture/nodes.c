@@ -2,6 +2,45 @@
 #include "conversion.h"
 
 #include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 80 };
+
+static void append_word(GString *name, const char *word, size_t length) {
+    if (name->len)
+        g_string_append_c(name, '_');
+    for (size_t i = 0; i < length; i++)
+        if (word[i] != '_' || (name->len && name->str[name->len - 1] != '_'))
+            g_string_append_c(name, word[i]);
+}
+
+// Generic kernels differ only in a functor among their template arguments, which numbers and keywords would bury.
+static bool is_telling(const GString *name, const char *at, size_t length) {
+    static const char *const KEYWORDS[] = {"anonymous", "bool", "char",     "const", "double",    "false",
+                                           "float",     "int",  "lambda",   "long",  "namespace", "operator",
+                                           "short",     "true", "unsigned", "void",  "signed",    NULL};
+    g_autofree char *word = g_strndup(at, length);
+    return !g_ascii_isdigit(*word) && at[length] != ':' && !g_strv_contains(KEYWORDS, word) && !strstr(name->str, word);
+}
+
+const char *short_name(Arena *arena, const char *symbol) {
+    g_autofree char *full = demangle(symbol);
+    g_autoptr(GString) name = g_string_new(NULL);
+    int depth = 0;
+    for (const char *at = full; *at;) {
+        const size_t length = strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+        depth += (*at == '<') - (*at == '>');
+        if (depth <= 0 && *at == ':')
+            g_string_truncate(name, 0);
+        if (length && (depth <= 0 || (name->len + length < LONGEST_NAME && is_telling(name, at, length))))
+            append_word(name, at, length);
+        at += MAX(length, 1);
+    }
+    g_string_truncate(name, LONGEST_NAME);
+    while (g_str_has_suffix(name->str, "_"))
+        g_string_truncate(name, name->len - 1);
+    return arena_strdup(arena, name->len ? name->str : "unnamed");
+}
 
 static const char *body_name(Arena *arena, const RecordNode *record, uint32_t body) {
     if (record->type == CU_GRAPH_NODE_TYPE_GRAPH)

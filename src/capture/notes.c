@@ -1,3 +1,4 @@
+// Gathers what the reader of a captured file must be told.
 #include "conversion.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+// Starts the captured program and passes signals on to it.
 #include "program.h"
 
 #include <errno.h>

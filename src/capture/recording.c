@@ -1,4 +1,5 @@
-#include "recording.h"
+// Opens a record and maps its data files.
+#include "conversion.h"
 
 #include <string.h>
 

@@ -1,8 +1,6 @@
 // Converts recorded memcpy, memset and batch nodes, whose addresses become views.
 #include "conversion.h"
 
-#include <inttypes.h>
-
 static bool is_covered(const Conversion *conversion, const RecordBox *box) {
     const Area *area = areas_find(conversion, box->address);
     return area && record_box_reach(box) <= area->size - (box->address - area->address);

@@ -1,5 +1,5 @@
-#include "commands.h"
-#include "options.h"
+// The command line of `cugraphrun capture`.
+#include "cli.h"
 
 #include "capture/capture.h"
 

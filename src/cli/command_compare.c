@@ -1,7 +1,5 @@
-#include "commands.h"
-#include "options.h"
-
-#include "report/comparison.h"
+// The command line of `cugraphrun compare`.
+#include "cli.h"
 
 #include <math.h>
 #include <string.h>

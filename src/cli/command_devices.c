@@ -1,9 +1,7 @@
-#include "commands.h"
-#include "options.h"
+// The command line of `cugraphrun devices`.
+#include "cli.h"
 
-#include "gpu/features.h"
-#include "gpu/semaphores.h"
-#include "report/devices.h"
+#include "gpu/build.h"
 
 static DeviceReport describe(const Device *device, Arena *arena) {
     Ability *abilities = ARENA_NEW(arena, Ability, FEATURE_COUNT + 1);

@@ -1,7 +1,7 @@
-#include "commands.h"
-#include "options.h"
+// The command line of `cugraphrun run`.
+#include "cli.h"
 
-#include "pipeline/sweep.h"
+#include "pipeline/pipeline.h"
 
 static bool read_sweep(const Options *options, char **texts, Sweep *sweep) {
     for (; texts && *texts; texts++) {

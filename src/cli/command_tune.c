@@ -1,5 +1,5 @@
-#include "commands.h"
-#include "options.h"
+// The command line of `cugraphrun tune`.
+#include "cli.h"
 
 #include "tune/tune.h"
 

@@ -1,7 +1,6 @@
-#include "commands.h"
+// Finds the command on the command line and runs it.
+#include "cli.h"
 
-#include "base/text.h"
-#include "report/report.h"
 #include "trial/trial.h"
 
 #include <locale.h>

@@ -1,14 +1,12 @@
-#include "options.h"
+// Parses the options that several commands share.
+#include "cli.h"
 
 #include <string.h>
 
 #define DEFAULT_TIMEOUT "60s"
 
 bool usage_error(const Options *options, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     diag_help(diag_error(diags, DIAG_BAD_VALUE, NOWHERE, "%s", message), "see '%s --help'", g_get_prgname());
     g_autoptr(Result) result = result_new(options->load.path, diags);

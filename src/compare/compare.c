@@ -1,6 +1,5 @@
 // Pairs the times of two sides.
-#include "times.h"
-#include "verdict.h"
+#include "parts.h"
 
 #include "result/result.h"
 
@@ -12,7 +11,7 @@ enum { OLD, NEW, SIDES };
 
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
 // old/a.yaml can meet new/a.yaml.
-typedef enum { BY_NOTHING, BY_NAME, BY_PATH } Naming;
+typedef enum { BY_NOTHING, BY_NAME, BY_PATH } ReportNames;
 
 // All the times of one thing.
 typedef struct {
@@ -20,22 +19,22 @@ typedef struct {
 } Pool;
 
 typedef struct {
-    Naming naming;
+    ReportNames naming;
     json_t *varying; // for each file, the names of the params that differ between its reports on one side
     GHashTable *pool_by_key;
     GPtrArray *pools;
-} Pairing;
+} TimePairing;
 
-static const Time *time_at(const Side *side, uint32_t index) {
+static const Time *time_at(const ReportSet *side, uint32_t index) {
     return &g_array_index(side->times, Time, index);
 }
 
-static const char *file_key(const Time *time, Naming naming) {
+static const char *file_key(const Time *time, ReportNames naming) {
     const char *slash = strrchr(time->file, '/');
     return naming == BY_NOTHING ? "" : naming == BY_NAME && slash ? slash + 1 : time->file;
 }
 
-static bool tells_files_apart(const Side *side, Naming naming) {
+static bool tells_files_apart(const ReportSet *side, ReportNames naming) {
     g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < side->times->len; i++) {
         const Time *time = time_at(side, i);
@@ -47,7 +46,7 @@ static bool tells_files_apart(const Side *side, Naming naming) {
     return true;
 }
 
-static void find_varying(const Pairing *pairing, const Side *side) {
+static void find_varying(const TimePairing *pairing, const ReportSet *side) {
     json_auto_t *firsts = json_object();
     for (uint32_t i = 0; i < side->times->len; i++) {
         json_t *params = time_at(side, i)->params;
@@ -64,7 +63,7 @@ static void find_varying(const Pairing *pairing, const Side *side) {
     }
 }
 
-static json_t *telling_params(const Pairing *pairing, const Time *time) {
+static json_t *telling_params(const TimePairing *pairing, const Time *time) {
     json_t *names = json_object_get(pairing->varying, file_key(time, pairing->naming));
     json_t *params = json_object();
     for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))
@@ -79,7 +78,7 @@ static void pool_free(gpointer data) {
     g_free(pool);
 }
 
-static Pool *find_pool(const Pairing *pairing, const Time *time) {
+static Pool *find_pool(const TimePairing *pairing, const Time *time) {
     json_auto_t *identity = json_pack("[s o s? i]", file_key(time, pairing->naming), telling_params(pairing, time),
                                       time->update, (int)time->namesakes);
     g_autofree char *key = json_dumps(identity, JSON_SORT_KEYS);
@@ -93,11 +92,7 @@ static Pool *find_pool(const Pairing *pairing, const Time *time) {
     return pool;
 }
 
-static int compare_reals(const void *left, const void *right) {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_reals, double, *item)
 
 // The value of one field of the estimates at that position in their order, from 0 to 1 less than their count; between
 // two, their mean. NAN if one lacks the field.
@@ -192,7 +187,7 @@ static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *di
     warn_of_params(old, new, diags);
 }
 
-static void add_differences(Differences *comparison, const Pairing *pairing, Diagnostics *diags) {
+static void add_differences(Differences *comparison, const TimePairing *pairing, Diagnostics *diags) {
     g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < pairing->pools->len; i++) {
         const Pool *pool = pairing->pools->pdata[i];
@@ -208,11 +203,11 @@ static void add_differences(Differences *comparison, const Pairing *pairing, Dia
     }
 }
 
-static void pair_sides(Differences *comparison, const Side sides[SIDES], Diagnostics *diags) {
+static void pair_sides(Differences *comparison, const ReportSet sides[SIDES], Diagnostics *diags) {
     json_auto_t *varying = json_object();
     g_autoptr(GHashTable) pool_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(pool_free);
-    Pairing pairing = {BY_NOTHING, varying, pool_by_key, pools};
+    TimePairing pairing = {BY_NOTHING, varying, pool_by_key, pools};
     while (!tells_files_apart(&sides[OLD], pairing.naming) || !tells_files_apart(&sides[NEW], pairing.naming))
         pairing.naming++;
     for (int side = OLD; side < SIDES; side++)
@@ -232,12 +227,12 @@ Differences *compare_reports(const CompareOptions *options, Diagnostics *diags) 
     Differences *comparison = g_new(Differences, 1);
     *comparison = (Differences){*options, g_array_new(false, false, sizeof(Difference)), .arena = arena_new()};
     g_array_set_clear_func(comparison->rows, difference_clear);
-    g_auto(Side) old;
-    g_auto(Side) new;
+    g_auto(ReportSet) old;
+    g_auto(ReportSet) new;
     const bool has_old = side_read(&old, options->old_path, false, options->metric, diags);
     if (!side_read(&new, options->new_path, true, options->metric, diags) || !has_old)
         return comparison;
-    pair_sides(comparison, (const Side[]){old, new}, diags);
+    pair_sides(comparison, (const ReportSet[]){old, new}, diags);
     if (comparison->counts[VERDICT_ONLY_OLD] + comparison->counts[VERDICT_ONLY_NEW] == comparison->rows->len)
         diag_help(diag_error(diags, DIAG_BAD_VALUE, NOWHERE, "%s and %s have no time in common", old.path, new.path),
                   "reports are paired by their files, by the params that were swept, and by the names of updates");

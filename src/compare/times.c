@@ -1,4 +1,5 @@
-#include "times.h"
+// Reads the times out of a file of JSON reports.
+#include "parts.h"
 
 #include "yaml/tree.h"
 
@@ -11,12 +12,12 @@ const Word METRIC_WORDS[] = {
     {"wall", "wall_us"}, {"gpu", "gpu_us"}, {"launch", "launch_us"}, {"update", "update_us"}, {NULL}};
 
 typedef struct {
-    Side *side;
+    ReportSet *side;
     const char *key; // of the time
     Diagnostics *diags;
     Place place; // of the report
     bool is_new;
-} Reading;
+} ReportReader;
 
 static const char *text_at(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -45,7 +46,7 @@ static Intervals read_intervals(json_t *stats) {
     return (Intervals){interval, interval};
 }
 
-static bool add_time(const Reading *reading, const json_t *outcome, Time time) {
+static bool add_time(const ReportReader *reading, const json_t *outcome, Time time) {
     time.timing = json_object_get(outcome, "timing");
     json_t *stats = json_object_get(time.timing, reading->key);
     if (!stats || json_is_null(stats)) {
@@ -82,7 +83,7 @@ static const char *first_error(const json_t *report) {
     return "";
 }
 
-static bool add_report(const Reading *reading, json_t *report) {
+static bool add_report(const ReportReader *reading, json_t *report) {
     const json_t *version = json_object_get(report, "version");
     // A run that its command line stopped has no file.
     if (json_number_value(version) != 1 ||
@@ -114,7 +115,7 @@ static bool add_report(const Reading *reading, json_t *report) {
     return ok;
 }
 
-static bool add_value(const Reading *reading, json_t *value) {
+static bool add_value(const ReportReader *reading, json_t *value) {
     if (!json_is_array(value))
         return add_report(reading, value);
     for (size_t i = 0; i < json_array_size(value); i++)
@@ -123,7 +124,7 @@ static bool add_value(const Reading *reading, json_t *value) {
     return true;
 }
 
-static bool add_values(Reading *reading, const char *text, size_t size) {
+static bool add_values(ReportReader *reading, const char *text, size_t size) {
     for (size_t at = 0, value_end = 0; at < size; at++) {
         if (at >= value_end && !g_ascii_isspace(text[at])) {
             json_error_t error;
@@ -142,14 +143,14 @@ static bool add_values(Reading *reading, const char *text, size_t size) {
     return true;
 }
 
-bool side_read(Side *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {
-    *side = (Side){path, json_array(), g_array_new(false, false, sizeof(Time))};
+bool side_read(ReportSet *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {
+    *side = (ReportSet){path, json_array(), g_array_new(false, false, sizeof(Time))};
     g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
     if (!bytes)
         return false;
     // Without its text: a report's one line is too long to show.
     const uint16_t source = diag_add_source(diags, path, NULL);
-    Reading reading = {side, METRIC_WORDS[metric].aliases, diags, {1, 1, source}, is_new};
+    ReportReader reading = {side, METRIC_WORDS[metric].aliases, diags, {1, 1, source}, is_new};
     if (!add_values(&reading, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)))
         return false;
     if (!side->times->len)
@@ -158,7 +159,7 @@ bool side_read(Side *side, const char *path, bool is_new, Metric metric, Diagnos
     return side->times->len;
 }
 
-void side_clear(Side *side) {
+void side_clear(ReportSet *side) {
     json_decref(side->reports);
     g_clear_pointer(&side->times, g_array_unref);
 }

@@ -1,6 +1,6 @@
 // Judges one time. A change above the threshold is `slower` or `faster` if drift does not explain it, and the `same` if
 // it lies within the drift that is known. A slowdown that is neither is `unclear`.
-#include "verdict.h"
+#include "parts.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Each entry is one file, named after its key: the SHA-256 of the key and the contents, then the contents.
 #include "cache.h"
 
-#include "files.h"
+#include "inputs.h"
 
 #include "base/output.h"
 
@@ -70,11 +70,7 @@ typedef struct {
     int64_t bytes;
 } CacheFile;
 
-static int latest_first(gconstpointer left, gconstpointer right) {
-    const int64_t a = ((const CacheFile *)left)->used_ns;
-    const int64_t b = ((const CacheFile *)right)->used_ns;
-    return (a < b) - (a > b);
-}
+DEFINE_ORDER(latest_first, CacheFile, -item->used_ns)
 
 // Removes the entries that have gone unused for longest, until the rest fit.
 static void evict(const char *folder) {

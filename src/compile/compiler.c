@@ -1,6 +1,6 @@
-#include "files.h"
+// Keeps the modules of a command, builds each once, and answers questions about them.
+#include "inputs.h"
 #include "module.h"
-#include "options.h"
 
 #include <string.h>
 

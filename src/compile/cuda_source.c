@@ -3,10 +3,10 @@
 // A name that the source lacks fails the whole compile, so the scan decides which names to put to the compiler. Where
 // it guesses wrong, the cost is one more compile.
 #include "cache.h"
+#include "inputs.h"
 #include "log.h"
-#include "names.h"
-#include "options.h"
 #include "program.h"
+#include "signature.h"
 #include "toolkit.h"
 
 #include <string.h>
@@ -27,7 +27,7 @@ struct CudaJob {
 };
 
 static void question_clear(gpointer data) {
-    Question *question = data;
+    NameQuery *question = data;
     g_free(question->symbol);
     g_free(question->probe);
     g_free(question->why);
@@ -35,7 +35,7 @@ static void question_clear(gpointer data) {
 
 CudaJob *cuda_job_new(Module *module, const char *arch) {
     CudaJob *job = g_new(CudaJob, 1);
-    *job = (CudaJob){module, arch, .questions = g_array_new(false, true, sizeof(Question))};
+    *job = (CudaJob){module, arch, .questions = g_array_new(false, true, sizeof(NameQuery))};
     g_array_set_clear_func(job->questions, question_clear);
     return job;
 }
@@ -56,14 +56,14 @@ static bool has_enums(const Scan *scan) {
 }
 
 // Returns whether the compiler must be asked more than it has been.
-static bool weigh_question(Question *question, const Scan *scan, bool has_unread_headers) {
+static bool weigh_question(NameQuery *question, const Scan *scan, bool has_unread_headers) {
     const char *name = question->name;
     g_autofree char *identifier = name_identifier(name);
     const bool is_template = strchr(name, '<') != NULL;
     const bool looks_declared = g_hash_table_contains(scan->kernels, identifier);
     const bool may_be_declared = scan_has(scan, identifier) || scan->pastes_names || has_unread_headers ||
                                  (g_str_has_prefix(name, "cub::") && scan_has(scan, "cub"));
-    const Question before = *question;
+    const NameQuery before = *question;
     question->needs_probe = is_template || scan->has_c_linkage || has_enums(scan) || has_unread_headers;
     question->is_relevant = looks_declared || (question->needs_probe && may_be_declared);
     question->is_asked |= question->is_relevant && !question->is_refused && (looks_declared || is_template);
@@ -74,7 +74,7 @@ static void add_questions(CudaJob *job) {
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(job->module->kernels), (GCompareFunc)g_strcmp0);
     for (const GList *link = names; link; link = link->next)
         if (is_expression(link->data))
-            g_array_append_val(job->questions, (Question){link->data});
+            g_array_append_val(job->questions, (NameQuery){link->data});
 }
 
 // Asks for the kernels that need a probe, and that a macro hid from the scan. Returns whether there are any.
@@ -83,7 +83,7 @@ static bool ask_for_missed_kernels(CudaJob *job) {
     image_read(inventory, job->result.image, MODULE_CUDA, job->arch);
     bool has_missed = false;
     for (uint32_t i = 0; i < job->questions->len; i++) {
-        Question *question = &g_array_index(job->questions, Question, i);
+        NameQuery *question = &g_array_index(job->questions, NameQuery, i);
         g_autofree char *identifier = name_identifier(question->name);
         const Routine *routine = g_hash_table_lookup(inventory->routines, identifier);
         const bool may_take_enum = has_enums(job->scan) && inventory_kernel(inventory, question->name, NULL);
@@ -134,7 +134,7 @@ static bool read_sources(CudaJob *job, const Includes *includes, const GPtrArray
         !includes && (job->scan->includes_by_quotes || options_name_headers(module->options));
     bool has_more = false;
     for (uint32_t i = 0; i < job->questions->len; i++) {
-        Question *question = &g_array_index(job->questions, Question, i);
+        NameQuery *question = &g_array_index(job->questions, NameQuery, i);
         has_more |= weigh_question(question, job->scan, has_unread_headers);
         if (question->is_relevant)
             cache_key_add(job->key, question->name);
@@ -165,7 +165,7 @@ static void store(const CudaJob *job) {
     GVariantBuilder answers;
     g_variant_builder_init(&answers, G_VARIANT_TYPE("a(ayayay)"));
     for (uint32_t i = 0; i < job->questions->len; i++) {
-        const Question *question = &g_array_index(job->questions, Question, i);
+        const NameQuery *question = &g_array_index(job->questions, NameQuery, i);
         if (question->is_relevant)
             g_variant_builder_add(&answers, "(^ay^ay^ay)", or_empty(question->symbol), or_empty(question->probe),
                                   or_empty(question->why));
@@ -197,7 +197,7 @@ static bool load(CudaJob *job) {
 
     g_autoptr(GVariant) answers = g_variant_get_child_value(code, 0);
     for (uint32_t i = 0, next = 0; i < job->questions->len; i++) {
-        Question *question = &g_array_index(job->questions, Question, i);
+        NameQuery *question = &g_array_index(job->questions, NameQuery, i);
         if (question->is_relevant)
             g_variant_get_child(answers, next++, "(^ay^ay^ay)", &question->symbol, &question->probe, &question->why);
     }
@@ -282,7 +282,7 @@ static bool adopt_image(const CudaJob *job, Diagnostics *diags) {
     for (uint32_t i = 0; job->result.includes && i < job->result.includes->toolkit->len; i++)
         g_ptr_array_add(module->headers, g_strdup(job->result.includes->toolkit->pdata[i]));
     for (uint32_t i = 0; i < job->questions->len; i++) {
-        const Question *question = &g_array_index(job->questions, Question, i);
+        const NameQuery *question = &g_array_index(job->questions, NameQuery, i);
         if (question->is_relevant)
             inventory_learn(module->inventory, question->name, or_empty(question->symbol), or_empty(question->probe),
                             or_empty(question->why));

@@ -1,10 +1,9 @@
 // Modules of host functions: shared objects, and C source that becomes one. That is compiled by every run and never
 // cached, since nothing lists all that a C compiler, its wrapper and its linker read.
 #include "base/elf_file.h"
-#include "files.h"
+#include "inputs.h"
 #include "log.h"
 #include "module.h"
-#include "options.h"
 
 #include "base/output.h"
 #include "base/temporary.h"

@@ -1,8 +1,8 @@
-#include "includes.h"
+// Lists the headers that NVRTC has read, for the cache.
+#include "program.h"
 
 #include "cache.h"
-#include "files.h"
-#include "options.h"
+#include "inputs.h"
 #include "toolkit.h"
 
 #include <string.h>

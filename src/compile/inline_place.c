@@ -1,6 +1,6 @@
 // Finds a character of inline source in the YAML text. Every style of scalar keeps the characters that are not white
 // space, in order, so counting those works for all of them.
-#include "inline_place.h"
+#include "log.h"
 
 #include <string.h>
 
@@ -9,24 +9,24 @@ typedef struct {
     Place place;
     char *line; // NULL past the last
     const char *at;
-} Cursor;
+} LineCursor;
 
-static void go_to_line(Cursor *cursor, uint32_t line) {
+static void go_to_line(LineCursor *cursor, uint32_t line) {
     g_free(cursor->line);
     cursor->at = cursor->line = diag_source_line(cursor->diags, cursor->place.source, line);
     cursor->place.line = line;
     cursor->place.column = 1;
 }
 
-static void step(Cursor *cursor, size_t characters) {
+static void step(LineCursor *cursor, size_t characters) {
     for (; characters && *cursor->at; characters--) {
         cursor->at = g_utf8_next_char(cursor->at);
         cursor->place.column++;
     }
 }
 
-static Cursor cursor_at(Place place, const Diagnostics *diags) {
-    Cursor cursor = {diags, place};
+static LineCursor cursor_at(Place place, const Diagnostics *diags) {
+    LineCursor cursor = {diags, place};
     go_to_line(&cursor, place.line);
     if (cursor.line)
         step(&cursor, place.column - 1);
@@ -34,7 +34,7 @@ static Cursor cursor_at(Place place, const Diagnostics *diags) {
 }
 
 // Passes an anchor, a tag and comments. Returns the character that gives the style, or 0.
-static char find_scalar(Cursor *cursor) {
+static char find_scalar(LineCursor *cursor) {
     while (cursor->line) {
         if (!*cursor->at || *cursor->at == '#')
             go_to_line(cursor, cursor->place.line + 1);
@@ -65,7 +65,7 @@ static bool is_blank(gunichar character) {
 }
 
 // Moves to the character that `target` points at, from that of `source`. False if the texts differ.
-static bool follow(Cursor *cursor, char style, const char *source, const char *target) {
+static bool follow(LineCursor *cursor, char style, const char *source, const char *target) {
     while (cursor->line) {
         if (!*cursor->at) {
             go_to_line(cursor, cursor->place.line + 1);
@@ -93,7 +93,7 @@ Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *dia
     // A compiler that misses a token may point at the space after the one before.
     while (target > source && g_ascii_isspace(*target))
         target--;
-    Cursor cursor = cursor_at(spec->place, diags);
+    LineCursor cursor = cursor_at(spec->place, diags);
     const char style = find_scalar(&cursor);
     if (style == '|' || style == '>') {
         uint32_t line = cursor.place.line + 1;
@@ -110,7 +110,7 @@ Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *dia
 }
 
 bool inline_is_folded(const ModuleSpec *spec, const Diagnostics *diags) {
-    Cursor cursor = cursor_at(spec->place, diags);
+    LineCursor cursor = cursor_at(spec->place, diags);
     const char style = find_scalar(&cursor);
     g_free(cursor.line);
     return style == '>';

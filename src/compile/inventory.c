@@ -1,21 +1,21 @@
+// Holds the kernels and variables of one image, and finds them by name.
 #include "inventory.h"
 
-#include "names.h"
 #include "signature.h"
 
 #include <string.h>
 
 enum { MOST_SYMBOLS_SHOWN = 4 };
 
-struct Call {
+struct RoutineCall {
     Routine *caller;
-    const Call *next;
+    const RoutineCall *next;
 };
 
 typedef struct {
     const KernelInfo *kernel;
     const char *why;
-} Answer;
+} NameLookup;
 
 Inventory *inventory_new(void) {
     Inventory *inventory = g_new0(Inventory, 1);
@@ -64,7 +64,7 @@ void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArr
 void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) {
     if (!caller || !callee)
         return;
-    callee->callers = arena_copy(inventory->arena, &(Call){caller, callee->callers}, sizeof(Call));
+    callee->callers = arena_copy(inventory->arena, &(RoutineCall){caller, callee->callers}, sizeof(RoutineCall));
     caller->callees = arena_copy(inventory->arena, &(GSList){callee, caller->callees}, sizeof(GSList));
 }
 
@@ -98,7 +98,7 @@ static void mark_callers(Routine *external) {
     g_ptr_array_add(pending, external);
     while (pending->len) {
         const Routine *callee = g_ptr_array_steal_index(pending, pending->len - 1);
-        for (const Call *call = callee->callers; call; call = call->next) {
+        for (const RoutineCall *call = callee->callers; call; call = call->next) {
             KernelInfo *info = &call->caller->info;
             if (launches ? !info->launches_graphs : updates ? !info->updates_graphs : !info->uses_device_runtime)
                 g_ptr_array_add(pending, call->caller);
@@ -170,33 +170,33 @@ static const char *describe_overloads(Inventory *inventory, const GPtrArray *sym
     return arena_printf(inventory->arena, "%s%s", text->str, symbols->len > MOST_SYMBOLS_SHOWN ? ", ..." : "");
 }
 
-static Answer search_kernel(Inventory *inventory, const char *name) {
+static NameLookup search_kernel(Inventory *inventory, const char *name) {
     if (inventory->is_opaque)
-        return (Answer){&inventory_routine(inventory, name)->info};
+        return (NameLookup){&inventory_routine(inventory, name)->info};
     const KernelInfo *exact = typed_kernel(inventory, name, "");
     if (exact)
-        return (Answer){exact};
+        return (NameLookup){exact};
     g_autoptr(GPtrArray) symbols = symbols_named(inventory, false, name);
     if (symbols->len > 1)
-        return (Answer){.why = describe_overloads(inventory, symbols)};
-    return (Answer){symbols->len ? typed_kernel(inventory, symbols->pdata[0], "") : NULL};
+        return (NameLookup){.why = describe_overloads(inventory, symbols)};
+    return (NameLookup){symbols->len ? typed_kernel(inventory, symbols->pdata[0], "") : NULL};
 }
 
-static const Answer *remember(Inventory *inventory, const char *name, Answer answer) {
-    Answer *kept = arena_copy(inventory->arena, &answer, sizeof answer);
+static const NameLookup *remember(Inventory *inventory, const char *name, NameLookup answer) {
+    NameLookup *kept = arena_copy(inventory->arena, &answer, sizeof answer);
     g_hash_table_insert(inventory->kernel_answers, arena_strdup(inventory->arena, name), kept);
     return kept;
 }
 
 void inventory_learn(Inventory *inventory, const char *name, const char *symbol, const char *probe, const char *why) {
-    Answer answer = *symbol ? (Answer){typed_kernel(inventory, symbol, probe)} : search_kernel(inventory, name);
+    NameLookup answer = *symbol ? (NameLookup){typed_kernel(inventory, symbol, probe)} : search_kernel(inventory, name);
     if (!answer.kernel && !answer.why && *why)
         answer.why = arena_strdup(inventory->arena, why);
     remember(inventory, name, answer);
 }
 
 const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why) {
-    const Answer *answer = g_hash_table_lookup(inventory->kernel_answers, name);
+    const NameLookup *answer = g_hash_table_lookup(inventory->kernel_answers, name);
     if (!answer)
         answer = remember(inventory, name, search_kernel(inventory, name));
     if (why)

@@ -6,7 +6,7 @@
 
 #include "compile/compile.h"
 
-typedef struct Call Call;
+typedef struct RoutineCall RoutineCall;
 
 // A kernel, a device function, or a function that the image calls and lacks.
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     bool is_kernel;
     bool is_defined;
     bool is_typed;
-    const Call *callers;
+    const RoutineCall *callers;
     GSList *callees; // Routine
     Token body;      // in PTX, from the opening brace to the closing one
 } Routine;
@@ -55,7 +55,7 @@ void inventory_add_ptx(Inventory *inventory, GBytes *ptx);
 // Sets a kernel's `grid_wait` and `uses`.
 void inventory_find_effects(Inventory *inventory, Routine *kernel);
 
-// Records what the compiler said of a name: its symbol and its probe's, or why it has none. Any may be "".
+// EventRecords what the compiler said of a name: its symbol and its probe's, or why it has none. Any may be "".
 void inventory_learn(Inventory *inventory, const char *name, const char *symbol, const char *probe, const char *why);
 const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why);
 const VariableInfo *inventory_variable(Inventory *inventory, const char *name);

@@ -1,3 +1,4 @@
+// Parses the errors out of what a compiler printed.
 #include "log.h"
 
 #include <string.h>

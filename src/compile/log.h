@@ -22,3 +22,9 @@ void log_add_hints(const GPtrArray *errors, const ModuleSpec *spec, const Diagno
 // `main_path` is what the compiler called the module's own source, whose text is `text`.
 void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
                 Diagnostics *diags);
+
+// Inline source as it stands in the YAML text.
+// Where the byte at `offset` of a module's inline source was written, or else where the source starts.
+Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *diags);
+// Whether it follows a '>', which joins its lines.
+bool inline_is_folded(const ModuleSpec *spec, const Diagnostics *diags);

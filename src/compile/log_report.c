@@ -1,8 +1,9 @@
 // A compiler's errors as diagnostics, with places in the files that the user wrote.
-#include "files.h"
-#include "inline_place.h"
+#include "inputs.h"
+
 #include "log.h"
-#include "names.h"
+#include "signature.h"
+#include "toolkit.h"
 
 #include <string.h>
 
@@ -19,7 +20,7 @@ typedef struct {
     GBytes *main_text;
     GHashTable *files; // of SourceFile, by path
     Diagnostics *diags;
-} Reporting;
+} LogReport;
 
 // NULL if there is no such line, as after a #line. Line 0 is the last.
 static const char *line_start(const char *text, uint32_t line) {
@@ -50,7 +51,7 @@ static Place file_place(const SourceFile *file, const char *at) {
     return place;
 }
 
-static const SourceFile *find_file(const Reporting *reporting, const char *path, GBytes *known_text) {
+static const SourceFile *find_file(const LogReport *reporting, const char *path, GBytes *known_text) {
     SourceFile *file = g_hash_table_lookup(reporting->files, path);
     if (file)
         return file;
@@ -71,12 +72,12 @@ static uint16_t name_width(const char *at) {
     return MAX(width, 1);
 }
 
-static bool is_main(const Reporting *reporting, const char *path) {
+static bool is_main(const LogReport *reporting, const char *path) {
     return g_strcmp0(path, reporting->main_path) == 0;
 }
 
 // NOWHERE if that file or that line cannot be shown.
-static Place place_of(const Reporting *reporting, const char *path, uint32_t line, uint32_t column) {
+static Place place_of(const LogReport *reporting, const char *path, uint32_t line, uint32_t column) {
     const ModuleSpec *spec = reporting->spec;
     const SourceFile *file = NULL;
     const char *text = NULL;
@@ -97,7 +98,7 @@ static Place place_of(const Reporting *reporting, const char *path, uint32_t lin
 
 // For `text` that starts "at line 3 of PATH", or "at line 3" in the file `own_path`: the place, if it is in the
 // module's own source. `end` is set past those words.
-static Place read_mention(const Reporting *reporting, const char *text, const char *own_path, const char **end) {
+static Place read_mention(const LogReport *reporting, const char *text, const char *own_path, const char **end) {
     char *rest = NULL;
     const uint32_t line = (uint32_t)g_ascii_strtoull(text + strlen(MENTION), &rest, 10);
     const bool has_path = g_str_has_prefix(rest, " of ");
@@ -108,7 +109,7 @@ static Place read_mention(const Reporting *reporting, const char *text, const ch
 }
 
 // The compiler counts the lines of inline source from its start, and the user from the start of the graph file.
-static char *renumber(const Reporting *reporting, const char *text, const char *own_path) {
+static char *renumber(const LogReport *reporting, const char *text, const char *own_path) {
     GString *out = g_string_new(NULL);
     for (const char *mention, *end; reporting->spec->source && (mention = strstr(text, MENTION)); text = end) {
         const Place place = read_mention(reporting, mention, own_path, &end);
@@ -121,7 +122,7 @@ static char *renumber(const Reporting *reporting, const char *text, const char *
     return g_string_free(g_string_append(out, text), false);
 }
 
-static void report_error(const Reporting *reporting, const LogError *error) {
+static void report_error(const LogReport *reporting, const LogError *error) {
     const ModuleSpec *spec = reporting->spec;
     Diagnostics *diags = reporting->diags;
     const char *path = error->path && !error->line ? reporting->main_path : error->path;
@@ -151,7 +152,53 @@ static void report_error(const Reporting *reporting, const LogError *error) {
 void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
                 Diagnostics *diags) {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    const Reporting reporting = {spec, main_path, text, files, diags};
+    const LogReport reporting = {spec, main_path, text, files, diags};
     for (uint32_t i = 0; diags && i < errors->len; i++)
         report_error(&reporting, errors->pdata[i]);
+}
+
+// Remedies for the errors that source written for nvcc meets under NVRTC.
+#define UNDEFINED(names) "^identifier \"(" names ")\" is undefined"
+
+static const struct {
+    const char *pattern; // of the message
+    const char *hint;
+} HINTS[] = {
+    {UNDEFINED("u?int(8|16|32|64|ptr)_t"), "add #include <stdint.h>"},
+    {UNDEFINED("(__)?half2?"), "add #include <cuda_fp16.h>"},
+    {UNDEFINED("(__)?nv_bfloat162?"), "add #include <cuda_bf16.h>"},
+    {UNDEFINED("(FLT|DBL)_(MIN|MAX|EPSILON)"), "add #include <float.h>"},
+    {UNDEFINED("cuda[A-Z]\\w+") "|__host__ function is not allowed",
+     "a CUDA module is device code alone: put main() and other host code under #ifndef __CUDACC_RTC__"},
+    {"Unresolved extern function '__cudaCDP",
+     "kernels get no dynamic parallelism: launch a graph with cudaGraphLaunch(), or use a conditional node"},
+};
+
+static const char *hint_for(const LogError *error) {
+    if (g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
+        strchr(error->line_text, '<'))
+        return toolkit_open()->has_headers
+                   ? "device code has no C++ library but <cuda/std/...>; add other folders with -I in options"
+                   : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder";
+    for (size_t i = 0; i < G_N_ELEMENTS(HINTS); i++) {
+        if (g_regex_match_simple(HINTS[i].pattern, error->message, G_REGEX_RAW, 0))
+            return HINTS[i].hint;
+    }
+    return NULL;
+}
+
+// Joining lines harms only what ends with its line.
+static bool may_have_lost_lines(const ModuleSpec *spec, const Diagnostics *diags) {
+    return diags && spec->source && (strchr(spec->source, '#') || strstr(spec->source, "//")) &&
+           inline_is_folded(spec, diags);
+}
+
+void log_add_hints(const GPtrArray *errors, const ModuleSpec *spec, const Diagnostics *diags) {
+    for (uint32_t i = 0; i < errors->len; i++) {
+        LogError *error = errors->pdata[i];
+        if (!error->detail)
+            error->detail = g_strdup(hint_for(error));
+        if (!error->detail && i == 0 && may_have_lost_lines(spec, diags))
+            error->detail = g_strdup("'>' joins lines, which breaks # and //: start the source with '|'");
+    }
 }

@@ -1,8 +1,8 @@
+// Runs NVRTC once and collects its results.
 #include "program.h"
 
-#include "files.h"
+#include "inputs.h"
 #include "log.h"
-#include "options.h"
 #include "signature.h"
 #include "toolkit.h"
 
@@ -16,11 +16,11 @@
 #define NAME_MAP "__nv_name_map"
 #define NAME_PRAGMA "nv_mangled_name "
 
-static char *address_expression(const Question *question) {
+static char *address_expression(const NameQuery *question) {
     return g_strconcat("&", question->name, NULL);
 }
 
-static char *probe_expression(const Question *question) {
+static char *probe_expression(const NameQuery *question) {
     return g_strconcat("&" SIGNATURE_PROBE "<" SIGNATURE_WITHOUT_ENUMS "<decltype(&", question->name, ")>::type>",
                        NULL);
 }
@@ -67,9 +67,9 @@ typedef struct {
     GPtrArray *names; // of headers in memory
     GPtrArray *texts;
     GPtrArray *options;
-} Extras;
+} ProgramInputs;
 
-static void add_marked_headers(const MarkedHeaders *marked, const Extras *extras) {
+static void add_marked_headers(const MarkedHeaders *marked, const ProgramInputs *extras) {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, marked->paths);
     for (gpointer name, path; g_hash_table_iter_next(&iterator, &name, &path);) {
@@ -86,7 +86,7 @@ static void add_marked_headers(const MarkedHeaders *marked, const Extras *extras
 }
 
 // A supplied header would hide the user's own of the same name.
-static void add_supplied_headers(const Module *module, const Includes *known, const Extras *extras) {
+static void add_supplied_headers(const Module *module, const Includes *known, const ProgramInputs *extras) {
     for (const SuppliedHeader *header = SUPPLIED_HEADERS; header->name; header++) {
         g_autoptr(GPtrArray) own = includes_find(known, module, header->name);
         if (!own->len) {
@@ -97,7 +97,7 @@ static void add_supplied_headers(const Module *module, const Includes *known, co
 }
 
 // NVRTC has no -M. Its time trace, from CUDA 12.8 on, has an event for each header that it read.
-static Includes *read_time_trace(const char *path, const MarkedHeaders *marked, const Extras *extras) {
+static Includes *read_time_trace(const char *path, const MarkedHeaders *marked, const ProgramInputs *extras) {
     json_auto_t *trace = json_load_file(path, 0, NULL);
     const json_t *events = json_object_get(trace, "traceEvents");
     g_autoptr(Includes) includes = includes_new();
@@ -119,7 +119,7 @@ static Includes *read_time_trace(const char *path, const MarkedHeaders *marked, 
     return has_prelude ? g_steal_pointer(&includes) : NULL;
 }
 
-static void ask(const Toolkit *toolkit, nvrtcProgram program, const Question *question) {
+static void ask(const Toolkit *toolkit, nvrtcProgram program, const NameQuery *question) {
     g_autofree char *address = address_expression(question);
     g_autofree char *probe = probe_expression(question);
     toolkit->nvrtcAddNameExpression(program, address);
@@ -134,7 +134,7 @@ static void read_lowered_name(const Toolkit *toolkit, nvrtcProgram program, cons
         *symbol = g_strdup(lowered);
 }
 
-static void read_answer(const Toolkit *toolkit, nvrtcProgram program, Question *question) {
+static void read_answer(const Toolkit *toolkit, nvrtcProgram program, NameQuery *question) {
     g_autofree char *address = address_expression(question);
     g_autofree char *probe = probe_expression(question);
     read_lowered_name(toolkit, program, address, &question->symbol);
@@ -198,7 +198,7 @@ static GPtrArray *read_errors(const Toolkit *toolkit, nvrtcProgram program, nvrt
 
 // NULL where the error only says that the module has no such name. An error within the template arguments, or about
 // the name as a whole, means that the name exists.
-static char *explain(const Question *question, const LogError *error, bool is_in_arguments) {
+static char *explain(const NameQuery *question, const LogError *error, bool is_in_arguments) {
     if (strstr(error->message, "instance of function template") || strstr(error->message, "instance of overloaded"))
         return g_strdup(strchr(question->name, '<') ? "the template arguments fit no kernel of that name, or several"
                                                     : "it is a template, and needs its arguments: NAME<...>");
@@ -208,7 +208,7 @@ static char *explain(const Question *question, const LogError *error, bool is_in
 }
 
 // False if the error is not about this question.
-static bool refuse(Question *question, const LogError *error) {
+static bool refuse(NameQuery *question, const LogError *error) {
     const char *pragma = error->line_text ? strstr(error->line_text, NAME_PRAGMA) : NULL;
     if (!pragma || strcmp(error->path, NAME_MAP) != 0)
         return false;
@@ -227,7 +227,7 @@ static bool refuse(Question *question, const LogError *error) {
 static bool refuse_questions(GArray *questions, const GPtrArray *errors) {
     bool has_refused = false;
     for (uint32_t i = 0; i < questions->len; i++) {
-        Question *question = &g_array_index(questions, Question, i);
+        NameQuery *question = &g_array_index(questions, NameQuery, i);
         for (uint32_t k = 0; question->is_asked && k < errors->len; k++)
             has_refused |= refuse(question, errors->pdata[k]);
     }
@@ -248,7 +248,7 @@ static ProgramResult compile_once(const Module *module, const char *arch, GArray
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) options = g_ptr_array_new_with_free_func(g_free);
-    const Extras extras = {names, texts, options};
+    const ProgramInputs extras = {names, texts, options};
     add_marked_headers(marked, &extras);
     add_supplied_headers(module, known, &extras);
     g_autoptr(Temporary) folder = toolkit->major * 100 + toolkit->minor >= 1208 ? temporary_folder() : NULL;
@@ -260,8 +260,8 @@ static ProgramResult compile_once(const Module *module, const char *arch, GArray
     toolkit->nvrtcCreateProgram(&program, g_bytes_get_data(module->contents, NULL), module->source_path,
                                 (int)names->len, (const char *const *)texts->pdata, (const char *const *)names->pdata);
     for (uint32_t i = 0; i < questions->len; i++) {
-        if (g_array_index(questions, Question, i).is_asked)
-            ask(toolkit, program, &g_array_index(questions, Question, i));
+        if (g_array_index(questions, NameQuery, i).is_asked)
+            ask(toolkit, program, &g_array_index(questions, NameQuery, i));
     }
     ProgramResult result = {0};
     const nvrtcResult status = run(toolkit, program, module, arch, options);
@@ -269,7 +269,7 @@ static ProgramResult compile_once(const Module *module, const char *arch, GArray
         read_code(toolkit, program, &result);
         result.includes = trace ? read_time_trace(temporary_path(trace), marked, &extras) : NULL;
         for (uint32_t i = 0; i < questions->len; i++)
-            read_answer(toolkit, program, &g_array_index(questions, Question, i));
+            read_answer(toolkit, program, &g_array_index(questions, NameQuery, i));
     } else {
         result.errors = read_errors(toolkit, program, status);
     }

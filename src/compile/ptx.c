@@ -1,13 +1,12 @@
 // Reads the declarations of PTX text. Whether its instructions are right is for the driver to say.
 #include "inventory.h"
-#include "token.h"
 
 #include <string.h>
 
 typedef struct {
     Token name;
     uint64_t size;
-} Declaration;
+} PtxDeclaration;
 
 static uint64_t read_number(Token *token) {
     g_autofree char *text = token_text(token);
@@ -50,8 +49,8 @@ static uint64_t read_type(Token *token) {
 }
 
 // The size of an array with no bound is 0.
-static Declaration read_declarator(Token *token, uint64_t element_size) {
-    Declaration declaration = {*token, element_size};
+static PtxDeclaration read_declarator(Token *token, uint64_t element_size) {
+    PtxDeclaration declaration = {*token, element_size};
     token_advance(token);
     while (token_accept(token, "[")) {
         declaration.size *= token_is(token, "]") ? 0 : read_number(token);
@@ -63,7 +62,7 @@ static Declaration read_declarator(Token *token, uint64_t element_size) {
 static bool read_variables(Inventory *inventory, Token *token, bool is_constant) {
     const uint64_t element_size = read_type(token);
     do {
-        const Declaration declaration = read_declarator(token, element_size);
+        const PtxDeclaration declaration = read_declarator(token, element_size);
         g_autofree char *name = token_text(&declaration.name);
         inventory_add_variable(inventory, name, declaration.size, is_constant);
         while (!token_is(token, ",") && !token_is(token, ";")) {

@@ -1,7 +1,7 @@
-#include "scan.h"
+// Guesses from the tokens of a source which names it declares.
+#include "module.h"
 
-#include "options.h"
-#include "token.h"
+#include "inputs.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
+// Splits C, C++ and PTX into tokens.
 #include "token.h"
 
-#include "files.h"
-#include "names.h"
+#include "inputs.h"
+#include "signature.h"
 
 #include <string.h>
 

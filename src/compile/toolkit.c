@@ -1,3 +1,4 @@
+// Finds NVRTC and the headers of the CUDA Toolkit.
 #include "toolkit.h"
 
 #include "cache.h"

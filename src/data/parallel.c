@@ -1,6 +1,10 @@
-#include "parallel.h"
+// Shares a run of elements among the machine's cores.
+#include "source.h"
 
-#include "expr/block.h"
+#include "data/data.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 // Enough work to be worth the start of a thread.
 enum { FEWEST_ELEMENTS = 1 << 17 };
@@ -34,4 +38,21 @@ uint32_t parallel_run(uint64_t count, PartWork *work, void *context) {
             run_task(&tasks[p]);
     }
     return parts;
+}
+
+enum { FEWEST_BYTES = 16 << 20 };
+
+static void touch_part(Part part, void *context) {
+    uint8_t *bytes = context;
+    const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    for (uint64_t at = part.first; at < part.end; at += page)
+        bytes[at] = 0;
+}
+
+void data_map_pages(uint8_t *bytes, uint64_t size) {
+    if (size < FEWEST_BYTES)
+        return;
+    const uint64_t to_page = -(uintptr_t)bytes % (uint64_t)sysconf(_SC_PAGESIZE);
+    madvise(bytes + to_page, size - to_page, MADV_HUGEPAGE);
+    parallel_run(size, touch_part, bytes);
 }

@@ -1,8 +1,6 @@
 // These bits must never change, so all here is integer arithmetic and what IEEE 754 defines exactly: + - * / and sqrt.
 // The stream is SplitMix64, which can be read at any position.
-#include "random.h"
-
-#include "expr/block.h"
+#include "source.h"
 
 #include <math.h>
 #include <string.h>

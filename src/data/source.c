@@ -1,10 +1,31 @@
+// Produces the elements of a formula, a list, a file or a distribution, a block at a time, and fills buffers with them.
 #include "source.h"
 
-#include "file.h"
-#include "gather.h"
+#include "data/data.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
+
+void gather(const Box *box, const uint8_t *bytes, size_t size, uint64_t first, uint64_t count, uint8_t *out) {
+    uint32_t inner = box->rank - 1;
+    while (inner && box->extent[inner] == 1)
+        inner--;
+    const uint64_t extent = box->extent[inner];
+    const uint64_t stride = box->stride[inner];
+    while (count) {
+        const uint64_t run = MIN(count, extent - first % extent);
+        const uint8_t *from = bytes + box_element(box, first) * size;
+        if (stride == 1)
+            memcpy(out, from, run * size);
+        else
+            for (uint64_t k = 0; k < run; k++)
+                memcpy(out + k * size, from + k * stride * size, size);
+        out += run * size;
+        first += run;
+        count -= run;
+    }
+}
 
 // The place in the file of each element, counted in rows.
 static Box file_order(const DataFile *file, uint64_t count) {
@@ -153,4 +174,54 @@ void failure_report(const Failure *failure, const Contents *contents, DType dtyp
     }
     if (summary.uses_index && !failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
         diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
+}
+
+typedef struct {
+    const Source *source;
+    uint8_t *bytes;
+    Failure failures[MOST_PARTS];
+} Fill;
+
+bool data_constant(const Buffer *buffer, uint8_t element[static 8]) {
+    const Contents *init = &buffer->init;
+    const bool is_list = init->kind == CONTENTS_LIST;
+    if (!is_list && (init->kind != CONTENTS_FORMULA || formula_summarize(init->formula).uses_index))
+        return false;
+    const Source source = {.contents = init, .dtype = buffer->dtype};
+    const uint64_t count = is_list ? shape_count(&buffer->shape) : 1;
+    memset(element, 0, 8);
+    for (uint64_t i = 0; i < count; i++) {
+        uint8_t next[8] = {0};
+        Failure failure;
+        if (!element_read(&source, i, i ? next : element, &failure) || (i && memcmp(next, element, sizeof next) != 0))
+            return false;
+    }
+    return true;
+}
+
+static void fill_part(Part part, void *context) {
+    Fill *fill = context;
+    const size_t size = dtype_size(fill->source->dtype);
+    g_autoptr(Evaluator) evaluator = evaluator_new(NULL);
+    for (uint64_t first = part.first; first < part.end; first += BLOCK_LANES)
+        if (!source_read(fill->source, evaluator, first, MIN(part.end - first, BLOCK_LANES), fill->bytes + first * size,
+                         &fill->failures[part.number]))
+            return;
+}
+
+bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags) {
+    const uint64_t count = shape_count(&buffer->shape);
+    g_auto(Source) source = {.contents = &buffer->init, .dtype = buffer->dtype};
+    if (!source_open(&source, buffer->name, count, diags))
+        return false;
+    Fill fill = {.source = &source};
+    fill.bytes = bytes;
+    const uint32_t parts = parallel_run(count, fill_part, &fill);
+    for (uint32_t p = 0; p < parts; p++) {
+        if (fill.failures[p].formula) {
+            failure_report(&fill.failures[p], &buffer->init, buffer->dtype, diags);
+            return false;
+        }
+    }
+    return true;
 }

@@ -1,9 +1,27 @@
 // The elements that contents stand for, a block at a time and from any thread.
 #pragma once
 
-#include "random.h"
-
 #include "expr/block.h"
+#include "model/buffer.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Random data in which each element is a function of the seed, the buffer's name and its index.
+typedef struct {
+    bool is_normal;
+    DType dtype;
+    uint64_t key;
+    Number low;      // or the mean
+    Number high;     // or the standard deviation
+    double smallest; // what a real is held between before it is rounded to the dtype
+    double largest;
+} Generator;
+
+// Reports parameters that make no sense, or that the dtype cannot serve.
+bool generator_start(Generator *generator, const Contents *contents, const char *name, DType dtype, Diagnostics *diags);
+// Up to BLOCK_LANES elements, from an even `first`.
+void generator_read(const Generator *generator, uint64_t first, size_t count, uint8_t *elements);
 
 typedef struct {
     const Contents *contents;
@@ -43,3 +61,23 @@ bool element_read(const Source *source, uint64_t index, uint8_t *element, Failur
 void failure_report(const Failure *failure, const Contents *contents, DType dtype, Diagnostics *diags);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_close)
+
+// Copies `count` elements of `size` bytes, from the box's `first` on. The box may have any strides.
+void gather(const Box *box, const uint8_t *bytes, size_t size, uint64_t first, uint64_t count, uint8_t *out);
+
+// Reports a failure as DIAG_FILE, and returns NULL.
+GMappedFile *file_map(const char *path, Place place, Diagnostics *diags);
+
+// Shares a run of elements among the machine's cores.
+enum { MOST_PARTS = 64 };
+
+typedef struct {
+    uint32_t number; // parts are numbered in the order of their elements
+    uint64_t first;
+    uint64_t end;
+} Part;
+
+typedef void PartWork(Part part, void *context);
+
+// Returns the number of parts, once all are done. A small count is one part, on the caller's thread.
+uint32_t parallel_run(uint64_t count, PartWork *work, void *context);

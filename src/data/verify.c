@@ -1,7 +1,129 @@
+// Finds out without a GPU whether every value of a formula fits its dtype.
 #include "data/data.h"
 
-#include "interval.h"
 #include "source.h"
+
+#include <math.h>
+
+// Bounds on a formula's values, found without evaluating it.
+
+// Bounds stay below 2^53, where f64 holds every integer. Rounding keeps order, so it cannot carry a value past a bound.
+typedef struct {
+    double low;
+    double high;
+    bool is_whole;
+} ValueBounds;
+
+// It may fault, or be NaN.
+static const ValueBounds UNKNOWN = {-INFINITY, INFINITY};
+static const ValueBounds TRUTH = {0, 1, true};
+
+static bool is_known(ValueBounds interval) {
+    return interval.low > -0x1p53 && interval.high < 0x1p53;
+}
+
+static ValueBounds either(ValueBounds a, ValueBounds b) {
+    return (ValueBounds){MIN(a.low, b.low), MAX(a.high, b.high), a.is_whole && b.is_whole};
+}
+
+static ValueBounds corners(double a, double b, double c, double d, bool is_whole) {
+    return (ValueBounds){fmin(fmin(a, b), fmin(c, d)), fmax(fmax(a, b), fmax(c, d)), is_whole};
+}
+
+static ValueBounds bound_division(Op op, ValueBounds a, ValueBounds b) {
+    if (b.low <= 0 && b.high >= 0)
+        return UNKNOWN;
+    const bool is_whole = a.is_whole && b.is_whole;
+    if (op == OP_MODULO)
+        return b.low > 0 ? (ValueBounds){0, b.high - is_whole, is_whole} : (ValueBounds){b.low + is_whole, 0, is_whole};
+    const ValueBounds quotient = corners(a.low / b.low, a.low / b.high, a.high / b.low, a.high / b.high, false);
+    if (op == OP_DIVIDE)
+        return quotient;
+    // Only for integers well below 2^53 is the floor of the rounded quotient the true one.
+    const bool is_exact = is_whole && MAX(-a.low, a.high) < 0x1p50;
+    return is_exact ? (ValueBounds){floor(quotient.low), floor(quotient.high), true} : UNKNOWN;
+}
+
+static ValueBounds bound_bits(Op op, ValueBounds a, ValueBounds b) {
+    if (!a.is_whole || !b.is_whole || b.low < 0)
+        return UNKNOWN;
+    if (op == OP_BIT_AND)
+        return (ValueBounds){0, a.low < 0 ? b.high : MIN(a.high, b.high), true};
+    if (a.low < 0)
+        return UNKNOWN;
+    if (op == OP_BIT_OR || op == OP_BIT_XOR)
+        return (ValueBounds){0, ldexp(1, ilogb(MAX(a.high, b.high) + 0.5) + 1) - 1, true};
+    if (b.high > 63)
+        return UNKNOWN;
+    if (op == OP_SHIFT_LEFT)
+        return (ValueBounds){ldexp(a.low, (int)b.low), ldexp(a.high, (int)b.high), true};
+    return (ValueBounds){floor(ldexp(a.low, -(int)b.high)), floor(ldexp(a.high, -(int)b.low)), true};
+}
+
+static ValueBounds bound_apply(Op op, ValueBounds a, ValueBounds b) {
+    const bool is_whole = a.is_whole && b.is_whole;
+    switch (op) {
+    case OP_ADD:
+        return (ValueBounds){a.low + b.low, a.high + b.high, is_whole};
+    case OP_SUBTRACT:
+        return (ValueBounds){a.low - b.high, a.high - b.low, is_whole};
+    case OP_MULTIPLY:
+        return corners(a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high, is_whole);
+    case OP_DIVIDE ... OP_MODULO:
+        return bound_division(op, a, b);
+    case OP_POWER:
+        return b.low == 2 && b.high == 2 ? bound_apply(OP_MULTIPLY, a, a) : UNKNOWN;
+    case OP_SHIFT_LEFT ... OP_BIT_XOR:
+        return bound_bits(op, a, b);
+    case OP_EQUAL ... OP_GREATER_EQUAL:
+    case OP_NOT:
+        return TRUTH;
+    case OP_MIN:
+        return (ValueBounds){MIN(a.low, b.low), MIN(a.high, b.high), is_whole};
+    case OP_MAX:
+        return (ValueBounds){MAX(a.low, b.low), MAX(a.high, b.high), is_whole};
+    case OP_NEGATE:
+        return (ValueBounds){-a.high, -a.low, is_whole};
+    case OP_CEIL:
+        return (ValueBounds){ceil(a.low), ceil(a.high), true};
+    case OP_FLOOR:
+        return (ValueBounds){floor(a.low), floor(a.high), true};
+    case OP_ABS:
+        return (ValueBounds){0, MAX(-a.low, a.high), is_whole};
+    case OP_SQRT:
+        return a.low < 0 ? UNKNOWN : (ValueBounds){sqrt(a.low), sqrt(a.high)};
+    case OP_SIN:
+    case OP_COS:
+        return (ValueBounds){-1, 1};
+    default:
+        return UNKNOWN;
+    }
+}
+
+static ValueBounds bound(const Expr *formula, ValueBounds index) {
+    if (formula->kind == EXPR_INDEX)
+        return index;
+    if (formula->kind == EXPR_NUMBER) {
+        const double value = number_to_real(formula->number);
+        return (ValueBounds){value, value, value == floor(value)};
+    }
+    if (formula->kind == EXPR_LOAD || formula->kind == EXPR_BOUNDED)
+        return UNKNOWN;
+    const bool is_apply = formula->kind == EXPR_APPLY;
+    const ValueBounds a = bound(formula->operand[0], index);
+    const ValueBounds b = is_apply && op_is_unary(formula->op) ? a : bound(formula->operand[1], index);
+    const ValueBounds other = formula->kind == EXPR_CHOICE ? bound(formula->operand[2], index) : b;
+    if (!is_known(a) || !is_known(b) || !is_known(other))
+        return UNKNOWN;
+    return is_apply ? bound_apply(formula->op, a, b) : either(a, other);
+}
+
+// True only if, for every index from `first` to `last`, the formula gives a value that `dtype` holds.
+static bool formula_surely_fits(const Expr *formula, uint64_t first, uint64_t last, DType dtype) {
+    const ValueBounds values = bound(formula, (ValueBounds){(double)first, (double)last, true});
+    return is_known(values) && (values.is_whole || dtype_is_real(dtype)) &&
+           values.low >= number_to_real(dtype_lowest(dtype)) && values.high <= number_to_real(dtype_highest(dtype));
+}
 
 // Operations on single values that one formula may take.
 enum { BUDGET = 1 << 21 };

@@ -1,3 +1,4 @@
+// Writes a picture of a plan as Graphviz source.
 #include "dot_picture.h"
 
 #include "nodes/nodes.h"

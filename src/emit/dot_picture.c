@@ -1,3 +1,4 @@
+// Folds the nodes of a plan into the figures and arrows of a picture.
 #include "dot_picture.h"
 
 #include "nodes/nodes.h"

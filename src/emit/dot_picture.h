@@ -1,7 +1,7 @@
-// What is drawn. dot_picture.c folds a plan into it, dot_label.c describes nodes, and dot.c writes it.
+// What is drawn. dot_picture.c folds a plan into it, and dot.c writes it.
 #pragma once
 
-#include "emit/dot.h"
+#include "emit/emit.h"
 
 typedef struct Figure Figure;
 

@@ -1,7 +1,7 @@
 // What the parts of the YAML writer share.
 #pragma once
 
-#include "emit/yaml.h"
+#include "emit/emit.h"
 #include "nodes/nodes.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-// One plan as a file, section by section.
+// Writes one plan as a graph file, section by section.
 #include "flat.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-// `buffers`, `expect` and `save`.
+// Writes `buffers`, `expect` and `save`.
 #include "flat.h"
 
 #include "expr/formula.h"

@@ -1,4 +1,4 @@
-// Modules, and paths as they are seen from another folder.
+// Writes `modules`, and paths as they are seen from another folder.
 #include "flat.h"
 
 #include <stdlib.h>

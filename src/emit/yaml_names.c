@@ -1,4 +1,4 @@
-// Names for a flat file, in which no node has an index.
+// Chooses names for a flat file, in which no node has an index.
 #include "flat.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 // Blocks: their kinds, and the way to and from memory.
-#include "lanes.h"
+#include "ops.h"
 
 #include <float.h>
 #include <math.h>

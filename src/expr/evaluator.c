@@ -1,5 +1,5 @@
 // Walks a formula once for a whole block. Both sides of a choice are evaluated, each with the lanes that take it live.
-#include "lanes.h"
+#include "ops.h"
 
 #include <string.h>
 

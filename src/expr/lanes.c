@@ -1,6 +1,5 @@
 // Tight loops for the operands that are usual, each behind a test that no lane can fault or lose a bit.
 // A function that returns false has changed no value, and the exact arithmetic then takes the block lane by lane.
-#include "lanes.h"
 
 #include "ops.h"
 
@@ -92,7 +91,7 @@ static bool apply_binary(Op op, Block *restrict a, Block *restrict b) {
         block_select(a, b, truths);
         return true;
     }
-    if (op_binding(op) == BINDS_COMPARISON) {
+    if (op_precedence(op) == BINDS_COMPARISON) {
         block_compare(op, a, b, truths);
         a->kind = BLOCK_INTEGERS;
         SET_LANES(integer, truths[k]);

@@ -25,13 +25,13 @@ typedef struct {
     uint32_t offset;
     uint32_t length;
     Number number;
-} Token;
+} ExprToken;
 
 typedef struct {
     const char *text;
     Arena *arena;
     ExprError *error;
-    Token token;
+    ExprToken token;
     uint32_t previous_end; // of the token before this one
 } Lexer;
 
@@ -41,9 +41,6 @@ void lexer_advance(Lexer *lexer);
 void lexer_fail(Lexer *lexer, DiagCode code, const char *help, const char *format, ...) G_GNUC_PRINTF(4, 5);
 // The current token's text for a message, cut short if it is long.
 const char *lexer_quote(const Lexer *lexer);
-
-// Reads the number that starts at the current token's offset.
-void lexer_read_number(Lexer *lexer);
 
 static inline bool is_name_character(char character) {
     return g_ascii_isalnum(character) || character == '_';

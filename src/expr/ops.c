@@ -1,3 +1,4 @@
+// Applies each operator to single numbers, and knows its spelling and precedence.
 #include "ops.h"
 
 #include "condition.cuh"
@@ -15,7 +16,7 @@ typedef Outcome Operation(Value a, Value b, Value *result);
 
 static const struct {
     const char *text;
-    Binding binding;
+    Precedence binding;
     Operation *function;
     const char *function_name;
 } OPS[OP_COUNT] = {
@@ -79,7 +80,7 @@ ExprFault apply_bound(Number index, Number limit, Number *result) {
     return apply(op_bounded, index, limit, result);
 }
 
-Binding op_binding(Op op) {
+Precedence op_precedence(Op op) {
     return OPS[op].binding;
 }
 

@@ -1,7 +1,7 @@
 // What the files of this folder know about each operation.
 #pragma once
 
-#include "expr/expr.h"
+#include "expr/block.h"
 
 // From the loosest to the tightest.
 typedef enum {
@@ -19,11 +19,30 @@ typedef enum {
     BINDS_SIGN,
     BINDS_POWER,
     BINDS_CALL,
-} Binding;
+} Precedence;
 
-Binding op_binding(Op op);
+Precedence op_precedence(Op op);
 // The name of its function in kernels/condition.cuh.
 const char *op_function_name(Op op);
 
 // What EXPR_BOUNDED does.
 ExprFault apply_bound(Number index, Number limit, Number *result);
+
+// Operations on whole blocks. The result takes the place of the first operand, and the second may be spoilt.
+// A fault counts only in a lane that is `live`; a lane that faults otherwise is given 0.
+void block_repeat(Block *block, Number number, size_t count);
+void block_truths(const Block *block, bool *truths);
+// Takes the lanes of `other` where `takes` is true.
+void block_select(Block *block, const Block *other, const bool *takes);
+// Gives a block whose `kinds` are set the simplest kind that fits them.
+void block_settle(Block *block);
+void block_make_real(Block *block);
+// The bits that the magnitude of any integer lane takes; 64 if there is a NUMBER_LARGE.
+uint32_t block_width(const Block *block);
+// True if the lanes are integers from `low` to `high`.
+bool block_is_within(const Block *block, int64_t low, int64_t high);
+
+bool block_apply(Op op, Block *left, Block *right, const bool *live);
+bool block_bound(Block *block, Number limit, const bool *live);
+
+#define EACH_LANE(block) for (size_t k = 0, lanes = (block)->count; k < lanes; k++)

@@ -25,7 +25,7 @@ typedef struct {
 static const Tree NOTHING = {0};
 
 static Tree parse_range(Parser *parser);
-static Tree parse_operators(Parser *parser, Binding loosest);
+static Tree parse_operators(Parser *parser, Precedence loosest);
 
 static bool is_at(const Parser *parser, TokenKind kind) {
     return parser->lexer.token.kind == kind;
@@ -73,7 +73,7 @@ static bool descend(Parser *parser) {
 }
 
 // Takes the operator, and parses what it applies to.
-static Tree parse_nested(Parser *parser, Binding loosest) {
+static Tree parse_nested(Parser *parser, Precedence loosest) {
     if (!descend(parser))
         return NOTHING;
     lexer_advance(&parser->lexer);
@@ -123,7 +123,7 @@ static Tree parse_parentheses(Parser *parser, Tree (*parse)(Parser *)) {
     const Tree inside = parse(parser);
     parser->depth--;
     if (is_at(parser, TOKEN_END)) {
-        parser->lexer.token = (Token){.offset = open, .length = 1};
+        parser->lexer.token = (ExprToken){.offset = open, .length = 1};
         lexer_fail(&parser->lexer, DIAG_BAD_VALUE, SPLIT_HELP, "this '(' is never closed");
     } else if (!accept(parser, TOKEN_CLOSE)) {
         refuse_leftover(parser);
@@ -132,7 +132,7 @@ static Tree parse_parentheses(Parser *parser, Tree (*parse)(Parser *)) {
 }
 
 static Tree parse_leaf(Parser *parser) {
-    const Token token = parser->lexer.token;
+    const ExprToken token = parser->lexer.token;
     lexer_advance(&parser->lexer);
     const Tree leaf =
         new_node(parser, token.kind == TOKEN_NAME ? EXPR_NAME : EXPR_NUMBER, token.offset, NOTHING, NOTHING, NOTHING);
@@ -166,8 +166,8 @@ static Tree refuse_operand(Parser *parser) {
     return NOTHING;
 }
 
-static Tree parse_operand(Parser *parser, Binding loosest) {
-    const Token *token = &parser->lexer.token;
+static Tree parse_operand(Parser *parser, Precedence loosest) {
+    const ExprToken *token = &parser->lexer.token;
     const uint32_t start = token->offset;
     if (token->kind == TOKEN_NUMBER)
         return parse_leaf(parser);
@@ -180,16 +180,16 @@ static Tree parse_operand(Parser *parser, Binding loosest) {
     if (token->op == OP_ADD)
         return parse_nested(parser, BINDS_SIGN);
     const Op op = token->op == OP_SUBTRACT ? OP_NEGATE : token->op;
-    if (!op_is_unary(op) || op_binding(op) < loosest)
+    if (!op_is_unary(op) || op_precedence(op) < loosest)
         return refuse_operand(parser);
-    return new_apply(parser, op, start, parse_nested(parser, op_binding(op)), NOTHING);
+    return new_apply(parser, op, start, parse_nested(parser, op_precedence(op)), NOTHING);
 }
 
 // How the current token binds as an operator between two operands. BINDS_CHOICE if it is none.
-static Binding infix_binding(const Parser *parser) {
-    const Token *token = &parser->lexer.token;
+static Precedence infix_binding(const Parser *parser) {
+    const ExprToken *token = &parser->lexer.token;
     if (token->kind == TOKEN_OPERATOR)
-        return op_is_unary(token->op) ? BINDS_CHOICE : op_binding(token->op);
+        return op_is_unary(token->op) ? BINDS_CHOICE : op_precedence(token->op);
     return token->kind == TOKEN_AND ? BINDS_AND : token->kind == TOKEN_OR ? BINDS_OR : BINDS_CHOICE;
 }
 
@@ -218,10 +218,10 @@ static Tree parse_comparisons(Parser *parser, uint32_t start, Tree left) {
     }
 }
 
-static Tree parse_operators(Parser *parser, Binding loosest) {
+static Tree parse_operators(Parser *parser, Precedence loosest) {
     const uint32_t start = parser->lexer.token.offset;
     Tree tree = parse_operand(parser, loosest);
-    for (Binding binding; (binding = infix_binding(parser)) >= loosest;) {
+    for (Precedence binding; (binding = infix_binding(parser)) >= loosest;) {
         const Op op = parser->lexer.token.op;
         if (binding == BINDS_COMPARISON) {
             tree = parse_comparisons(parser, start, tree);

@@ -9,16 +9,16 @@ typedef struct {
     GString *out;
     const char *const *array_names;
     bool is_in_initial;
-} Writer;
+} FormulaWriter;
 
-static void write_formula(Writer writer, const Expr *formula, Binding loosest);
+static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest);
 
-static Binding binding_of(const Expr *formula) {
+static Precedence binding_of(const Expr *formula) {
     switch (formula->kind) {
     case EXPR_NUMBER:
         return signbit(number_to_real(formula->number)) ? BINDS_SIGN : BINDS_CALL;
     case EXPR_APPLY:
-        return op_binding(formula->op);
+        return op_precedence(formula->op);
     case EXPR_AND:
         return BINDS_AND;
     case EXPR_OR:
@@ -38,7 +38,7 @@ static void write_number(GString *out, Number number) {
         g_string_append(out, isnan(number.real) ? ".nan" : number.real < 0 ? "-.inf" : ".inf");
 }
 
-static void write_load(Writer writer, const ExprLoad *load) {
+static void write_load(FormulaWriter writer, const ExprLoad *load) {
     const bool opens_initial = load->is_initial && !writer.is_in_initial;
     writer.is_in_initial |= load->is_initial;
     g_string_append_printf(writer.out, "%s%s(", opens_initial ? "initial(" : "", writer.array_names[load->array]);
@@ -47,7 +47,7 @@ static void write_load(Writer writer, const ExprLoad *load) {
 }
 
 // min(min(a, b), c) is written min(a, b, c), so that a long list does not nest too deep.
-static void write_arguments(Writer writer, const Expr *call) {
+static void write_arguments(FormulaWriter writer, const Expr *call) {
     const Expr *first = call->operand[0];
     if (!op_is_unary(call->op) && first->kind == EXPR_APPLY && first->op == call->op)
         write_arguments(writer, first);
@@ -59,29 +59,29 @@ static void write_arguments(Writer writer, const Expr *call) {
     }
 }
 
-static void write_infix(Writer writer, const Expr *formula, const char *operator_text) {
-    const Binding binding = binding_of(formula);
+static void write_infix(FormulaWriter writer, const Expr *formula, const char *operator_text) {
+    const Precedence binding = binding_of(formula);
     const bool leans_left = binding != BINDS_POWER && binding != BINDS_COMPARISON;
     write_formula(writer, formula->operand[0], leans_left ? binding : binding + 1);
     g_string_append_printf(writer.out, " %s ", operator_text);
     write_formula(writer, formula->operand[1], binding == BINDS_POWER ? BINDS_SIGN : binding + 1);
 }
 
-static void write_apply(Writer writer, const Expr *formula) {
+static void write_apply(FormulaWriter writer, const Expr *formula) {
     const char *text = expr_op_text(formula->op);
-    if (op_binding(formula->op) == BINDS_CALL) {
+    if (op_precedence(formula->op) == BINDS_CALL) {
         g_string_append_printf(writer.out, "%s(", text);
         write_arguments(writer, formula);
         g_string_append_c(writer.out, ')');
     } else if (op_is_unary(formula->op)) {
         g_string_append_printf(writer.out, "%s%s", text, formula->op == OP_NOT ? " " : "");
-        write_formula(writer, formula->operand[0], op_binding(formula->op));
+        write_formula(writer, formula->operand[0], op_precedence(formula->op));
     } else {
         write_infix(writer, formula, text);
     }
 }
 
-static void write_choice(Writer writer, const Expr *choice) {
+static void write_choice(FormulaWriter writer, const Expr *choice) {
     write_formula(writer, choice->operand[0], BINDS_OR);
     g_string_append(writer.out, " if ");
     write_formula(writer, choice->operand[1], BINDS_OR);
@@ -89,7 +89,7 @@ static void write_choice(Writer writer, const Expr *choice) {
     write_formula(writer, choice->operand[2], BINDS_CHOICE);
 }
 
-static void write_formula(Writer writer, const Expr *formula, Binding loosest) {
+static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest) {
     if (binding_of(formula) < loosest) {
         g_string_append_c(writer.out, '(');
         write_formula(writer, formula, BINDS_CHOICE);
@@ -112,5 +112,5 @@ static void write_formula(Writer writer, const Expr *formula, Binding loosest) {
 }
 
 void formula_write(GString *out, const Expr *formula, const char *const *array_names) {
-    write_formula((Writer){out, array_names}, formula, BINDS_CHOICE);
+    write_formula((FormulaWriter){out, array_names}, formula, BINDS_CHOICE);
 }

@@ -1,8 +1,5 @@
-#include "allocation.h"
-
-#include "guards.h"
-
-#include "gpu/modules.h"
+// Allocates and frees one piece of memory of any kind, with its guards.
+#include "memory.h"
 
 #include <inttypes.h>
 #include <unistd.h>

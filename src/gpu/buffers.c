@@ -1,5 +1,5 @@
-#include "allocation.h"
-#include "placed.h"
+// Gives each declared buffer its memory, and copies buffers to the host.
+#include "memory.h"
 
 #include "data/data.h"
 
@@ -16,9 +16,7 @@ static Allocation *share(const Buffers *earlier, const Plan *plan, const Buffer 
 }
 
 Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier) {
-    uint32_t count = 0;
-    while (count < plan->buffers->len && plan_buffer(plan, count)->memory != MEMORY_GRAPH)
-        count++;
+    const uint32_t count = plan_declared_buffers(plan);
     g_autoptr(Buffers) buffers = g_new(Buffers, 1);
     *buffers = (Buffers){device,
                          plan,

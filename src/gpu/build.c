@@ -1,9 +1,8 @@
+// Makes the CUDA graphs of a plan, node by node.
 #include "gpu/build.h"
 
 #include "base/phase.h"
 #include "base/terminal.h"
-#include "gpu/modules.h"
-#include "gpu/semaphores.h"
 
 enum { NODES_BETWEEN_PROGRESS = 4096 };
 
@@ -74,7 +73,7 @@ Build *build_new(const Buffers *buffers, const Plan *plan) {
                            .handles = build->handles,
                            .semaphore_bases = build->semaphore_bases,
                            .fault_word = (uintptr_t)&device->mailbox->condition_fault,
-                           .is_speaking = &device->is_speaking,
+                           .prints_enabled = &device->prints_enabled,
                            .scratch = arena_new(),
                            .lasting = device->arena};
     lowering->kernels = find_kernels(build);

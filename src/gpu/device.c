@@ -1,10 +1,9 @@
+// Finds a GPU, opens its context, and reports the calls that fail.
 #include "gpu/device.h"
 
-#include "placed.h"
+#include "memory.h"
 
 #include "base/phase.h"
-#include "gpu/modules.h"
-#include "gpu/semaphores.h"
 
 int device_count(Diagnostics *diags) {
     const char *help;

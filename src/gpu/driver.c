@@ -1,3 +1,4 @@
+// Opens libcuda and names its errors.
 #include "gpu/driver.h"
 
 #include "result/result.h"

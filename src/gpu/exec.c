@@ -1,9 +1,9 @@
-#include "exec_private.h"
+// Instantiates and uploads a plan's executable graphs.
+#include "gpu/exec.h"
 
 #include "base/clock.h"
 #include "base/phase.h"
 #include "base/watchdog.h"
-#include "gpu/semaphores.h"
 
 static const char *instantiate_result_name(CUgraphInstantiateResult result) {
     static const char *const NAMES[] = {"SUCCESS",

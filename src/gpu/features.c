@@ -1,4 +1,5 @@
-#include "gpu/features.h"
+// Compares what a plan uses with what the driver and the GPU have.
+#include "gpu/build.h"
 
 typedef struct {
     const char *name;
@@ -21,8 +22,11 @@ static const FeatureRow FEATURES[FEATURE_COUNT] = {
 };
 
 static FeatureRow feature_row(Feature feature) {
-    if ((int)feature < NODE_TYPE_COUNT)
-        return (FeatureRow){NODE_TYPE_WORDS[feature].name, .needs = NODE_KINDS[feature]->needs};
+    if ((int)feature < NODE_TYPE_COUNT) {
+        FeatureRow row = {NODE_TYPE_WORDS[feature].name, .needs = NODE_KINDS[feature]->needs};
+        row.needs.driver_version = MAX(row.needs.driver_version, 12030); // for cuGraphAddNode_v2
+        return row;
+    }
     if (FEATURES[feature].name)
         return FEATURES[feature];
     const AttributeKind *kind = &ATTRIBUTE_KINDS[feature - FEATURE_FIRST_ATTRIBUTE];

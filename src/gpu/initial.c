@@ -1,10 +1,10 @@
+// Makes the initial data, finds out what a run has changed, and puts that back.
 #include "gpu/initial.h"
 
-#include "guards.h"
+#include "memory.h"
 
 #include "base/terminal.h"
 #include "data/data.h"
-#include "gpu/modules.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ typedef struct {
     uint8_t *host_copy;
     bool has_pattern; // a memset can make it
     uint32_t pattern;
-} Piece;
+} InitialRange;
 
 // Each piece has the checksums of its two guards, and then its own.
 enum { OWN_CHECKSUM = GUARD_SIDE_COUNT, CHECKSUMS_PER_PIECE };
@@ -33,18 +33,18 @@ struct InitialState {
     uint64_t *checksums;
 };
 
-static Piece *piece_at(const InitialState *state, uint32_t index) {
-    return &g_array_index(state->pieces, Piece, index);
+static InitialRange *piece_at(const InitialState *state, uint32_t index) {
+    return &g_array_index(state->pieces, InitialRange, index);
 }
 
 static void piece_clear(gpointer data) {
-    const Piece *piece = data;
+    const InitialRange *piece = data;
     if (piece->device_copy)
         driver.cuMemFree(piece->device_copy);
     g_free(piece->host_copy);
 }
 
-static void find_pattern(Piece *piece) {
+static void find_pattern(InitialRange *piece) {
     uint8_t element[8] = {0};
     piece->has_pattern = !is_on_host(piece->buffer.memory) && data_constant(&piece->buffer, element) &&
                          (dtype_size(piece->buffer.dtype) < 8 || memcmp(element, element + 4, 4) == 0);
@@ -62,9 +62,9 @@ static bool add_variables(InitialState *state, const PlanModule *module, GHashTa
         const size_t first = GPOINTER_TO_SIZE(g_hash_table_lookup(covered, GSIZE_TO_POINTER(variable.address)));
         if (!variable.address || first >= variable.size)
             continue;
-        const Piece piece = {{info->symbol, module->spec.place, DTYPE_U8, {1, {variable.size - first}}},
-                             variable.address + first,
-                             variable.loaded + first};
+        const InitialRange piece = {{info->symbol, module->spec.place, DTYPE_U8, {1, {variable.size - first}}},
+                                    variable.address + first,
+                                    variable.loaded + first};
         g_array_append_val(state->pieces, piece);
         g_hash_table_insert(covered, GSIZE_TO_POINTER(variable.address), GSIZE_TO_POINTER(variable.size));
     }
@@ -76,8 +76,8 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < buffers->count; i++) {
         const Buffer *buffer = plan_buffer(buffers->plan, i);
-        Piece piece = {*buffer, buffers->addresses[i],
-                       buffer->init.kind == CONTENTS_NONE ? buffers->allocations[i]->loaded : NULL};
+        InitialRange piece = {*buffer, buffers->addresses[i],
+                              buffer->init.kind == CONTENTS_NONE ? buffers->allocations[i]->loaded : NULL};
         find_pattern(&piece);
         g_array_append_val(state->pieces, piece);
         if (buffer->symbol != NONE)
@@ -95,7 +95,7 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
 }
 
 // What the piece held before any setup, for the caller to free.
-static uint8_t *make_filling(const Piece *piece, Diagnostics *diags) {
+static uint8_t *make_filling(const InitialRange *piece, Diagnostics *diags) {
     const uint64_t size = buffer_bytes(&piece->buffer);
     g_autofree uint8_t *bytes = buffer_room(&piece->buffer, 0, size, diags);
     if (bytes && piece->loaded)
@@ -103,7 +103,7 @@ static uint8_t *make_filling(const Piece *piece, Diagnostics *diags) {
     return bytes && (piece->loaded || data_fill(&piece->buffer, bytes, diags)) ? g_steal_pointer(&bytes) : NULL;
 }
 
-static bool write_pattern(Device *device, const Piece *piece) {
+static bool write_pattern(Device *device, const InitialRange *piece) {
     CUstream stream = device_stream(device, 0);
     const uint64_t bytes = buffer_bytes(&piece->buffer);
     const uint32_t size = dtype_size(piece->buffer.dtype);
@@ -113,11 +113,11 @@ static bool write_pattern(Device *device, const Piece *piece) {
            device_fail(device, piece->buffer.place, "buffer", piece->buffer.name);
 }
 
-static bool queue_copy(Device *device, const Piece *piece, CUdeviceptr to, CUdeviceptr from) {
+static bool queue_copy(Device *device, const InitialRange *piece, CUdeviceptr to, CUdeviceptr from) {
     return buffer_queue_copy(device, &piece->buffer, to, from, buffer_bytes(&piece->buffer));
 }
 
-static bool fill(Device *device, const Piece *piece) {
+static bool fill(Device *device, const InitialRange *piece) {
     if (piece->loaded)
         return queue_copy(device, piece, piece->address, (uintptr_t)piece->loaded);
     if (piece->has_pattern)
@@ -138,7 +138,7 @@ static uint64_t *take_checksums(const InitialState *state) {
     const uint32_t count = state->pieces->len * CHECKSUMS_PER_PIECE;
     g_autofree AddressRange *ranges = g_new0(AddressRange, count + 1);
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        const Piece *piece = piece_at(state, i);
+        const InitialRange *piece = piece_at(state, i);
         AddressRange *own = &ranges[(size_t)i * CHECKSUMS_PER_PIECE];
         if (piece->buffer.memory == MEMORY_PAGEABLE)
             continue;
@@ -153,13 +153,13 @@ static uint64_t *take_checksums(const InitialState *state) {
 InitialState *initial_state_new(const Buffers *buffers, const Plan *const *plans, uint32_t plan_count) {
     Device *device = buffers->device;
     g_autoptr(InitialState) state = g_new(InitialState, 1);
-    *state = (InitialState){buffers, device, g_array_new(false, true, sizeof(Piece)),
+    *state = (InitialState){buffers, device, g_array_new(false, true, sizeof(InitialRange)),
                             g_array_new(false, false, sizeof(uint32_t))};
     g_array_set_clear_func(state->pieces, piece_clear);
     if (!find_pieces(state, plans, plan_count))
         return NULL;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        const Piece *piece = piece_at(state, i);
+        const InitialRange *piece = piece_at(state, i);
         progress_show("filling buffers", (double)i / state->pieces->len);
         if ((guarded_allocation(state, i) && !guards_fill(device, &piece->buffer, guarded_allocation(state, i))) ||
             !fill(device, piece))
@@ -179,7 +179,7 @@ void initial_state_free(InitialState *state) {
 }
 
 // On the GPU if there is room, since a reset is then many times faster.
-static bool keep_copy(Device *device, Piece *piece, CUdeviceptr from) {
+static bool keep_copy(Device *device, InitialRange *piece, CUdeviceptr from) {
     const Buffer *buffer = &piece->buffer;
     CUdeviceptr copy;
     piece->has_pattern = false;
@@ -193,7 +193,7 @@ static bool keep_copy(Device *device, Piece *piece, CUdeviceptr from) {
     return piece->host_copy;
 }
 
-static bool can_be_put_back(const Piece *piece) {
+static bool can_be_put_back(const InitialRange *piece) {
     return piece->has_pattern || piece->device_copy || piece->host_copy;
 }
 
@@ -210,7 +210,7 @@ static bool has_changed(const InitialState *state, const uint64_t *checksums, ui
 // The GPU cannot read pageable memory, whose guards are read each time.
 static bool check_guards(const InitialState *state, const uint64_t *checksums, const char *when) {
     for (uint32_t i = 0; i < state->buffers->count; i++) {
-        Piece *piece = piece_at(state, i);
+        InitialRange *piece = piece_at(state, i);
         const uint64_t errors = diag_error_count(state->device->diags);
         for (GuardSide side = 0; side < GUARD_SIDE_COUNT && guarded_allocation(state, i) && !piece->is_overrun; side++)
             if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, side)) &&
@@ -227,7 +227,7 @@ static bool keep_results_of_setup(InitialState *state) {
     if (!checksums || !check_guards(state, checksums, " in the setup"))
         return false;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        Piece *piece = piece_at(state, i);
+        InitialRange *piece = piece_at(state, i);
         if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, OWN_CHECKSUM)) &&
             !keep_copy(state->device, piece, piece->address))
             return false;
@@ -241,7 +241,7 @@ bool initial_state_keep(InitialState *state, const bool *is_written) {
     if (state->buffers->plan->setup != NONE && !keep_results_of_setup(state))
         return false;
     for (uint32_t i = 0; i < state->buffers->count; i++) {
-        Piece *piece = piece_at(state, i);
+        InitialRange *piece = piece_at(state, i);
         if (!is_written[i])
             continue;
         if (!can_be_put_back(piece) && !keep_copy(state->device, piece, piece->address))
@@ -257,7 +257,7 @@ bool initial_state_inspect(InitialState *state, const char *when, bool *has_foun
     if (!checksums || !check_guards(state, checksums, when))
         return false;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        Piece *piece = piece_at(state, i);
+        InitialRange *piece = piece_at(state, i);
         if (piece->is_reset || !has_changed(state, checksums, i, OWN_CHECKSUM))
             continue;
         g_autofree uint8_t *bytes = can_be_put_back(piece) ? NULL : make_filling(piece, state->device->diags);
@@ -281,13 +281,13 @@ bool initial_state_needs_reset(const InitialState *state) {
     return state->resets->len;
 }
 
-static CUdeviceptr copy_of(const Piece *piece) {
+static CUdeviceptr copy_of(const InitialRange *piece) {
     return piece->device_copy ? piece->device_copy : (uintptr_t)piece->host_copy;
 }
 
 bool initial_state_reset(const InitialState *state) {
     for (uint32_t i = 0; i < state->resets->len; i++) {
-        const Piece *piece = piece_at(state, g_array_index(state->resets, uint32_t, i));
+        const InitialRange *piece = piece_at(state, g_array_index(state->resets, uint32_t, i));
         if (is_on_host(piece->buffer.memory))
             memcpy((uint8_t *)(uintptr_t)piece->address, piece->host_copy, buffer_bytes(&piece->buffer));
         else if (!(piece->has_pattern ? write_pattern(state->device, piece)
@@ -303,7 +303,7 @@ void initial_state_mark_reset(const InitialState *state, bool *is_reset) {
 }
 
 uint8_t *initial_state_download(const InitialState *state, uint32_t buffer) {
-    const Piece *piece = piece_at(state, buffer);
+    const InitialRange *piece = piece_at(state, buffer);
     return copy_of(piece)
                ? buffer_download(state->device, &piece->buffer, copy_of(piece), 0, buffer_bytes(&piece->buffer))
                : make_filling(piece, state->device->diags);

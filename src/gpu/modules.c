@@ -1,9 +1,8 @@
-#include "gpu/modules.h"
+// Loads images into the context, and finds their kernels and variables.
+#include "gpu/device.h"
 
 #include "base/watchdog.h"
 #include "nodes/nodes.h"
-
-#include <inttypes.h>
 
 enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 

@@ -1,4 +1,5 @@
-#include "placed.h"
+// Maps device memory at the addresses that buffers ask for.
+#include "memory.h"
 
 #include <inttypes.h>
 
@@ -9,22 +10,22 @@ typedef struct {
     uint64_t first;
     uint64_t end;
     const Buffer *buffer; // the first in it
-} Range;
+} MappedRange;
 
 struct Placements {
     Device *device;
-    GArray *mapped; // Range
+    GArray *mapped; // MappedRange
 };
 
 Placements *placements_new(Device *device) {
     Placements *placements = g_new(Placements, 1);
-    *placements = (Placements){device, g_array_new(false, false, sizeof(Range))};
+    *placements = (Placements){device, g_array_new(false, false, sizeof(MappedRange))};
     return placements;
 }
 
 void placements_free(Placements *placements) {
     for (uint32_t i = 0; i < placements->mapped->len; i++) {
-        const Range range = g_array_index(placements->mapped, Range, i);
+        const MappedRange range = g_array_index(placements->mapped, MappedRange, i);
         driver.cuMemUnmap(range.first, range.end - range.first);
         driver.cuMemAddressFree(range.first, range.end - range.first);
     }
@@ -32,16 +33,12 @@ void placements_free(Placements *placements) {
     g_free(placements);
 }
 
-static int compare_ranges(gconstpointer left, gconstpointer right) {
-    const uint64_t a = ((const Range *)left)->first;
-    const uint64_t b = ((const Range *)right)->first;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_ranges, MappedRange, item->first)
 
 // What an earlier plan has mapped is cut from both ends.
-static Range unmapped_part(const Placements *placements, Range range) {
+static MappedRange unmapped_part(const Placements *placements, MappedRange range) {
     for (uint32_t i = 0; i < placements->mapped->len; i++) {
-        const Range mapped = g_array_index(placements->mapped, Range, i);
+        const MappedRange mapped = g_array_index(placements->mapped, MappedRange, i);
         if (mapped.first <= range.first && range.first < mapped.end)
             range.first = MIN(mapped.end, range.end);
         else if (mapped.first < range.end && range.end <= mapped.end)
@@ -51,19 +48,19 @@ static Range unmapped_part(const Placements *placements, Range range) {
 }
 
 static GArray *wanted_ranges(const Placements *placements, const Plan *plan) {
-    g_autoptr(GArray) each = g_array_new(false, false, sizeof(Range));
+    g_autoptr(GArray) each = g_array_new(false, false, sizeof(MappedRange));
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
         const uint64_t end = (buffer->address + buffer_bytes(buffer) + BLOCK_BYTES - 1) & -BLOCK_BYTES;
-        const Range range = unmapped_part(placements, (Range){buffer->address & -BLOCK_BYTES, end, buffer});
+        const MappedRange range = unmapped_part(placements, (MappedRange){buffer->address & -BLOCK_BYTES, end, buffer});
         if (buffer->address && range.first < range.end)
             g_array_append_val(each, range);
     }
     g_array_sort(each, compare_ranges);
-    GArray *merged = g_array_new(false, false, sizeof(Range));
+    GArray *merged = g_array_new(false, false, sizeof(MappedRange));
     for (uint32_t i = 0; i < each->len; i++) {
-        const Range range = g_array_index(each, Range, i);
-        Range *last = merged->len ? &g_array_index(merged, Range, merged->len - 1) : NULL;
+        const MappedRange range = g_array_index(each, MappedRange, i);
+        MappedRange *last = merged->len ? &g_array_index(merged, MappedRange, merged->len - 1) : NULL;
         if (last && range.first < last->end)
             last->end = MAX(last->end, range.end);
         else
@@ -72,7 +69,7 @@ static GArray *wanted_ranges(const Placements *placements, const Plan *plan) {
     return merged;
 }
 
-static bool reserve(Device *device, Range range) {
+static bool reserve(Device *device, MappedRange range) {
     const uint64_t bytes = range.end - range.first;
     CUdeviceptr address = 0;
     const bool is_reserved = CALL(device, cuMemAddressReserve, &address, bytes, 0, range.first, 0);
@@ -90,7 +87,7 @@ static bool reserve(Device *device, Range range) {
     return false;
 }
 
-static bool back(Device *device, Range range) {
+static bool back(Device *device, MappedRange range) {
     const uint64_t bytes = range.end - range.first;
     const CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, device->handle};
     const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
@@ -108,12 +105,12 @@ bool placements_map(Placements *placements, const Plan *plan) {
     g_autoptr(GArray) wanted = wanted_ranges(placements, plan);
     // All are reserved before any is backed, which may itself take addresses.
     for (uint32_t i = 0; i < wanted->len; i++) {
-        if (!reserve(placements->device, g_array_index(wanted, Range, i)))
+        if (!reserve(placements->device, g_array_index(wanted, MappedRange, i)))
             return false;
-        g_array_append_val(placements->mapped, g_array_index(wanted, Range, i));
+        g_array_append_val(placements->mapped, g_array_index(wanted, MappedRange, i));
     }
     for (uint32_t i = 0; i < wanted->len; i++) {
-        const Range range = g_array_index(wanted, Range, i);
+        const MappedRange range = g_array_index(wanted, MappedRange, i);
         if (!back(placements->device, range))
             return device_fail(placements->device, range.buffer->place, "buffer", range.buffer->name);
     }

@@ -1,4 +1,5 @@
-#include "gpu/semaphores.h"
+// Imports external semaphores, and plays their other side.
+#include "gpu/device.h"
 
 #include "vulkan.h"
 

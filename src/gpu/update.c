@@ -1,6 +1,6 @@
-#include "gpu/update.h"
+// Applies an update to a live executable graph, by either method.
 
-#include "exec_private.h"
+#include "gpu/exec.h"
 
 #include "base/clock.h"
 
@@ -9,11 +9,11 @@
 typedef struct {
     uint32_t node;
     CUgraphNodeParams params;
-} Setting;
+} NodeUpdateCall;
 
 struct NodeChanges {
     Build *build;
-    GArray *settings; // Setting
+    GArray *settings; // NodeUpdateCall
     GArray *switches; // uint32_t: nodes to enable or disable
     Arena *arena;     // what the settings point to
 };
@@ -130,10 +130,10 @@ NodeChanges *node_changes_new(const Exec *exec, const NodeChanges *earlier, cons
     inherit_execs(build, old);
     inherit_handles(build, old, prediction->partners);
     g_autoptr(NodeChanges) changes = g_new(NodeChanges, 1);
-    *changes = (NodeChanges){build, g_array_new(false, false, sizeof(Setting)),
+    *changes = (NodeChanges){build, g_array_new(false, false, sizeof(NodeUpdateCall)),
                              inherit_nodes(build, old, prediction->partners)};
     for (uint32_t i = 0; i < prediction->changed->len; i++) {
-        Setting setting = {g_array_index(prediction->changed, uint32_t, i)};
+        NodeUpdateCall setting = {g_array_index(prediction->changed, uint32_t, i)};
         if (!build_lower(build, plan_node(plan, setting.node), &setting.params))
             return NULL;
         g_array_append_val(changes->settings, setting);
@@ -158,7 +158,7 @@ bool exec_update_nodes(Exec *exec, const NodeChanges *changes, UpdateAnswer *ans
     const Build *build = changes->build;
     const double start = monotonic_us();
     for (uint32_t i = 0; i < changes->settings->len && answer->result == UPDATE_SUCCESS; i++) {
-        Setting *setting = &g_array_index(changes->settings, Setting, i);
+        NodeUpdateCall *setting = &g_array_index(changes->settings, NodeUpdateCall, i);
         const Node *node = plan_node(build->plan, setting->node);
         answer->error =
             driver.cuGraphExecNodeSetParams(exec_of_node(build, node), build->targets[setting->node], &setting->params);

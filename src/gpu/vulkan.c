@@ -1,3 +1,4 @@
+// Makes timeline semaphores on the Vulkan device that is the same GPU.
 #include "vulkan.h"
 
 #ifdef HAVE_VULKAN

@@ -1,3 +1,4 @@
+// Collects CUPTI's activity records.
 #include "activity.h"
 
 #include "compile/compile.h"

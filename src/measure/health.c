@@ -1,4 +1,5 @@
-#include "health.h"
+// Asks NVML about clocks and other processes on the GPU.
+#include "quality.h"
 
 // NVML's library comes with the driver, but its header not with every toolkit, so the few calls are declared here.
 typedef struct NvmlDevice NvmlDevice;

@@ -1,4 +1,5 @@
-#include "measure/profiler.h"
+// Runs a graph under CUPTI, and traces each activity record to its node.
+#include "measure/sample.h"
 
 #include "activity.h"
 
@@ -16,7 +17,7 @@ static const double BUDGET_US = 500e3;
 typedef struct {
     const Plan *plan;
     GArray *nodes; // uint32_t
-} Roster;
+} ExecNodes;
 
 typedef struct {
     Runner *runner;
@@ -27,7 +28,7 @@ typedef struct {
 
 typedef struct {
     Profiler *profiler;
-    Sighting sighting;
+    NodeExecution execution;
     CUDA_HOST_NODE_PARAMS_v2 call;
 } TimedCall;
 
@@ -35,17 +36,17 @@ bool profiler_load(Diagnostics *diags) {
     return cupti_load(diags);
 }
 
-static void roster_free(gpointer roster) {
-    g_array_unref(((Roster *)roster)->nodes);
-    g_free(roster);
+static void roster_free(gpointer exec_nodes) {
+    g_array_unref(((ExecNodes *)exec_nodes)->nodes);
+    g_free(exec_nodes);
 }
 
 // Instantiation flattens a graph: its own nodes keep the order in which they were made, and after them come the graphs
 // in them, each flattened likewise. No document promises that, so find_node checks what it can.
 static void note_roster(void *context, const Plan *plan, uint32_t root, CUgraphExec exec) {
     const Profiler *profiler = context;
-    Roster *roster = g_new(Roster, 1);
-    *roster = (Roster){plan, g_array_new(false, false, sizeof(uint32_t))};
+    ExecNodes *exec_nodes = g_new(ExecNodes, 1);
+    *exec_nodes = (ExecNodes){plan, g_array_new(false, false, sizeof(uint32_t))};
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
     g_array_append_val(pending, root);
     while (pending->len) {
@@ -53,22 +54,22 @@ static void note_roster(void *context, const Plan *plan, uint32_t root, CUgraphE
         const uint32_t end = graph->first_node + graph->node_count;
         g_array_set_size(pending, pending->len - 1);
         for (uint32_t i = graph->first_node; i < end; i++)
-            g_array_append_val(roster->nodes, i);
+            g_array_append_val(exec_nodes->nodes, i);
         for (uint32_t i = end; i-- > graph->first_node;)
             for (uint32_t k = plan_node(plan, i)->nested_count; k-- > 0;)
                 g_array_append_val(pending, (uint32_t){plan_node(plan, i)->first_nested + k});
     }
-    g_hash_table_insert(profiler->rosters, GUINT_TO_POINTER(cupti_exec_id(exec)), roster);
+    g_hash_table_insert(profiler->rosters, GUINT_TO_POINTER(cupti_exec_id(exec)), exec_nodes);
 }
 
 static void CUDA_CB call_timed(void *data) {
     const TimedCall *timed = data;
-    Sighting sighting = timed->sighting;
-    sighting.start_ns = cupti_now_ns();
+    NodeExecution execution = timed->execution;
+    execution.start_ns = cupti_now_ns();
     timed->call.fn(timed->call.userData);
-    sighting.end_ns = cupti_now_ns();
+    execution.end_ns = cupti_now_ns();
     g_mutex_lock(&timed->profiler->lock);
-    g_array_append_val(timed->profiler->host_sightings, sighting);
+    g_array_append_val(timed->profiler->host_sightings, execution);
     g_mutex_unlock(&timed->profiler->lock);
 }
 
@@ -81,13 +82,13 @@ static void time_host_node(void *context, const Plan *plan, const Node *node, CU
 
 // In a conditional's body the driver makes copies and memsets with kernels of its own. With `each_launch` a node may
 // have had its kernel changed.
-static const Node *find_node(const Profiler *profiler, const Roster *roster, const CuptiRecord *record) {
-    if (!roster || record->position >= roster->nodes->len)
+static const Node *find_node(const Profiler *profiler, const ExecNodes *exec_nodes, const CuptiRecord *record) {
+    if (!exec_nodes || record->position >= exec_nodes->nodes->len)
         return NULL;
-    const Node *node = plan_node(roster->plan, g_array_index(roster->nodes, uint32_t, record->position));
+    const Node *node = plan_node(exec_nodes->plan, g_array_index(exec_nodes->nodes, uint32_t, record->position));
     if (node->type != NODE_KERNEL)
         return node->type == NODE_MEMCPY || node->type == NODE_MEMSET ? node : NULL;
-    const char *symbol = plan_symbol(roster->plan, node->kernel->function)->kernel->symbol;
+    const char *symbol = plan_symbol(exec_nodes->plan, node->kernel->function)->kernel->symbol;
     return record->kernel && (profiler->runner->stage->plan->each_launch || strcmp(record->kernel, symbol) == 0) ? node
                                                                                                                  : NULL;
 }
@@ -99,26 +100,22 @@ static Profile *profile_once(Profiler *profiler, bool is_cold) {
     if (!runner_reset(runner, is_cold) || !runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0}) ||
         !cupti_collect(records, &unnamed, runner->device->diags))
         return NULL;
-    GArray *sightings = profiler->host_sightings;
+    GArray *executions = profiler->host_sightings;
     for (uint32_t i = 0; i < records->len; i++) {
         const CuptiRecord *record = &g_array_index(records, CuptiRecord, i);
-        const Roster *roster = g_hash_table_lookup(profiler->rosters, GUINT_TO_POINTER(record->exec));
-        const Node *node = find_node(profiler, roster, record);
+        const ExecNodes *exec_nodes = g_hash_table_lookup(profiler->rosters, GUINT_TO_POINTER(record->exec));
+        const Node *node = find_node(profiler, exec_nodes, record);
         if (node)
-            g_array_append_val(sightings, ((Sighting){roster->plan, node, record->start_ns, record->end_ns}));
+            g_array_append_val(executions, ((NodeExecution){exec_nodes->plan, node, record->start_ns, record->end_ns}));
         unnamed += !node;
     }
-    Profile *profile = profile_new(stage_live_plan(runner->stage), sightings);
+    Profile *profile = profile_new(stage_live_plan(runner->stage), executions);
     profile->unnamed = unnamed;
-    g_array_set_size(sightings, 0);
+    g_array_set_size(executions, 0);
     return profile;
 }
 
-static int shortest_first(gconstpointer left, gconstpointer right) {
-    const Profile *a = *(Profile *const *)left;
-    const Profile *b = *(Profile *const *)right;
-    return (a->span_us > b->span_us) - (a->span_us < b->span_us);
-}
+DEFINE_ORDER(shortest_first, Profile *, (*item)->span_us)
 
 static Profile *profile_typical_run(Profiler *profiler, bool is_cold) {
     g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
@@ -140,7 +137,7 @@ Profile *profiler_run(Runner *runner, bool is_cold) {
     PHASE("profile");
     Device *device = runner->device;
     g_autoptr(GHashTable) rosters = g_hash_table_new_full(NULL, NULL, NULL, roster_free);
-    g_autoptr(GArray) host_sightings = g_array_new(false, false, sizeof(Sighting));
+    g_autoptr(GArray) host_sightings = g_array_new(false, false, sizeof(NodeExecution));
     Profiler profiler = {runner, rosters, .host_sightings = host_sightings};
     if (!runner_reset(runner, false))
         return NULL;

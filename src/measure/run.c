@@ -4,9 +4,6 @@
 #include "base/clock.h"
 #include "base/embedded.h"
 #include "base/watchdog.h"
-#include "gpu/modules.h"
-#include "gpu/semaphores.h"
-#include "gpu/update.h"
 
 #define GATE_LIMIT_NS 100000000ULL
 

@@ -1,3 +1,4 @@
+// What the files that implement a Runner share.
 #pragma once
 
 #include "measure/runner.h"

@@ -1,8 +1,7 @@
+// Warms up and takes samples until the median is known well enough.
 #include "measure/sample.h"
 
-#include "advice.h"
-#include "drift.h"
-#include "health.h"
+#include "quality.h"
 
 #include "base/clock.h"
 #include "base/phase.h"
@@ -166,9 +165,10 @@ static bool has_branches(const Plan *plan) {
     return false;
 }
 
-// Once an executable graph with branches has been launched behind the gate, its plain launches are slower for good,
-// through updates too: 3.4 times for 1,000 roots with driver 580. So wall_us is sampled first, and one that is to be
-// timed again lends its place to a twin.
+// To time the GPU alone, the launch is queued behind a kernel that spins until it is released, the gate. After one such
+// launch, the driver launches an executable graph with branches more slowly for good, through updates too: 3.4 times
+// for 1,000 roots with driver 580. So wall_us is sampled first, and a second executable is used here if the first is to
+// be timed again after an update.
 static bool sample_gpu_harmlessly(Sampler *sampler) {
     Runner *runner = sampler->runner;
     if (sampler->gpu_mode != RUN_GATED || !runner->will_be_updated || !has_branches(runner->stage->plan))

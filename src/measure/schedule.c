@@ -1,40 +1,41 @@
-#include "measure/schedule.h"
+// Assigns the nodes of a graph to streams, and places the events between them.
+#include "measure/streams.h"
 
 // For each lane, the last of its slots that is known to have ended; 0 for none.
 typedef struct {
     uint32_t slot[MOST_LANES];
-} Progress;
+} LaneClocks;
 
 // A node's place on a lane. Slots are numbered from 1, in the order of their calls.
 typedef struct {
-    Step step;     // its index is NONE for the graph's start and end
-    Progress done; // once it has ended
+    StreamStep step; // its index is NONE for the graph's start and end
+    LaneClocks done; // once it has ended
     uint32_t awaited[MOST_LANES];
     uint32_t awaited_count;
     uint32_t last_waiter; // or 0
     uint32_t event;
-} Slot;
+} LaneSlot;
 
 typedef struct {
     const Plan *plan;
     uint32_t most_lanes;
     GArray *slots;
-    Progress tails;
+    LaneClocks tails;
     Schedule schedule;
 } Scheduler;
 
-static Slot *slot_at(const Scheduler *scheduler, uint32_t number) {
-    return &g_array_index(scheduler->slots, Slot, number);
+static LaneSlot *slot_at(const Scheduler *scheduler, uint32_t number) {
+    return &g_array_index(scheduler->slots, LaneSlot, number);
 }
 
-static void merge(Progress *progress, const Progress *other) {
+static void merge(LaneClocks *progress, const LaneClocks *other) {
     for (uint32_t lane = 0; lane < MOST_LANES; lane++)
         progress->slot[lane] = MAX(progress->slot[lane], other->slot[lane]);
 }
 
 // The latest slot is waited for first, since that may vouch for earlier ones.
-static Slot make_slot(const Scheduler *scheduler, uint32_t lane, const Progress *needed) {
-    Slot slot = {{STEP_NODE, (uint8_t)lane, .index = NONE}, slot_at(scheduler, scheduler->tails.slot[lane])->done};
+static LaneSlot make_slot(const Scheduler *scheduler, uint32_t lane, const LaneClocks *needed) {
+    LaneSlot slot = {{STEP_NODE, (uint8_t)lane, .index = NONE}, slot_at(scheduler, scheduler->tails.slot[lane])->done};
     for (;;) {
         uint32_t latest = 0;
         for (uint32_t other = 0; other < MOST_LANES; other++)
@@ -50,7 +51,7 @@ static Slot make_slot(const Scheduler *scheduler, uint32_t lane, const Progress 
 // A lane fits if it holds nothing but what the node follows anyway. Of those that do, or else of all, the one that
 // needs the fewest events is taken. Then come the first that fits, since all end in lane 0, or the one that rested
 // longest.
-static uint32_t choose_lane(Scheduler *scheduler, const Progress *needed) {
+static uint32_t choose_lane(Scheduler *scheduler, const LaneClocks *needed) {
     const uint32_t *tails = scheduler->tails.slot;
     bool any_fits = false;
     for (uint32_t lane = 0; lane < scheduler->most_lanes; lane++)
@@ -69,8 +70,8 @@ static uint32_t choose_lane(Scheduler *scheduler, const Progress *needed) {
     return best;
 }
 
-static Slot *add_slot(Scheduler *scheduler, uint32_t lane, const Progress *needed) {
-    Slot slot = make_slot(scheduler, lane, needed);
+static LaneSlot *add_slot(Scheduler *scheduler, uint32_t lane, const LaneClocks *needed) {
+    LaneSlot slot = make_slot(scheduler, lane, needed);
     const uint32_t number = scheduler->slots->len;
     slot.done.slot[lane] = scheduler->tails.slot[lane] = number;
     for (uint32_t i = 0; i < slot.awaited_count; i++)
@@ -80,11 +81,11 @@ static Slot *add_slot(Scheduler *scheduler, uint32_t lane, const Progress *neede
     return slot_at(scheduler, number);
 }
 
-static Progress place_node(Scheduler *scheduler, uint32_t index, const Progress *needed) {
+static LaneClocks place_node(Scheduler *scheduler, uint32_t index, const LaneClocks *needed) {
     const Node *node = plan_node(scheduler->plan, index);
     const uint32_t lane = choose_lane(scheduler, needed);
     const uint32_t ahead = slot_at(scheduler, scheduler->tails.slot[lane])->step.index;
-    Slot *slot = add_slot(scheduler, lane, needed);
+    LaneSlot *slot = add_slot(scheduler, lane, needed);
     slot->step.index = index;
     for (uint32_t i = 0; i < node->edge_count; i++) {
         const Edge edge = *plan_edge(scheduler->plan, node->first_edge + i);
@@ -95,13 +96,13 @@ static Progress place_node(Scheduler *scheduler, uint32_t index, const Progress 
 }
 
 // Gives what has ended once the graph has.
-static Progress place_graph(Scheduler *scheduler, uint32_t index, const Progress *start) {
+static LaneClocks place_graph(Scheduler *scheduler, uint32_t index, const LaneClocks *start) {
     const Graph *graph = plan_graph(scheduler->plan, index);
-    g_autofree Progress *done = g_new0(Progress, graph->node_count + 1);
-    Progress all = *start;
+    g_autofree LaneClocks *done = g_new0(LaneClocks, graph->node_count + 1);
+    LaneClocks all = *start;
     for (uint32_t i = 0; i < graph->node_count; i++) {
         const Node *node = plan_node(scheduler->plan, graph->first_node + i);
-        Progress needed = *start;
+        LaneClocks needed = *start;
         for (uint32_t k = 0; k < node->edge_count; k++)
             merge(&needed, &done[plan_edge(scheduler->plan, node->first_edge + k)->from - graph->first_node]);
         if (node->type == NODE_GRAPH)
@@ -115,7 +116,7 @@ static Progress place_graph(Scheduler *scheduler, uint32_t index, const Progress
     return all;
 }
 
-static void add_step(Schedule *schedule, Step step) {
+static void add_step(Schedule *schedule, StreamStep step) {
     g_array_append_val(schedule->steps, step);
 }
 
@@ -124,10 +125,10 @@ static void write_steps(Scheduler *scheduler) {
     Schedule *schedule = &scheduler->schedule;
     g_autoptr(GArray) spare = g_array_new(false, false, sizeof(uint32_t));
     for (uint32_t number = 1; number < scheduler->slots->len; number++) {
-        Slot *slot = slot_at(scheduler, number);
+        LaneSlot *slot = slot_at(scheduler, number);
         for (uint32_t i = 0; i < slot->awaited_count; i++) {
-            const Slot *awaited = slot_at(scheduler, slot->awaited[i]);
-            add_step(schedule, (Step){STEP_WAIT, slot->step.lane, .index = awaited->event});
+            const LaneSlot *awaited = slot_at(scheduler, slot->awaited[i]);
+            add_step(schedule, (StreamStep){STEP_WAIT, slot->step.lane, .index = awaited->event});
             if (awaited->last_waiter == number)
                 g_array_append_val(spare, awaited->event);
         }
@@ -137,16 +138,16 @@ static void write_steps(Scheduler *scheduler) {
             continue;
         slot->event = spare->len ? g_array_index(spare, uint32_t, spare->len - 1) : schedule->events++;
         g_array_set_size(spare, spare->len - (spare->len > 0));
-        add_step(schedule, (Step){STEP_RECORD, slot->step.lane, .index = slot->event});
+        add_step(schedule, (StreamStep){STEP_RECORD, slot->step.lane, .index = slot->event});
     }
 }
 
 Schedule schedule_graph(const Plan *plan, uint32_t graph, uint32_t most_lanes) {
-    g_autoptr(GArray) slots = g_array_new(false, false, sizeof(Slot));
-    g_array_append_val(slots, (Slot){.step.index = NONE});
-    Scheduler scheduler = {plan, most_lanes, slots, .schedule.steps = g_array_new(false, false, sizeof(Step))};
-    const Progress start = add_slot(&scheduler, 0, &(Progress){0})->done;
-    const Progress end = place_graph(&scheduler, graph, &start);
+    g_autoptr(GArray) slots = g_array_new(false, false, sizeof(LaneSlot));
+    g_array_append_val(slots, (LaneSlot){.step.index = NONE});
+    Scheduler scheduler = {plan, most_lanes, slots, .schedule.steps = g_array_new(false, false, sizeof(StreamStep))};
+    const LaneClocks start = add_slot(&scheduler, 0, &(LaneClocks){0})->done;
+    const LaneClocks end = place_graph(&scheduler, graph, &start);
     add_slot(&scheduler, 0, &end);
     write_steps(&scheduler);
     return scheduler.schedule;

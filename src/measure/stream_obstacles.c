@@ -1,5 +1,4 @@
-// What stream calls cannot do.
-#include "measure/schedule.h"
+// Finds what in a graph plain stream calls cannot do.
 #include "measure/streams.h"
 
 static bool is_launched(const Plan *plan, const Node *node) {

@@ -1,21 +1,96 @@
-#include "stream_calls.h"
+// Makes the stream calls that stand for the nodes of a graph, for --streams.
 
-#include "gpu/semaphores.h"
-#include "measure/schedule.h"
+#include "gpu/build.h"
 #include "measure/streams.h"
 
+// The stream call that stands for each type of node.
+
+static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params,
+                         bool is_programmatic, CUstream stream) {
+    const Graph *root = plan_graph(build->plan, plan_graph(build->plan, node->graph)->root);
+    CUlaunchAttribute attributes[ATTRIBUTE_COUNT + 1];
+    unsigned count = lower_attributes(node->kernel, root->flags, attributes);
+    if (is_programmatic)
+        attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                                  .value.programmaticStreamSerializationAllowed = 1};
+    const CUlaunchConfig config = {
+        params->gridDimX,  params->gridDimY,       params->gridDimZ, params->blockDimX, params->blockDimY,
+        params->blockDimZ, params->sharedMemBytes, stream,           attributes,        count};
+    return CALL(build->device, cuLaunchKernelEx, &config, params->func, params->kernelParams, NULL);
+}
+
+static bool queue_copy(Device *device, const CUDA_MEMCPY3D *copy, CUstream stream) {
+    if (copy->Height > 1 || copy->Depth > 1)
+        return CALL(device, cuMemcpy3DAsync, copy, stream);
+    return CALL(device, cuMemcpyAsync, copy->dstDevice, copy->srcDevice, copy->WidthInBytes, stream);
+}
+
+static bool queue_fill(Device *device, const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUstream stream) {
+    const CUdeviceptr to = fill->dst;
+    const uint32_t size = fill->elementSize;
+    if (fill->height == 1)
+        return size == 1   ? CALL(device, cuMemsetD8Async, to, (uint8_t)fill->value, fill->width, stream)
+               : size == 2 ? CALL(device, cuMemsetD16Async, to, (uint16_t)fill->value, fill->width, stream)
+                           : CALL(device, cuMemsetD32Async, to, fill->value, fill->width, stream);
+    if (size == 1)
+        return CALL(device, cuMemsetD2D8Async, to, fill->pitch, (uint8_t)fill->value, fill->width, fill->height,
+                    stream);
+    if (size == 2)
+        return CALL(device, cuMemsetD2D16Async, to, fill->pitch, (uint16_t)fill->value, fill->width, fill->height,
+                    stream);
+    return CALL(device, cuMemsetD2D32Async, to, fill->pitch, fill->value, fill->width, fill->height, stream);
+}
+
+// For all but alloc nodes and those that hold graphs. Notes a failure, and does not report it.
+static bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *params, bool is_programmatic,
+                       CUstream stream) {
+    Device *device = build->device;
+    switch ((NodeType)node->type) {
+    case NODE_KERNEL:
+        return queue_kernel(build, node, &params->kernel, is_programmatic, stream);
+    case NODE_MEMCPY:
+        return queue_copy(device, &params->memcpy.copyParams, stream);
+    case NODE_MEMSET:
+        return queue_fill(device, &params->memset, stream);
+    case NODE_HOST:
+        return CALL(device, cuLaunchHostFunc, stream, params->host.fn, params->host.userData);
+    case NODE_EVENT_WAIT:
+        return CALL(device, cuStreamWaitEvent, stream, params->eventWait.event, 0);
+    case NODE_EVENT_RECORD:
+        return CALL(device, cuEventRecord, params->eventRecord.event, stream);
+    case NODE_SEMAPHORE_SIGNAL:
+        return CALL(device, cuSignalExternalSemaphoresAsync, params->extSemSignal.extSemArray,
+                    params->extSemSignal.paramsArray, params->extSemSignal.numExtSems, stream);
+    case NODE_SEMAPHORE_WAIT:
+        return CALL(device, cuWaitExternalSemaphoresAsync, params->extSemWait.extSemArray,
+                    params->extSemWait.paramsArray, params->extSemWait.numExtSems, stream);
+    case NODE_FREE:
+        return CALL(device, cuMemFreeAsync, params->free.dptr, stream);
+    case NODE_BATCH_MEM_OP:
+        return CALL(device, cuStreamBatchMemOp, stream, params->memOp.count, params->memOp.paramArray, 0);
+    // The schedule spells out children and empty nodes, the caller allocates, and no stream can hold a conditional.
+    case NODE_GRAPH:
+    case NODE_EMPTY:
+    case NODE_ALLOC:
+    case NODE_CONDITIONAL:
+    case NODE_TYPE_COUNT:
+        break;
+    }
+    g_assert_not_reached();
+}
+
 typedef struct {
-    Step step;
+    StreamStep step;
     CUstream stream;
     CUevent event;
     const CUgraphNodeParams *params; // NULL if they are known only at the call
-} Call;
+} StreamCall;
 
 // The calls of one plan.
 typedef struct {
     Build *build;
     Arena *arena;       // what the calls point to
-    GPtrArray *entries; // for each of the plan's `launch`, a GArray of Call
+    GPtrArray *entries; // for each of the plan's `launch`, a GArray of StreamCall
 } Program;
 
 struct StreamWork {
@@ -54,7 +129,7 @@ static bool changes_between_launches(const Plan *plan, const Node *node) {
     return node->type == NODE_FREE || node->type == NODE_SEMAPHORE_SIGNAL || node->type == NODE_SEMAPHORE_WAIT;
 }
 
-static bool prepare_call(StreamWork *work, const Build *build, uint32_t stream, Call *call) {
+static bool prepare_call(StreamWork *work, const Build *build, uint32_t stream, StreamCall *call) {
     CUstream *lane = &work->lanes[stream][call->step.lane];
     if (!*lane)
         *lane = device_stream(work->device, call->step.lane ? work->next_stream++ : stream);
@@ -77,12 +152,12 @@ static bool prepare_call(StreamWork *work, const Build *build, uint32_t stream, 
 static bool add_entry(StreamWork *work, const Launch *launch, uint32_t most_lanes, StreamCalls *summary) {
     const Build *build = work->current->build;
     g_auto(Schedule) schedule = schedule_graph(build->plan, launch->graph, most_lanes);
-    GArray *calls = g_array_sized_new(false, false, sizeof(Call), schedule.steps->len);
+    GArray *calls = g_array_sized_new(false, false, sizeof(StreamCall), schedule.steps->len);
     g_ptr_array_add(work->current->entries, calls);
     summary->streams = MAX(summary->streams, schedule.lanes);
     summary->stricter_edges += schedule.stricter_edges;
     for (uint32_t i = 0; i < schedule.steps->len; i++) {
-        Call call = {g_array_index(schedule.steps, Step, i)};
+        StreamCall call = {g_array_index(schedule.steps, StreamStep, i)};
         if (!prepare_call(work, build, launch->stream, &call))
             return false;
         g_array_append_val(calls, call);
@@ -143,7 +218,7 @@ const Build *stream_work_build(const StreamWork *work) {
     return work->current->build;
 }
 
-static bool make_node_call(const StreamWork *work, const Node *node, const Call *call) {
+static bool make_node_call(const StreamWork *work, const Node *node, const StreamCall *call) {
     const Build *build = work->current->build;
     if (call->params)
         return queue_node(build, node, call->params, call->step.is_programmatic, call->stream);
@@ -162,7 +237,7 @@ static bool make_node_call(const StreamWork *work, const Node *node, const Call 
     return queue_node(build, node, &params, call->step.is_programmatic, call->stream);
 }
 
-static bool make_call(const StreamWork *work, const Call *call) {
+static bool make_call(const StreamWork *work, const StreamCall *call) {
     if (call->step.kind == STEP_RECORD)
         return CUDA(work->device, cuEventRecord, call->event, call->stream);
     if (call->step.kind == STEP_WAIT)
@@ -175,7 +250,7 @@ static bool make_call(const StreamWork *work, const Call *call) {
 bool stream_work_submit(StreamWork *work, uint32_t entry) {
     const GArray *calls = work->current->entries->pdata[entry];
     for (uint32_t i = 0; i < calls->len; i++)
-        if (!make_call(work, &g_array_index(calls, Call, i)))
+        if (!make_call(work, &g_array_index(calls, StreamCall, i)))
             return false;
     return true;
 }

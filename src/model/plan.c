@@ -1,3 +1,4 @@
+// Makes, copies and frees plans, and names their nodes and views.
 #include "model/plan.h"
 
 #include "base/embedded.h"
@@ -135,8 +136,7 @@ uint32_t plan_nest_graph(Plan *plan, Node *node, const char *name, Place place) 
 bool graph_is_in_loop(const Plan *plan, uint32_t graph) {
     while (plan_graph(plan, graph)->parent != NONE) {
         const Node *parent = plan_node(plan, plan_graph(plan, graph)->parent);
-        if (parent->type == NODE_CONDITIONAL &&
-            (parent->conditional->form == CONDITIONAL_WHILE || parent->conditional->form == CONDITIONAL_DO_WHILE))
+        if (node_is_loop(parent))
             return true;
         graph = parent->graph;
     }

@@ -1,3 +1,4 @@
+// The arithmetic of shapes, views and boxes.
 #include "model/view.h"
 
 uint64_t shape_count(const Shape *shape) {

@@ -1,25 +1,8 @@
+// The words of the file's fixed sets, with CUDA's own names as aliases.
 #include "model/plan.h"
 
-#define NODE_TYPE(name, driver, runtime)                                                                               \
-    { name, "CU_GRAPH_NODE_TYPE_" driver " cudaGraphNodeType" runtime }
-
-const Word NODE_TYPE_WORDS[] = {
-    NODE_TYPE("kernel", "KERNEL", "Kernel"),
-    NODE_TYPE("memcpy", "MEMCPY", "Memcpy"),
-    NODE_TYPE("memset", "MEMSET", "Memset"),
-    NODE_TYPE("host", "HOST", "Host"),
-    NODE_TYPE("graph", "GRAPH", "Graph"),
-    NODE_TYPE("empty", "EMPTY", "Empty"),
-    NODE_TYPE("event_wait", "WAIT_EVENT", "WaitEvent"),
-    NODE_TYPE("event_record", "EVENT_RECORD", "EventRecord"),
-    NODE_TYPE("semaphore_signal", "EXT_SEMAS_SIGNAL", "ExtSemaphoreSignal"),
-    NODE_TYPE("semaphore_wait", "EXT_SEMAS_WAIT", "ExtSemaphoreWait"),
-    NODE_TYPE("alloc", "MEM_ALLOC", "MemAlloc"),
-    NODE_TYPE("free", "MEM_FREE", "MemFree"),
-    NODE_TYPE("batch_mem_op", "BATCH_MEM_OP", "BatchMemOp"),
-    NODE_TYPE("conditional", "CONDITIONAL", "Conditional"),
-    {0},
-};
+#define NODE_TYPE_WORD(name, word, driver, runtime) {word, "CU_GRAPH_NODE_TYPE_" driver " cudaGraphNodeType" runtime},
+const Word NODE_TYPE_WORDS[] = {NODE_TYPES(NODE_TYPE_WORD){0}};
 
 #define FLAG(name, runtime)                                                                                            \
     { name, "CUDA_GRAPH_INSTANTIATE_FLAG_" name " cudaGraphInstantiateFlag" runtime }

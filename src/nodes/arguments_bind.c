@@ -7,11 +7,11 @@ typedef struct {
     bool is_host;
     uint32_t position; // from 1
     Diagnostics *diags;
-} Call;
+} ArgumentSite;
 
 static const Parameter UNKNOWN = {PARAMETER_UNKNOWN};
 
-static Diagnostic *report_mismatch(const Call *call, const Parameter *parameter, const Argument *argument,
+static Diagnostic *report_mismatch(const ArgumentSite *call, const Parameter *parameter, const Argument *argument,
                                    const char *given) {
     g_autofree char *wanted = parameter->spelling ? g_strdup_printf("'%s'", parameter->spelling)
                                                   : g_strdup_printf("%u bytes", parameter->size);
@@ -19,7 +19,7 @@ static Diagnostic *report_mismatch(const Call *call, const Parameter *parameter,
                       call->position, call->function, wanted, given);
 }
 
-static bool require_size(const Call *call, const Parameter *parameter, const Argument *argument) {
+static bool require_size(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
     const uint32_t size = argument_size(argument);
     if (!parameter->size || parameter->size == size)
         return true;
@@ -30,7 +30,7 @@ static bool require_size(const Call *call, const Parameter *parameter, const Arg
     return false;
 }
 
-static bool convert_number(const Call *call, const Parameter *parameter, Argument *argument, DType dtype) {
+static bool convert_number(const ArgumentSite *call, const Parameter *parameter, Argument *argument, DType dtype) {
     uint64_t element = 0;
     const bool fits = dtype_store(dtype, argument->number, &element);
     if (fits && (parameter->kind != PARAMETER_BOOL || element <= 1)) {
@@ -45,7 +45,7 @@ static bool convert_number(const Call *call, const Parameter *parameter, Argumen
     return false;
 }
 
-static bool bind_number(const Call *call, const Parameter *parameter, Argument *argument) {
+static bool bind_number(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
     switch (parameter->kind) {
     case PARAMETER_NUMBER:
         return convert_number(call, parameter, argument, parameter->dtype);
@@ -75,7 +75,7 @@ static bool is_alike(DType pointee, DType element) {
     return dtype_size(pointee) == dtype_size(element) && !dtype_is_real(pointee) && !dtype_is_real(element);
 }
 
-static bool bind_view(const Call *call, const Parameter *parameter, Argument *argument) {
+static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
     const Buffer *buffer = plan_buffer(call->plan, argument->view.buffer);
     if (!(call->is_host ? require_host_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
                                                "a host function", call->diags)
@@ -106,7 +106,7 @@ static bool bind_view(const Call *call, const Parameter *parameter, Argument *ar
     return false;
 }
 
-static bool bind_handle(const Call *call, const Parameter *parameter, const Argument *argument) {
+static bool bind_handle(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
     const Node *node = plan_conditional(call->plan, argument->handle);
     if (node->conditional->formula) {
         diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
@@ -123,7 +123,7 @@ static bool bind_handle(const Call *call, const Parameter *parameter, const Argu
     return false;
 }
 
-static bool bind_argument(const Call *call, const Parameter *parameter, Argument *argument) {
+static bool bind_argument(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
     switch (argument->kind) {
     case ARGUMENT_NUMBER:
         return bind_number(call, parameter, argument);
@@ -151,7 +151,7 @@ static bool bind_argument(const Call *call, const Parameter *parameter, Argument
     }
 }
 
-static void report_count(const Call *call, const Node *node, const KernelInfo *kernel, uint32_t given) {
+static void report_count(const ArgumentSite *call, const Node *node, const KernelInfo *kernel, uint32_t given) {
     g_autoptr(GString) signature = g_string_new(NULL);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const Parameter *parameter = &kernel->parameters[i];
@@ -169,7 +169,7 @@ static void report_count(const Call *call, const Node *node, const KernelInfo *k
 
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags) {
-    Call call = {plan, plan_symbol(plan, node_symbol(node))->name, !kernel, 0, diags};
+    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node))->name, !kernel, 0, diags};
     const bool has_parameters = kernel && kernel->has_parameters;
     if (has_parameters && kernel->parameter_count != arguments->count) {
         report_count(&call, node, kernel, arguments->count);

@@ -103,7 +103,7 @@ static ShortText format_attribute(const KernelNode *kernel, Attribute attribute)
                                                                    : number_format(number_integer((int32_t)words[0]));
 }
 
-void diff_attributes(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
+void diff_attributes(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
     const bool is_by_node = update->method == METHOD_NODES;
     for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
         const AttributeKind *kind = &ATTRIBUTE_KINDS[i];

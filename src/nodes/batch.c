@@ -1,3 +1,4 @@
+// The batch_mem_op node, which writes and waits for integers.
 #include "common.h"
 
 enum { MOST_OPS = 255 };
@@ -158,7 +159,7 @@ static ShortText describe_op(const MemOp *op) {
     return out;
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     static const char RULE[] = "only addresses, values and the comparisons of waits may change";
     static const char HELP[] = "keep the same operations, and aim those that are not needed at a spare integer";
     if (old_node->batch->count != new_node->batch->count) {
@@ -232,7 +233,6 @@ const NodeKind BATCH_MEM_OP_KIND = {
     .help = "Writes integers, and waits for them, without a kernel.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_ADDS_ORDER,
-    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,

@@ -1,4 +1,4 @@
-// Child graphs, and the empty node.
+// The graph node, which holds a child graph, and the empty node.
 #include "common.h"
 
 enum { NODES, USE, OWNERSHIP };
@@ -85,7 +85,6 @@ const NodeKind GRAPH_KIND = {
     .help = "Runs a child graph.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH,
-    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .lower = lower,
@@ -98,6 +97,5 @@ const NodeKind EMPTY_KIND = {
     .help = "Does nothing: a meeting point for edges.",
     .keys = (const Key[]){{0}},
     .traits = TRAIT_IN_BODY,
-    .needs = {12030},
     .look = {"ellipse", "", "#ffffff"},
 };

@@ -3,9 +3,8 @@
 
 #include "nodes/nodes.h"
 
-extern const NodeKind KERNEL_KIND, MEMCPY_KIND, MEMSET_KIND, HOST_KIND, GRAPH_KIND, EMPTY_KIND, EVENT_WAIT_KIND,
-    EVENT_RECORD_KIND, SEMAPHORE_SIGNAL_KIND, SEMAPHORE_WAIT_KIND, ALLOC_KIND, FREE_KIND, BATCH_MEM_OP_KIND,
-    CONDITIONAL_KIND;
+#define DECLARE_KIND(name, ...) extern const NodeKind name##_KIND;
+NODE_TYPES(DECLARE_KIND)
 
 #define ENABLED_KEY                                                                                                    \
     { "enabled", "False leaves the node in the graph and makes it do nothing.", FORM_SCALAR }
@@ -52,10 +51,10 @@ const Extent *first_changed(const Extent *extents, size_t count);
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
 // For a view of a memcpy or a memset that changed.
-void doubt_freed_memory(const Update *update, const char *key, View view, Refusal *refusal);
-bool same_address(const Update *update, View old, View new);
-bool same_arguments(const Update *update, const Arguments *old, const Arguments *new);
-bool same_formula(const Update *update, const Expr *old, const Expr *new);
+void doubt_freed_memory(const UpdateContext *update, const char *key, View view, Refusal *refusal);
+bool same_address(const UpdateContext *update, View old, View new);
+bool same_arguments(const UpdateContext *update, const Arguments *old, const Arguments *new);
+bool same_formula(const UpdateContext *update, const Expr *old, const Expr *new);
 
 uint64_t volume(const uint32_t size[3]);
 // Each dimension is read in `unit`s, rounded up, and is then at most `most`.
@@ -65,7 +64,7 @@ bool require_volume(Reader *reader, const Value *value, const char *what, const 
 void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]);
 // `found` goes by Attribute.
 bool read_attributes(Reader *reader, const Value *const *found, KernelNode *kernel);
-void diff_attributes(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal);
+void diff_attributes(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal);
 void write_attributes(Writer *writer, const KernelNode *kernel, bool those_with_dimensions);
 
 extern const Key COMPOUND_KEYS[];

@@ -1,3 +1,4 @@
+// The conditional node, and the kernels that evaluate its condition.
 #include "common.h"
 
 #include "expr/formula.h"
@@ -187,7 +188,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
                                                          .ctx = lowering->context};
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     static const char RULE[] = "only a conditional's default and the nodes in its bodies may change";
     const ConditionalNode *old = old_node->conditional;
     const ConditionalNode *new = new_node->conditional;

@@ -6,13 +6,10 @@
 void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *help, const char *format, ...) {
     if (refusal->result != UPDATE_SUCCESS)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    *refusal = (Refusal){result, key, g_strdup_vprintf(format, arguments), help};
-    va_end(arguments);
+    *refusal = (Refusal){result, key, FORMAT_ARGUMENTS(format), help};
 }
 
-void doubt_freed_memory(const Update *update, const char *key, View view, Refusal *refusal) {
+void doubt_freed_memory(const UpdateContext *update, const char *key, View view, Refusal *refusal) {
     if (update->method == METHOD_NODES && !update->is_as_instantiated &&
         update->allocations[view.buffer] != ALLOCATION_LIVE)
         refuse(refusal, UPDATE_UNKNOWN, key, "keep to one method from instantiation on",
@@ -32,12 +29,12 @@ static uint64_t byte_offset(const Plan *plan, View view) {
     return view.first * dtype_size(plan_buffer(plan, view.buffer)->dtype);
 }
 
-bool same_address(const Update *update, View old, View new) {
+bool same_address(const UpdateContext *update, View old, View new) {
     return update->buffers[new.buffer] == old.buffer &&
            byte_offset(update->old_plan, old) == byte_offset(update->new_plan, new);
 }
 
-bool same_function(const Update *update, uint32_t old_symbol, uint32_t new_symbol) {
+bool same_function(const UpdateContext *update, uint32_t old_symbol, uint32_t new_symbol) {
     const Symbol *old = plan_symbol(update->old_plan, old_symbol);
     const Symbol *new = plan_symbol(update->new_plan, new_symbol);
     return plan_module(update->old_plan, old->module)->module == plan_module(update->new_plan, new->module)->module &&
@@ -51,7 +48,7 @@ static bool same_stored_number(const Argument *old, const Argument *new) {
     return old->dtype == new->dtype &&bits[0] == bits[1];
 }
 
-static bool same_argument(const Update *update, const Argument *old, const Argument *new) {
+static bool same_argument(const UpdateContext *update, const Argument *old, const Argument *new) {
     if (old->kind != new->kind)
         return false;
     switch (new->kind) {
@@ -74,7 +71,7 @@ static bool same_argument(const Update *update, const Argument *old, const Argum
     }
 }
 
-bool same_arguments(const Update *update, const Arguments *old, const Arguments *new) {
+bool same_arguments(const UpdateContext *update, const Arguments *old, const Arguments *new) {
     if (old->count != new->count)
         return false;
     for (uint32_t i = 0; i < new->count; i++)
@@ -83,7 +80,7 @@ bool same_arguments(const Update *update, const Arguments *old, const Arguments 
     return true;
 }
 
-bool same_formula(const Update *update, const Expr *old, const Expr *new) {
+bool same_formula(const UpdateContext *update, const Expr *old, const Expr *new) {
     if (!old || !new)
         return old == new;
     if (old->kind != new->kind || old->op != new->op)

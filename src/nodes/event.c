@@ -1,3 +1,4 @@
+// The event_record and event_wait nodes.
 #include "common.h"
 
 #include <inttypes.h>
@@ -33,7 +34,7 @@ static void lower_wait(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->eventWait.event = lowering->events[node->event];
 }
 
-static bool diff(const Update *update, const Node *old, const Node *new, G_GNUC_UNUSED Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old, const Node *new, G_GNUC_UNUSED Refusal *refusal) {
     const Event *was = plan_event(update->old_plan, old->event);
     const Event *is = plan_event(update->new_plan, new->event);
     return strcmp(was->name, is->name) != 0 || was->is_timed != is->is_timed;
@@ -47,7 +48,6 @@ const NodeKind EVENT_RECORD_KIND = {
     .help = "Records an event.",
     .keys = NODE_KEY_TABLE(RECORD_KEYS),
     .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
-    .needs = {12030},
     .resolve = resolve_record,
     .lower = lower_record,
     .diff = diff,
@@ -59,7 +59,6 @@ const NodeKind EVENT_WAIT_KIND = {
     .help = "Waits for an event.",
     .keys = NODE_KEY_TABLE(WAIT_KEYS),
     .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
-    .needs = {12030},
     .resolve = resolve_wait,
     .lower = lower_wait,
     .diff = diff,

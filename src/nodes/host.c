@@ -1,3 +1,4 @@
+// The host node, which prints, sleeps or calls a function.
 #include "common.h"
 
 #include "base/clock.h"
@@ -110,7 +111,7 @@ static bool bind(const Plan *plan, Node *node, Diagnostics *diags) {
 typedef struct {
     const HostNode *host;
     Arrays arrays;
-    const atomic_bool *is_speaking;
+    const atomic_bool *prints_enabled;
     HostFunction *function;
     void **arguments;
 } HostCall;
@@ -148,7 +149,7 @@ static void sleep_for(double microseconds) {
 
 static void CUDA_CB call_host(void *data) {
     const HostCall *call = data;
-    if (call->host->action == HOST_PRINT && *call->is_speaking)
+    if (call->host->action == HOST_PRINT && *call->prints_enabled)
         print_line(call);
     else if (call->host->action == HOST_SLEEP)
         sleep_for(call->host->sleep_us);
@@ -157,7 +158,7 @@ static void CUDA_CB call_host(void *data) {
 }
 
 static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
-    HostCall call = {node->host, {lowering->host_bytes}, lowering->is_speaking};
+    HostCall call = {node->host, {lowering->host_bytes}, lowering->prints_enabled};
     if (node->host->action == HOST_FUNCTION) {
         const Symbol *function = plan_symbol(lowering->plan, node->host->function);
         call.function = module_host_function(plan_module(lowering->plan, function->module)->module, function->name);
@@ -166,7 +167,8 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     params->host = (CUDA_HOST_NODE_PARAMS_v2){call_host, arena_copy(lowering->lasting, &call, sizeof call)};
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, G_GNUC_UNUSED Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node,
+                 G_GNUC_UNUSED Refusal *refusal) {
     const HostNode *old = old_node->host;
     const HostNode *new = new_node->host;
     if (old->action != new->action || old->sleep_us != new->sleep_us || old->piece_count != new->piece_count)
@@ -219,7 +221,6 @@ static void renumber(Renumbering *map, Node *node) {
 const NodeKind HOST_KIND = {
     .help = "Prints, sleeps or calls a function on the CPU.",
     .keys = NODE_KEY_TABLE(KEYS),
-    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .accesses = accesses,

@@ -1,3 +1,4 @@
+// The kernel node. Its arguments and launch attributes have files of their own.
 #include "common.h"
 
 #include <inttypes.h>
@@ -133,24 +134,24 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     write_stated(out, kernel->stated);
 }
 
-KernelHabits kernel_habits(const Plan *plan, const KernelNode *kernel) {
+DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel) {
     const Symbol *function = plan_symbol(plan, kernel->function);
-    return (KernelHabits){function->kernel->launches_graphs, function->kernel->updates_graphs,
-                          !function->kernel->has_parameters};
+    return (DeviceGraphCalls){function->kernel->launches_graphs, function->kernel->updates_graphs,
+                              !function->kernel->has_parameters};
 }
 
-bool same_call(const Update *update, const KernelNode *old, const KernelNode *new) {
+bool same_call(const UpdateContext *update, const KernelNode *old, const KernelNode *new) {
     return old->shared == new->shared &&memcmp(old->grid, new->grid, sizeof old->grid) == 0 &&
            memcmp(old->block, new->block, sizeof old->block) == 0 &&
            same_arguments(update, &old->arguments, &new->arguments);
 }
 
 // The function has changed.
-static void diff_function(const Update *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
+static void diff_function(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
     const char *from = plan_symbol(update->old_plan, old->function)->name;
     const char *to = plan_symbol(update->new_plan, new->function)->name;
-    const KernelHabits was = kernel_habits(update->old_plan, old);
-    const KernelHabits is = kernel_habits(update->new_plan, new);
+    const DeviceGraphCalls was = kernel_graph_calls(update->old_plan, old);
+    const DeviceGraphCalls is = kernel_graph_calls(update->new_plan, new);
     if (is.launch_graphs && !update->kernels.launch_graphs && !(update->flags & FLAG_DEVICE_LAUNCH))
         refuse(refusal, update->kernels.are_unknown ? UPDATE_UNKNOWN : UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
                "instantiate with device_launch, or with a kernel that calls cudaGraphLaunch",
@@ -171,7 +172,7 @@ static void diff_function(const Update *update, const KernelNode *old, const Ker
                from, to);
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const KernelNode *old = old_node->kernel;
     const KernelNode *new = new_node->kernel;
     const bool has_other_function = !same_function(update, old->function, new->function);
@@ -214,7 +215,6 @@ const NodeKind KERNEL_KIND = {
     .help = "Launches a kernel.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .needs = {12030},
     .resolve = resolve,
     .bind = bind,
     .accesses = accesses,

@@ -1,21 +1,8 @@
+// The table of node types, and the calls that go through it.
 #include "common.h"
 
-const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT] = {
-    [NODE_KERNEL] = &KERNEL_KIND,
-    [NODE_MEMCPY] = &MEMCPY_KIND,
-    [NODE_MEMSET] = &MEMSET_KIND,
-    [NODE_HOST] = &HOST_KIND,
-    [NODE_GRAPH] = &GRAPH_KIND,
-    [NODE_EMPTY] = &EMPTY_KIND,
-    [NODE_EVENT_WAIT] = &EVENT_WAIT_KIND,
-    [NODE_EVENT_RECORD] = &EVENT_RECORD_KIND,
-    [NODE_SEMAPHORE_SIGNAL] = &SEMAPHORE_SIGNAL_KIND,
-    [NODE_SEMAPHORE_WAIT] = &SEMAPHORE_WAIT_KIND,
-    [NODE_ALLOC] = &ALLOC_KIND,
-    [NODE_FREE] = &FREE_KIND,
-    [NODE_BATCH_MEM_OP] = &BATCH_MEM_OP_KIND,
-    [NODE_CONDITIONAL] = &CONDITIONAL_KIND,
-};
+#define KIND_ADDRESS(name, ...) &name##_KIND,
+const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT] = {NODE_TYPES(KIND_ADDRESS)};
 
 void node_accesses(const Plan *plan, const Node *node, GArray *accesses) {
     // What the tool's own kernels read counts for the conditional that they serve.
@@ -37,6 +24,6 @@ bool node_waits(const Node *node) {
     return node->type == NODE_SEMAPHORE_WAIT;
 }
 
-bool node_diff(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+bool node_diff(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal) {
     return NODE_KINDS[new->type]->diff && NODE_KINDS[new->type]->diff(update, old, new, refusal);
 }

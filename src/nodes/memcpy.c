@@ -1,3 +1,4 @@
+// The memcpy node, whose two views give a copy of up to three dimensions.
 #include "common.h"
 
 #include <inttypes.h>
@@ -149,7 +150,7 @@ static const char *side_memory(const Plan *plan, View view) {
     return buffer->address ? "placed" : memory_name(buffer->memory);
 }
 
-static bool same_kind_of_memory(const Update *update, View old, View new) {
+static bool same_kind_of_memory(const UpdateContext *update, View old, View new) {
     const CUmemorytype type = memory_type(update->new_plan, new);
     return memory_type(update->old_plan, old) == type &&
            (type == CU_MEMORYTYPE_HOST ||
@@ -157,7 +158,7 @@ static bool same_kind_of_memory(const Update *update, View old, View new) {
 }
 
 // Returns whether the side changed. `fixed_rank` is "2D" or "3D" where it may not, else NULL.
-static bool diff_side(const Update *update, const char *key, const CopySide *old, const CopySide *new,
+static bool diff_side(const UpdateContext *update, const char *key, const CopySide *old, const CopySide *new,
                       const char *fixed_rank, Refusal *refusal) {
     const bool is_moved = !same_address(update, old->view, new->view);
     if (!is_moved && old->pitch == new->pitch && old->rows == new->rows)
@@ -186,7 +187,7 @@ static bool diff_side(const Update *update, const char *key, const CopySide *old
     return true;
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const MemcpyNode *old = old_node->copy;
     const MemcpyNode *new = new_node->copy;
     const char *fixed_rank = old->depth > 1 ? "3D" : old->height > 1 ? "2D" : NULL;
@@ -223,7 +224,6 @@ const NodeKind MEMCPY_KIND = {
     .help = "Copies one view to another, in one, two or three dimensions.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,

@@ -1,4 +1,4 @@
-// alloc and free.
+// The alloc and free nodes.
 #include "common.h"
 
 #include <inttypes.h>
@@ -59,7 +59,7 @@ static void lower_free(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->free.dptr = lowering->addresses[node->buffer];
 }
 
-static bool diff_alloc(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+static bool diff_alloc(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal) {
     const uint64_t was = buffer_bytes(plan_buffer(update->old_plan, old->buffer));
     const uint64_t is = buffer_bytes(plan_buffer(update->new_plan, new->buffer));
     if (was != is && update->method == METHOD_NODES)
@@ -70,7 +70,7 @@ static bool diff_alloc(const Update *update, const Node *old, const Node *new, R
     return was != is;
 }
 
-static bool diff_free(const Update *update, const Node *old, const Node *new, Refusal *refusal) {
+static bool diff_free(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal) {
     const bool is_changed = update->buffers[new->buffer] != old->buffer;
     if (is_changed && update->method == METHOD_NODES)
         refuse(refusal, UPDATE_NOT_SUPPORTED, "buffer", "use 'method: graph'",
@@ -114,7 +114,7 @@ static void describe(const Plan *plan, const Node *node, bool is_brief, GString 
 const NodeKind ALLOC_KIND = {
     .help = "Allocates graph memory, a buffer with the node's name.",
     .keys = NODE_KEY_TABLE(ALLOC_KEYS),
-    .needs = {12030, DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
+    .needs = {DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
     .declare = declare_alloc,
     .lower = lower_alloc,
     .diff = diff_alloc,
@@ -127,7 +127,7 @@ const NodeKind ALLOC_KIND = {
 const NodeKind FREE_KIND = {
     .help = "Frees graph memory.",
     .keys = NODE_KEY_TABLE(FREE_KEYS),
-    .needs = {12030, DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
+    .needs = {DEVICE_ATTRIBUTE(MEMORY_POOLS_SUPPORTED)},
     .resolve = resolve_free,
     .lower = lower_free,
     .diff = diff_free,

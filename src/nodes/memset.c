@@ -1,3 +1,4 @@
+// The memset node.
 #include "common.h"
 
 #include <inttypes.h>
@@ -81,7 +82,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     };
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const MemsetNode *old = old_node->fill;
     const MemsetNode *new = new_node->fill;
     const Extent extents[] = {{"height", old->height, new->height},
@@ -126,7 +127,6 @@ const NodeKind MEMSET_KIND = {
     .help = "Fills a view with one value.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_IN_BODY | TRAIT_IN_DEVICE_GRAPH | TRAIT_CAN_BE_DISABLED,
-    .needs = {12030},
     .resolve = resolve,
     .accesses = accesses,
     .lower = lower,

@@ -1,3 +1,4 @@
+// The semaphore_signal and semaphore_wait nodes.
 #include "common.h"
 
 #include <inttypes.h>
@@ -25,11 +26,7 @@ static bool read_value(Reader *reader, const Pair *pair, SemaphoreValue *value) 
     return false;
 }
 
-static int compare_values(const void *left, const void *right) {
-    const uint32_t a = ((const SemaphoreValue *)left)->semaphore;
-    const uint32_t b = ((const SemaphoreValue *)right)->semaphore;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_values, SemaphoreValue, item->semaphore)
 
 static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     if (!found[0])
@@ -77,7 +74,7 @@ static void lower_wait(const Lowering *lowering, const Node *node, CUgraphNodePa
     params->extSemWait = (CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2){lower_handles(lowering, node->semaphores), each, count};
 }
 
-static bool diff(const Update *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
+static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
     const SemaphoreNode *old = old_node->semaphores;
     const SemaphoreNode *new = new_node->semaphores;
     if (old->count != new->count) {
@@ -117,7 +114,7 @@ const NodeKind SEMAPHORE_SIGNAL_KIND = {
     .help = "Signals external semaphores.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
-    .needs = {12030, DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
+    .needs = {DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
     .resolve = resolve,
     .lower = lower_signal,
     .diff = diff,
@@ -130,7 +127,7 @@ const NodeKind SEMAPHORE_WAIT_KIND = {
     .help = "Waits for external semaphores.",
     .keys = NODE_KEY_TABLE(KEYS),
     .traits = TRAIT_ADDS_ORDER | TRAIT_KEEPS_PLACE,
-    .needs = {12030, DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
+    .needs = {DEVICE_ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)},
     .resolve = resolve,
     .lower = lower_wait,
     .diff = diff,

@@ -1,8 +1,8 @@
-#include "pipeline/check.h"
+// Checks a file without a GPU, and reports a timeout for any command.
+#include "pipeline/pipeline.h"
 
 #include "base/temporary.h"
 #include "base/watchdog.h"
-#include "measure/runner.h"
 
 #include <unistd.h>
 
@@ -11,17 +11,11 @@ typedef struct {
     Printer *printer;
 } Watched;
 
-static bool can_wait_forever(const Node *node) {
-    if (node->type == NODE_CONDITIONAL)
-        return node->conditional->form == CONDITIONAL_WHILE || node->conditional->form == CONDITIONAL_DO_WHILE;
-    return node_waits(node);
-}
-
 // The GPU cannot be asked where it is. The only loop or wait is the likely place, and the only node is the place.
 static const Node *find_suspect(const Plan *plan) {
     const Node *suspect = NULL;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
-        if (!can_wait_forever(plan_node(plan, i)) && plan->nodes->len > 1)
+        if (!node_is_loop(plan_node(plan, i)) && !node_waits(plan_node(plan, i)) && plan->nodes->len > 1)
             continue;
         if (suspect)
             return NULL;

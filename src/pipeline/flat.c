@@ -1,7 +1,7 @@
 // Writes all the plans of a workload as one flat file, and makes sure that the file can be read.
 #include "pipeline/workload.h"
 
-#include "emit/yaml.h"
+#include "emit/emit.h"
 #include "plan/builder.h"
 
 static Plan *copy_unchanged(const Plan *plan, G_GNUC_UNUSED const void *context) {

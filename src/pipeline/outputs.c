@@ -1,3 +1,4 @@
+// Refuses an output that is also an input, or another output.
 #include "pipeline/outputs.h"
 
 #include "base/output.h"

@@ -1,6 +1,5 @@
-#include "overrides.h"
-
-#include "plan/resolve.h"
+// Turns -D and --flags into a patch on the file.
+#include "stages.h"
 
 #include <string.h>
 
@@ -10,16 +9,16 @@ typedef struct {
     GString *text;
     uint32_t line;
     uint32_t column;
-} Listing;
+} OptionLines;
 
-static void begin_line(Listing *listing, const char *option) {
+static void begin_line(OptionLines *listing, const char *option) {
     g_string_append_printf(listing->text, "%s%s ", listing->line ? "\n" : "", option);
     listing->line++;
     listing->column = (uint32_t)strlen(option) + 2;
 }
 
 // Its place has no source yet.
-static Value list_word(Listing *listing, const char *word, char separator) {
+static Value list_word(OptionLines *listing, const char *word, char separator) {
     g_autofree char *shown = g_strdelimit(g_utf8_make_valid(word, -1), "\r\n", ' ');
     const uint32_t width = (uint32_t)g_utf8_strlen(shown, -1);
     const Place place = {listing->line, listing->column, .width = (uint16_t)MIN(width, UINT16_MAX)};
@@ -31,7 +30,7 @@ static Value list_word(Listing *listing, const char *word, char separator) {
 }
 
 // A later -D of one name replaces an earlier one.
-static uint32_t list_defines(Listing *listing, const char *const *defines, Pair *pairs) {
+static uint32_t list_defines(OptionLines *listing, const char *const *defines, Pair *pairs) {
     uint32_t count = 0;
     for (; defines && *defines; defines++) {
         g_auto(GStrv) parts = g_strsplit(*defines, "=", 2);
@@ -66,7 +65,7 @@ static Pair named(const char *name, Value value) {
 
 const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, Diagnostics *diags) {
     g_autoptr(GString) text = g_string_new(NULL);
-    Listing listing = {arena, text};
+    OptionLines listing = {arena, text};
     Pair *params = ARENA_NEW(arena, Pair, options->defines ? g_strv_length((char **)options->defines) : 0);
     const uint32_t param_count = list_defines(&listing, options->defines, params);
 

@@ -1,10 +1,9 @@
-#include "pipeline/outcome.h"
+// Takes one file from its plan to its report, on the GPU.
 #include "pipeline/outputs.h"
+#include "pipeline/pipeline.h"
 
-#include "analysis/analyse.h"
 #include "base/clock.h"
-#include "gpu/features.h"
-#include "measure/profiler.h"
+#include "gpu/build.h"
 
 static bool can_run(const Workload *workload, const Device *device) {
     bool can = true;

@@ -1,8 +1,7 @@
+// Resolves, binds and analyses the plans of one stage and its launches.
 #include "stages.h"
 
-#include "analysis/analyse.h"
 #include "base/clock.h"
-#include "base/limits.h"
 #include "base/phase.h"
 #include "base/terminal.h"
 #include "base/watchdog.h"
@@ -26,10 +25,10 @@ void stage_free(Stage *stage) {
     g_free(stage);
 }
 
-void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *circumstance) {
+void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *context_note) {
     for (; mark < diag_count(diags); mark++)
         if (!diag_at(diags, mark)->note)
-            diag_note(diag_at(diags, mark), place, "%s", circumstance);
+            diag_note(diag_at(diags, mark), place, "%s", context_note);
 }
 
 static void compile(Workload *workload) {
@@ -51,8 +50,8 @@ void stage_bind(Workload *workload, Stage *stage) {
 static void explain_launch(const Workload *workload, const Stage *stage, uint32_t mark, uint32_t launch) {
     if (mark == diag_count(workload->diags))
         return;
-    g_autofree char *circumstance = g_strdup_printf("this is so in launch %u", launch);
-    explain_diagnostics(workload->diags, mark, stage->plan->each_launch->place, circumstance);
+    g_autofree char *context_note = g_strdup_printf("this is so in launch %u", launch);
+    explain_diagnostics(workload->diags, mark, stage->plan->each_launch->place, context_note);
 }
 
 static void resolve_launches(Workload *workload, Stage *stage) {

@@ -13,4 +13,10 @@ void stage_bind(Workload *workload, Stage *stage);
 void stage_prepare(Workload *workload, Stage *stage);
 
 // Tells where the diagnostics from `mark` on arose, if not in the file as it is written.
-void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *circumstance);
+void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *context_note);
+
+// What -D and --flags change in a file.
+// A patch whose places are in a source called <command line>. Reports params that `root` lacks.
+const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, Diagnostics *diags);
+// Passes over params that `root` lacks.
+const Value *overrides_apply(Arena *arena, const Value *overrides, const Value *root);

@@ -1,9 +1,129 @@
-#include "pipeline/sweep.h"
-
+// Reads --sweep, and runs the file once for each of its points.
 #include "pipeline/outputs.h"
 
 #include "base/terminal.h"
-#include "pipeline/check.h"
+#include "pipeline/pipeline.h"
+
+#include <string.h>
+
+enum { MOST_POINTS = 100000 };
+
+Sweep *sweep_new(void) {
+    Sweep *sweep = g_new(Sweep, 1);
+    *sweep = (Sweep){g_ptr_array_new_with_free_func(g_free),
+                     g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref), 1};
+    g_ptr_array_add(sweep->names, NULL);
+    return sweep;
+}
+
+void sweep_free(Sweep *sweep) {
+    if (!sweep)
+        return;
+    g_ptr_array_unref(sweep->names);
+    g_ptr_array_unref(sweep->values);
+    g_free(sweep);
+}
+
+static bool read_literal(const char *text, Number *number) {
+    g_autoptr(Arena) arena = arena_new();
+    const Expr *expr = expr_parse(arena, text, &(ExprError){0});
+    const bool is_negated = expr && expr->kind == EXPR_APPLY && expr->op == OP_NEGATE;
+    if (is_negated)
+        expr = expr->operand[0];
+    if (!expr || expr->kind != EXPR_NUMBER)
+        return false;
+    *number = expr->number;
+    number_make_whole(number);
+    return !is_negated || expr_apply(OP_NEGATE, *number, *number, number) == FAULT_NONE;
+}
+
+typedef struct {
+    Number first;
+    Number last;
+    Number step;
+    bool is_geometric;
+    bool is_half_open;
+} SweepRange;
+
+static bool read_range(const char *item, SweepRange *range) {
+    *range = (SweepRange){.step = number_integer(1), .is_half_open = strstr(item, "..")};
+    g_auto(GStrv) parts = g_strsplit(item, range->is_half_open ? ".." : ":", range->is_half_open ? 2 : 3);
+    if (!parts[0] || !parts[1] || !read_literal(parts[0], &range->first) || !read_literal(parts[1], &range->last))
+        return false;
+    range->is_geometric = parts[2] && (*parts[2] == 'x' || *parts[2] == '*');
+    return !parts[2] || read_literal(parts[2] + range->is_geometric, &range->step);
+}
+
+// Reals are cut to twelve digits, so that 0.1:0.3:0.1 ends at 0.3 and reads so.
+static bool range_value(const SweepRange *range, uint32_t k, Number *value) {
+    Number offset;
+    if (expr_apply(range->is_geometric ? OP_POWER : OP_MULTIPLY, range->step, number_integer(k), &offset) ||
+        expr_apply(range->is_geometric ? OP_MULTIPLY : OP_ADD, range->first, offset, value))
+        return false;
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (value->kind == NUMBER_REAL)
+        value->real = g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.12g", value->real), NULL);
+    Number is_within;
+    expr_apply(range->is_half_open ? OP_LESS : OP_LESS_EQUAL, *value, range->last, &is_within);
+    return number_is_true(is_within);
+}
+
+static char *add_range(GPtrArray *values, const char *item, const SweepRange *range) {
+    const double step = number_to_real(range->step);
+    if (range->is_geometric ? !(step > 1 && number_to_real(range->first) > 0) : !(step > 0))
+        return g_strdup_printf("the range '%s' does not rise", item);
+    Number value;
+    uint32_t k = 0;
+    for (; values->len <= MOST_POINTS && range_value(range, k, &value); k++)
+        g_ptr_array_add(values, g_strdup(number_format(value).text));
+    return k || values->len > MOST_POINTS ? NULL : g_strdup_printf("the range '%s' is empty", item);
+}
+
+static char *add_item(GPtrArray *values, const char *item) {
+    SweepRange range;
+    if (!*item)
+        return g_strdup("a value is empty");
+    if (read_range(item, &range))
+        return add_range(values, item, &range);
+    if (g_ascii_isdigit(*item) && (strchr(item, ':') || strstr(item, "..")) && !strchr(item, '/'))
+        return g_strdup_printf("'%s' is no range: write 0..4, 1:8, 0:100:25 or 1Ki:1Mi:x2", item);
+    g_ptr_array_add(values, g_strdup(item));
+    return NULL;
+}
+
+// A comma within min(a, b) or pair<a, b> does not end an item.
+static size_t item_length(const char *text) {
+    int depth = 0;
+    size_t at = 0;
+    for (; text[at] && (text[at] != ',' || depth > 0); at++) {
+        const bool opens_template = text[at] == '<' && at && text[at - 1] != '<' && text[at + 1] != '<' &&
+                                    !g_ascii_isdigit(*text) && strchr(text + at, '>');
+        depth += (text[at] == '(' || opens_template) - (depth > 0 && (text[at] == ')' || text[at] == '>'));
+    }
+    return at;
+}
+
+char *sweep_add(Sweep *sweep, const char *text) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return g_strdup("it takes NAME=A,B,C");
+    g_autofree char *name = g_strstrip(g_strndup(text, (size_t)(equals - text)));
+    if (g_strv_contains((const char *const *)sweep->names->pdata, name))
+        return g_strdup_printf("'%s' is swept twice", name);
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    for (const char *at = equals; *at; at += 1 + item_length(at + 1)) {
+        g_autofree char *item = g_strstrip(g_strndup(at + 1, item_length(at + 1)));
+        char *problem = add_item(values, item);
+        if (problem)
+            return problem;
+    }
+    if ((uint64_t)sweep->points * values->len > MOST_POINTS)
+        return g_strdup_printf("that makes more than the limit of %s points", format_count(MOST_POINTS).text);
+    sweep->points *= values->len;
+    g_ptr_array_insert(sweep->names, (int)sweep->names->len - 1, g_steal_pointer(&name));
+    g_ptr_array_add(sweep->values, g_steal_pointer(&values));
+    return NULL;
+}
 
 typedef struct {
     LoadOptions load;

@@ -1,8 +1,8 @@
-#include "pipeline/outcome.h"
+// Applies each update on the GPU, and holds the answer against the prediction.
+#include "pipeline/pipeline.h"
 
 #include "base/phase.h"
-#include "gpu/features.h"
-#include "gpu/update.h"
+#include "gpu/build.h"
 
 static bool ask_driver(const Runner *runner, const PlannedUpdate *update, const Buffers *buffers,
                        UpdateAnswer *answer) {

@@ -1,17 +1,16 @@
-#include "pipeline/views.h"
+// Loads a file and writes it as DOT or as flat YAML.
 
 #include "pipeline/outputs.h"
 
 #include "base/output.h"
-#include "emit/dot.h"
-#include "pipeline/check.h"
-
-#include <string.h>
+#include "emit/emit.h"
+#include "pipeline/pipeline.h"
 
 // Given a workload that is bound and sound. Returns NULL after an error.
 typedef GBytes *Render(Workload *workload, const ViewOptions *options);
 
-// A picture needs no update, but its file must not replace what one reads. Those are planned apart, and unheard.
+// A picture needs no update, but its file must not replace what one reads. Those are planned apart, and their errors
+// are discarded.
 static bool spares_inputs(const Workload *workload, const ViewOptions *options) {
     g_auto(Outputs) outputs = outputs_new();
     outputs_add(&outputs, options->output, NOWHERE, &(Place){0});

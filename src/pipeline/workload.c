@@ -1,10 +1,8 @@
-#include "overrides.h"
+// Loads a file and plans its updates, all without a GPU.
 #include "pipeline/outputs.h"
 #include "stages.h"
 
-#include "analysis/analyse.h"
 #include "base/clock.h"
-#include "base/limits.h"
 #include "base/phase.h"
 #include "base/watchdog.h"
 
@@ -161,9 +159,9 @@ const PlannedUpdate *workload_plan_update(Workload *workload, uint32_t index, co
     if (update->from != from && !(update->to && update->step->file)) {
         const uint32_t mark = diag_count(workload->diags);
         update->to = make_update_stage(workload, update->step, from);
-        g_autofree char *circumstance = g_strdup_printf("this is so after '%s'", outcome->name);
+        g_autofree char *context_note = g_strdup_printf("this is so after '%s'", outcome->name);
         if (!update->step->file)
-            explain_diagnostics(workload->diags, mark, update->step->place, circumstance);
+            explain_diagnostics(workload->diags, mark, update->step->place, context_note);
     }
     update->from = from;
     update->instantiated = instantiated;

@@ -48,7 +48,7 @@ typedef struct {
     bool is_missing;
     bool is_excused; // a module that might have held it has had an error
     const char *why;
-    uint32_t rivals[2]; // modules that both have it, or NONE
+    uint32_t holders[2]; // modules that both have it, or NONE
 } Search;
 
 static bool look_in(const Module *module, Symbol *symbol, const char **why) {
@@ -66,8 +66,9 @@ static bool is_usable(const PlanModule *module) {
 // A module that is known to have it goes before the built-in kernels, and those before a module that cannot be read.
 static Search find_symbol(const Plan *plan, Symbol *symbol) {
     enum { KNOWN, BUILT_IN, OPAQUE, TIER_COUNT };
-    Search search = {.rivals = {NONE, NONE}};
-    for (int tier = KNOWN; tier < TIER_COUNT && search.rivals[0] == NONE && !search.why && !search.is_excused; tier++) {
+    Search search = {.holders = {NONE, NONE}};
+    for (int tier = KNOWN; tier < TIER_COUNT && search.holders[0] == NONE && !search.why && !search.is_excused;
+         tier++) {
         for (uint32_t m = 0; m < plan->modules->len; m++) {
             const PlanModule *module = plan_module(plan, m);
             if (tier == BUILT_IN ? m != plan->builtin_module || symbol->module != NONE : !may_hold(plan, m, symbol))
@@ -76,13 +77,13 @@ static Search find_symbol(const Plan *plan, Symbol *symbol) {
             const char *why = NULL;
             if (is_usable(module) && module_is_guessing(module->module, symbol->name) == (tier == OPAQUE) &&
                 look_in(module->module, symbol, &why))
-                search.rivals[search.rivals[0] != NONE] = m;
+                search.holders[search.holders[0] != NONE] = m;
             search.why = why ? why : search.why;
         }
     }
-    search.is_missing = search.rivals[0] == NONE || search.rivals[1] != NONE;
+    search.is_missing = search.holders[0] == NONE || search.holders[1] != NONE;
     if (!search.is_missing) {
-        symbol->module = search.rivals[0];
+        symbol->module = search.holders[0];
         look_in(plan_module(plan, symbol->module)->module, symbol, NULL);
     }
     return search;
@@ -91,10 +92,10 @@ static Search find_symbol(const Plan *plan, Symbol *symbol) {
 static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const Search *search, Place place,
                                   Diagnostics *diags) {
     const char *noun = SYMBOL_NOUNS[symbol->kind];
-    if (search->rivals[1] != NONE) {
-        const char *first = plan_module(plan, search->rivals[0])->spec.name;
+    if (search->holders[1] != NONE) {
+        const char *first = plan_module(plan, search->holders[0])->spec.name;
         return diag_help(diag_error(diags, DIAG_MISSING_KEY, place, "the %s '%s' can be in the module '%s' or in '%s'",
-                                    noun, symbol->name, first, plan_module(plan, search->rivals[1])->spec.name),
+                                    noun, symbol->name, first, plan_module(plan, search->holders[1])->spec.name),
                          "say which, as in 'module: %s'", first);
     }
     if (search->is_excused)

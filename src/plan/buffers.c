@@ -1,3 +1,4 @@
+// Reads `buffers`.
 #include "resolver.h"
 
 #include <inttypes.h>
@@ -141,11 +142,7 @@ static bool read_buffer(Resolver *resolver, const Pair *pair, Buffer *buffer) {
     return ok;
 }
 
-static int compare_addresses(gconstpointer left, gconstpointer right) {
-    const uint64_t a = (*(const Buffer *const *)left)->address;
-    const uint64_t b = (*(const Buffer *const *)right)->address;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_addresses, Buffer *, (*item)->address)
 
 static void check_overlaps(Reader *reader) {
     g_autoptr(GPtrArray) placed = g_ptr_array_new();

@@ -12,9 +12,9 @@ typedef struct {
     uint32_t abilities;
     GPtrArray *formulas;
     GHashTable *rows; // the items of an innermost list to where their formulas start, since an alias shares them
-} Listing;
+} ListReader;
 
-static bool repeat_row(const Listing *listing, const Value *row) {
+static bool repeat_row(const ListReader *listing, const Value *row) {
     gpointer start = NULL;
     if (!g_hash_table_lookup_extended(listing->rows, row->items, NULL, &start)) {
         g_hash_table_insert(listing->rows, (gpointer)row->items, GUINT_TO_POINTER(listing->formulas->len));
@@ -25,7 +25,7 @@ static bool repeat_row(const Listing *listing, const Value *row) {
     return true;
 }
 
-static bool read_items(const Listing *listing, const Value *value, uint32_t level) {
+static bool read_items(const ListReader *listing, const Value *value, uint32_t level) {
     Reader *reader = listing->reader;
     if (level == listing->shape->rank) {
         const Expr *formula = read_formula(reader, value, listing->abilities);
@@ -55,7 +55,7 @@ bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *
         shape->extent[shape->rank++] = inner->count;
     }
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
-    const Listing listing = {reader, shape, abilities, g_ptr_array_new(), rows};
+    const ListReader listing = {reader, shape, abilities, g_ptr_array_new(), rows};
     const bool ok = read_items(&listing, list, 0);
     gpointer *formulas = g_ptr_array_free(listing.formulas, false);
     arena_adopt(reader->plan->arena, formulas);

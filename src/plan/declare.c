@@ -1,8 +1,6 @@
 // The keys that every node takes, and the instances that `for` and `when` make of a declaration.
 #include "draft.h"
 
-#include "base/limits.h"
-
 #include <string.h>
 
 enum { FEW_DECLARATIONS = 8 };
@@ -152,7 +150,7 @@ static bool expand_range(Expansion *expansion, uint64_t at, uint32_t level) {
 }
 
 // Counts first, so that a limit is met before any memory is spent.
-static bool expand_loops(const Draft *draft, Cursor *cursor, Declaration *declaration, bool has_when) {
+static bool expand_loops(const GraphDraft *draft, Cursor *cursor, Declaration *declaration, bool has_when) {
     const uint64_t room = LIMIT_NODES - draft->reader->plan->nodes->len - draft->live_count;
     Expansion counted = {cursor, NULL, 1, 0, has_when ? UINT64_MAX : room};
     if (!expand_range(&counted, 0, 0))
@@ -163,7 +161,7 @@ static bool expand_loops(const Draft *draft, Cursor *cursor, Declaration *declar
     return expand_range(&stored, 0, 0);
 }
 
-static bool count_instances(Draft *draft, Declaration *declaration, const Value *when) {
+static bool count_instances(GraphDraft *draft, Declaration *declaration, const Value *when) {
     Reader *reader = draft->reader;
     g_auto(Cursor) cursor;
     cursor_open(&cursor, reader, declaration);
@@ -183,7 +181,7 @@ static bool count_instances(Draft *draft, Declaration *declaration, const Value 
     return true;
 }
 
-static bool declare(Draft *draft, Declaration *declaration) {
+static bool declare(GraphDraft *draft, Declaration *declaration) {
     Reader *reader = draft->reader;
     if (!reader_spend(reader, 1, declaration->family.source->key.place))
         return false;
@@ -210,7 +208,7 @@ static bool declare(Draft *draft, Declaration *declaration) {
 }
 
 // A node of no known type may have been meant as one with a name in scope.
-static void declare_node_name(Draft *draft, Declaration *declaration) {
+static void declare_node_name(GraphDraft *draft, Declaration *declaration) {
     const bool has_name = declaration->type == NODE_TYPE_COUNT || NODE_KINDS[declaration->type]->declare;
     if (!has_name)
         return;
@@ -220,7 +218,7 @@ static void declare_node_name(Draft *draft, Declaration *declaration) {
         binding->family = &declaration->family;
 }
 
-void draft_declare(Draft *draft, const Value *nodes) {
+void draft_declare(GraphDraft *draft, const Value *nodes) {
     g_autofree const Pair **pairs = sorted_pairs(nodes);
     draft->declaration_count = pair_count(nodes);
     draft->declarations = g_new0(Declaration, draft->declaration_count);

@@ -1,3 +1,4 @@
+// Steps through the instances of a declaration, and finds and names them.
 #include "draft.h"
 
 #include <string.h>
@@ -74,7 +75,7 @@ void cursor_close(Cursor *cursor) {
     g_free(cursor->scope.locals);
 }
 
-const Declaration *draft_declaration(const Draft *draft, uint32_t instance) {
+const Declaration *draft_declaration(const GraphDraft *draft, uint32_t instance) {
     uint32_t low = 0;
     for (uint32_t high = draft->declaration_count; high - low > 1;) {
         const uint32_t middle = low + (high - low) / 2;
@@ -83,7 +84,7 @@ const Declaration *draft_declaration(const Draft *draft, uint32_t instance) {
     return &draft->declarations[low];
 }
 
-char *draft_instance_name(const Draft *draft, uint32_t instance) {
+char *draft_instance_name(const GraphDraft *draft, uint32_t instance) {
     const Declaration *declaration = draft_declaration(draft, instance);
     g_auto(Cursor) cursor = {0};
     cursor_open(&cursor, draft->reader, declaration);
@@ -95,7 +96,7 @@ char *draft_instance_name(const Draft *draft, uint32_t instance) {
     return g_string_free(name, false);
 }
 
-void draft_blame(const Draft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index) {
+void draft_blame(const GraphDraft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index) {
     Diagnostics *diags = draft->reader->diags;
     if (mark == diag_count(diags))
         return;
@@ -108,7 +109,7 @@ void draft_blame(const Draft *draft, uint32_t mark, const Declaration *declarati
         diag_node(diag_at(diags, mark), path);
 }
 
-const Declaration *draft_find(const Draft *draft, const char *name) {
+const Declaration *draft_find(const GraphDraft *draft, const char *name) {
     if (draft->by_name)
         return g_hash_table_lookup(draft->by_name, name);
     for (uint32_t i = 0; i < draft->declaration_count; i++)

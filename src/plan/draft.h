@@ -28,7 +28,7 @@ typedef struct {
     uint32_t live_count;  // of those that are not left out
     uint32_t *first_edge; // by instance, and one more
     GArray *edges;        // Edge, from instances
-} Draft;
+} GraphDraft;
 
 // Steps through the instances of a declaration, with its indexes and `let` names in the reader's scope.
 typedef struct {
@@ -50,22 +50,22 @@ bool cursor_next(Cursor *cursor);
 void cursor_close(Cursor *cursor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cursor, cursor_close)
 
-static inline uint32_t *draft_node(const Draft *draft, uint32_t instance) {
+static inline uint32_t *draft_node(const GraphDraft *draft, uint32_t instance) {
     return &g_array_index(draft->nodes, uint32_t, instance);
 }
 
 // Reads the keys again: to keep them would take more memory than the node itself.
 bool declaration_keys(const Declaration *declaration, const Value **common, const Value **own, Diagnostics *diags);
 // The declaration of an instance, and its name with its indexes, which the caller frees.
-const Declaration *draft_declaration(const Draft *draft, uint32_t instance);
-char *draft_instance_name(const Draft *draft, uint32_t instance);
-const Declaration *draft_find(const Draft *draft, const char *name);
+const Declaration *draft_declaration(const GraphDraft *draft, uint32_t instance);
+char *draft_instance_name(const GraphDraft *draft, uint32_t instance);
+const Declaration *draft_find(const GraphDraft *draft, const char *name);
 
 // Names the node in the diagnostics from number `mark` on. `index` may be NULL.
-void draft_blame(const Draft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index);
+void draft_blame(const GraphDraft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index);
 
-void draft_declare(Draft *draft, const Value *nodes);
+void draft_declare(GraphDraft *draft, const Value *nodes);
 // Leaves edges between live instances only, each once.
-void draft_read_edges(Draft *draft);
+void draft_read_edges(GraphDraft *draft);
 // Returns the live instances in the order that they reach the driver in, and reports cycles. The caller frees it.
-uint32_t *draft_order(const Draft *draft);
+uint32_t *draft_order(const GraphDraft *draft);

@@ -1,7 +1,5 @@
-// `after`.
+// Reads `after`, and lets a node inherit the edges of one that `when` leaves out.
 #include "draft.h"
-
-#include "base/limits.h"
 
 #include <inttypes.h>
 
@@ -15,7 +13,7 @@ const Key EDGE_KEYS[] = {
 
 // One item of `after`, for one instance.
 typedef struct {
-    Draft *draft;
+    GraphDraft *draft;
     const Value *scalar;
     const Expr *syntax;
     Subscripts subscripts;
@@ -72,7 +70,7 @@ static bool select_indexes(const Reference *reference, const Expr *index, const 
 }
 
 static bool add_edges(const Reference *reference, uint32_t first, uint32_t count) {
-    Draft *draft = reference->draft;
+    GraphDraft *draft = reference->draft;
     if ((uint64_t)draft->reader->plan->edges->len + draft->edges->len + count > LIMIT_EDGES) {
         diag_help(reader_exhaust(draft->reader, reference->scalar->place, LIMIT_EDGES, "edges"),
                   "to make many nodes wait for many, put an empty node between them");
@@ -101,7 +99,7 @@ static bool add_range(const Reference *reference, uint32_t at, uint32_t level) {
 }
 
 static void report_unknown(const Reference *reference) {
-    const Draft *draft = reference->draft;
+    const GraphDraft *draft = reference->draft;
     const Expr *name = reference->subscripts.name;
     Diagnostic *error = diag_error(draft->reader->diags, DIAG_UNKNOWN_NAME,
                                    tree_place_within(reference->scalar, name->offset, name->length),
@@ -125,7 +123,7 @@ static bool apply_guards(Reference *reference) {
     return true;
 }
 
-static bool read_item(Draft *draft, const Declaration *declaration, const Value *item) {
+static bool read_item(GraphDraft *draft, const Declaration *declaration, const Value *item) {
     Reader *reader = draft->reader;
     const Value *found[KEY_COUNT] = {item};
     int port = PORT_DEFAULT;
@@ -165,7 +163,7 @@ static bool read_item(Draft *draft, const Declaration *declaration, const Value 
     return target->family.rank ? add_range(&reference, 0, 0) : add_edges(&reference, 0, 1);
 }
 
-static void read_declaration(Draft *draft, const Declaration *declaration) {
+static void read_declaration(GraphDraft *draft, const Declaration *declaration) {
     const uint32_t item_count = tree_item_count(declaration->after);
     g_autofree bool *has_failed = NULL;
     g_auto(Cursor) cursor;
@@ -189,7 +187,7 @@ typedef struct {
 } Visit;
 
 // An instance that `when` leaves out passes on its own edges. Of two edges between one pair, the full one counts.
-static void add_inherited(const Draft *draft, uint32_t instance, Visit *visits, GArray *stack, GArray *edges) {
+static void add_inherited(const GraphDraft *draft, uint32_t instance, Visit *visits, GArray *stack, GArray *edges) {
     for (uint32_t at = draft->first_edge[instance + 1]; at-- > draft->first_edge[instance];)
         g_array_append_val(stack, g_array_index(draft->edges, Edge, at));
     while (stack->len) {
@@ -213,7 +211,7 @@ static void add_inherited(const Draft *draft, uint32_t instance, Visit *visits, 
     }
 }
 
-void draft_read_edges(Draft *draft) {
+void draft_read_edges(GraphDraft *draft) {
     const uint32_t count = draft->nodes->len;
     draft->first_edge = g_new0(uint32_t, count + 1);
     for (uint32_t i = 0; i < draft->declaration_count; i++)

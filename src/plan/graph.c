@@ -1,9 +1,7 @@
 // One mapping of nodes, and the graphs nested in it.
 #include "draft.h"
 
-#include "base/limits.h"
-
-static void append_nodes(Draft *draft, const uint32_t *order) {
+static void append_nodes(GraphDraft *draft, const uint32_t *order) {
     Plan *plan = draft->reader->plan;
     const uint32_t first = plan->nodes->len;
     plan_graph(plan, draft->graph)->first_node = first;
@@ -24,12 +22,12 @@ static void append_nodes(Draft *draft, const uint32_t *order) {
     }
 }
 
-static uint32_t end_of_instances(const Draft *draft, const Declaration *declaration) {
+static uint32_t end_of_instances(const GraphDraft *draft, const Declaration *declaration) {
     const bool is_last = declaration + 1 == draft->declarations + draft->declaration_count;
     return is_last ? draft->nodes->len : declaration[1].family.first_instance;
 }
 
-static void fill_headers(Draft *draft, Declaration *declaration) {
+static void fill_headers(GraphDraft *draft, Declaration *declaration) {
     Plan *plan = draft->reader->plan;
     Family *family = &declaration->family;
     g_auto(Cursor) cursor;
@@ -90,7 +88,7 @@ static void resolve_nested(Resolver *resolver, uint32_t first) {
 
 // The first instance took this much. Unless its indexes decided what is nested in it, so will each of the others, and
 // a limit is met before the memory is spent.
-static void foresee_limits(const Draft *draft, const Cursor *cursor, uint64_t steps, uint64_t nodes) {
+static void foresee_limits(const GraphDraft *draft, const Cursor *cursor, uint64_t steps, uint64_t nodes) {
     for (uint32_t i = 0; i < cursor->scope.local_count; i++)
         if (cursor->scope.locals[i].shapes_graph)
             return;
@@ -103,15 +101,15 @@ static void foresee_limits(const Draft *draft, const Cursor *cursor, uint64_t st
     reader_afford(draft->reader, others * steps, place);
 }
 
-typedef enum { STEP_DECLARE, STEP_RESOLVE } Step;
+typedef enum { PASS_DECLARE, PASS_RESOLVE } ResolvePass;
 
 // After one instance has failed, the others would only say the same.
-static void run_step(Draft *draft, const Declaration *declaration, Step step) {
+static void run_pass(GraphDraft *draft, const Declaration *declaration, ResolvePass pass) {
     Reader *reader = draft->reader;
     if (declaration->family.has_failed)
         return;
     const NodeKind *kind = NODE_KINDS[declaration->type];
-    if (step == STEP_DECLARE && !kind->declare)
+    if (pass == PASS_DECLARE && !kind->declare)
         return;
     const Value *common[NODE_KEY_COUNT];
     const Value *own[MOST_NODE_KEYS];
@@ -130,9 +128,9 @@ static void run_step(Draft *draft, const Declaration *declaration, Step step) {
         const uint32_t first_nested = reader->nested->len;
         reader->has_wrong_keys = declaration->has_wrong_keys;
         if (ok && !node->has_failed)
-            ok = step == STEP_DECLARE ? kind->declare(reader, node, own)
+            ok = pass == PASS_DECLARE ? kind->declare(reader, node, own)
                                       : !kind->resolve || kind->resolve(reader, node, own);
-        node->has_failed |= !ok || (step == STEP_RESOLVE && declaration->has_wrong_keys);
+        node->has_failed |= !ok || (pass == PASS_RESOLVE && declaration->has_wrong_keys);
         draft_blame(draft, mark, declaration, cursor.index);
         if (reader->nested->len > first_nested)
             resolve_nested(draft->resolver, first_nested);
@@ -142,7 +140,7 @@ static void run_step(Draft *draft, const Declaration *declaration, Step step) {
     }
 }
 
-static void export_allocs(const Draft *draft, Scope *exports) {
+static void export_allocs(const GraphDraft *draft, Scope *exports) {
     for (uint32_t i = 0; i < draft->declaration_count && draft->scope.table; i++) {
         const Declaration *declaration = &draft->declarations[i];
         Binding *binding = g_hash_table_lookup(draft->scope.table, declaration->family.source->key.text);
@@ -153,7 +151,7 @@ static void export_allocs(const Draft *draft, Scope *exports) {
     }
 }
 
-static void resolve_draft(Draft *draft, const Value *nodes) {
+static void resolve_draft(GraphDraft *draft, const Value *nodes) {
     Reader *reader = draft->reader;
     reader->is_shaping = true;
     draft_declare(draft, nodes);
@@ -166,9 +164,9 @@ static void resolve_draft(Draft *draft, const Value *nodes) {
     append_nodes(draft, order);
     for (uint32_t i = 0; i < draft->declaration_count; i++)
         fill_headers(draft, &draft->declarations[i]);
-    for (Step step = STEP_DECLARE; step <= STEP_RESOLVE; step++)
+    for (ResolvePass pass = PASS_DECLARE; pass <= PASS_RESOLVE; pass++)
         for (uint32_t i = 0; i < draft->declaration_count && !reader->is_exhausted; i++)
-            run_step(draft, &draft->declarations[i], step);
+            run_pass(draft, &draft->declarations[i], pass);
 }
 
 void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope *exports) {
@@ -177,12 +175,12 @@ void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope
         reader_exhaust(reader, plan_graph(reader->plan, graph)->place, LIMIT_DEPTH, "levels of graphs within graphs");
     if (reader->is_exhausted)
         return;
-    Draft draft = {resolver,
-                   reader,
-                   graph,
-                   {reader->scope},
-                   .nodes = g_array_new(false, false, sizeof(uint32_t)),
-                   .edges = g_array_new(false, false, sizeof(Edge))};
+    GraphDraft draft = {resolver,
+                        reader,
+                        graph,
+                        {reader->scope},
+                        .nodes = g_array_new(false, false, sizeof(uint32_t)),
+                        .edges = g_array_new(false, false, sizeof(Edge))};
     reader->scope = &draft.scope;
     resolver->depth++;
     resolve_draft(&draft, nodes);

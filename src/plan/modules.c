@@ -1,3 +1,4 @@
+// Reads `modules`.
 #include "resolver.h"
 
 #include <string.h>

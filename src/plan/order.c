@@ -29,41 +29,41 @@ static uint32_t heap_pop(Heap *heap) {
     return least;
 }
 
-static uint32_t edge_source(const Draft *draft, uint32_t at) {
+static uint32_t edge_source(const GraphDraft *draft, uint32_t at) {
     return g_array_index(draft->edges, Edge, at).from;
 }
 
 // An instance that was never ready waits for another such.
-static uint32_t blocker(const Draft *draft, const uint32_t *waiting, uint32_t instance) {
+static uint32_t blocker(const GraphDraft *draft, const uint32_t *waiting, uint32_t instance) {
     uint32_t at = draft->first_edge[instance];
     while (!waiting[edge_source(draft, at)])
         at++;
     return edge_source(draft, at);
 }
 
-static void report_cycle(const Draft *draft, const uint32_t *waiting, uint32_t start) {
+static void report_cycle(const GraphDraft *draft, const uint32_t *waiting, uint32_t start) {
     g_autofree char *first = draft_instance_name(draft, start);
-    g_autoptr(GString) story = g_string_new(NULL);
+    g_autoptr(GString) cycle = g_string_new(NULL);
     uint32_t length = 0;
     for (uint32_t at = blocker(draft, waiting, start); at != start; at = blocker(draft, waiting, at)) {
         if (++length > LONGEST_CYCLE_SHOWN)
             continue;
         g_autofree char *name = draft_instance_name(draft, at);
-        g_string_append_printf(story, "'%s', which waits for ", name);
+        g_string_append_printf(cycle, "'%s', which waits for ", name);
     }
     if (length > LONGEST_CYCLE_SHOWN)
-        g_string_append_printf(story, "%u more in turn, and the last for ", length - LONGEST_CYCLE_SHOWN);
+        g_string_append_printf(cycle, "%u more in turn, and the last for ", length - LONGEST_CYCLE_SHOWN);
     const Declaration *declaration = draft_declaration(draft, start);
     const uint32_t mark = diag_count(draft->reader->diags);
     Diagnostic *error = diag_error(draft->reader->diags, DIAG_CYCLE, declaration->after->place, "'%s' waits for %s'%s'",
-                                   first, story->str, first);
+                                   first, cycle->str, first);
     if (!length && declaration->family.rank)
         diag_help(error, "a name without indexes means all of its nodes; for a chain, write '%s(i - 1) if i > 0'",
                   declaration->family.source->key.text);
     draft_blame(draft, mark, declaration, NULL);
 }
 
-static void report_cycles(const Draft *draft, const uint32_t *waiting) {
+static void report_cycles(const GraphDraft *draft, const uint32_t *waiting) {
     g_autofree uint32_t *walks = g_new0(uint32_t, draft->nodes->len);
     const Declaration *last_reported = NULL;
     for (uint32_t start = 0, shown = 0; start < draft->nodes->len && shown < MOST_CYCLES_SHOWN; start++) {
@@ -81,7 +81,7 @@ static void report_cycles(const Draft *draft, const uint32_t *waiting) {
     draft->reader->plan->is_partial = true;
 }
 
-uint32_t *draft_order(const Draft *draft) {
+uint32_t *draft_order(const GraphDraft *draft) {
     const uint32_t count = draft->nodes->len;
     g_autofree uint32_t *first_successor = g_new0(uint32_t, count + 1);
     g_autofree uint32_t *successors = g_new0(uint32_t, draft->edges->len + 1);

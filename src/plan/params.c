@@ -1,3 +1,4 @@
+// Declares, overrides and evaluates `params`.
 #include "resolver.h"
 
 #include <string.h>

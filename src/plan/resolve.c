@@ -1,9 +1,6 @@
 // The file as a whole, section by section.
 #include "resolver.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 const Key FILE_KEYS[] = {
     [FILE_VERSION] = {"version", "The version of the format: 1.", FORM_SCALAR},
     [FILE_NAME] = {"name", "A title for the report.", FORM_SCALAR},

@@ -1,7 +1,5 @@
-// `spans`, `expect` and `save`.
+// Reads `spans`, `expect` and `save`.
 #include "resolver.h"
-
-#include <string.h>
 
 enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };

@@ -1,8 +1,6 @@
 // The graphs that stand on their own: which are resolved, and in what order they are built.
 #include "resolver.h"
 
-#include "base/limits.h"
-
 #include <string.h>
 
 static NamedGraph *named_graph(const Resolver *resolver, uint32_t graph) {
@@ -58,7 +56,7 @@ static void resolve_idle(Resolver *resolver) {
 typedef struct {
     uint32_t graph;
     Place place;
-} Need;
+} GraphArgument;
 
 static void collect_needs(const Arguments *arguments, GArray *needs) {
     for (uint32_t i = 0; i < arguments->count; i++) {
@@ -66,7 +64,7 @@ static void collect_needs(const Arguments *arguments, GArray *needs) {
         if (argument->kind == ARGUMENT_STRUCT)
             collect_needs(&argument->fields, needs);
         else if (argument->kind == ARGUMENT_GRAPH)
-            g_array_append_val(needs, ((Need){argument->graph, argument->place}));
+            g_array_append_val(needs, ((GraphArgument){argument->graph, argument->place}));
     }
 }
 
@@ -74,7 +72,7 @@ static void collect_needs(const Arguments *arguments, GArray *needs) {
 static GPtrArray *find_needs(const Plan *plan, uint32_t root_count) {
     GPtrArray *needs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (uint32_t graph = 0; graph < root_count; graph++)
-        g_ptr_array_add(needs, g_array_new(false, false, sizeof(Need)));
+        g_ptr_array_add(needs, g_array_new(false, false, sizeof(GraphArgument)));
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         if (!node->has_failed && node_symbol(node) != NONE)
@@ -92,7 +90,7 @@ typedef struct {
     GArray *order;
 } Ordering;
 
-static void order_graph(Ordering *ordering, Need need, uint32_t depth) {
+static void order_graph(Ordering *ordering, GraphArgument need, uint32_t depth) {
     if (ordering->marks[need.graph] == VISITING)
         diag_help(diag_error(ordering->reader->diags, DIAG_CYCLE, need.place,
                              "the graph '%s' would need its own handle before it is instantiated",
@@ -107,7 +105,7 @@ static void order_graph(Ordering *ordering, Need need, uint32_t depth) {
     ordering->marks[need.graph] = VISITING;
     const GArray *needs = ordering->needs->pdata[need.graph];
     for (uint32_t i = 0; i < needs->len; i++)
-        order_graph(ordering, g_array_index(needs, Need, i), depth + 1);
+        order_graph(ordering, g_array_index(needs, GraphArgument, i), depth + 1);
     ordering->marks[need.graph] = ORDERED;
     g_array_append_val(ordering->order, need.graph);
 }
@@ -119,11 +117,11 @@ static void order_builds(Resolver *resolver) {
     g_autofree Mark *marks = g_new0(Mark, root_count);
     Ordering ordering = {&resolver->reader, needs, marks, plan->build_order};
     for (uint32_t i = 0; i < plan->launch->len; i++)
-        order_graph(&ordering, (Need){plan_launch(plan, i)->graph}, 0);
+        order_graph(&ordering, (GraphArgument){plan_launch(plan, i)->graph}, 0);
     memset(marks, 0, root_count * sizeof *marks);
     ordering.order = plan->setup_order;
     if (plan->setup != NONE)
-        order_graph(&ordering, (Need){plan->setup}, 0);
+        order_graph(&ordering, (GraphArgument){plan->setup}, 0);
 }
 
 // For a better error than "unknown name" where graph memory is used too early.

@@ -1,8 +1,6 @@
 // The JSON Schema of a graph file, made from the tables that the file is read by.
 #include "resolver.h"
 
-#include <string.h>
-
 typedef struct {
     json_t *definitions;
     GHashTable *names; // a table of keys to its name among the definitions

@@ -1,3 +1,4 @@
+// Evaluates an expression in a scope, to a number, a formula or a name.
 #include "evaluation.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-// Fields that hold expressions.
+// Reads the fields that hold expressions.
 #include "evaluation.h"
 
 #include <inttypes.h>

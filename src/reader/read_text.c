@@ -1,4 +1,4 @@
-// Fields that hold words and paths.
+// Reads the fields that hold words and paths.
 #include "reader/reader.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+// Evaluates subscripts, which make views of buffers, choose among nodes and read contents.
 #include "evaluation.h"
 
 #include <inttypes.h>
@@ -8,14 +9,14 @@ typedef struct {
     const char *name;
     const Expr *const *index;
     uint32_t count;
-} Rest;
+} PendingSubscripts;
 
 static const Buffer *buffer_of(const Evaluation *evaluation, View view) {
     return plan_buffer(evaluation->reader->plan, view.buffer);
 }
 
-static bool evaluate_slice(const Evaluation *evaluation, const Rest *rest, const Expr *index, uint64_t extent,
-                           int64_t *low, int64_t *high) {
+static bool evaluate_slice(const Evaluation *evaluation, const PendingSubscripts *rest, const Expr *index,
+                           uint64_t extent, int64_t *low, int64_t *high) {
     *low = 0;
     *high = (int64_t)extent;
     if (index->kind != EXPR_RANGE) {
@@ -41,13 +42,13 @@ static bool evaluate_slice(const Evaluation *evaluation, const Rest *rest, const
     return false;
 }
 
-static Term report_index_count(const Evaluation *evaluation, const Rest *rest, uint32_t rank) {
+static Term report_index_count(const Evaluation *evaluation, const PendingSubscripts *rest, uint32_t rank) {
     EVALUATION_ERROR(evaluation, DIAG_BOUNDS, rest->whole, "'%s' has %u dimension%s, and %u %s given", rest->name, rank,
                      plural(rank), rest->count, rest->count == 1 ? "index is" : "indexes are");
     return FAILED;
 }
 
-static Term narrow_view(const Evaluation *evaluation, View view, const Rest *rest) {
+static Term narrow_view(const Evaluation *evaluation, View view, const PendingSubscripts *rest) {
     if (!rest->count)
         return (Term){TERM_VIEW, .view = view};
     const Shape *shape = &buffer_of(evaluation, view)->shape;
@@ -76,7 +77,8 @@ static Term narrow_view(const Evaluation *evaluation, View view, const Rest *res
     return (Term){TERM_VIEW, .view = view};
 }
 
-static Term bounded_index(const Evaluation *evaluation, const Rest *rest, const Expr *index, uint64_t extent) {
+static Term bounded_index(const Evaluation *evaluation, const PendingSubscripts *rest, const Expr *index,
+                          uint64_t extent) {
     const Term term = evaluate_value(evaluation, index);
     if (term.kind != TERM_NUMBER)
         return term_combine(evaluation, index, (Expr){EXPR_BOUNDED},
@@ -88,7 +90,8 @@ static Term bounded_index(const Evaluation *evaluation, const Rest *rest, const 
 }
 
 // sum + index * stride, without the operations that change nothing.
-static Term add_scaled(const Evaluation *evaluation, const Rest *rest, Term sum, Term index, uint64_t stride) {
+static Term add_scaled(const Evaluation *evaluation, const PendingSubscripts *rest, Term sum, Term index,
+                       uint64_t stride) {
     if (stride != 1)
         index = term_apply(evaluation, rest->whole, OP_MULTIPLY, index, term_number(number_unsigned(stride)));
     if (sum.kind == TERM_NUMBER && sum.number.integer == 0)
@@ -96,7 +99,8 @@ static Term add_scaled(const Evaluation *evaluation, const Rest *rest, Term sum,
     return term_apply(evaluation, rest->whole, OP_ADD, sum, index);
 }
 
-static Term flat_element(const Evaluation *evaluation, const Rest *rest, const Box *whole, uint64_t count) {
+static Term flat_element(const Evaluation *evaluation, const PendingSubscripts *rest, const Box *whole,
+                         uint64_t count) {
     const Box box = box_merged(*whole);
     Term k = bounded_index(evaluation, rest, rest->index[0], count);
     Term element = term_number(number_unsigned(box.first));
@@ -109,7 +113,7 @@ static Term flat_element(const Evaluation *evaluation, const Rest *rest, const B
     return add_scaled(evaluation, rest, element, k, box.stride[0]);
 }
 
-static Term element_index(const Evaluation *evaluation, View view, const Rest *rest) {
+static Term element_index(const Evaluation *evaluation, View view, const PendingSubscripts *rest) {
     const Shape *shape = &buffer_of(evaluation, view)->shape;
     const Box box = view_box(view, shape);
     const uint64_t count = view_count(view, shape);
@@ -134,7 +138,7 @@ static Term element_index(const Evaluation *evaluation, View view, const Rest *r
     return element;
 }
 
-static Term read_element(const Evaluation *evaluation, View view, const Rest *rest) {
+static Term read_element(const Evaluation *evaluation, View view, const PendingSubscripts *rest) {
     const Buffer *buffer = buffer_of(evaluation, view);
     if (evaluation->is_initial && buffer->memory == MEMORY_GRAPH) {
         EVALUATION_ERROR(evaluation, DIAG_LIFETIME, rest->whole, "'%s' is graph memory, which has no initial contents",
@@ -147,7 +151,7 @@ static Term read_element(const Evaluation *evaluation, View view, const Rest *re
 }
 
 // Takes the node's own indexes from the front of `rest`.
-static const Node *select_node(const Evaluation *evaluation, const Family *family, Rest *rest) {
+static const Node *select_node(const Evaluation *evaluation, const Family *family, PendingSubscripts *rest) {
     if (family->has_failed)
         return NULL;
     if (!family->nodes) {
@@ -181,7 +185,7 @@ static const Node *select_node(const Evaluation *evaluation, const Family *famil
     return NULL;
 }
 
-static Term evaluate_node(const Evaluation *evaluation, const Family *family, Rest *rest) {
+static Term evaluate_node(const Evaluation *evaluation, const Family *family, PendingSubscripts *rest) {
     const Node *node = select_node(evaluation, family, rest);
     if (!node || node->has_failed)
         return FAILED;
@@ -195,7 +199,7 @@ static Term evaluate_node(const Evaluation *evaluation, const Family *family, Re
                   .view = view_whole(node->buffer, &plan_buffer(evaluation->reader->plan, node->buffer)->shape)};
 }
 
-static Term evaluate_base(const Evaluation *evaluation, Binding *binding, const Expr *name, Rest *rest) {
+static Term evaluate_base(const Evaluation *evaluation, Binding *binding, const Expr *name, PendingSubscripts *rest) {
     if (binding->kind == BINDING_FAILED)
         return FAILED;
     if (binding->kind == BINDING_NODES)
@@ -209,7 +213,7 @@ static Term evaluate_base(const Evaluation *evaluation, Binding *binding, const 
 
 Term evaluate_subscripts(const Evaluation *evaluation, Binding *binding, const Subscripts *subscripts,
                          const Expr *whole) {
-    Rest rest = {whole, binding->name, subscripts->index, subscripts->count};
+    PendingSubscripts rest = {whole, binding->name, subscripts->index, subscripts->count};
     const Term base = evaluate_base(evaluation, binding, subscripts->name, &rest);
     if (base.kind == TERM_VIEW && evaluation->abilities == READ_INDEX) {
         diag_help(EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, whole, "'init' cannot read the buffer '%s'", rest.name),

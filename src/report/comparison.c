@@ -1,10 +1,7 @@
-#include "report/comparison.h"
-
+// Prints what `compare` found.
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/json.h"
-#include "report/table.h"
 
 static const struct {
     const char *name;

@@ -1,3 +1,4 @@
+// Prints results as CSV.
 #include "forms.h"
 
 #include <math.h>

@@ -1,10 +1,7 @@
-#include "report/devices.h"
-
+// Prints the GPUs and what each can run.
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/json.h"
-#include "report/table.h"
 
 static json_t *device_report_json(const DeviceReport *device, uint32_t index) {
     json_t *types = json_array();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "report/report.h"
-#include "result/result.h"
 
 #include <jansson.h>
 

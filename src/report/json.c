@@ -1,4 +1,5 @@
-#include "report/json.h"
+// Makes JSON values and prints them on one line.
+#include "report/report.h"
 
 #include <glib.h>
 #include <math.h>

@@ -2,8 +2,6 @@
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/json.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <string.h>
@@ -88,17 +86,9 @@ static GPtrArray *gather_rows(const Profile *profile) {
     return rows;
 }
 
-static int longest_first(gconstpointer left, gconstpointer right) {
-    const Row *a = *(Row *const *)left;
-    const Row *b = *(Row *const *)right;
-    return (a->total_us < b->total_us) - (a->total_us > b->total_us);
-}
+DEFINE_ORDER(longest_first, Row *, -(*item)->total_us)
 
-static int earliest_first(gconstpointer left, gconstpointer right) {
-    const Row *a = *(Row *const *)left;
-    const Row *b = *(Row *const *)right;
-    return (a->first > b->first) - (a->first < b->first);
-}
+DEFINE_ORDER(earliest_first, Row *, (*item)->first)
 
 // Both ends of a long name tell more than its middle.
 static char *shorten(const char *name, int most) {

@@ -1,11 +1,10 @@
+// Sends each result to the form of report that was asked for, and adds up the exit status.
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 // Above those that a file is likely to name as a semaphore's `fd`.

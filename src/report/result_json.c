@@ -1,6 +1,5 @@
+// Turns a result into its JSON report.
 #include "forms.h"
-
-#include "report/json.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
+// Prints the one table of a sweep.
 
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/table.h"
 
 #include <math.h>
 

@@ -1,4 +1,5 @@
-#include "report/table.h"
+// Prints columns of text, and labelled lines that wrap.
+#include "report/report.h"
 
 #include "base/terminal.h"
 #include "base/text.h"
@@ -27,10 +28,7 @@ void table_free(Table *table) {
 }
 
 void table_add(Table *table, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_ptr_array_add(table->cells, g_strdup(printable(text)));
 }
 
@@ -67,10 +65,7 @@ void table_print(const Table *table, const char *indent) {
 enum { LINE_COLUMNS = 100, LABEL_COLUMNS = 11 };
 
 void line_add(Line *line, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     const char *item = printable(text);
     const int width = (int)g_utf8_strlen(item, -1);
     const bool fits = line->column && line->column + 2 + width <= LINE_COLUMNS;

@@ -1,8 +1,7 @@
-// The report that a person reads.
+// Prints the report that a person reads.
 #include "forms.h"
 
 #include "base/terminal.h"
-#include "report/table.h"
 
 #include <math.h>
 

@@ -1,9 +1,7 @@
-#include "report/trace.h"
-
+// Writes profiles in Chrome's trace format.
 #include "forms.h"
 
 #include "base/output.h"
-#include "report/json.h"
 
 Trace *trace_new(const char *path, const char *const *swept) {
     Trace *trace = g_new(Trace, 1);

@@ -1,3 +1,4 @@
+// Makes and frees results, and derives figures from them.
 #include "result/result.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+// Computes the median, its interval and the other statistics of a set of samples.
 #include "result/result.h"
 
 #include <math.h>
@@ -6,11 +7,7 @@
 // With fewer samples, not even their whole range holds the median 95 times in 100.
 enum { LEAST_FOR_INTERVAL = 6 };
 
-static int compare_reals(const void *left, const void *right) {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_reals, double, *item)
 
 static double quantile(const double *sorted, uint32_t count, double share) {
     const double position = share * (count - 1);

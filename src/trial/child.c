@@ -5,7 +5,7 @@
 #include "base/temporary.h"
 #include "base/terminal.h"
 #include "base/watchdog.h"
-#include "pipeline/outcome.h"
+#include "pipeline/pipeline.h"
 
 #include <math.h>
 #include <signal.h>

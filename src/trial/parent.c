@@ -37,8 +37,8 @@ static int start_child(TrialRunner *runner) {
     return error;
 }
 
-// The child ends when its socket does. Returns its status, as waitpid tells it.
-static int reap_child(TrialRunner *runner) {
+// The child ends when its socket does.
+int trial_end_child(TrialRunner *runner) {
     int status = 0;
     if (runner->child) {
         fclose(runner->replies);
@@ -55,12 +55,8 @@ TrialRunner *trial_runner_new(TrialOptions options) {
     return runner;
 }
 
-void trial_end_child(TrialRunner *runner) {
-    reap_child(runner);
-}
-
 void trial_runner_free(TrialRunner *runner) {
-    reap_child(runner);
+    trial_end_child(runner);
     g_free(runner);
 }
 
@@ -78,10 +74,10 @@ static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *g
         fread(&outcome, sizeof outcome, 1, runner->replies) == 1) {
         runner->is_loaded[request.slot] = outcome.end == TRIAL_PASSED;
         if (outcome.end >= TRIAL_FAULTED)
-            reap_child(runner);
+            trial_end_child(runner);
         return outcome;
     }
-    const int status = reap_child(runner);
+    const int status = trial_end_child(runner);
     outcome = (TrialOutcome){TRIAL_FAULTED, .instantiate_us = NAN};
     if (error || WIFSIGNALED(status))
         g_snprintf(outcome.reason, sizeof outcome.reason, "its process %s: %s", error ? "did not start" : "was ended",

@@ -7,14 +7,14 @@ typedef struct {
     uint32_t index;
     Buffer buffer;
     uint8_t *bytes;
-} Kept;
+} SavedBuffer;
 
 struct Snapshot {
     GArray *kept;
 };
 
 static void kept_clear(gpointer kept) {
-    g_free(((Kept *)kept)->bytes);
+    g_free(((SavedBuffer *)kept)->bytes);
 }
 
 static uint8_t *download(const Runner *runner, uint32_t index) {
@@ -26,14 +26,14 @@ static uint8_t *download(const Runner *runner, uint32_t index) {
 Snapshot *snapshot_new(const Runner *runner) {
     const Plan *plan = runner->exec->current->plan;
     g_autoptr(Snapshot) snapshot = g_new(Snapshot, 1);
-    snapshot->kept = g_array_new(false, false, sizeof(Kept));
+    snapshot->kept = g_array_new(false, false, sizeof(SavedBuffer));
     g_array_set_clear_func(snapshot->kept, kept_clear);
     g_autofree bool *is_wanted = find_unfreed(runner->exec);
     initial_state_mark_reset(runner->initial, is_wanted);
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         if (!is_wanted[i])
             continue;
-        const Kept kept = {i, *plan_buffer(plan, i), download(runner, i)};
+        const SavedBuffer kept = {i, *plan_buffer(plan, i), download(runner, i)};
         if (!kept.bytes)
             return NULL;
         g_array_append_val(snapshot->kept, kept);
@@ -51,14 +51,14 @@ uint32_t snapshot_buffer_count(const Snapshot *snapshot) {
     return snapshot->kept->len;
 }
 
-static bool compare(const Kept *kept, const Runner *runner, uint32_t index, bool *is_same) {
+static bool compare(const SavedBuffer *kept, const Runner *runner, uint32_t index, bool *is_same) {
     g_autofree uint8_t *bytes = download(runner, index);
     *is_same = bytes && memcmp(bytes, kept->bytes, buffer_bytes(&kept->buffer)) == 0;
     return bytes;
 }
 
 // Another plan has other names for its graph memory and mostly the same order, so any with these bytes will do.
-static bool find_again(const Kept *kept, const Runner *runner, const bool *is_unfreed, bool *is_found) {
+static bool find_again(const SavedBuffer *kept, const Runner *runner, const bool *is_unfreed, bool *is_found) {
     if (kept->buffer.memory != MEMORY_GRAPH)
         return compare(kept, runner, kept->index, is_found);
     const Plan *plan = runner->exec->current->plan;
@@ -74,7 +74,7 @@ static bool find_again(const Kept *kept, const Runner *runner, const bool *is_un
 
 bool snapshot_keep_steady(Snapshot *snapshot, const Runner *runner) {
     for (uint32_t i = snapshot->kept->len; i-- > 0;) {
-        const Kept *kept = &g_array_index(snapshot->kept, Kept, i);
+        const SavedBuffer *kept = &g_array_index(snapshot->kept, SavedBuffer, i);
         bool is_same;
         if (!compare(kept, runner, kept->index, &is_same))
             return false;
@@ -88,7 +88,7 @@ bool snapshot_compare(const Snapshot *snapshot, const Runner *runner, const char
     g_autofree bool *is_unfreed = find_unfreed(runner->exec);
     *name = NULL;
     for (uint32_t i = 0; i < snapshot->kept->len && !*name; i++) {
-        const Kept *kept = &g_array_index(snapshot->kept, Kept, i);
+        const SavedBuffer *kept = &g_array_index(snapshot->kept, SavedBuffer, i);
         bool is_found;
         if (!find_again(kept, runner, is_unfreed, &is_found))
             return false;

@@ -28,7 +28,7 @@ typedef struct {
 } Chains;
 
 // False if too many are held.
-static bool survey_forwards(const Chains *chains, const Graph *graph) {
+static bool scan_forwards(const Chains *chains, const Graph *graph) {
     const Plan *plan = chains->builder->plan;
     ChainTask *tasks = chains->tasks;
     for (uint32_t i = graph->first_node, held = 0; i < graph->first_node + graph->node_count; i++) {
@@ -48,7 +48,7 @@ static bool survey_forwards(const Chains *chains, const Graph *graph) {
     return true;
 }
 
-static void survey_backwards(const Plan *plan, const Graph *graph, ChainTask *tasks) {
+static void scan_backwards(const Plan *plan, const Graph *graph, ChainTask *tasks) {
     for (uint32_t i = graph->first_node + graph->node_count; i-- > graph->first_node;) {
         const Node *node = plan_node(plan, i);
         tasks[i].remaining_us += tasks[i].us;
@@ -116,9 +116,9 @@ static bool place(const Chains *chains, ChainTask *task) {
 
 // A chain of the file's own stays in one piece, since an edge from one chain to another costs more than one within.
 static bool fold_graph(Chains chains, const Graph *graph) {
-    if (graph->node_count <= chains.chain_count || !survey_forwards(&chains, graph))
+    if (graph->node_count <= chains.chain_count || !scan_forwards(&chains, graph))
         return false;
-    survey_backwards(chains.builder->plan, graph, chains.tasks);
+    scan_backwards(chains.builder->plan, graph, chains.tasks);
     g_autofree const ChainTask **tails = chains.tails = g_new0(const ChainTask *, chains.chain_count);
     g_autofree ChainTask *order = g_memdup2(&chains.tasks[graph->first_node], graph->node_count * sizeof *order);
     qsort(order, graph->node_count, sizeof *order, compare_urgency);

@@ -24,11 +24,7 @@ static Paths *index_paths(const Plan *plan) {
     return paths;
 }
 
-static int compare_falling(gconstpointer left, gconstpointer right) {
-    const uint32_t a = *(const uint32_t *)left;
-    const uint32_t b = *(const uint32_t *)right;
-    return (a < b) - (a > b);
-}
+DEFINE_ORDER(compare_falling, uint32_t, -(int64_t)*item)
 
 // A source is implied if it leads to a later one, and then it leads to one that is kept.
 static void mark_implied(Reduction *reduction, uint32_t vertex, GArray *sources) {

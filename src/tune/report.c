@@ -2,9 +2,7 @@
 #include "tuner.h"
 
 #include "base/terminal.h"
-#include "report/json.h"
-#include "report/table.h"
-#include "yaml/writer.h"
+#include "report/report.h"
 
 #include <math.h>
 

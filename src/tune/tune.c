@@ -1,10 +1,10 @@
+// Checks the original, runs the search, confirms its winner and writes the output.
 #include "pipeline/outputs.h"
 #include "tuner.h"
 
 #include "base/clock.h"
 #include "base/output.h"
 #include "base/terminal.h"
-#include "measure/profiler.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -36,10 +36,10 @@ static bool is_worth_profiling(const Tuner *tuner) {
 
 // The search goes on without a profile that fails.
 static void weigh_nodes(Tuner *tuner, Runner *runner) {
-    g_autoptr(Diagnostics) unheard = diagnostics_new(false);
-    if (!is_worth_profiling(tuner) || !profiler_load(unheard))
+    g_autoptr(Diagnostics) discarded = diagnostics_new(false);
+    if (!is_worth_profiling(tuner) || !profiler_load(discarded))
         return;
-    runner->device->diags = unheard;
+    runner->device->diags = discarded;
     g_autoptr(Profile) profile = profiler_run(runner, tuner->options->run.sampling.is_cold);
     runner->device->diags = tuner->workload->diags;
     if (profile) {

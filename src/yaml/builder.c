@@ -1,12 +1,62 @@
+// Assembles the values of a document into a tree, within the limits, and applies aliases and merge keys.
 #include "builder.h"
+
+#include "syntax.h"
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "merge.h"
-#include "pair_set.h"
-#include "syntax.h"
 
 #include <string.h>
+
+const char MERGE_KEY[] = "<<";
+// Takes the place of MERGE_KEY once that pair's value is the finished mapping, which all aliases then share.
+static const char APPLIED_KEY[] = "<< applied";
+
+// A mapping's own keys win, and then those of earlier sources.
+static Value merged(Arena *arena, const Value *map, const Value *sources) {
+    const uint32_t own_count = map->count - 1;
+    size_t capacity = own_count;
+    for (uint32_t i = 0; i < tree_item_count(sources); i++)
+        capacity += tree_item(sources, i)->count;
+    g_autofree Pair *storage = g_new(Pair, capacity);
+    g_auto(PairSet) set = pair_set_new(storage, capacity);
+    for (uint32_t k = 0; k < own_count; k++)
+        pair_set_add(&set, &map->pairs[k]);
+    for (uint32_t i = 0; i < tree_item_count(sources); i++) {
+        const Value *source = tree_item(sources, i);
+        for (uint32_t k = 0; k < source->count; k++)
+            pair_set_add(&set, &source->pairs[k]);
+    }
+    return (Value){.place = map->place,
+                   .kind = VALUE_MAP,
+                   .count = set.count,
+                   .pairs = arena_copy(arena, storage, set.count * sizeof(Pair))};
+}
+
+static void merge_apply(Arena *arena, Value *value);
+
+static void apply_to_map(Arena *arena, Value *map) {
+    Pair *pairs = (Pair *)map->pairs;
+    Pair *last = &pairs[map->count - 1];
+    if (last->key.text != APPLIED_KEY)
+        for (uint32_t i = 0; i < map->count; i++)
+            merge_apply(arena, &pairs[i].value);
+    if (last->key.text == MERGE_KEY) {
+        last->value = merged(arena, map, &last->value);
+        last->key.text = APPLIED_KEY;
+    }
+    if (last->key.text == APPLIED_KEY)
+        *map = last->value;
+}
+
+// Changes a tree that is still being made, in place.
+static void merge_apply(Arena *arena, Value *value) {
+    if (value->kind == VALUE_MAP && value->count)
+        apply_to_map(arena, value);
+    else if (value->kind == VALUE_LIST)
+        for (uint32_t i = 0; i < value->count; i++)
+            merge_apply(arena, (Value *)&value->items[i]);
+}
 
 enum { FIRST_CAPACITY = 256, MOST_COPIED = 1 << 16 };
 
@@ -23,14 +73,14 @@ typedef struct {
     uint64_t size_before;
     uint32_t child_height;
     Anchor *anchor;
-} Frame;
+} OpenValue;
 
 struct TreeBuilder {
     Arena *arena;
     Diagnostics *diags;
     GHashTable *anchors;
     Arena *anchor_memory;
-    Frame frames[LIMIT_DEPTH];
+    OpenValue frames[LIMIT_DEPTH];
     uint32_t depth;
     Value *children; // of all open frames; a mapping's keys and values alternate
     size_t child_count;
@@ -83,7 +133,7 @@ static bool check_depth(const TreeBuilder *builder, uint32_t height, Place place
     return false;
 }
 
-static bool follows_merge_key(const TreeBuilder *builder, const Frame *frame) {
+static bool follows_merge_key(const TreeBuilder *builder, const OpenValue *frame) {
     return frame->value.kind == VALUE_MAP && (builder->child_count - frame->first) % 2 &&
            builder->children[builder->child_count - 1].text == MERGE_KEY;
 }
@@ -99,7 +149,7 @@ Value *tree_builder_next(TreeBuilder *builder) {
 // `place` is where the value stands, which for an alias is not the value's own.
 static bool add(TreeBuilder *builder, Value value, uint32_t height, Place place) {
     if (height && builder->depth) {
-        Frame *parent = &builder->frames[builder->depth - 1];
+        OpenValue *parent = &builder->frames[builder->depth - 1];
         if (follows_merge_key(builder, parent)) // merged pairs land in the parent itself
             height -= MIN(height, value.kind == VALUE_LIST ? 2U : 1U);
         if (!check_depth(builder, height, place))
@@ -147,10 +197,10 @@ bool tree_builder_open(TreeBuilder *builder, ValueKind kind, Place place, const 
     if (!check_depth(builder, 1, place))
         return false;
     const Value value = {.place = place, .kind = kind};
-    builder->frames[builder->depth++] = (Frame){.value = value,
-                                                .first = builder->child_count,
-                                                .size_before = builder->size,
-                                                .anchor = anchor ? define_anchor(builder, anchor, value) : NULL};
+    builder->frames[builder->depth++] = (OpenValue){.value = value,
+                                                    .first = builder->child_count,
+                                                    .size_before = builder->size,
+                                                    .anchor = anchor ? define_anchor(builder, anchor, value) : NULL};
     return count_values(builder, 1, place);
 }
 
@@ -221,7 +271,7 @@ static const Value *keep_children(TreeBuilder *builder, size_t first, size_t cou
 }
 
 bool tree_builder_close(TreeBuilder *builder, Place closer) {
-    const Frame *frame = &builder->frames[--builder->depth];
+    const OpenValue *frame = &builder->frames[--builder->depth];
     const size_t count = builder->child_count - frame->first;
     Value value = frame->value;
     if (value.kind == VALUE_MAP) {

@@ -1,3 +1,4 @@
+// Reads a mapping by a table of keys, and reports those that are unknown, missing or of the wrong form.
 #include "yaml/keys.h"
 
 #include "syntax.h"

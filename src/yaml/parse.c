@@ -1,11 +1,104 @@
+// Reads a file and feeds libyaml's events to the tree builder.
 #include "yaml/tree.h"
 
 #include "builder.h"
-#include "merge.h"
-#include "surrogates.h"
 #include "syntax.h"
 
+#include "base/limits.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
+
+// JSON writers escape a character above U+FFFF as a pair of surrogates, which libyaml refuses.
+
+enum { ESCAPE_LENGTH = sizeof "\\ud83d" - 1, PAIR_LENGTH = 2 * ESCAPE_LENGTH };
+
+// The code unit of the escape at `at`, or 0 if that is not a \u.
+static uint32_t escaped_unit(const char *at) {
+    uint32_t unit = 0;
+    for (int i = 2; at[1] == 'u' && i < ESCAPE_LENGTH; i++)
+        unit = unit * 16 + (uint32_t)g_ascii_xdigit_value(at[i]);
+    return unit;
+}
+
+// A copy of `bytes` with each pair as one YAML escape, and every value where it was. NULL if `bytes` is not JSON.
+static GBytes *surrogates_join(GBytes *bytes) {
+    size_t size = 0;
+    const char *json = g_bytes_get_data(bytes, &size);
+    // In YAML at large a backslash may be plain text. In JSON each one starts a whole escape, and surrogates pair up.
+    json_auto_t *parsed = json_loadb(json, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    if (!parsed)
+        return NULL;
+    GString *out = g_string_sized_new(size);
+    for (const char *at = json; at < json + size;) {
+        const uint32_t unit = *at == '\\' ? escaped_unit(at) : 0;
+        if (unit >= 0xd800 && unit < 0xdc00) {
+            const uint32_t low = escaped_unit(at + ESCAPE_LENGTH);
+            g_string_append_printf(out, "\\U%08x", 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00));
+            at += PAIR_LENGTH;
+            continue;
+        }
+        const bool is_quote = *at == '"';
+        const int length = *at == '\\' ? 2 : 1;
+        g_string_append_len(out, at, length);
+        at += length;
+        while (is_quote && out->len < (size_t)(at - json))
+            g_string_append_c(out, ' ');
+    }
+    return g_string_free_to_bytes(out);
+}
+
+enum { CHUNK_BYTES = 1 << 16 };
+
+// Returns NULL and sets errno on failure, to EFBIG past the limit.
+static GBytes *read_all(FILE *file) {
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && status.st_size > LIMIT_FILE_BYTES) {
+        errno = EFBIG;
+        return NULL;
+    }
+    char *bytes = NULL;
+    size_t size = 0;
+    size_t capacity = 0;
+    while (size == capacity && size <= LIMIT_FILE_BYTES) {
+        capacity = MIN(capacity * 2 + CHUNK_BYTES, (size_t)LIMIT_FILE_BYTES + 1);
+        bytes = g_realloc(bytes, capacity);
+        size += fread(bytes + size, 1, capacity - size, file);
+    }
+    if (!ferror(file) && size <= LIMIT_FILE_BYTES)
+        return g_bytes_new_take(g_realloc(bytes, size), size);
+    const int cause = ferror(file) ? errno : EFBIG;
+    g_free(bytes);
+    errno = cause;
+    return NULL;
+}
+
+static void report(const char *name, int cause, Place place, Diagnostics *diags) {
+    if (cause == EFBIG)
+        diag_help(diag_error(diags, DIAG_LIMIT, place, "%s is larger than the limit of %s", name,
+                             format_bytes(LIMIT_FILE_BYTES).text),
+                  "repeat nodes with 'for', and keep data in files of its own");
+    else
+        diag_error(diags, DIAG_FILE, place, "cannot read %s: %s", name,
+                   cause == EISDIR ? "it is a directory, not a file" : g_strerror(cause));
+}
+
+GBytes *tree_read_file(const char *path, Place place, Diagnostics *diags) {
+    const bool is_standard_input = strcmp(path, "-") == 0;
+    FILE *file = is_standard_input ? stdin : fopen(path, "rbe");
+    GBytes *bytes = file ? read_all(file) : NULL;
+    if (!bytes)
+        report(is_standard_input ? "standard input" : path, errno, place, diags);
+    if (file && !is_standard_input)
+        fclose(file);
+    return bytes;
+}
 
 #define OWN_TAG_PREFIX "tag:yaml.org,2002:"
 
@@ -21,13 +114,13 @@ typedef struct {
     uint16_t source;
     const Value *root;
     const char *recent[RECENT_TEXTS];
-} Reading;
+} YamlInput;
 
-static Place place_of(const Reading *reading, const yaml_event_t *event) {
+static Place place_of(const YamlInput *reading, const yaml_event_t *event) {
     return syntax_place(reading->source, event->start_mark, event->end_mark);
 }
 
-static void check_tag(const Reading *reading, const char *tag, const yaml_event_t *event) {
+static void check_tag(const YamlInput *reading, const char *tag, const yaml_event_t *event) {
     static const char *const OWN_TAGS[] = {"binary", "bool", "float", "int", "map",       "merge", "null", "omap",
                                            "pairs",  "seq",  "set",   "str", "timestamp", "value", NULL};
     if (strcmp(tag, "!") == 0)
@@ -51,7 +144,7 @@ static ScalarStyle scalar_style(yaml_scalar_style_t style) {
 }
 
 // Keys and words repeat on every node, so a text that was seen lately is shared.
-static const char *keep_text(Reading *reading, const char *text, size_t length) {
+static const char *keep_text(YamlInput *reading, const char *text, size_t length) {
     const unsigned char *bytes = (const unsigned char *)text;
     const size_t hash = length ? (length * 31 + bytes[0]) * 31 + bytes[length - 1] : 0;
     const char **recent = &reading->recent[hash % RECENT_TEXTS];
@@ -60,7 +153,7 @@ static const char *keep_text(Reading *reading, const char *text, size_t length) 
     return *recent;
 }
 
-static bool read_scalar(Reading *reading, const yaml_event_t *event) {
+static bool read_scalar(YamlInput *reading, const yaml_event_t *event) {
     const char *text = (const char *)event->data.scalar.value;
     const char *tag = (const char *)event->data.scalar.tag;
     const size_t length = event->data.scalar.length;
@@ -78,7 +171,7 @@ static bool read_scalar(Reading *reading, const yaml_event_t *event) {
     return tree_builder_add_scalar(reading->builder, (const char *)event->data.scalar.anchor);
 }
 
-static bool open_collection(const Reading *reading, const yaml_event_t *event, ValueKind kind,
+static bool open_collection(const YamlInput *reading, const yaml_event_t *event, ValueKind kind,
                             const yaml_char_t *anchor, const yaml_char_t *tag) {
     if (tag)
         check_tag(reading, (const char *)tag, event);
@@ -86,7 +179,7 @@ static bool open_collection(const Reading *reading, const yaml_event_t *event, V
 }
 
 // False when there is no more to read.
-static bool read_event(Reading *reading, const yaml_event_t *event) {
+static bool read_event(YamlInput *reading, const yaml_event_t *event) {
     switch (event->type) {
     case YAML_SCALAR_EVENT:
         return read_scalar(reading, event);
@@ -133,7 +226,7 @@ static void start_parser(yaml_parser_t *parser, GBytes *bytes) {
 
 static const Value *read_document(yaml_parser_t *parser, Arena *arena, uint16_t source, Diagnostics *diags) {
     g_autoptr(TreeBuilder) builder = tree_builder_new(arena, diags);
-    Reading reading = {.arena = arena, .diags = diags, .builder = builder, .source = source};
+    YamlInput reading = {.arena = arena, .diags = diags, .builder = builder, .source = source};
     yaml_event_t event;
     for (bool has_more = !parser->error; has_more && yaml_parser_parse(parser, &event);) {
         has_more = read_event(&reading, &event);

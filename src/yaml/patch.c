@@ -1,6 +1,7 @@
+// Applies a merge patch to a graph file, and finds the patch between two.
 #include "yaml/tree.h"
 
-#include "pair_set.h"
+#include "builder.h"
 
 #include <string.h>
 

@@ -1,3 +1,4 @@
+// Turns libyaml's positions and complaints into places and messages.
 #include "syntax.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@ typedef struct {
     const char *line;
     const char *at; // in `line`
     Diagnostics *diags;
-} Stop;
+} ParserError;
 
 // Problems whose cause is the same wherever they occur.
 static const struct {
@@ -84,15 +85,15 @@ static void report_encoding(const yaml_parser_t *parser, uint16_t source, GBytes
                   "save the file with the encoding UTF-8; it may be in Latin-1 or another code page");
 }
 
-static Diagnostic *explain(const Stop *stop, const char *message, const char *help) {
+static Diagnostic *explain(const ParserError *stop, const char *message, const char *help) {
     return diag_help(diag_error(stop->diags, DIAG_SYNTAX, stop->place, "%s", message), "%s", help);
 }
 
-static bool is_first_on_line(const Stop *stop) {
+static bool is_first_on_line(const ParserError *stop) {
     return stop->line + strspn(stop->line, " \t") >= stop->at;
 }
 
-static void report_colon(const Stop *stop) {
+static void report_colon(const ParserError *stop) {
     if (g_strstr_len(stop->line, stop->at - stop->line, ": "))
         explain(stop, "unquoted text cannot hold ': '", "put the whole value in quotes, or each key on its own line");
     else
@@ -100,7 +101,7 @@ static void report_colon(const Stop *stop) {
                 "check this line's indentation, and that the key above has ':' and then a space");
 }
 
-static void report_in_flow(const Stop *stop, char closer) {
+static void report_in_flow(const ParserError *stop, char closer) {
     const char found = *stop->at;
     if (found == '[' && stop->at > stop->line && (g_ascii_isalnum(stop->at[-1]) || stop->at[-1] == '_')) {
         explain(stop, "unquoted text inside [...] or {...} cannot hold '['",
@@ -116,7 +117,7 @@ static void report_in_flow(const Stop *stop, char closer) {
         diag_note(error, stop->opening, "the bracket opens here");
 }
 
-static void report_in_block(const Stop *stop) {
+static void report_in_block(const ParserError *stop) {
     if (is_first_on_line(stop))
         diag_note(explain(stop, "this line does not line up with the keys or items above it", "check its indentation"),
                   stop->opening, "they start here");
@@ -125,7 +126,7 @@ static void report_in_block(const Stop *stop) {
                 "remove it, or put the whole value in quotes if it starts with a quote, '[' or '{'");
 }
 
-static bool report_slip(Stop *stop) {
+static bool report_slip(ParserError *stop) {
     for (size_t i = 0; i < G_N_ELEMENTS(SLIPS); i++) {
         if (!g_str_has_prefix(stop->problem, SLIPS[i].problem))
             continue;
@@ -137,7 +138,7 @@ static bool report_slip(Stop *stop) {
     return false;
 }
 
-static void report_stop(Stop *stop) {
+static void report_stop(ParserError *stop) {
     const char *problem = stop->problem;
     const bool is_bad_start = g_str_has_prefix(problem, "found character that cannot start");
     if (g_str_has_prefix(problem, "found a tab") || (is_bad_start && *stop->at == '\t'))
@@ -183,10 +184,10 @@ void syntax_report(const yaml_parser_t *parser, uint16_t source, GBytes *bytes, 
         report_encoding(parser, source, bytes, diags);
         return;
     }
-    Stop stop = {.problem = parser->problem,
-                 .place = syntax_place(source, parser->problem_mark, parser->problem_mark),
-                 .opening = syntax_place(source, parser->context_mark, parser->context_mark),
-                 .diags = diags};
+    ParserError stop = {.problem = parser->problem,
+                        .place = syntax_place(source, parser->problem_mark, parser->problem_mark),
+                        .opening = syntax_place(source, parser->context_mark, parser->context_mark),
+                        .diags = diags};
     g_autofree char *line = diag_source_line(diags, source, stop.place.line);
     stop.line = line ? line : "";
     stop.at = g_utf8_offset_to_pointer(stop.line, MIN(stop.place.column - 1, g_utf8_strlen(stop.line, -1)));

@@ -1,4 +1,7 @@
+// Writes YAML through libyaml's emitter, and chooses how to quote.
 #include "yaml/writer.h"
+
+#include "base/macros.h"
 
 #include <string.h>
 #include <yaml.h>
@@ -102,16 +105,9 @@ void writer_text(Writer *writer, const char *text) {
     emit_scalar(writer, valid, style_for(valid));
 }
 
-G_GNUC_PRINTF(2, 0) static void write_formatted(Writer *writer, const char *format, va_list arguments) {
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    writer_text(writer, text);
-}
-
 void writer_format(Writer *writer, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_formatted(writer, format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
+    writer_text(writer, text);
 }
 
 void writer_null(Writer *writer) {
@@ -120,10 +116,8 @@ void writer_null(Writer *writer) {
 
 void writer_pair(Writer *writer, const char *key, const char *format, ...) {
     writer_text(writer, key);
-    va_list arguments;
-    va_start(arguments, format);
-    write_formatted(writer, format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
+    writer_text(writer, text);
 }
 
 void writer_append_comment(GString *out, const char *text) {

@@ -3,8 +3,7 @@
 
 #include "analysis/analyse.h"
 #include "base/limits.h"
-#include "emit/dot.h"
-#include "emit/yaml.h"
+#include "emit/emit.h"
 
 // A few bytes can ask for millions of nodes, which would only be slow.
 enum { MOST_STEPS = 2000 };

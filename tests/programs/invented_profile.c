@@ -2,7 +2,6 @@
 // Usage: invented_profile FILE text|json TRACE [PATH START_US END_US]...
 #include "pipeline/workload.h"
 #include "report/report.h"
-#include "report/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,11 +25,11 @@ int main(int argc, char **argv) {
     g_autoptr(Workload) workload = workload_new(&options);
     Result *result = workload->result;
     if (workload_resolve(workload, NULL) && workload_bind(workload, NULL) && workload_prepare(workload)) {
-        g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(Sighting));
+        g_autoptr(GArray) executions = g_array_new(false, false, sizeof(NodeExecution));
         for (char **word = argv + 4; *word; word += 3)
-            g_array_append_val(sightings, ((Sighting){result->plan, node_named(result->plan, word[0]),
-                                                      nanoseconds(word[1]), nanoseconds(word[2])}));
-        result->profile = profile_new(result->plan, sightings);
+            g_array_append_val(executions, ((NodeExecution){result->plan, node_named(result->plan, word[0]),
+                                                            nanoseconds(word[1]), nanoseconds(word[2])}));
+        result->profile = profile_new(result->plan, executions);
         g_autoptr(Trace) trace = trace_new(argv[3], (const char *const[]){NULL});
         trace_add(trace, result);
     }

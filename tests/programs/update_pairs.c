@@ -6,7 +6,7 @@
 // A seed gives a graph, which is instantiated and then updated a few times. Each line has the seed, the step, a
 // checksum of the two files, and the answer: method, result, CUresult, errorNode and errorFromNode.
 #include "analysis/analyse.h"
-#include "gpu/update.h"
+#include "gpu/exec.h"
 #include "plan/resolve.h"
 #include "sketch_text.h"
 

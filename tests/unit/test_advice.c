@@ -1,4 +1,4 @@
-#include "../../src/measure/advice.h"
+#include "../../src/measure/quality.h"
 
 #include <string.h>
 

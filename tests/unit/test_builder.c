@@ -2,9 +2,9 @@
 #include "compile_fixture.h"
 
 #include "analysis/analyse.h"
-#include "emit/yaml.h"
+#include "emit/emit.h"
 #include "nodes/nodes.h"
-#include "pipeline/outcome.h"
+#include "pipeline/pipeline.h"
 #include "plan/builder.h"
 #include "plan/resolve.h"
 

@@ -38,7 +38,7 @@ static const void *invent(Arena *arena, uint64_t step) {
 static Lowered load(const char *yaml) {
     static const int32_t PINNED[12] = {7, -3};
     static const uint8_t *const HOST_BYTES[MOST] = {[2] = (const uint8_t *)PINNED};
-    static const atomic_bool IS_SPEAKING = true;
+    static const atomic_bool PRINTS_ENABLED = true;
     g_autofree char *text = g_strconcat(BUFFERS, yaml, NULL);
     Lowered lowered = {parse(text)};
     lowered.plan = plan_resolve(lowered.parsed.root, PURPOSE_FILE, 0, NULL, lowered.parsed.diags);
@@ -59,7 +59,7 @@ static Lowered load(const char *yaml) {
                                   .semaphores = invent(arena, 0x600),
                                   .semaphore_bases = invent(arena, 100),
                                   .fault_word = FAULT_WORD,
-                                  .is_speaking = &IS_SPEAKING,
+                                  .prints_enabled = &PRINTS_ENABLED,
                                   .scratch = arena,
                                   .lasting = arena};
     return lowered;
@@ -160,8 +160,8 @@ static void test_host(void) {
     host.fn(host.userData);
     host = lower(&file, "b", CU_GRAPH_NODE_TYPE_HOST).host;
     host.fn(host.userData);
-    static const atomic_bool IS_SPEAKING = false;
-    file.lowering.is_speaking = &IS_SPEAKING;
+    static const atomic_bool PRINTS_ENABLED = false;
+    file.lowering.prints_enabled = &PRINTS_ENABLED;
     host = lower(&file, "a", CU_GRAPH_NODE_TYPE_HOST).host;
     host.fn(host.userData);
 }

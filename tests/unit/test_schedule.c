@@ -1,4 +1,4 @@
-#include "measure/schedule.h"
+#include "measure/streams.h"
 #include "plan_fixture.h"
 
 enum { RANDOM_GRAPHS = 2000, MOST_NODES = 60 };
@@ -11,7 +11,7 @@ static void assert_calls(const char *text, const char *expected) {
     g_auto(Schedule) schedule = schedule_graph(planned.plan, MAIN_GRAPH, MOST_LANES);
     g_autoptr(GString) calls = g_string_new(NULL);
     for (uint32_t i = 0; i < schedule.steps->len; i++) {
-        const Step step = g_array_index(schedule.steps, Step, i);
+        const StreamStep step = g_array_index(schedule.steps, StreamStep, i);
         g_autofree char *name = step.kind == STEP_NODE
                                     ? node_path(planned.plan, plan_node(planned.plan, step.index))
                                     : g_strdup_printf("%s%u", step.kind == STEP_WAIT ? "wait" : "record", step.index);
@@ -75,7 +75,7 @@ static void check_order(const Plan *plan, const Schedule *schedule) {
     uint64_t lanes[MOST_LANES] = {earlier};
     uint64_t events[MOST_NODES] = {0};
     for (uint32_t i = 0; i < schedule->steps->len; i++) {
-        const Step step = g_array_index(schedule->steps, Step, i);
+        const StreamStep step = g_array_index(schedule->steps, StreamStep, i);
         uint64_t *lane = &lanes[step.lane];
         if (step.kind == STEP_RECORD) {
             events[step.index] = *lane;

@@ -1,6 +1,6 @@
 // Rewrites random graph files, writes each result as text, reads it back and compares who waits for whom.
 #include "analysis/analyse.h"
-#include "emit/yaml.h"
+#include "emit/emit.h"
 #include "invented_kernels.h"
 #include "tune/rewrite.h"
 #include "yaml_fixture.h"

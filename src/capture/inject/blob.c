@@ -1,3 +1,4 @@
+// Growing byte arrays on libc alone.
 #include "blob.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// The kernels and variables of a cubin. One that is damaged has none.
+// The cubins that the program has loaded, and their kernels and variables. A damaged cubin has none.
 #pragma once
 
 #include "blob.h"
@@ -13,3 +13,13 @@ typedef struct {
 // Arrays of CubinSymbol.
 Blob cubin_kernels(const Blob *cubin);
 Blob cubin_variables(const Blob *cubin);
+
+// The cubins that the program has loaded. CUPTI gives each an id that nothing ties to its CUmodule, so an image is
+// matched to the module that the call which loaded it was about, and else by the kernels that it holds.
+void images_add(uint32_t id, const char *cubin, size_t size);
+void images_remove(uint32_t id);
+void images_bind(uint32_t id, CUmodule module);
+
+// A copy of the image of `module`, which holds the kernel `symbol`; empty if there is none. `is_certain` is false if
+// another image, with other code under that name, fits as well.
+Blob images_find(CUmodule module, const char *symbol, bool *is_certain);

@@ -1,3 +1,4 @@
+// Finds the functions of the driver and CUPTI in the captured program.
 #include "driver.h"
 
 #include "blob.h"
@@ -6,16 +7,16 @@
 
 #define QUOTED(name) #name
 #define EXPANDED(name) QUOTED(name)
-#define SYMBOL(function) {EXPANDED(function), offsetof(Driver, function)},
+#define SYMBOL(function) {EXPANDED(function), offsetof(HostDriver, function)},
 
 typedef struct {
     const char *name;
     size_t offset;
-} Symbol;
+} DriverSymbol;
 
-Driver driver;
+HostDriver driver;
 
-static const char *find_symbols(void *library, const Symbol *symbols, size_t count) {
+static const char *find_symbols(void *library, const DriverSymbol *symbols, size_t count) {
     if (!library)
         return dlerror();
     for (size_t i = 0; i < count; i++) {
@@ -49,8 +50,8 @@ static void *open_cupti(void) {
 }
 
 const char *driver_open(void) {
-    static const Symbol CUDA[] = {DRIVER_FUNCTIONS(SYMBOL)};
-    static const Symbol CUPTI[] = {CUPTI_FUNCTIONS(SYMBOL)};
+    static const DriverSymbol CUDA[] = {DRIVER_FUNCTIONS(SYMBOL)};
+    static const DriverSymbol CUPTI[] = {CUPTI_FUNCTIONS(SYMBOL)};
     const char *error = find_symbols(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL), CUDA, LENGTH(CUDA));
     return error ? error : find_symbols(open_cupti(), CUPTI, LENGTH(CUPTI));
 }

@@ -25,9 +25,9 @@ typedef struct {
     DRIVER_FUNCTIONS(FIELD)
     CUPTI_FUNCTIONS(FIELD)
 #undef FIELD
-} Driver;
+} HostDriver;
 
-extern Driver driver;
+extern HostDriver driver;
 
 // Returns NULL, or the loader's own message.
 const char *driver_open(void);

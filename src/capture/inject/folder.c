@@ -1,3 +1,4 @@
+// Reads the request and writes files in the folder that `capture` named.
 #include "folder.h"
 
 #include <errno.h>
@@ -18,10 +19,10 @@ static char *directory;
 
 typedef struct {
     char text[PATH_MAX];
-} Path;
+} FolderPath;
 
-static Path path_of(const char *name) {
-    Path path;
+static FolderPath path_of(const char *name) {
+    FolderPath path;
     snprintf(path.text, sizeof path.text, "%s/%s", directory, name);
     return path;
 }

@@ -1,8 +1,8 @@
 // The entry point that the driver calls, and CUPTI's callbacks turned into plain calls.
+#include "cubin.h"
 #include "driver.h"
 #include "folder.h"
-#include "images.h"
-#include "watch.h"
+#include "recorder.h"
 
 #include <cupti.h>
 #include <errno.h>

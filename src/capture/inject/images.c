@@ -1,4 +1,4 @@
-#include "images.h"
+// Keeps a copy of each loaded cubin, and finds the one that a module came from.
 
 #include "cubin.h"
 #include "driver.h"

@@ -1,8 +1,8 @@
+// Asks the driver which allocation each word that looks like a pointer is in.
 #include "memory.h"
 
 #include "driver.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,16 +11,16 @@ enum { MISS_SLOTS = 1 << 16, BLOCK_BYTES = 256 };
 typedef struct {
     uint64_t start;
     uint64_t end;
-} Interval;
+} AddressSpan;
 
 typedef struct {
     RegionKind kind;
     int device;
-    Interval range;   // of the allocation, or of the reservation that it is mapped into
-    Interval mapping; // which may hold several allocations, or be one of several in a reservation
-} Allocation;
+    AddressSpan range;   // of the allocation, or of the reservation that it is mapped into
+    AddressSpan mapping; // which may hold several allocations, or be one of several in a reservation
+} DriverAllocation;
 
-static bool holds(Interval interval, uint64_t address) {
+static bool holds(AddressSpan interval, uint64_t address) {
     return address >= interval.start && address < interval.end;
 }
 
@@ -33,7 +33,7 @@ static Blob read_mappings(void) {
     while (file && getline(&line, &capacity, file) > 0) {
         char *dash = NULL;
         const uint64_t start = strtoull(line, &dash, 16);
-        const Interval mapping = {start, strtoull(dash + 1, NULL, 16)};
+        const AddressSpan mapping = {start, strtoull(dash + 1, NULL, 16)};
         if (start >> 32 && could_be_address(start))
             blob_add(&mappings, &mapping, sizeof mapping);
     }
@@ -41,7 +41,7 @@ static Blob read_mappings(void) {
     if (file)
         fclose(file);
     else
-        blob_add(&mappings, &(Interval){1ULL << 32, UINT64_MAX}, sizeof(Interval));
+        blob_add(&mappings, &(AddressSpan){1ULL << 32, UINT64_MAX}, sizeof(AddressSpan));
     return mappings;
 }
 
@@ -56,21 +56,21 @@ void memory_free(Memory *memory) {
     free(memory->misses);
 }
 
-void memory_add(Memory *memory, Region region) {
+void memory_add(Memory *memory, FoundRegion region) {
     blob_add(&memory->regions, &region, sizeof region);
 }
 
 void memory_exclude(Memory *memory, uint64_t address, uint64_t size) {
-    blob_add(&memory->excluded, &(Interval){address, address + size}, sizeof(Interval));
+    blob_add(&memory->excluded, &(AddressSpan){address, address + size}, sizeof(AddressSpan));
 }
 
-static bool query(uint64_t address, Allocation *allocation) {
+static bool query(uint64_t address, DriverAllocation *allocation) {
     unsigned type = 0;
     unsigned is_managed = 0;
     unsigned is_mapped = 0;
     uint64_t range_size = 0;
     uint64_t mapping_size = 0;
-    *allocation = (Allocation){0};
+    *allocation = (DriverAllocation){0};
     CUpointer_attribute attributes[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,       CU_POINTER_ATTRIBUTE_MAPPED,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
@@ -96,16 +96,16 @@ static bool query(uint64_t address, Allocation *allocation) {
 }
 
 // An array may run on through every mapping that adjoins its own in the same reservation.
-static Interval mapped_around(const Allocation *allocation) {
-    const Interval range = allocation->range;
-    Interval mapped = allocation->mapping;
-    Allocation next;
+static AddressSpan mapped_around(const DriverAllocation *allocation) {
+    const AddressSpan range = allocation->range;
+    AddressSpan mapped = allocation->mapping;
+    DriverAllocation next;
     while (mapped.start > range.start && query(mapped.start - 1, &next))
         mapped.start = next.mapping.start;
     while (mapped.end < range.end && query(mapped.end, &next))
         mapped.end = next.mapping.end;
-    return (Interval){mapped.start > range.start ? mapped.start : range.start,
-                      mapped.end < range.end ? mapped.end : range.end};
+    return (AddressSpan){mapped.start > range.start ? mapped.start : range.start,
+                         mapped.end < range.end ? mapped.end : range.end};
 }
 
 static bool region_holds(const Memory *memory, size_t index, uint64_t address) {
@@ -122,7 +122,7 @@ static bool is_known(Memory *memory, uint64_t address) {
             return true;
         }
     }
-    BLOB_EACH(&memory->excluded, const Interval, excluded) {
+    BLOB_EACH(&memory->excluded, const AddressSpan, excluded) {
         if (holds(*excluded, address))
             return true;
     }
@@ -132,23 +132,23 @@ static bool is_known(Memory *memory, uint64_t address) {
 bool memory_reach(Memory *memory, uint64_t address) {
     if (is_known(memory, address))
         return true;
-    Allocation allocation;
+    DriverAllocation allocation;
     if (!query(address, &allocation))
         return false;
-    const Interval extent = mapped_around(&allocation);
+    const AddressSpan extent = mapped_around(&allocation);
     memory_add(memory,
-               (Region){{.kind = allocation.kind,
-                         .address = extent.start,
-                         .size = extent.end - extent.start,
-                         .is_foreign = allocation.kind == REGION_DEVICE && allocation.device != memory->device}});
+               (FoundRegion){{.kind = allocation.kind,
+                              .address = extent.start,
+                              .size = extent.end - extent.start,
+                              .is_foreign = allocation.kind == REGION_DEVICE && allocation.device != memory->device}});
     return true;
 }
 
 // Copies that overlap share one region, so that what one writes the other reads.
-static void add_pageable(Memory *memory, Interval extent) {
+static void add_pageable(Memory *memory, AddressSpan extent) {
     for (size_t i = memory_count(memory); i-- > 0;) {
-        Region *region = memory_region(memory, i);
-        const Interval other = {region->record.address, region->record.address + region->record.size};
+        FoundRegion *region = memory_region(memory, i);
+        const AddressSpan other = {region->record.address, region->record.address + region->record.size};
         if (region->record.kind != REGION_PAGEABLE || other.start >= extent.end || other.end <= extent.start)
             continue;
         extent.start = other.start < extent.start ? other.start : extent.start;
@@ -156,18 +156,19 @@ static void add_pageable(Memory *memory, Interval extent) {
         BLOB_REMOVE(&memory->regions, region);
     }
     memory->last_hit = 0;
-    memory_add(memory, (Region){{.kind = REGION_PAGEABLE, .address = extent.start, .size = extent.end - extent.start}});
+    memory_add(memory,
+               (FoundRegion){{.kind = REGION_PAGEABLE, .address = extent.start, .size = extent.end - extent.start}});
 }
 
 void memory_reach_box(Memory *memory, const RecordBox *box) {
     if (box->address && !memory_reach(memory, box->address))
-        add_pageable(memory, (Interval){box->address, box->address + record_box_reach(box)});
+        add_pageable(memory, (AddressSpan){box->address, box->address + record_box_reach(box)});
 }
 
 static bool is_mapped(const Memory *memory, uint64_t address) {
-    const Interval *mappings = (const Interval *)memory->mappings.bytes;
+    const AddressSpan *mappings = (const AddressSpan *)memory->mappings.bytes;
     size_t low = 0;
-    size_t high = memory->mappings.size / sizeof(Interval);
+    size_t high = memory->mappings.size / sizeof(AddressSpan);
     if (!high || address < mappings[0].start || address >= mappings[high - 1].end)
         return false;
     while (high - low > 1) {

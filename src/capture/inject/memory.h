@@ -7,13 +7,13 @@ typedef struct {
     RecordRegion record;
     const uint8_t *loaded; // what a variable held when it was loaded; NULL for zeros
     bool is_freed;         // by the graph
-} Region;
+} FoundRegion;
 
 typedef struct {
     CUdevice device;
-    Blob regions;     // of Region
-    Blob excluded;    // of Interval: graph memory
-    Blob mappings;    // of Interval: this process's address space, in order
+    Blob regions;     // of FoundRegion
+    Blob excluded;    // of AddressSpan: graph memory
+    Blob mappings;    // of AddressSpan: this process's address space, in order
     uint64_t *misses; // a cache of blocks that are not CUDA's
     size_t last_hit;
 } Memory;
@@ -22,15 +22,15 @@ Memory memory_new(CUdevice device);
 void memory_free(Memory *memory);
 
 static inline size_t memory_count(const Memory *memory) {
-    return memory->regions.size / sizeof(Region);
+    return memory->regions.size / sizeof(FoundRegion);
 }
 
 // Valid until a region is added.
-static inline Region *memory_region(const Memory *memory, size_t index) {
-    return &((Region *)memory->regions.bytes)[index];
+static inline FoundRegion *memory_region(const Memory *memory, size_t index) {
+    return &((FoundRegion *)memory->regions.bytes)[index];
 }
 
-void memory_add(Memory *memory, Region region);
+void memory_add(Memory *memory, FoundRegion region);
 void memory_exclude(Memory *memory, uint64_t address, uint64_t size);
 // Adds the allocation at `address`. False if CUDA knows of none.
 bool memory_reach(Memory *memory, uint64_t address);
@@ -39,3 +39,15 @@ void memory_reach_box(Memory *memory, const RecordBox *box);
 void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size);
 // Follows the pointers, aligned to 8, in data that came from `address`.
 void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address);
+
+// Saves memory before a launch, and what differs after it.
+typedef struct {
+    uint32_t graph;
+    CUstream stream; // the library's own
+    Memory *memory;
+    Blob *record;      // takes each region's chunk flags
+    char failure[256]; // why a call returned false
+} MemoryDump;
+
+// Before the launch, this also adds and saves all that the regions' contents point to.
+bool snapshot_take(MemoryDump *snapshot, bool is_after);

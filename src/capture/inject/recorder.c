@@ -1,15 +1,16 @@
+// Records one launch: its cubins, its memory before and after, and its nodes.
 #include "recorder.h"
 
 #include "cubin.h"
 #include "driver.h"
 #include "folder.h"
-#include "images.h"
-#include "snapshot.h"
+#include "memory.h"
+
+#include "base/clock.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { POLL_US = 200 };
@@ -18,16 +19,16 @@ typedef struct {
     CUmodule handle;
     Blob cubin;
     bool is_certain;
-} Module;
+} RecordedModule;
 
 struct Recorder {
-    Launch launch;
+    RecordedLaunch launch;
     Blob nodes;   // from shadow_list_nodes
-    Blob modules; // of Module
+    Blob modules; // of RecordedModule
     CUcontext context;
     Record record;
     Memory memory;
-    Snapshot snapshot;
+    MemoryDump snapshot;
 };
 
 static bool fail(Recorder *recorder, const char *what, const char *cause) {
@@ -35,18 +36,13 @@ static bool fail(Recorder *recorder, const char *what, const char *cause) {
     return false;
 }
 
-static uint64_t now_us(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
-}
-
 // Polls, because the work may be waiting for something that the program would do next.
 static CUresult wait_for(CUstream stream, CUevent event) {
-    const uint64_t start = now_us();
+    const double start = monotonic_us();
     for (;;) {
         const CUresult result = event ? driver.cuEventQuery(event) : driver.cuStreamQuery(stream);
-        if (result != CUDA_ERROR_NOT_READY || (request.timeout_us && now_us() - start > request.timeout_us))
+        if (result != CUDA_ERROR_NOT_READY ||
+            (request.timeout_us && monotonic_us() - start > (double)request.timeout_us))
             return result;
         usleep(POLL_US);
     }
@@ -65,7 +61,7 @@ static bool wait_for_earlier_work(Recorder *recorder) {
     return !result || fail(recorder, "the work before its launch failed", driver_error_name(result));
 }
 
-static void add_variables(Recorder *recorder, const Module *module) {
+static void add_variables(Recorder *recorder, const RecordedModule *module) {
     Blob variables = cubin_variables(&module->cubin);
     BLOB_EACH(&variables, const CubinSymbol, variable) {
         CUdeviceptr address = 0;
@@ -74,27 +70,28 @@ static void add_variables(Recorder *recorder, const Module *module) {
         if (variable->name[0] == '$' || driver.cuModuleGetGlobal(&address, &size, module->handle, variable->name) ||
             size != variable->size)
             continue;
-        memory_add(&recorder->memory, (Region){{.kind = REGION_VARIABLE,
-                                                .address = address,
-                                                .size = size,
-                                                .module = recorder->record.module_count,
-                                                .symbol = blob_add_text(&recorder->launch.shadow.blob, variable->name),
-                                                .is_as_loaded = true,
-                                                .holds_code = variable->holds_code},
-                                               variable->contents});
+        memory_add(&recorder->memory,
+                   (FoundRegion){{.kind = REGION_VARIABLE,
+                                  .address = address,
+                                  .size = size,
+                                  .module = recorder->record.module_count,
+                                  .symbol = blob_add_text(&recorder->launch.shadow.blob, variable->name),
+                                  .is_as_loaded = true,
+                                  .holds_code = variable->holds_code},
+                                 variable->contents});
     }
     blob_free(&variables);
 }
 
 static bool identify_module(Recorder *recorder, RecordKernel *kernel, CUmodule handle, const char *symbol) {
-    const Module *modules = (const Module *)recorder->modules.bytes;
+    const RecordedModule *modules = (const RecordedModule *)recorder->modules.bytes;
     for (kernel->module = 0; kernel->module < recorder->record.module_count; kernel->module++) {
         if (modules[kernel->module].handle == handle) {
             kernel->doubts |= (uint32_t)!modules[kernel->module].is_certain << DOUBT_SEVERAL_IMAGES;
             return true;
         }
     }
-    Module module = {.handle = handle};
+    RecordedModule module = {.handle = handle};
     module.cubin = images_find(handle, symbol, &module.is_certain);
     if (!module.cubin.bytes) {
         kernel->doubts |= 1U << DOUBT_NO_IMAGE;
@@ -195,7 +192,7 @@ static void add_graph_memory(Recorder *recorder) {
         }
     }
     BLOB_EACH(&live, const RecordRegion, region) {
-        memory_add(&recorder->memory, (Region){*region});
+        memory_add(&recorder->memory, (FoundRegion){*region});
     }
     blob_free(&live);
 }
@@ -206,7 +203,7 @@ static void keep_freed_memory_as_it_was(Recorder *recorder) {
         const RecordNode *node = shadow_node(&recorder->launch.shadow, *offset);
         if (node->type != CU_GRAPH_NODE_TYPE_MEM_FREE)
             continue;
-        BLOB_EACH(&recorder->memory.regions, Region, region) {
+        BLOB_EACH(&recorder->memory.regions, FoundRegion, region) {
             region->is_freed |= region->record.address == node->allocation.address;
         }
     }
@@ -237,13 +234,13 @@ static bool enter_context(Recorder *recorder) {
     return !result || fail(recorder, "cannot use the context of its stream", driver_error_name(result));
 }
 
-Recorder *recorder_begin(Launch launch) {
+Recorder *recorder_begin(RecordedLaunch launch) {
     Recorder *recorder = allocate(sizeof *recorder);
     recorder->launch = launch;
     recorder->nodes = shadow_list_nodes(&launch.shadow);
     recorder->record = (Record){.nodes = launch.shadow.nodes, .flags = launch.flags, .launch = request.launch};
     recorder->snapshot =
-        (Snapshot){.graph = launch.graph, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
+        (MemoryDump){.graph = launch.graph, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
     folder_write(graph_file(launch.graph, RECORD_BEGUN).text, "", 0);
     if (enter_context(recorder) && wait_for_earlier_work(recorder) && identify_kernels(recorder)) {
         find_memory(recorder);
@@ -257,7 +254,7 @@ Recorder *recorder_begin(Launch launch) {
 static bool write_record(Recorder *recorder) {
     Blob *blob = &recorder->launch.shadow.blob;
     recorder->record.regions = blob_add(blob, NULL, 0);
-    BLOB_EACH(&recorder->memory.regions, const Region, region) {
+    BLOB_EACH(&recorder->memory.regions, const FoundRegion, region) {
         recorder->record.regions.size += blob_add(blob, &region->record, sizeof region->record).size;
     }
     blob_add(blob, &recorder->record, sizeof recorder->record);
@@ -275,7 +272,7 @@ static bool finish(Recorder *recorder, bool is_launched) {
 }
 
 static void recorder_free(Recorder *recorder) {
-    BLOB_EACH(&recorder->modules, Module, module) {
+    BLOB_EACH(&recorder->modules, RecordedModule, module) {
         blob_free(&module->cubin);
     }
     blob_free(&recorder->modules);

@@ -3,6 +3,8 @@
 
 #include "driver.h"
 
+#include "base/macros.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -258,11 +260,7 @@ static RecordNode read_node(Blob *blob, CUgraphNode handle) {
     return node;
 }
 
-static int compare_positions(const void *left, const void *right) {
-    const uintptr_t a = (uintptr_t)((const Position *)left)->handle;
-    const uintptr_t b = (uintptr_t)((const Position *)right)->handle;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_positions, Position, (uintptr_t)item->handle)
 
 static void read_edges(Blob *blob, RecordNode *node, const Position *positions, size_t node_count) {
     size_t count = 0;

@@ -1,8 +1,8 @@
-#include "snapshot.h"
+// Copies regions of memory to files, a chunk at a time, and skips chunks that are zero or unchanged.
+#include "memory.h"
 
 #include "driver.h"
 #include "folder.h"
-#include "zero_scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +12,78 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+// Finds zeros on the GPU, where an allocator's arena of many gigabytes takes milliseconds to read.
+
+// Loading and freeing wait for the whole GPU, so a region that is quickly copied is not scanned.
+enum { LEAST_SCANNED_BYTES = 256 << 20, THREADS = 256, LOAD_BYTES = 16 };
+
+// One block a chunk: is_zero[block] = whether all of its words are 0.
+static const char KERNEL[] = ".version 7.0\n"
+                             ".target sm_52\n"
+                             ".address_size 64\n"
+                             ".entry scan(.param .u64 data, .param .u64 chunk_bytes, .param .u64 is_zero) {\n"
+                             "    .reg .u32 block, thread, threads, flag;\n"
+                             "    .reg .u64 at, end, size, step, low, high, seen, out;\n"
+                             "    .reg .pred more, zero;\n"
+                             "    mov.u32 block, %ctaid.x;\n"
+                             "    mov.u32 thread, %tid.x;\n"
+                             "    mov.u32 threads, %ntid.x;\n"
+                             "    ld.param.u64 at, [data];\n"
+                             "    ld.param.u64 size, [chunk_bytes];\n"
+                             "    cvt.u64.u32 out, block;\n"
+                             "    mad.lo.u64 at, out, size, at;\n"
+                             "    add.u64 end, at, size;\n"
+                             "    mad.wide.u32 at, thread, 16, at;\n"
+                             "    mul.wide.u32 step, threads, 16;\n"
+                             "    mov.u64 seen, 0;\n"
+                             "next:\n"
+                             "    ld.global.v2.u64 {low, high}, [at];\n"
+                             "    or.b64 seen, seen, low;\n"
+                             "    or.b64 seen, seen, high;\n"
+                             "    add.u64 at, at, step;\n"
+                             "    setp.lt.u64 more, at, end;\n"
+                             "    @more bra next;\n"
+                             "    setp.eq.u64 zero, seen, 0;\n"
+                             "    bar.red.and.pred zero, 0, zero;\n"
+                             "    selp.u32 flag, 1, 0, zero;\n"
+                             "    ld.param.u64 at, [is_zero];\n"
+                             "    add.u64 out, out, at;\n"
+                             "    st.global.u8 [out], flag;\n"
+                             "    ret;\n"
+                             "}\n";
+
+static bool scan(CUmodule module, uint64_t address, uint32_t chunks, uint8_t *is_zero, CUstream stream) {
+    CUfunction function = NULL;
+    CUdeviceptr flags = 0;
+    if (driver.cuModuleGetFunction(&function, module, "scan") || driver.cuMemAlloc(&flags, chunks))
+        return false;
+    uint64_t chunk_bytes = CHUNK_BYTES;
+    void *arguments[] = {&address, &chunk_bytes, &flags};
+    const bool is_done = !driver.cuLaunchKernel(function, chunks, 1, 1, THREADS, 1, 1, 0, stream, arguments, NULL) &&
+                         !driver.cuMemcpyAsync((uintptr_t)is_zero, flags, chunks, stream) &&
+                         !driver.cuStreamSynchronize(stream);
+    driver.cuMemFree(flags);
+    return is_done;
+}
+
+// A byte for each chunk of the region, 1 where it is known to be all zero. The caller frees it.
+static uint8_t *zero_scan(const RecordRegion *region, CUstream stream) {
+    uint8_t *is_zero = allocate(chunk_count(region->size));
+    CUmodule module = NULL;
+    if (region->kind != REGION_DEVICE || region->is_foreign || region->size < LEAST_SCANNED_BYTES ||
+        region->address % LOAD_BYTES || driver.cuModuleLoadData(&module, KERNEL))
+        return is_zero;
+    if (!scan(module, region->address, (uint32_t)(region->size / CHUNK_BYTES), is_zero, stream))
+        memset(is_zero, 0, chunk_count(region->size));
+    driver.cuModuleUnload(module);
+    return is_zero;
+}
+
 enum { CHUNKS_PER_REPORT = 64 };
 
 // One region on its way to a file.
 typedef struct {
-    Snapshot *snapshot;
+    MemoryDump *snapshot;
     uint32_t index;
     RecordRegion region;
     bool is_after;
@@ -26,13 +93,13 @@ typedef struct {
     uint8_t *then;
 } Transfer;
 
-static bool fail_on_file(Snapshot *snapshot) {
+static bool fail_on_file(MemoryDump *snapshot) {
     snprintf(snapshot->failure, sizeof snapshot->failure, "cannot write its data: %s", strerror(errno));
     return false;
 }
 
 static bool fetch(Transfer *transfer, uint64_t address, size_t size) {
-    Snapshot *snapshot = transfer->snapshot;
+    MemoryDump *snapshot = transfer->snapshot;
     const char *error = NULL;
     if (transfer->region.kind == REGION_PAGEABLE) {
         // Unlike memcpy, this survives a graph whose memory the program has freed.
@@ -52,7 +119,7 @@ static bool fetch(Transfer *transfer, uint64_t address, size_t size) {
 
 static bool keep_initial(Transfer *transfer, uint64_t offset, size_t size, uint8_t *flags) {
     Memory *memory = transfer->snapshot->memory;
-    Region *region = memory_region(memory, transfer->index);
+    FoundRegion *region = memory_region(memory, transfer->index);
     const bool is_zero = bytes_are_zero(transfer->now, size);
     if (region->loaded ? memcmp(transfer->now, region->loaded + offset, size) != 0 : !is_zero)
         region->record.is_as_loaded = false;
@@ -87,7 +154,7 @@ static void report_progress(const Transfer *transfer, uint64_t offset) {
 }
 
 static bool transfer_chunks(Transfer *transfer) {
-    Snapshot *snapshot = transfer->snapshot;
+    MemoryDump *snapshot = transfer->snapshot;
     const RecordRegion *region = &transfer->region;
     uint8_t *flags = SLICE_AT(snapshot->record, region->chunks, uint8_t);
     uint8_t *is_zero = zero_scan(region, snapshot->stream);
@@ -115,7 +182,7 @@ static int open_data(FileName name, uint64_t size) {
     return -1;
 }
 
-static bool transfer_region(Snapshot *snapshot, uint32_t index, bool is_after) {
+static bool transfer_region(MemoryDump *snapshot, uint32_t index, bool is_after) {
     RecordRegion *region = &memory_region(snapshot->memory, index)->record;
     if (!region->chunks.size)
         region->chunks = blob_add(snapshot->record, NULL, chunk_count(region->size));
@@ -140,7 +207,7 @@ static bool transfer_region(Snapshot *snapshot, uint32_t index, bool is_after) {
     return ok;
 }
 
-bool snapshot_take(Snapshot *snapshot, bool is_after) {
+bool snapshot_take(MemoryDump *snapshot, bool is_after) {
     for (uint32_t i = 0; i < memory_count(snapshot->memory); i++)
         if (!memory_region(snapshot->memory, i)->is_freed && !transfer_region(snapshot, i, is_after))
             return false;

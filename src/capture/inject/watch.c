@@ -1,4 +1,4 @@
-#include "watch.h"
+// Follows each executable graph of the program until the launch that is to be recorded.
 
 #include "driver.h"
 #include "folder.h"
@@ -13,7 +13,7 @@ typedef struct {
     uint64_t launches;
     uint32_t graph; // its number, from its first launch on
     Shadow shadow;
-} Exec;
+} WatchedExec;
 
 // Never held while waiting for the GPU, which may in turn be waiting for another thread's launch.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,15 +22,15 @@ static Blob textures;
 static Blob allocations;
 static _Thread_local Recorder *recorder;
 
-static Exec *find(CUgraphExec handle) {
-    BLOB_EACH(&execs, Exec, exec) {
+static WatchedExec *find(CUgraphExec handle) {
+    BLOB_EACH(&execs, WatchedExec, exec) {
         if (exec->handle == handle)
             return exec;
     }
     return NULL;
 }
 
-static void forget(Exec *exec) {
+static void forget(WatchedExec *exec) {
     if (!exec)
         return;
     blob_free(&exec->shadow.blob);
@@ -43,7 +43,7 @@ void watch_instantiate(CUgraphExec handle, CUgraph graph, uint64_t flags) {
     if (!is_announced)
         is_announced = folder_write(RECORD_INSTANTIATED, "", 0);
     forget(find(handle));
-    Exec exec = {.handle = handle, .flags = flags};
+    WatchedExec exec = {.handle = handle, .flags = flags};
     exec.shadow.nodes = shadow_read_graph(&exec.shadow.blob, graph);
     blob_add(&execs, &exec, sizeof exec);
     pthread_mutex_unlock(&lock);
@@ -57,7 +57,7 @@ void watch_destroy(CUgraphExec handle) {
 
 void watch_update(CUgraphExec handle, CUgraph graph) {
     pthread_mutex_lock(&lock);
-    Exec *exec = find(handle);
+    WatchedExec *exec = find(handle);
     if (exec)
         shadow_update(&exec->shadow, graph);
     pthread_mutex_unlock(&lock);
@@ -65,7 +65,7 @@ void watch_update(CUgraphExec handle, CUgraph graph) {
 
 void watch_set_params(CUgraphExec handle, CUgraphNode node, const CUgraphNodeParams *params) {
     pthread_mutex_lock(&lock);
-    Exec *exec = find(handle);
+    WatchedExec *exec = find(handle);
     if (exec)
         shadow_set_params(&exec->shadow, node, params);
     pthread_mutex_unlock(&lock);
@@ -73,7 +73,7 @@ void watch_set_params(CUgraphExec handle, CUgraphNode node, const CUgraphNodePar
 
 void watch_set_enabled(CUgraphExec handle, CUgraphNode node, bool is_enabled) {
     pthread_mutex_lock(&lock);
-    Exec *exec = find(handle);
+    WatchedExec *exec = find(handle);
     if (exec)
         shadow_set_enabled(&exec->shadow, node, is_enabled);
     pthread_mutex_unlock(&lock);
@@ -114,7 +114,7 @@ void watch_allocation(uint64_t address) {
 }
 
 // Counts a launch. If it is the one to record, fills `launch` and stops watching the executable.
-static bool count_launch(Exec *exec, Launch *launch) {
+static bool count_launch(WatchedExec *exec, RecordedLaunch *launch) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (!exec || driver.cuStreamIsCapturing(launch->stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE)
         return false;
@@ -137,7 +137,7 @@ static bool count_launch(Exec *exec, Launch *launch) {
 static _Thread_local CUstreamCaptureMode other_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
 void watch_launch_begin(CUgraphExec handle, CUstream stream) {
-    Launch launch = {.stream = stream};
+    RecordedLaunch launch = {.stream = stream};
     pthread_mutex_lock(&lock);
     const bool is_wanted = count_launch(find(handle), &launch);
     pthread_mutex_unlock(&lock);

@@ -1,4 +1,4 @@
-// What else goes on in the GPU while it is sampled, as far as NVML tells.
+// What can spoil a set of samples: other work on the GPU, as far as NVML tells, drift and noise.
 #pragma once
 
 #include "gpu/device.h"
@@ -14,3 +14,10 @@ typedef struct {
 // The first look takes tens of milliseconds. Without NVML it finds nothing.
 void health_look(Health *health, const Device *device);
 void health_advise(const Health *health, Timing *timing, Arena *arena);
+
+// Widens the interval of each median, so that it says where another process would find that median.
+// `spans` are those of `timing`.
+void allow_for_drift(Timing *timing, SpanTime *spans);
+
+// What is wrong with a set of samples, and what to do about it.
+void advise_on_samples(Timing *timing, Arena *arena);

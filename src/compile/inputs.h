@@ -1,7 +1,10 @@
-// A module's compiler options, each as one word.
+// What a compiler is given: a module's options, each as one word, and the files that it names.
 #pragma once
 
 #include "compile/compile.h"
+
+#include <glib.h>
+#include <stdint.h>
 
 // Joins each option to its value, under one spelling: "-IDIR", "-DNAME", "--pre-include=FILE", "--gpu-architecture=X".
 // Paths then start from the working directory. The array owns the words.
@@ -18,3 +21,14 @@ bool options_check(const GPtrArray *options, Place place, Diagnostics *diags);
 
 #define OPTION_ARCH "--gpu-architecture="
 #define OPTION_PRE_INCLUDE "--pre-include="
+
+// Reading the files that modules name.
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+// Reads a regular file, since a pipe or a device may never end. A NUL follows the bytes. On failure it returns NULL
+// and sets `reason`, if that is not NULL.
+GBytes *file_read(const char *path, const char **reason);
+// `path` as seen from `directory`. The caller frees it.
+char *file_path_from(const char *directory, const char *path);
+// As file_read, for source: without a byte order mark, and with no NUL inside.
+GBytes *file_read_text(const char *path, const char **reason);

@@ -1,4 +1,4 @@
-// The command line, as far as commands share it.
+// The commands, and the part of the command line that they share.
 #pragma once
 
 #include "measure/sample.h"
@@ -54,3 +54,14 @@ bool options_read_count(const Options *options, const char *name, const char *te
 bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+// Each gets the command line without the program's name: argv[0] is the command's own.
+ExitStatus command_capture(char **argv);
+ExitStatus command_run(char **argv);
+ExitStatus command_check(char **argv);
+ExitStatus command_compare(char **argv);
+ExitStatus command_devices(char **argv);
+ExitStatus command_dot(char **argv);
+ExitStatus command_expand(char **argv);
+ExitStatus command_schema(char **argv);
+ExitStatus command_tune(char **argv);

@@ -1,8 +1,10 @@
-// Writes plans as a flat graph file, which has no params, `for`, `let`, `when` or aliases. This is the one writer of
-// such files. Its plans are free of errors and have no condition kernels.
+// Writes plans as text: as a flat graph file, which has no params, `for`, `let`, `when` or aliases, or as a drawing.
+// This is the one writer of graph files. Its plans are free of errors and have no condition kernels.
 #pragma once
 
 #include "model/plan.h"
+
+#include <jansson.h>
 
 typedef struct {
     const char *folder; // paths are written to work from here, or as absolute ones if it is NULL
@@ -24,3 +26,12 @@ typedef struct {
 
 // The first stage, with a patch for each launch and for each later stage. NULL after a report.
 GString *stages_to_yaml(const FlatStage *stages, uint32_t count, const YamlOptions *options, Diagnostics *diags);
+
+// A plan as Graphviz source, under the file's own names.
+typedef struct {
+    bool is_unfolded;      // a box for each node of a `for`, in place of one for all
+    const json_t *profile; // that of a JSON report, to colour nodes by their time; may be NULL
+} DotOptions;
+
+// The plan is bound, free of errors and without condition kernels. NULL if the profile times none of its nodes.
+GString *dot_source(const Plan *plan, const DotOptions *options);

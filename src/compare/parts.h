@@ -1,4 +1,4 @@
-// The times in a file of reports.
+// What the parts of `compare` share: the times in a file of reports, and the verdict on one of them.
 #pragma once
 
 #include "compare/compare.h"
@@ -19,10 +19,14 @@ typedef struct {
     const char *path;
     json_t *reports;
     GArray *times; // Time
-} Side;
+} ReportSet;
 
 // The file may hold reports one after another, or lists of them. False after an error.
-bool side_read(Side *side, const char *path, bool is_new, Metric metric, Diagnostics *diags);
-void side_clear(Side *side);
+bool side_read(ReportSet *side, const char *path, bool is_new, Metric metric, Diagnostics *diags);
+void side_clear(ReportSet *side);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReportSet, side_clear)
+
+// Tells a change from what differs between any two processes.
+// Fills in the verdict from the two estimates.
+void difference_judge(Difference *difference, const CompareOptions *options);

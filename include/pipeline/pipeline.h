@@ -1,0 +1,73 @@
+// What the commands do with a workload: check it, run it, sweep it, draw it or expand it.
+#pragma once
+
+#include "measure/sample.h"
+#include "pipeline/workload.h"
+#include "report/report.h"
+
+// A file, as far as it can be taken without a GPU.
+// From now until the next call, whatever outlasts the workload's timeout ends the process, with a report of what was
+// reached. NULL stops the watch.
+void pipeline_watch(Workload *workload, Printer *printer);
+
+// All three stages of the workload.
+void pipeline_check(const LoadOptions *options, Printer *printer);
+
+typedef struct {
+    int device;
+    SampleOptions sampling;
+    bool has_baseline; // --streams
+    bool has_profile;
+    Trace *trace; // takes each profile, or is NULL
+} RunOptions;
+
+// Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
+// on a machine without a GPU the file is checked all the same.
+// `output` is a file that the command will write besides those of `save`, or NULL.
+Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer);
+
+// All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
+void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer);
+
+// What is done with each executable graph, the first and those that updates make.
+// One run from the initial data, in which `print` nodes print, and its checks. `after` is "" or " after 'NAME'".
+bool outcome_check(Runner *runner, const char *after, Outcome *outcome, double *run_us);
+// The samples, and the checks again.
+bool outcome_time(Runner *runner, const RunOptions *options, const char *after, Arena *arena, Outcome *outcome);
+
+// Applies the workload's updates in turn, and measures what each leaves.
+bool run_updates(Workload *workload, Runner *runner, const RunOptions *options);
+
+// Before there is a context: says what stands in the way of --streams.
+void check_passes(Workload *workload, const RunOptions *options);
+// Those passes, on the first stage. They come last, so that no other timing feels them.
+bool run_passes(Workload *workload, Runner *runner, const RunOptions *options);
+
+// A file as a picture or as flat YAML. Both check it first, and execute nothing.
+typedef struct {
+    const char *output; // a file, or NULL for standard output
+    const char *report; // for a picture: a JSON report with a profile, or NULL
+    bool is_unfolded;   // likewise
+} ViewOptions;
+
+ExitStatus pipeline_dot(const LoadOptions *load, const ViewOptions *options);
+ExitStatus pipeline_expand(const LoadOptions *load, const ViewOptions *options);
+
+// One run for each combination of some params' values.
+typedef struct {
+    GPtrArray *names;  // ends with NULL
+    GPtrArray *values; // for each name, a GPtrArray of texts
+    uint32_t points;
+} Sweep;
+
+// With no params it has one point.
+Sweep *sweep_new(void);
+void sweep_free(Sweep *sweep);
+// Adds NAME=ITEM,ITEM... An item is a value, LOW..HIGH as in a file, or FIRST:LAST with perhaps :STEP or :xFACTOR.
+// Gives NULL, or what is wrong for the caller to free.
+char *sweep_add(Sweep *sweep, const char *text);
+
+// Each point has a context of its own, so that none leaves a trace in the next. The last param changes fastest.
+void sweep_run(const Sweep *sweep, const LoadOptions *load, const RunOptions *options, Printer *printer);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sweep, sweep_free)

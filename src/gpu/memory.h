@@ -1,0 +1,53 @@
+// The memory behind buffers: allocations that several Buffers may share, their guards, and checksums.
+#pragma once
+
+#include "gpu/buffers.h"
+
+// Checksums of memory that the GPU can read, to tell whether it has changed without keeping a copy.
+typedef struct {
+    CUdeviceptr address;
+    uint64_t bytes;
+} AddressRange;
+
+// One for each range, by a single kernel on stream 0, which is waited for. The caller frees them. NULL after a report.
+uint64_t *checksums_take(Device *device, const Plan *plan, const AddressRange *ranges, uint32_t count);
+
+struct Allocation {
+    MemoryKind memory;
+    CUdeviceptr address;
+    bool is_borrowed;      // a module's variable, or placed memory
+    const uint8_t *loaded; // a variable's first contents
+    uint32_t guard_bytes;  // before it and after it; see guards.h
+    uint32_t guard_pattern;
+};
+
+// NULL after a report.
+Allocation *allocation_new(Device *device, const Plan *plan, uint32_t index);
+Allocation *allocation_ref(Allocation *allocation);
+void allocation_unref(Allocation *allocation);
+
+static inline bool is_on_host(MemoryKind memory) {
+    return memory == MEMORY_PINNED || memory == MEMORY_PAGEABLE;
+}
+
+// Room for the whole buffer in ordinary memory, or NULL after a report.
+uint8_t *host_room(const Buffer *buffer, Diagnostics *diags);
+
+// Guard bytes: a known pattern before and after each buffer that the tool allocates, which shows a write that strays.
+// How many go on each side. Under compute-sanitizer there are none, since they would hide short overruns from it.
+uint32_t guard_bytes(const Buffer *buffer);
+uint32_t guard_pattern(const Buffer *buffer, uint32_t index);
+
+typedef enum { GUARD_BEFORE, GUARD_AFTER, GUARD_SIDE_COUNT } GuardSide;
+
+AddressRange guard_range(const Buffer *buffer, const Allocation *allocation, GuardSide side);
+// It goes before the buffer's own data is written. The GPU's part is queued on stream 0.
+bool guards_fill(Device *device, const Buffer *buffer, const Allocation *allocation);
+// Reads one side, and reports an overrun if it has been written to. False only if it could not be read.
+bool guard_check(Device *device, const Buffer *buffer, const Allocation *allocation, GuardSide side, const char *when);
+
+// Device memory at the addresses that buffers ask for. It lasts as long as the context.
+Placements *placements_new(Device *device);
+void placements_free(Placements *placements);
+// Backs every buffer of the plan that has an `address`. The sooner this is done, the likelier they are free.
+bool placements_map(Placements *placements, const Plan *plan);
