@@ -8,7 +8,6 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
-// What a node type is told of an update, and how it says that the driver will refuse its part.
 // What the kernels of a graph do on the device.
 typedef struct {
     bool launch_graphs;
@@ -23,6 +22,7 @@ typedef enum {
     ALLOCATION_REUSABLE, // freed, and an alloc node was made after that
 } AllocationState;
 
+// What a node type is told of an update.
 typedef struct {
     const Plan *old_plan;
     const Plan *new_plan;
