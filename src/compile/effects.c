@@ -117,6 +117,8 @@ static void add_call_tree(Effects *effects, Routine *kernel) {
 
 // A kernel in the PTX that the image was made from, or NULL.
 static Routine *find_in_ptx(Inventory *inventory, const char *symbol) {
+    if (inventory->is_ptx)
+        return g_hash_table_lookup(inventory->routines, symbol);
     if (inventory->ptx && !inventory->of_ptx) {
         inventory->of_ptx = inventory_new();
         ptx_read(inventory->of_ptx, g_bytes_get_data(inventory->ptx, NULL), g_bytes_get_size(inventory->ptx));
@@ -136,7 +138,7 @@ void inventory_find_effects(Inventory *inventory, Routine *kernel) {
     }
     g_autoptr(GHashTable) writes = g_hash_table_new(NULL, NULL);
     Effects effects = {inventory, writes};
-    Routine *in_ptx = inventory->is_ptx ? kernel : find_in_ptx(inventory, info->symbol);
+    Routine *in_ptx = find_in_ptx(inventory, info->symbol);
     if (in_ptx)
         add_call_tree(&effects, in_ptx);
     const bool is_known = in_ptx && !effects.calls_through_pointers;

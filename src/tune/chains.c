@@ -119,7 +119,8 @@ static bool fold_graph(Chains chains, const Graph *graph) {
     if (graph->node_count <= chains.chain_count || !scan_forwards(&chains, graph))
         return false;
     scan_backwards(chains.builder->plan, graph, chains.tasks);
-    g_autofree const ChainTask **tails = chains.tails = g_new0(const ChainTask *, chains.chain_count);
+    g_autofree const ChainTask **tails = g_new0(const ChainTask *, chains.chain_count);
+    chains.tails = tails;
     g_autofree ChainTask *order = g_memdup2(&chains.tasks[graph->first_node], graph->node_count * sizeof *order);
     qsort(order, graph->node_count, sizeof *order, compare_urgency);
     bool has_new_edges = false;

@@ -90,8 +90,9 @@ static void tune(Tuner *tuner, Device *opened) {
     const TuneOptions *options = tuner->options;
     const LoadOptions *load = tuner->workload->options;
     g_autoptr(Device) device = opened;
-    g_autoptr(TrialRunner) trials = tuner->trials = trial_runner_new(
+    g_autoptr(TrialRunner) trials = trial_runner_new(
         (TrialOptions){options->output, options->run.device, load->timeout_us, load->is_strict, options->run.sampling});
+    tuner->trials = trials;
     tuner->original = candidate_text(tuner, (Recipe){0}, tuner->workload->diags);
     const bool is_sound = tuner->original && check_original(tuner, device);
     g_clear_pointer(&device, device_free);
