@@ -13,7 +13,7 @@ option(FUZZ "Build the libFuzzer targets, with the sanitizers; needs clang" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.68 yaml-0.1 jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.68 yaml-0.1 jansson libzstd liblz4)
 
 # Only headers are needed: CUDA's libraries are opened at run time.
 find_program(NVCC nvcc)

@@ -17,6 +17,7 @@ is_installed() {
     libglib2.0-dev) pkg-config --exists glib-2.0 ;;
     libjansson-dev) pkg-config --exists jansson ;;
     libyaml-dev) pkg-config --exists yaml-0.1 ;;
+    libzstd-dev | liblz4-dev) pkg-config --exists "${1%-dev}" ;;
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
     dpkg-dev) command -v dpkg-shlibdeps || ! command -v dpkg ;;
     graphviz) command -v dot ;;
@@ -45,7 +46,8 @@ install_packages() {
 
 # build TARGET [CMAKE_OPTION...]
 build() {
-    install_packages gcc g++ libc6-dev make cmake pkg-config libglib2.0-dev libjansson-dev libyaml-dev libvulkan-dev
+    install_packages gcc g++ libc6-dev make cmake pkg-config libglib2.0-dev libjansson-dev libyaml-dev libzstd-dev \
+        liblz4-dev libvulkan-dev
     if is_installed ninja; then
         export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
     fi

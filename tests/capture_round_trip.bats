@@ -100,7 +100,7 @@ nodes:
     type: kernel
     function: a_sizes_8_4_16
     grid: k + 1
-    args: [device_0(4 * k), i32(k), {struct: [device_0(k), device_0(0)]}]
+    args: [device_0(4 * k), i32(k), {struct: [{bytes: 05 00 00 00 00 00 00 00}, device_0(4 * k)]}]
     enabled: k != 2
     after: n0_memset
 EOF

@@ -70,10 +70,11 @@ call() {
     rejects "$(call numbers '[0, x(0), 0, 0]')" arguments 'is given an address'
 }
 
-@test "a struct is laid out as C would, from numbers that carry their type" {
+@test "a struct's list is held against its fields, and its numbers need a type only where those are not known" {
     means "$(call pair '{struct: [i8(1), f64(0.5)]}')" '{struct: [i8(1), f64(0.5)]}'
-    rejects "$(call pair '{struct: [i8(1), f32(0.5)]}')" arguments 'is given 8 bytes'
-    rejects "$(call pair '{struct: [1, f64(0.5)]}')" arguments 'cannot be known'
+    rejects "$(call pair '{struct: [i8(1), f32(0.5)]}')" arguments "takes 'double', and is given a number of the type f32"
+    means "$(call pair '{struct: [1, 0.5]}')" '{struct: [1, 0.5]}'
+    rejects "$(call numbers '[0, {struct: [1]}, 0, 0]')" arguments 'cannot be known'
     rejects "$(call pair '{struct: [i8(200), f64(0)]}')" bad-value '200'
     rejects "$(call pair '{fields: []}')" unknown-key "'fields'"
 }

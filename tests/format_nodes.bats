@@ -158,7 +158,7 @@ params: {n: 1}' unknown-name "'prat'"
     given </dev/null
     means 'nodes: {g: {type: graph, nodes: {t: {type: alloc, shape: 1}, f: {type: free, buffer: t, after: t}}}}' \
         'ownership: move'
-    rejects 'nodes: {g: {type: graph}}' missing-key "'nodes' or 'use'"
+    rejects 'nodes: {g: {type: graph}}' missing-key "'nodes', 'use' or 'call'"
 }
 
 @test "events are named after their node by default" {

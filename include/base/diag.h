@@ -89,6 +89,8 @@ char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line)
 // The functions that take the result accept NULL.
 Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
 Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
+// Another program's warning, such as a compiler's. It stays a warning under `strict`.
+Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *message);
 // A warning about two places, which is a repeat only if `other` is the same too.
 Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...)
     G_GNUC_PRINTF(5, 6);

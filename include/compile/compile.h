@@ -1,4 +1,4 @@
-// Modules: NVRTC, images that are loaded as they are, host functions, and the signatures of their kernels.
+// Modules: CUDA source, code that is already built, host functions, and the signatures of all these.
 //
 // Name every module and all that is wanted from it, build once, then look things up. Needs no GPU.
 #pragma once
@@ -8,11 +8,12 @@
 typedef enum {
     MODULE_CUDA,
     MODULE_PTX,
-    MODULE_CUBIN,
-    MODULE_FATBIN,
-    MODULE_C, // this and the next hold host functions
-    MODULE_SHARED_OBJECT,
+    MODULE_BINARY,        // a cubin, a fatbin, an object file, an archive or an executable
+    MODULE_SHARED_OBJECT, // this and the next hold host functions
+    MODULE_C,
 } ModuleKind;
+
+typedef enum { COMPILER_EITHER, COMPILER_NVRTC, COMPILER_NVCC } CompilerChoice;
 
 typedef struct {
     const char *name;
@@ -23,6 +24,8 @@ typedef struct {
     const char *const *options; // defines are among them, as -DNAME=TEXT; ends with NULL
     Place place;                // of the scalar that holds the path or the source
     Place options_place;
+    const char *const *libraries; // names and paths of what its host code links; NULL, or ends with NULL
+    CompilerChoice compiler;
 } ModuleSpec;
 
 typedef enum {
@@ -34,6 +37,11 @@ typedef enum {
     PARAMETER_UNKNOWN, // no signature says what it is: only its size is known
 } ParameterKind;
 
+typedef enum { AGGREGATE_NONE, AGGREGATE_STRUCT, AGGREGATE_UNION, AGGREGATE_ARRAY, AGGREGATE_BIT_FIELD } Aggregate;
+
+typedef struct Field Field;
+
+// The type of a parameter, or of a field in one.
 typedef struct {
     ParameterKind kind;
     DType dtype;
@@ -42,11 +50,22 @@ typedef struct {
     uint32_t size;
     const char *spelling;  // "const float *"; NULL for PARAMETER_UNKNOWN
     bool is_pointer_table; // it points to pointers through which the kernel can write
+    bool is_vector;        // it points to a type such as float2, whose lanes are of `dtype`
+    Aggregate aggregate;   // none unless the compiler was asked for layouts
+    uint32_t field_count;
+    const Field *fields; // an array has one, which stands for each of its `field_count` elements
 } Parameter;
+
+struct Field {
+    const char *name; // NULL for an element, a base class or an anonymous union
+    uint32_t offset;
+    Parameter type;
+};
 
 typedef struct {
     const char *symbol;
-    uint64_t size;    // 0 where the image cannot be read without a driver
+    uint64_t size;
+    uint32_t image;   // which of its module's images has it
     bool is_constant; // __constant__, which no kernel can write
 } VariableInfo;
 
@@ -58,9 +77,10 @@ typedef struct {
 // Whether a kernel calls cudaGridDependencySynchronize. Only its PTX can tell.
 typedef enum { GRID_WAIT_UNKNOWN, GRID_WAIT_NEVER, GRID_WAIT_CALLED } GridWait;
 
+// A library call has one too, without its stream.
 typedef struct {
-    const char *symbol;  // as the driver knows it
-    bool has_parameters; // false where the image cannot be read without a driver
+    const char *symbol; // as the driver knows it
+    uint32_t image;     // which of its module's images has it
     uint32_t parameter_count;
     const Parameter *parameters;
     bool launches_graphs;         // it calls cudaGraphLaunch, itself or through others
@@ -75,6 +95,32 @@ typedef struct {
 
 typedef void HostFunction(void **args);
 
+struct CUstream_st;
+
+enum { CALL_PROBLEM_BYTES = 512 };
+
+// Calls a function that queues work on a stream. If that fails, `problem` gets what it did: "threw ...".
+typedef void LibraryCall(struct CUstream_st *stream, void **args, char problem[CALL_PROBLEM_BYTES]);
+
+// Device code that is loaded into a context as one CUmodule. A binary has one for each file that it was built from.
+typedef struct {
+    GPtrArray *codes; // GBytes: cubins, or PTX with a NUL after it. There are several only if it needs linking
+    bool needs_linking;
+    bool needs_device_runtime;
+    GPtrArray *variables; // VariableInfo, without those that compilers and the toolkit's headers add for their own use
+    const char *misfit;   // why it cannot run on the target, or NULL
+    // Where the module's host code loads the image itself: loads it, and gives one of its kernels.
+    struct CUfunc_st *(*load_by_runtime)(void);
+} DeviceImage;
+
+// Where the code is to run.
+typedef struct {
+    const char *gpu;    // such as "sm_90"; NULL without one, and then what is compiled for stands in
+    int driver_version; // or 0
+    bool is_arch_given; // by the user
+    bool is_judged;     // whether images get their `misfit`
+} Target;
+
 typedef struct Compiler Compiler;
 typedef struct Module Module;
 
@@ -82,16 +128,27 @@ Compiler *compiler_new(Diagnostics *diags);
 // Frees its modules and all that they returned.
 void compiler_free(Compiler *compiler);
 
+// Comes before the first build, if at all.
+void compiler_set_target(Compiler *compiler, Target target);
+
 // Specs that differ in name and places alone give the same module. The spec is copied.
 Module *compiler_module(Compiler *compiler, const ModuleSpec *spec);
 // Names are C++, such as "ops::swish<__half, 4>", or mangled. Wanting what the module lacks is no error.
 // Variables need no asking, since NVRTC keeps them all.
-void module_want_kernel(Module *module, const char *name);
+// With `needs_layouts`, the fields of the structs that it takes are found too, which takes a second compile.
+void module_want_kernel(Module *module, const char *name, bool needs_layouts);
+void module_want_call(Module *module, const char *name, bool needs_layouts);
+void module_want_host_function(Module *module, const char *name);
 // Compiles or reads each device module for `arch`, such as "sm_90", and reports errors. Host modules are checked as
 // far as they can be without a compiler and without running anything.
 void compiler_build(Compiler *compiler, const char *arch);
+// Replaces the modules that have relocatable device code with ones whose images are linked with what they need from the
+// others. An item may be NULL.
+void modules_link(Module **modules, uint32_t count);
 // Builds and opens the host modules, which runs their code.
 void compiler_open_host_modules(Compiler *compiler);
+// Their statics may hold handles, and so must end before the context does.
+void compiler_close_host_modules(Compiler *compiler);
 
 // Appends the path of each file that the modules include, for the array to free. The headers of C source are only known
 // to the C preprocessor, which executes nothing from the module.
@@ -104,16 +161,25 @@ bool module_is_guessing(const Module *module, const char *name);
 // NULL if it has none. Then `why`, if not NULL, is set to NULL or to a reason, such as overloads or a bad template
 // argument, where the name exists and cannot be used.
 const KernelInfo *module_kernel(const Module *module, const char *name, const char **why);
-const VariableInfo *module_variable(const Module *module, const char *name);
-// Its VariableInfos, without those that compilers and the toolkit's headers add for their own use.
-const GPtrArray *module_variables(const Module *module);
+const KernelInfo *module_call(const Module *module, const char *name, const char **why);
+const VariableInfo *module_variable(const Module *module, const char *name, const char **why);
+// Once the module is open.
+LibraryCall *module_call_entry(const Module *module, const char *name);
 // Before the module is open, whether it may have the function; after that, whether it does.
 bool module_has_host_function(const Module *module, const char *name);
 HostFunction *module_host_function(const Module *module, const char *name);
-// Offers the names of its kernels or host functions, or else of its variables.
-void module_suggest(const Module *module, bool variables, Suggestion *suggestion);
-// For cuModuleLoadData; PTX ends with a NUL.
-const uint8_t *module_image(const Module *module);
+typedef enum { SYMBOL_KERNEL, SYMBOL_HOST_FUNCTION, SYMBOL_VARIABLE, SYMBOL_CALL } SymbolKind;
+
+// Offers its names of that kind.
+void module_suggest(const Module *module, SymbolKind kind, Suggestion *suggestion);
+// NULL if it has no such image. One that has been built again for more names gives its latest.
+const DeviceImage *module_image(const Module *module, uint32_t index);
+// Whether the file starts as something that MODULE_BINARY stands for.
+bool file_is_binary(const char *path);
+// Whether an item of `libraries` is a file, and not a name for the linker to look for.
+bool library_is_path(const char *library);
+// The path of libcudadevrt.a, for the caller to free, or NULL.
+char *toolkit_device_runtime(void);
 
 // "ops::scale<float>", with no parameters, from a mangled name; the caller frees it. Other names come back unchanged.
 char *demangle(const char *symbol);

@@ -11,6 +11,9 @@ bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diag
 // Finds, in bounded time and without the memory, values of a formula or a list that fault or that `dtype` cannot hold.
 // Formulas that read arrays are passed over. What it had no time for, data_fill and data_check report.
 bool data_verify(const Contents *contents, DType dtype, uint64_t count, Diagnostics *diags);
+// The operations for each of `count` elements that the expectation's sum, min and max take, and at least 1. It is 0,
+// after a report, if there is no hope of making them all. `arrays` may be NULL.
+double data_weigh(const Expectation *expectation, uint64_t count, const Arrays *arrays, Diagnostics *diags);
 
 // Takes the page faults of fresh memory on all cores, and spoils its contents. Left to one copy from the GPU, they take
 // ten times as long as the copy itself.

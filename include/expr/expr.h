@@ -1,6 +1,6 @@
 // Expressions: parsed once, evaluated often.
 //
-// The parser gives syntax, with names, calls and ranges. A scope (model/scope.h) turns that into a number, a view or
+// The parser gives syntax, with names, calls and ranges. A scope (reader/reader.h) turns that into a number, a view or
 // a formula: a tree of the same type without names, calls and ranges, which may use an index and read arrays.
 #pragma once
 
@@ -20,8 +20,11 @@ typedef enum {
     EXPR_COMMA, // the arguments of a call that has several: operand 0, then the rest in operand 1
     EXPR_RANGE, // operand 0 `..` operand 1; either may be NULL
 
+    EXPR_FOR, // operand 0, for the name in operand 1, in operand 2. An `if` after it is a guard around operand 0
+
     // In formulas only.
-    EXPR_INDEX,   // i
+    EXPR_INDEX,   // i at level 0, else the counter of the EXPR_REDUCE of that level
+    EXPR_REDUCE,  // `op` over the values of operand 0, as the counter of `level` goes from 0 to below operand 1
     EXPR_BOUNDED, // operand 0, which must be a whole number from 0 to below operand 1, an EXPR_NUMBER
     EXPR_LOAD,    // the element of an array at a flat index that EXPR_BOUNDED keeps in range
 } ExprKind;
@@ -78,6 +81,7 @@ typedef struct {
 struct Expr {
     ExprKind kind : 8;
     Op op : 8;
+    uint8_t level;
     uint32_t offset; // the span in the parsed text, in bytes
     uint32_t length;
     union {
@@ -90,6 +94,10 @@ struct Expr {
 
 // No tree is higher than this, so walks over one may recurse.
 enum { EXPR_MOST_HEIGHT = 1024 };
+enum { EXPR_MOST_LEVEL = 8 };
+
+// What an EXPR_REDUCE with OP_ADD, OP_MIN or OP_MAX gives for no values.
+Number expr_identity(Op op);
 
 typedef struct {
     DiagCode code; // DIAG_BAD_VALUE, or DIAG_LIMIT

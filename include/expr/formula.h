@@ -22,11 +22,25 @@ void formula_visit_loads(const Expr *formula, LoadVisitor *visit, void *context)
 // Its nodes, and what it depends on.
 typedef struct {
     uint64_t nodes;
-    bool uses_index;
+    uint32_t free_levels; // a bit for each level of EXPR_INDEX that it uses and does not count through itself
     bool reads_arrays;
+    bool has_reductions;
 } FormulaSummary;
 
 FormulaSummary formula_summarize(const Expr *formula);
+
+static inline bool formula_uses_index(const Expr *formula) {
+    return formula_summarize(formula).free_levels & 1;
+}
+
+// An estimate of the operations that evaluating a formula takes, from a few of its indexes.
+typedef struct {
+    double each; // for one index
+    double once; // in reductions that give the same for all
+} FormulaCost;
+
+// For `count` indexes. Without `arrays`, a range that depends on their contents counts as empty.
+FormulaCost formula_cost(const Expr *formula, uint64_t count, const Arrays *arrays);
 
 // Appends text that means the same in a graph file. A load is written NAME(flat index), or inside initial().
 void formula_write(GString *out, const Expr *formula, const char *const *array_names);

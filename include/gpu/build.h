@@ -18,6 +18,7 @@ struct Build {
     CUgraphNode *nodes;                // by node
     CUgraphNode *targets;              // by node: the handle by which the executable graph knows it
     CUgraphConditionalHandle *handles; // by conditional
+    CapturedCall *calls;               // by node; NULL if the plan has none
     uint64_t *semaphore_bases;
     GArray *semaphore_nodes; // uint32_t
 
@@ -38,6 +39,17 @@ bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params
 const Node *build_find_node(const Build *build, CUgraphNode handle);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)
+
+// Library calls. These give false or NULL after a report.
+
+// A blocking stream, so that a call that uses the default stream breaks its capture, and does not just escape it.
+CUstream call_stream(Device *device);
+// Calls the node's function, which queues its work on that stream.
+bool call_queue(const Build *build, const Node *node, CUstream stream);
+// Whether the function queues on the stream of its first use, whichever it is given. Nothing is run to find out.
+bool call_keeps_stream(const Build *build, const Node *node, CUstream other);
+// Fills the node's entry in `calls`, if CUDA allows what it queues in that place.
+bool call_capture(const Build *build, const Node *node);
 
 // What a graph can ask for that not every driver or GPU has.
 // A word such as "conditional" or "cluster", or NULL for a launch attribute that every GPU has.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/driver.h"
+#include "nodes/nodes.h"
 #include "result/result.h"
 
 #include <stdatomic.h>
@@ -16,7 +17,7 @@ typedef struct {
 // Lets a profiler follow the graphs that are made.
 typedef struct {
     void *context; // NULL for none
-    void (*instantiated)(void *context, const Plan *plan, uint32_t graph, CUgraphExec exec);
+    void (*instantiated)(void *context, const Plan *plan, const CapturedCall *calls, uint32_t graph, CUgraphExec exec);
     void (*wrap_host_call)(void *context, const Plan *plan, const Node *node, CUDA_HOST_NODE_PARAMS_v2 *call);
 } Observer;
 
@@ -36,6 +37,7 @@ typedef struct {
     Mailbox *mailbox;
     atomic_bool prints_enabled; // whether `print` nodes print
     GPtrArray *streams;
+    CUstream call_stream; // once a library call needs it
     GHashTable *events;
     Modules *modules;
     Placements *placements;
@@ -55,8 +57,6 @@ bool device_open(Device *device);
 // Also ends the context, so that the next starts afresh.
 void device_free(Device *device);
 
-// What to compile for, such as "sm_90". The caller frees it.
-char *device_arch(const Device *device);
 // 0 if the driver does not know it.
 int device_attribute(const Device *device, CUdevice_attribute attribute);
 // The tool's own work goes on stream 0. These three give NULL after a report.
@@ -118,8 +118,7 @@ void modules_free(Modules *modules);
 // These give NULL, 0 or false after a report.
 CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol);
 CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name);
-// Opts the node's function in to the shared memory and the cluster size that it asks for, and checks its arguments
-// if only the driver knows what the function takes.
+// Opts the node's function in to the shared memory and the cluster size that it asks for.
 bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function);
 typedef struct {
     CUdeviceptr address;
@@ -128,4 +127,4 @@ typedef struct {
 } Variable;
 
 // The address stays 0, with no report, if the driver knows no such symbol.
-bool modules_variable(Modules *modules, const PlanModule *module, const char *symbol, Variable *variable);
+bool modules_variable(Modules *modules, const PlanModule *module, const VariableInfo *info, Variable *variable);

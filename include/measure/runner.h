@@ -24,6 +24,9 @@ typedef struct {
 Runner *runner_new(Device *device);
 void runner_free(Runner *runner);
 
+// Makes the stage's library calls once, which must come before any capture of them. It spoils the data in the buffers.
+// runner_load does it for the runner's first stage.
+bool warm_up_calls(const Buffers *buffers, const Stage *stage);
 // Turns to a stage and makes its initial data: `init`, then `setup`. Takes over `buffers`, which may be those that it
 // has. The executable graph stays.
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers);

@@ -77,20 +77,25 @@ typedef struct Argument Argument;
 typedef struct {
     Argument *items;
     uint32_t count;
+    uint32_t size; // of a struct whose layout is the compiler's, once bound; 0 for one that is laid out as C would
 } Arguments;
 
 struct Argument {
     Place place;
-    ArgumentKind kind : 8;
-    DType dtype : 8;     // of a number: its own if `is_typed`, and after binding the one that it is passed as
-    AccessMode mode : 8; // of a view, after binding
-    bool is_typed;
+    ArgumentKind kind : 4;
+    DType dtype : 5;     // of a number: its own if `is_typed`, and after binding the one that it is passed as
+    AccessMode mode : 4; // of a view, after binding
+    bool is_typed : 1;
+    uint32_t offset : 16; // of a value in a struct that has a `size`, from the start of the outermost one
     union {
         Number number;
         View view;
         uint32_t handle; // in Plan.conditionals
         uint32_t graph;
-        Arguments fields;
+        struct {
+            Arguments fields;
+            const char *const *field_names; // NULL for a list
+        };
         struct {
             const uint8_t *data;
             uint32_t size;
@@ -161,6 +166,13 @@ typedef struct {
     const Accesses *stated; // as for a kernel
 } HostNode;
 
+// A child graph that is made by capturing what a host function queues on a stream.
+typedef struct {
+    uint32_t function;
+    Arguments arguments;    // those after the stream
+    const Accesses *stated; // as for a kernel
+} CallNode;
+
 typedef enum { OWNERSHIP_CLONE, OWNERSHIP_MOVE, OWNERSHIP_EITHER } Ownership;
 
 typedef struct {
@@ -218,6 +230,7 @@ typedef struct {
         MemcpyNode *copy;
         MemsetNode *fill;
         HostNode *host;
+        CallNode *call; // of a graph node that `is_call`
         SemaphoreNode *semaphores;
         BatchNode *batch;
         ConditionalNode *conditional;
@@ -236,12 +249,17 @@ typedef struct {
     uint8_t rank;
     bool is_disabled : 1;
     bool is_internal : 1; // a kernel of the tool's own, named after the conditional that it serves: loop.test
+    bool is_call : 1;     // a graph node that holds no graph of the plan
     bool has_failed : 1;  // it has had an error, and its payload is not to be read
 } Node;
 
 Place node_place(const Node *node);
 // The place of a key's value, or the node's if it has no such key.
 Place node_key_place(const Node *node, const char *key);
+
+static inline bool node_is_child(const Node *node) {
+    return node->type == NODE_GRAPH && !node->is_call;
+}
 
 static inline bool node_is_loop(const Node *node) {
     return node->type == NODE_CONDITIONAL &&

@@ -45,15 +45,14 @@ typedef struct {
 // The tool's own kernels, which every plan has after the file's modules.
 extern const PlanModule BUILTIN_MODULE;
 
-typedef enum { SYMBOL_KERNEL, SYMBOL_HOST_FUNCTION, SYMBOL_VARIABLE } SymbolKind;
-
 // Something that the file wants from a module.
 typedef struct {
     SymbolKind kind;
     const char *name;
-    uint32_t module;    // NONE, unless the file names one, until it is bound
-    const char *source; // of a condition kernel: what follows its name. Else NULL
-    const KernelInfo *kernel;
+    uint32_t module;          // NONE, unless the file names one, until it is bound
+    const char *source;       // of a condition kernel: what follows its name. Else NULL
+    bool takes_struct;        // a node passes one to it
+    const KernelInfo *kernel; // of a call too
     const VariableInfo *variable;
     Accesses variable_accesses; // of a kernel: the variables that its code uses, as buffers of plan_with_variables
 } Symbol;
@@ -222,6 +221,7 @@ char *node_path(const Plan *plan, const Node *node);
 // `name` NULL means the buffer's own.
 char *view_text(const Plan *plan, View view, const char *name);
 
+bool plan_has_calls(const Plan *plan);
 // How many buffers come before graph memory.
 uint32_t plan_declared_buffers(const Plan *plan);
 // For each node, how many others wait for its end; an edge from another port does not. The caller frees it.

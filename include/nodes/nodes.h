@@ -12,7 +12,6 @@
 typedef struct {
     bool launch_graphs;
     bool update_graphs;
-    bool are_unknown; // one is from an image that cannot be read without a driver
 } DeviceGraphCalls;
 
 // Of graph memory, once an executable graph and those before it are built.
@@ -59,6 +58,13 @@ DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel);
 // "2" or "[2, 2, 1]", and "none" for zeros.
 ShortText format_dimensions(const uint32_t size[3]);
 
+// What a library call has queued.
+typedef struct {
+    CUgraph graph;       // NULL once it has been moved into another
+    uint32_t node_count; // with those of its children
+    bool allocates;
+} CapturedCall;
+
 // What stands behind a plan's indexes on the GPU.
 typedef struct {
     const Plan *plan;
@@ -68,7 +74,8 @@ typedef struct {
     const uint8_t *const *host_bytes; // by buffer, where the host can read it
     const CUfunction *kernels;        // by symbol
     const CUgraph *graphs;
-    const CUgraphExec *execs; // by graph
+    const CapturedCall *calls; // by node; NULL if the plan has none
+    const CUgraphExec *execs;  // by graph
     const CUgraphConditionalHandle *handles;
     const CUevent *events;
     const CUexternalSemaphore *semaphores;
@@ -199,7 +206,7 @@ extern const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT];
 
 void node_accesses(const Plan *plan, const Node *node, GArray *accesses);
 CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
-// The kernel or host function that it calls, or NONE.
+// The kernel, host function or library function that it calls, or NONE.
 uint32_t node_symbol(const Node *node);
 // Those of that function, for a node that calls one.
 const Arguments *node_arguments(const Node *node);
@@ -207,6 +214,8 @@ const Arguments *node_arguments(const Node *node);
 bool node_waits(const Node *node);
 // Also within structs.
 bool arguments_have(const Arguments *arguments, ArgumentKind kind);
+// A pointer to each value, as cuLaunchKernel takes them.
+void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
 // The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
 // These work out the rest of a payload from its views and its value, and return false if CUDA cannot take those.
@@ -218,7 +227,7 @@ void conditional_declare(Plan *plan, uint32_t index);
 void conditional_plan_kernels(Plan *plan, const Node *node);
 
 void write_dtype_and_shape(const NodeWriter *out, const Buffer *buffer);
-// The keys `function` or `symbol`, and `module`.
+// The keys `function`, `symbol` or `call`, and `module`.
 void write_symbol(const NodeWriter *out, uint32_t symbol);
 // A scalar for a field in which $name would stand for a param.
 void write_literal(Writer *writer, const char *text);

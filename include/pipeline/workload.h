@@ -12,6 +12,7 @@ typedef struct {
     const char *const *update_files; // more steps, after the file's own
     const char *flags;               // separated by commas, or NULL for the file's own
     const char *arch;                // or NULL
+    bool is_for_any_gpu;             // it is only drawn or written, so its images need not suit the target
     bool is_strict;
     double timeout_us; // 0 for none
 } LoadOptions;
@@ -31,6 +32,7 @@ typedef struct {
     Arena *arena;
     GBytes *text; // of the file
     Compiler *compiler;
+    const DeviceInfo *gpu; // that it was bound for, or NULL
     const char *arch;
     const Value *overrides; // the command line's part, as a patch
     Stage *first;           // NULL if the file has no usable tree
@@ -47,7 +49,7 @@ void workload_free(Workload *workload);
 // The three stages, in this order. Each returns false if there has been an error so far; the second may follow one.
 // `text` NULL reads the file. The first plan has no condition kernels until the third.
 bool workload_resolve(Workload *workload, GBytes *text);
-bool workload_bind(Workload *workload, const char *arch);
+bool workload_bind(Workload *workload, const DeviceInfo *gpu);
 bool workload_prepare(Workload *workload);
 
 // Builds and opens the host modules of all stages so far, which runs their code.

@@ -117,6 +117,11 @@ typedef struct {
 
 void reader_init(Reader *reader, Plan *plan, Diagnostics *diags);
 void reader_clear(Reader *reader);
+// `sm_count` is this without a GPU: what an H100 SXM or an H200 has.
+enum { DEFAULT_SM_COUNT = 132 };
+// The counter is called only for a file that uses `sm_count`, so that others need no driver.
+void reader_count_sms_with(int (*counter)(void));
+
 // Counts against the limit on values and loop steps.
 bool reader_spend(Reader *reader, uint64_t steps, Place place);
 // As reader_spend, for steps that are sure to come, and are counted then.

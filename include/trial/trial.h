@@ -14,7 +14,8 @@ typedef struct {
     int device;
     double timeout_us;
     bool is_strict;
-    SampleOptions sampling; // its batch and cold L2
+    SampleOptions sampling;      // its batch and cold L2
+    char arch[sizeof "sm_100a"]; // empty for the GPU's own
 } TrialOptions;
 
 // A graph in another slot shares its buffers with the reference, and must give the same results.

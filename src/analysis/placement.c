@@ -112,7 +112,7 @@ void check_placement(const Plan *plan, Diagnostics *diags) {
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         const Graph *root = root_graph(plan, node);
-        has_work[root->root] |= node->type != NODE_GRAPH || node->has_failed;
+        has_work[root->root] |= !node_is_child(node) || node->has_failed;
         if (node->has_failed)
             continue;
         const PlacedNode placed = {plan, node, diags};

@@ -48,7 +48,6 @@ static void add_graph_calls(const Plan *plan, const Graph *graph, DeviceGraphCal
             const DeviceGraphCalls calls = kernel_graph_calls(plan, node->kernel);
             all->launch_graphs |= calls.launch_graphs;
             all->update_graphs |= calls.update_graphs;
-            all->are_unknown |= calls.are_unknown;
         }
         for (uint32_t k = 0; k < node->nested_count; k++)
             add_graph_calls(plan, plan_graph(plan, node->first_nested + k), all);
@@ -66,7 +65,7 @@ static void follow_memory(const Plan *plan, const Graph *graph, AllocationState 
             for (uint32_t k = 0; k < freed->len; k++)
                 states[g_array_index(freed, uint32_t, k)] = ALLOCATION_REUSABLE;
             g_array_set_size(freed, 0);
-        } else if (node->type == NODE_GRAPH) {
+        } else if (node_is_child(node)) {
             follow_memory(plan, plan_graph(plan, node->first_nested), states, freed);
         }
     }

@@ -179,6 +179,16 @@ Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const c
     return diagnostic;
 }
 
+Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *message) {
+    if (!diags)
+        return NULL;
+    const bool strict = diags->strict;
+    diags->strict = false;
+    Diagnostic *diagnostic = diag_pair_warning(diags, code, place, (Place){g_str_hash(message)}, "%s", message);
+    diags->strict = strict;
+    return diagnostic;
+}
+
 Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

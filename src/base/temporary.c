@@ -1,10 +1,13 @@
 // Lists the temporary paths in static memory, where a signal handler can read them while other threads change the list.
 #include "base/temporary.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 #include <unistd.h>
 
 // Each thread that compiles holds up to three.
@@ -23,13 +26,30 @@ struct Temporary {
 
 static TemporarySlot slots[SLOT_COUNT];
 
+// By system calls alone, as a signal handler must.
+static void remove_path(const char *path) {
+    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0) {
+        unlink(path);
+        return;
+    }
+    _Alignas(struct dirent64) char entries[4096];
+    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
+        for (ssize_t at = 0; at < size;) {
+            unsigned short length;
+            memcpy(&length, entries + at + offsetof(struct dirent64, d_reclen), sizeof length);
+            unlinkat(folder, entries + at + offsetof(struct dirent64, d_name), 0);
+            at += length;
+        }
+    }
+    close(folder);
+    rmdir(path);
+}
+
 void temporary_remove_all(void) {
     for (size_t i = 0; i < SLOT_COUNT; i++)
         if (slots[i].has_path)
-            unlink(slots[i].path);
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        if (slots[i].has_path)
-            rmdir(slots[i].path);
+            remove_path(slots[i].path);
 }
 
 static void remove_and_die(int number) {
@@ -81,12 +101,7 @@ const char *temporary_path(const Temporary *temporary) {
 void temporary_free(Temporary *temporary) {
     if (!temporary)
         return;
-    g_autoptr(GDir) entries = g_dir_open(temporary->path, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(temporary->path, name, NULL);
-        unlink(path);
-    }
-    (entries ? rmdir : unlink)(temporary->path);
+    remove_path(temporary->path);
     if (temporary->slot) {
         temporary->slot->has_path = false;
         temporary->slot->is_taken = false;

@@ -34,10 +34,10 @@ static void read_modules(Conversion *conversion) {
         const char *path = arena_printf(conversion->arena, "%s/" RECORD_MODULE, conversion->recording->directory, i);
         conversion->modules[i] =
             compiler_module(conversion->compiler,
-                            &(ModuleSpec){.name = path, .kind = MODULE_CUBIN, .path = path, .options = NO_OPTIONS});
+                            &(ModuleSpec){.name = path, .kind = MODULE_BINARY, .path = path, .options = NO_OPTIONS});
         builder_add_module(
             &conversion->builder,
-            (ModuleSpec){arena_printf(conversion->arena, "module_%u", i), MODULE_CUBIN,
+            (ModuleSpec){arena_printf(conversion->arena, "module_%u", i), MODULE_BINARY,
                          arena_printf(conversion->arena, "%s/" RECORD_MODULE, conversion->directory, i)});
     }
     for (uint32_t i = 0; i < conversion->nodes->len; i++) {
@@ -45,7 +45,7 @@ static void read_modules(Conversion *conversion) {
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && !node->is_unread &&
             !(node->kernel.doubts & 1U << DOUBT_NO_IMAGE))
             module_want_kernel(conversion->modules[node->kernel.module],
-                               RECORDED(conversion->recording, node->kernel.symbol, char));
+                               RECORDED(conversion->recording, node->kernel.symbol, char), false);
     }
     compiler_build(conversion->compiler, arena_printf(conversion->arena, "sm_%u", record->compute_capability));
 }

@@ -1,6 +1,9 @@
 // Parses the options that several commands share.
 #include "cli.h"
 
+#include "gpu/device.h"
+#include "reader/reader.h"
+
 #include <string.h>
 
 #define DEFAULT_TIMEOUT "60s"
@@ -56,8 +59,8 @@ static void add_entries(GOptionContext *context, const Usage *usage, Options *op
          {"update", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->update_files, "Add an update to this file", "FILE"}},
         {OPTIONS_DEVICE, {"device", 0, 0, G_OPTION_ARG_FILENAME, &options->device_text, "Which GPU (default 0)", "N"}},
         {OPTIONS_LOAD,
-         {"arch", 0, 0, G_OPTION_ARG_FILENAME, &options->arch, "The target without a GPU (default " DEFAULT_ARCH ")",
-          "sm_NN"}},
+         {"arch", 0, 0, G_OPTION_ARG_FILENAME, &options->arch,
+          "What to compile for (default: the GPU's, or " DEFAULT_ARCH ")", "sm_NN"}},
         {OPTIONS_LOAD,
          {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &options->timeout,
           "Limit on one run, compile or instantiation (default " DEFAULT_TIMEOUT "; 0 for none)", "TIME"}},
@@ -103,6 +106,16 @@ static bool check_operands(const Usage *usage, const Options *options) {
                        strchr(extra, '=') ? "; a param is set with -D" : "");
 }
 
+static int chosen_device;
+
+static int count_sms(void) {
+    static int count;
+    g_autoptr(Device) device = count ? NULL : device_find(chosen_device, NULL);
+    if (!count)
+        count = device ? device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) : DEFAULT_SM_COUNT;
+    return count;
+}
+
 static bool read_shared(Options *options) {
     for (char **define = options->defines; define && *define; define++)
         if (!strchr(*define, '=') || **define == '=')
@@ -114,7 +127,8 @@ static bool read_shared(Options *options) {
     uint32_t device = 0;
     if (!options_read_count(options, "--device", options->device_text, 0, &device))
         return false;
-    options->device = (int)device;
+    chosen_device = options->device = (int)device;
+    reader_count_sms_with(count_sms);
     options->report.form = options->is_quiet  ? REPORT_NONE
                            : options->is_json ? REPORT_JSON
                            : options->is_csv  ? REPORT_CSV

@@ -16,7 +16,7 @@ enum { DIGEST_BYTES = 32 };
 enum { MOST_BYTES = 256 << 20, LEAST_ENTRY_BYTES = 64 << 10 };
 
 // Raise it when what an entry holds changes.
-#define CACHE_FORMAT "2"
+#define CACHE_FORMAT "3"
 
 GChecksum *cache_key_new(const char *kind) {
     GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);

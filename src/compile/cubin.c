@@ -5,6 +5,9 @@
 #include <string.h>
 
 enum { SHT_CUDA_INFO = 0x70000000, SHT_CUDA_CALLGRAPH = 0x70000001, STT_CUDA_OBJECT = 13, STO_CUDA_ENTRY = 0x10 };
+enum { STO_CUDA_MEMORY_SPACE = 0xe0, STO_CUDA_SHARED = 0x40 };
+// From this version of the format on, the target is in the second byte of the flags, and not in the first.
+enum { ABI_OF_CUDA_13 = 8 };
 
 // An attribute is a format, a tag and 16 bits, which in this format count the bytes that follow.
 enum { FORMAT_SIZED = 4, ATTRIBUTE_HEADER_BYTES = 4 };
@@ -54,10 +57,22 @@ static bool is_variable(const Cubin *cubin, const Elf64_Sym *symbol) {
            (g_str_has_prefix(name, ".nv.global") || strcmp(name, ".nv.constant3") == 0);
 }
 
+// Dynamic shared memory is undefined too, and a weak symbol may stay so.
+static Linkage linkage_of(const Elf64_Sym *symbol) {
+    const int binding = ELF64_ST_BIND(symbol->st_info);
+    if (binding == STB_LOCAL || (symbol->st_other & STO_CUDA_MEMORY_SPACE) == STO_CUDA_SHARED)
+        return LINKAGE_LOCAL;
+    if (symbol->st_shndx == SHN_UNDEF)
+        return binding == STB_WEAK ? LINKAGE_LOCAL : LINKAGE_IMPORTED;
+    return binding == STB_WEAK ? LINKAGE_WEAK : LINKAGE_EXPORTED;
+}
+
 static void read_symbols(Cubin *cubin) {
     for (size_t i = 0; i < cubin->symbols.count; i++) {
         const Elf64_Sym symbol = elf_symbol(&cubin->symbols, i);
         const char *name = elf_symbol_name(&cubin->symbols, &symbol);
+        if (cubin->file.header.e_type == ET_REL)
+            inventory_set_linkage(cubin->inventory, name, linkage_of(&symbol));
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {
             Routine *routine = cubin->by_symbol[i] = inventory_routine(cubin->inventory, name);
             routine->is_defined |= symbol.st_shndx != SHN_UNDEF;
@@ -70,7 +85,11 @@ static void read_symbols(Cubin *cubin) {
     }
     for (size_t i = 0; i < cubin->file.section_count; i++) {
         const Elf64_Shdr section = elf_section(&cubin->file, i);
-        cubin->by_section[i] = routine_of_section(cubin, &section, ".text.");
+        Routine *routine = cubin->by_section[i] = routine_of_section(cubin, &section, ".text.");
+        if (routine && section.sh_type == SHT_PROGBITS) {
+            const char *code = (const char *)cubin->file.bytes + section.sh_offset;
+            routine->body = (Token){code, code, code + section.sh_size};
+        }
     }
 }
 
@@ -146,6 +165,9 @@ const char *cubin_read(Inventory *inventory, const uint8_t *bytes, size_t size) 
     cubin.symbols = elf_symbols(&cubin.file, SHT_SYMTAB);
     if (!cubin.symbols.count)
         return "it has no table of symbols";
+    const Elf64_Ehdr *header = &cubin.file.header;
+    inventory->arch.number = header->e_flags >> (header->e_ident[EI_ABIVERSION] >= ABI_OF_CUDA_13 ? 8 : 0) & 0xff;
+    inventory->image.needs_linking |= header->e_type == ET_REL;
     cubin.by_symbol = ARENA_NEW(inventory->arena, Routine *, cubin.symbols.count);
     cubin.by_section = ARENA_NEW(inventory->arena, Routine *, cubin.file.section_count);
     read_symbols(&cubin);

@@ -117,7 +117,7 @@ static void add_call_tree(Effects *effects, Routine *kernel) {
 
 // A kernel in the PTX that the image was made from, or NULL.
 static Routine *find_in_ptx(Inventory *inventory, const char *symbol) {
-    if (inventory->is_ptx)
+    if (inventory->is_ptx && inventory->image.codes->len == 1)
         return g_hash_table_lookup(inventory->routines, symbol);
     if (inventory->ptx && !inventory->of_ptx) {
         inventory->of_ptx = inventory_new();
@@ -127,7 +127,7 @@ static Routine *find_in_ptx(Inventory *inventory, const char *symbol) {
 }
 
 void inventory_find_effects(Inventory *inventory, Routine *kernel) {
-    const GPtrArray *variables = inventory->own_variables;
+    const GPtrArray *variables = inventory->image.variables;
     KernelInfo *info = &kernel->info;
     // Most modules have neither variables nor waits, and their PTX need not be parsed.
     if (inventory->ptx && !variables->len &&

@@ -88,8 +88,7 @@ static const char PRELUDE[] = ONCE
     "#include <cugraphrun_limits.h>\n"
     "#include <cugraphrun_math.h>\n"
     "#define offsetof(type, member) ((size_t)__INTADDR__(&((type *)0)->member))\n"
-    "template <class T, bool = __is_enum(T)> struct cugraphrun_passed { typedef T type; };\n"
-    "template <class T> struct cugraphrun_passed<T, true> { typedef __underlying_type(T) type; };\n"
+    PASSED_TEMPLATE
     "template <class Kernel> struct " SIGNATURE_WITHOUT_ENUMS " { typedef Kernel type; };\n"
     "template <class... T> struct " SIGNATURE_WITHOUT_ENUMS "<void (*)(T...)> {\n"
     "    typedef void (*type)(typename cugraphrun_passed<T>::type...);\n"

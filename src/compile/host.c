@@ -4,6 +4,7 @@
 #include "inputs.h"
 #include "log.h"
 #include "module.h"
+#include "nvcc.h"
 
 #include "base/output.h"
 #include "base/temporary.h"
@@ -76,24 +77,25 @@ static bool run_compiler(const Module *module, GStrv compiler, const char *sourc
     add_words(command, (const char *const[]){"-shared", "-fPIC", "-O2", "-ftabstop=1", "-iquote", ".", "-o", output,
                                              "-x", "c", source, "-x", "none", NULL});
     add_words(command, module->spec.options);
+    g_autoptr(GPtrArray) libraries = libraries_to_options(&module->spec);
+    g_ptr_array_extend(command, libraries, NULL, NULL);
     add_words(command, (const char *const[]){"-lm", "-fdiagnostics-color=never", NULL});
     g_ptr_array_add(command, NULL);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
     g_autofree char *log = NULL;
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (g_spawn_sync(module->spec.directory, (char **)command->pdata, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL,
-                     NULL, NULL, &log, &status, &error) &&
-        status == 0)
-        return true;
-    g_autoptr(GPtrArray) errors = log_read_cc(error ? error->message : log);
-    for (uint32_t i = 0; i < errors->len; i++) {
-        LogError *found = errors->pdata[i];
+    const bool ok = g_spawn_sync(module->spec.directory, (char **)command->pdata, environment,
+                                 G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &log, &status, &error) &&
+                    status == 0;
+    g_autoptr(GPtrArray) messages = log_read(error ? error->message : log, ok ? LOG_WARNINGS : LOG_ERRORS);
+    for (uint32_t i = 0; i < messages->len; i++) {
+        LogError *found = messages->pdata[i];
         g_autofree char *path = found->path;
         found->path = path ? file_path_from(module->spec.directory, path) : NULL;
     }
-    log_report(errors, &module->spec, source, module->contents, diags);
-    return false;
+    log_report(messages, module, source, diags);
+    return ok;
 }
 
 // The files of one run of the C compiler.
@@ -172,18 +174,10 @@ void host_list_inputs(const Module *module, GPtrArray *paths) {
     add_preprocessor_options(command, spec, paths);
     g_ptr_array_add(command, NULL);
 
-    // The output has a line marker for each file that is entered, with its path as a C string.
     g_autofree char *text = NULL;
     g_spawn_sync(spec->directory, (char **)command->pdata, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &text, NULL,
                  NULL, NULL);
-    g_autoptr(GRegex) marker = g_regex_new("^# \\d+ \"(.*)\" 1", G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(marker, text ? text : "", 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        g_autofree char *quoted = g_match_info_fetch(match, 1);
-        g_autofree char *path = g_strcompress(quoted);
-        g_ptr_array_add(paths, file_path_from(spec->directory, path));
-    }
+    preprocessed_list_files(text ? text : "", spec->directory, paths);
 }
 
 static char *descriptor_path(int descriptor) {
@@ -192,57 +186,57 @@ static char *descriptor_path(int descriptor) {
 
 // A file in memory needs no folder that can be written and executed from. It stays open, since the loader would take
 // another module with the same descriptor for this one.
-static char *build_in_memory(Module *module, Diagnostics *diags) {
-    g_autoptr(GBytes) object = build(module, diags);
-    if (!object || !read_functions(module, object, diags))
-        return NULL;
-    const size_t size = g_bytes_get_size(object);
-    module->library_file = memfd_create("cugraphrun-module", MFD_CLOEXEC);
-    if (module->library_file < 0 ||
-        write(module->library_file, g_bytes_get_data(object, NULL), size) != (ssize_t)size) {
-        diag_error(diags, DIAG_OUTPUT, module->spec.place, "cannot hold module '%s' in memory: %s", module->spec.name,
-                   g_strerror(errno));
-        return NULL;
-    }
-    return descriptor_path(module->library_file);
+static char *hold_in_memory(const Module *module, GBytes *object, OpenLibrary *library, Diagnostics *diags) {
+    library->file = memfd_create("cugraphrun-module", MFD_CLOEXEC);
+    if (library->file >= 0 && write_all(library->file, g_bytes_get_data(object, NULL), g_bytes_get_size(object)) == 0)
+        return descriptor_path(library->file);
+    diag_error(diags, DIAG_OUTPUT, module->spec.place, "cannot hold module '%s' in memory: %s", module->spec.name,
+               g_strerror(errno));
+    return NULL;
+}
+
+static char *find_or_make_file(Module *module, OpenLibrary *library, Diagnostics *diags) {
+    if (module->spec.kind == MODULE_SHARED_OBJECT)
+        return file_path_from(".", module->spec.path);
+    const bool is_c = module->spec.kind == MODULE_C;
+    g_autoptr(GBytes) object = is_c ? build(module, diags) : g_steal_pointer(&module->host_code);
+    return object && (!is_c || read_functions(module, object, diags)) ? hold_in_memory(module, object, library, diags)
+                                                                      : NULL;
 }
 
 bool host_open(Module *module, Diagnostics *diags) {
-    const bool is_source = module->spec.kind == MODULE_C;
-    g_autofree char *path = is_source ? build_in_memory(module, diags) : file_path_from(".", module->spec.path);
-    if (!path)
-        return false;
-    module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!module->library) {
+    OpenLibrary library = {.file = -1};
+    g_autofree char *path = find_or_make_file(module, &library, diags);
+    library.handle = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    g_array_append_val(module->libraries, library);
+    if (path && !library.handle) {
         g_autofree char *prefix = g_strconcat(path, ": ", NULL);
         const char *reason = dlerror();
-        diag_error(diags, is_source ? DIAG_COMPILE : DIAG_FILE, module->spec.place, "cannot load module '%s': %s",
-                   module->spec.name, g_str_has_prefix(reason, prefix) ? reason + strlen(prefix) : reason);
+        diag_error(diags, library.file >= 0 ? DIAG_COMPILE : DIAG_FILE, module->spec.place,
+                   "cannot load module '%s': %s", module->spec.name,
+                   g_str_has_prefix(reason, prefix) ? reason + strlen(prefix) : reason);
     }
-    return module->library != NULL;
+    for (uint32_t i = 0; module->spec.kind == MODULE_CUDA && i < module->images->len; i++)
+        ((Inventory *)module->images->pdata[i])->image.load_by_runtime =
+            (struct CUfunc_st * (*)(void)) host_symbol(module, LOADER_SYMBOL);
+    return library.handle != NULL;
+}
+
+void *host_symbol(const Module *module, const char *symbol) {
+    const uint32_t count = module->libraries->len;
+    void *handle = count ? g_array_index(module->libraries, OpenLibrary, count - 1).handle : NULL;
+    return handle ? dlsym(handle, symbol) : NULL;
 }
 
 void host_close(Module *module) {
-    g_clear_pointer(&module->library, dlclose);
-    if (module->library_file >= 0) {
+    for (uint32_t i = module->libraries->len; i-- > 0;) {
+        const OpenLibrary *library = &g_array_index(module->libraries, OpenLibrary, i);
+        if (library->handle)
+            dlclose(library->handle);
         // One that the loader will not unload keeps its descriptor.
-        g_autofree char *path = descriptor_path(module->library_file);
-        if (!dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
-            close(module->library_file);
+        g_autofree char *path = descriptor_path(library->file);
+        if (library->file >= 0 && !dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
+            close(library->file);
     }
-    g_clear_pointer(&module->functions, g_hash_table_unref);
-    scan_free(module->scan);
-}
-
-bool module_has_host_function(const Module *module, const char *name) {
-    if (module->functions)
-        return g_hash_table_contains(module->functions, name);
-    const Scan *scan = module->scan;
-    return scan && (scan_has(scan, name) || scan->pastes_names || scan->includes_by_quotes ||
-                    options_name_headers(module->options));
-}
-
-HostFunction *module_host_function(const Module *module, const char *name) {
-    return module->library && module_has_host_function(module, name) ? (HostFunction *)dlsym(module->library, name)
-                                                                     : NULL;
+    g_array_set_size(module->libraries, 0);
 }

@@ -46,7 +46,38 @@ GBytes *file_read_text(const char *path, const char **reason) {
     return g_bytes_new_take(g_strdup(text), strlen(text));
 }
 
-#define OPTION_PTXAS "--ptxas-options="
+void preprocessed_list_files(const char *text, const char *directory, GPtrArray *paths) {
+    g_autoptr(GRegex) marker = g_regex_new("^# \\d+ \"(.*)\" 1", G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(marker, text, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_autofree char *quoted = g_match_info_fetch(match, 1);
+        g_autofree char *path = g_strcompress(quoted);
+        if (*path != '<')
+            g_ptr_array_add(paths, file_path_from(directory, path));
+    }
+}
+
+char *c_string(const char *text) {
+    char beyond_ascii[0x81] = {0};
+    for (int i = 0; i < 0x80; i++)
+        beyond_ascii[i] = (char)(0x80 + i);
+    g_autofree char *escaped = g_strescape(text, beyond_ascii);
+    return g_strconcat("\"", escaped, "\"", NULL);
+}
+
+bool library_is_path(const char *library) {
+    return g_regex_match_simple("/|\\.(a|o|so(\\.\\d+)*)$", library, G_REGEX_RAW, 0);
+}
+
+GPtrArray *libraries_to_options(const ModuleSpec *spec) {
+    GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *library = spec->libraries; *library; library++) {
+        g_autofree char *path = file_path_from(spec->directory, *library);
+        g_ptr_array_add(options, library_is_path(*library) ? g_canonicalize_filename(path, NULL)
+                                                           : g_strconcat("-l", *library, NULL));
+    }
+    return options;
+}
 
 typedef struct {
     const char *spelling;
@@ -73,6 +104,23 @@ static const ValueOption VALUE_OPTIONS[] = {
     {"--std", "--std="},
     {"-maxrregcount", "--maxrregcount="},
     {"--maxrregcount", "--maxrregcount="},
+    {"-Xcompiler", OPTION_HOST},
+    {"--compiler-options", OPTION_HOST},
+    {"-Xcudafe", OPTION_FRONT_END},
+    {"-gencode", OPTION_GENCODE},
+    {"--generate-code", OPTION_GENCODE},
+    {"-code", OPTION_GENCODE},
+    {"--gpu-code", OPTION_GENCODE},
+    {"-rdc", OPTION_RELOCATABLE},
+    {"--relocatable-device-code", OPTION_RELOCATABLE},
+    {"-diag-suppress", "--diag-suppress="},
+    {"--diag-suppress", "--diag-suppress="},
+    {"-default-stream", "--default-stream="},
+    {"--default-stream", "--default-stream="},
+    {"-Werror", "--Werror="},
+    {"--Werror", "--Werror="},
+    {"-L", "-L", true},
+    {"--library-path", "-L", true},
 };
 
 // Starts of names. An "X" option hands anything at all to one of the compiler's stages.
@@ -102,7 +150,7 @@ const char *option_value(const char *option, const char *prefix) {
 static char *join(const ValueOption *option, const char *value, const char *directory) {
     g_autofree char *path = option->is_path ? file_path_from(directory, value) : NULL;
     // A header that is not beside the graph file is left to the search path.
-    const bool uses_path = path && (strcmp(option->normal, "-I") == 0 || g_file_test(path, G_FILE_TEST_EXISTS));
+    const bool uses_path = path && (strlen(option->normal) == 2 || g_file_test(path, G_FILE_TEST_EXISTS));
     return g_strconcat(option->normal, uses_path ? path : value, NULL);
 }
 
@@ -113,12 +161,14 @@ static char *normalize_next(const char *const **words, const char *directory) {
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         const ValueOption *option = &VALUE_OPTIONS[i];
         const char *rest = option_value(word, option->spelling);
-        if (rest && !*rest && **words)
+        // A C compiler's -Werror takes no value.
+        if (rest && !*rest && **words && (***words != '-' || strcmp(option->normal, "--Werror=") != 0))
             return join(option, *(*words)++, directory);
         if (rest && *rest && (strchr("= \t", *rest) || strlen(option->normal) == 2))
             return join(option, rest + strspn(rest, "= \t"), directory);
     }
-    return g_strdup(word);
+    const bool is_relocatable = strcmp(word, "-dc") == 0 || strcmp(word, "--device-c") == 0;
+    return g_strdup(is_relocatable ? OPTION_RELOCATABLE "true" : word);
 }
 
 // nvcc takes a list of them, NVRTC one at a time.
@@ -164,6 +214,9 @@ static bool ptxas_may_write(const char *word) {
 }
 
 static bool may_write(const char *option) {
+    const char *for_front_end = option_value(option, OPTION_FRONT_END);
+    if (for_front_end)
+        return !g_str_has_prefix(for_front_end, "--diag_") && !g_str_has_prefix(for_front_end, "--display_");
     const char *for_ptxas = option_value(option, OPTION_PTXAS);
     if (for_ptxas)
         return ptxas_may_write(for_ptxas);
@@ -192,9 +245,9 @@ bool options_check(const GPtrArray *options, Place place, Diagnostics *diags) {
             diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' needs a value", option);
             is_sound = false;
         } else if (may_write(option)) {
-            diag_help(
-                diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' is refused, since it could write files", option),
-                "compile with nvcc to use it, and name the .cubin as the module");
+            diag_help(diag_error(diags, DIAG_BAD_VALUE, place,
+                                 "option '%s' is refused, since it could write files or run a program", option),
+                      "run nvcc yourself to use it, and name what that builds as the module");
             is_sound = false;
         }
     }

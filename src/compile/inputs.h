@@ -19,6 +19,18 @@ bool options_name_headers(const GPtrArray *options);
 // Reports each normalized option that lacks its value or could make NVRTC write a file. True if there is none.
 bool options_check(const GPtrArray *options, Place place, Diagnostics *diags);
 
+// A module's `libraries` as options for a linker: -lNAME, or an absolute path. The array owns the words.
+GPtrArray *libraries_to_options(const ModuleSpec *spec);
+// Appends the path of each file that a preprocessor says in its output that it has entered.
+void preprocessed_list_files(const char *text, const char *directory, GPtrArray *paths);
+// A string literal that a compiler reads back as these bytes. The caller frees it.
+char *c_string(const char *text);
+
+#define OPTION_PTXAS "--ptxas-options="
+#define OPTION_HOST "--compiler-options="
+#define OPTION_FRONT_END "--cudafe-options="
+#define OPTION_GENCODE "--generate-code="
+#define OPTION_RELOCATABLE "--relocatable-device-code="
 #define OPTION_ARCH "--gpu-architecture="
 #define OPTION_PRE_INCLUDE "--pre-include="
 

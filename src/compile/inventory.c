@@ -3,6 +3,8 @@
 
 #include "signature.h"
 
+#include "base/elf_file.h"
+
 #include <string.h>
 
 enum { MOST_SYMBOLS_SHOWN = 4 };
@@ -22,7 +24,9 @@ Inventory *inventory_new(void) {
     inventory->arena = arena_new();
     inventory->routines = g_hash_table_new(g_str_hash, g_str_equal);
     inventory->variables = g_hash_table_new(g_str_hash, g_str_equal);
-    inventory->own_variables = g_ptr_array_new();
+    inventory->linkages = g_hash_table_new(g_str_hash, g_str_equal);
+    inventory->image.variables = g_ptr_array_new();
+    inventory->image.codes = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     inventory->kernel_answers = g_hash_table_new(g_str_hash, g_str_equal);
     inventory->variable_answers = g_hash_table_new(g_str_hash, g_str_equal);
     return inventory;
@@ -33,13 +37,43 @@ void inventory_free(Inventory *inventory) {
         return;
     g_hash_table_unref(inventory->routines);
     g_hash_table_unref(inventory->variables);
-    g_ptr_array_unref(inventory->own_variables);
+    g_hash_table_unref(inventory->linkages);
+    g_ptr_array_unref(inventory->image.variables);
+    g_ptr_array_unref(inventory->image.codes);
     inventory_free(inventory->of_ptx);
+    dwarf_free(inventory->dwarf);
     g_bytes_unref(inventory->ptx);
     g_hash_table_unref(inventory->kernel_answers);
     g_hash_table_unref(inventory->variable_answers);
     arena_free(inventory->arena);
     g_free(inventory);
+}
+
+const char *inventory_read(Inventory *inventory, GBytes *code) {
+    size_t size = 0;
+    const uint8_t *bytes = g_bytes_get_data(code, &size);
+    g_ptr_array_add(inventory->image.codes, g_bytes_ref(code));
+    const char *problem = elf_has_magic(bytes, size) ? cubin_read(inventory, bytes, size)
+                                                     : ptx_read(inventory, size ? (const char *)bytes : "", size);
+    inventory_follow_calls(inventory);
+    return problem;
+}
+
+bool symbol_is_provided(const char *symbol) {
+    return g_regex_match_simple("^([.$]|__|cuda[A-Z]|cnp|(vf?printf|malloc|free)$)", symbol, G_REGEX_RAW, 0);
+}
+
+// The driver supplies some functions to any image, but those that launch kernels are in the device runtime's library.
+void inventory_set_linkage(Inventory *inventory, const char *symbol, Linkage linkage) {
+    if (linkage == LINKAGE_LOCAL || !*symbol)
+        return;
+    if (linkage == LINKAGE_IMPORTED) {
+        const bool launches = g_str_has_prefix(symbol, "__cudaCDP");
+        inventory->image.needs_device_runtime |= launches || g_str_has_prefix(symbol, "cuda");
+        inventory->image.needs_linking |= launches || !symbol_is_provided(symbol);
+    }
+    if (linkage > (Linkage)GPOINTER_TO_INT(g_hash_table_lookup(inventory->linkages, symbol)))
+        g_hash_table_insert(inventory->linkages, arena_strdup(inventory->arena, symbol), GINT_TO_POINTER(linkage));
 }
 
 Routine *inventory_routine(Inventory *inventory, const char *symbol) {
@@ -48,6 +82,7 @@ Routine *inventory_routine(Inventory *inventory, const char *symbol) {
         char *own = arena_strdup(inventory->arena, symbol);
         routine = ARENA_NEW(inventory->arena, Routine, 1);
         routine->info.symbol = own;
+        routine->info.image = inventory->index;
         g_hash_table_insert(inventory->routines, own, routine);
     }
     return routine;
@@ -58,7 +93,6 @@ void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArr
     routine->info.parameters = routine->parameters = ARENA_NEW(inventory->arena, Parameter, sizes->len);
     for (uint32_t i = 0; i < sizes->len; i++)
         routine->parameters[i] = (Parameter){.kind = PARAMETER_UNKNOWN, .size = g_array_index(sizes, uint32_t, i)};
-    routine->info.has_parameters = true;
 }
 
 void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) {
@@ -68,23 +102,20 @@ void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) 
     caller->callees = arena_copy(inventory->arena, &(GSList){callee, caller->callees}, sizeof(GSList));
 }
 
-static VariableInfo *new_variable(Inventory *inventory, const char *symbol, uint64_t size) {
-    const VariableInfo variable = {arena_strdup(inventory->arena, symbol), size};
-    return arena_copy(inventory->arena, &variable, sizeof variable);
-}
-
 // Not string literals, the tables of the math library, or the empty objects of the toolkit's C++ headers.
 static bool is_own_variable(const char *symbol) {
-    return !g_regex_match_simple("^([$.]|__(cudart_|unnamed_|const_?\\$|nv_|CNPRT)|_ZT[VIS])|4cuda3std|6thrust", symbol,
-                                 G_REGEX_RAW, 0);
+    return !g_regex_match_simple("^([$.]|__(cudart_|unnamed_|const_?\\$|nv_|CNPRT)|_ZT[VIS])|4cuda3std|6thrust",
+                                 symbol_without_file(symbol), G_REGEX_RAW, 0);
 }
 
 void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size, bool is_constant) {
-    VariableInfo *variable = new_variable(inventory, symbol, size);
-    variable->is_constant = is_constant;
-    if (g_hash_table_insert(inventory->variables, (char *)variable->symbol, variable) && size &&
-        is_own_variable(symbol))
-        g_ptr_array_add(inventory->own_variables, variable);
+    if (g_hash_table_contains(inventory->variables, symbol))
+        return;
+    VariableInfo *variable = ARENA_NEW(inventory->arena, VariableInfo, 1);
+    *variable = (VariableInfo){arena_strdup(inventory->arena, symbol), size, inventory->index, is_constant};
+    g_hash_table_insert(inventory->variables, (char *)variable->symbol, variable);
+    if (size && is_own_variable(symbol))
+        g_ptr_array_add(inventory->image.variables, variable);
 }
 
 void inventory_add_ptx(Inventory *inventory, GBytes *ptx) {
@@ -113,7 +144,7 @@ void inventory_follow_calls(Inventory *inventory) {
     g_autoptr(GList) routines = g_hash_table_get_values(inventory->routines);
     for (const GList *link = routines; link; link = link->next) {
         Routine *routine = link->data;
-        if (!routine->is_defined)
+        if (!routine->is_defined && symbol_is_provided(routine->info.symbol))
             mark_callers(routine);
     }
 }
@@ -163,6 +194,40 @@ static const KernelInfo *typed_kernel(Inventory *inventory, const char *symbol, 
     return &routine->info;
 }
 
+const KernelInfo *inventory_adopt(Inventory *linked, const KernelInfo *kernel) {
+    Routine *routine = g_hash_table_lookup(linked->routines, kernel->symbol);
+    routine->info.parameter_count = kernel->parameter_count;
+    routine->info.parameters = kernel->parameters;
+    if (!routine->is_typed)
+        inventory_find_effects(linked, routine);
+    routine->is_typed = true;
+    return &routine->info;
+}
+
+// Nothing tells which kernels a call launches, so it may use every variable.
+static const KernelInfo *typed_call(Inventory *inventory, const char *probe) {
+    Routine *routine = g_hash_table_lookup(inventory->routines, probe);
+    if (!routine || routine->is_typed)
+        return routine ? &routine->info : NULL;
+    typed_kernel(inventory, probe, probe);
+    const GPtrArray *variables = inventory->image.variables;
+    VariableUse *uses = ARENA_NEW(inventory->arena, VariableUse, variables->len);
+    for (uint32_t i = 0; i < variables->len; i++)
+        uses[i] = (VariableUse){variables->pdata[i], true};
+    routine->info.uses = uses;
+    routine->info.use_count = variables->len;
+    return &routine->info;
+}
+
+const char *inventory_find_symbol(const Inventory *inventory, const char *part) {
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, inventory->routines);
+    for (gpointer symbol, routine; g_hash_table_iter_next(&iterator, &symbol, &routine);)
+        if (((const Routine *)routine)->is_kernel && strstr(symbol, part))
+            return symbol;
+    return NULL;
+}
+
 static const char *describe_overloads(Inventory *inventory, const GPtrArray *symbols) {
     g_autoptr(GString) text = g_string_new("it is overloaded; give one of the mangled names");
     for (uint32_t i = 0; i < MIN(symbols->len, MOST_SYMBOLS_SHOWN); i++)
@@ -171,8 +236,6 @@ static const char *describe_overloads(Inventory *inventory, const GPtrArray *sym
 }
 
 static NameLookup search_kernel(Inventory *inventory, const char *name) {
-    if (inventory->is_opaque)
-        return (NameLookup){&inventory_routine(inventory, name)->info};
     const KernelInfo *exact = typed_kernel(inventory, name, "");
     if (exact)
         return (NameLookup){exact};
@@ -195,6 +258,11 @@ void inventory_learn(Inventory *inventory, const char *name, const char *symbol,
     remember(inventory, name, answer);
 }
 
+void inventory_learn_call(Inventory *inventory, const char *key, const char *probe, const char *why) {
+    remember(inventory, key,
+             (NameLookup){typed_call(inventory, probe), *why ? arena_strdup(inventory->arena, why) : NULL});
+}
+
 const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why) {
     const NameLookup *answer = g_hash_table_lookup(inventory->kernel_answers, name);
     if (!answer)
@@ -209,9 +277,7 @@ const VariableInfo *inventory_variable(Inventory *inventory, const char *name) {
     if (g_hash_table_lookup_extended(inventory->variable_answers, name, NULL, &variable))
         return variable;
     g_autoptr(GPtrArray) symbols = symbols_named(inventory, true, name);
-    if (inventory->is_opaque)
-        variable = new_variable(inventory, name, 0);
-    else if (symbols->len)
+    if (symbols->len)
         variable = g_hash_table_lookup(inventory->variables, symbols->pdata[0]);
     g_hash_table_insert(inventory->variable_answers, arena_strdup(inventory->arena, name), variable);
     return variable;

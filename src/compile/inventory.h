@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "dwarf.h"
 #include "token.h"
 
 #include "compile/compile.h"
@@ -17,18 +18,36 @@ typedef struct {
     bool is_typed;
     const RoutineCall *callers;
     GSList *callees; // Routine
-    Token body;      // in PTX, from the opening brace to the closing one
+    bool has_layouts;
+    Token body; // in PTX, from the opening brace to the closing one; in a cubin, its machine code
 } Routine;
 
+// sm_90a is {90, 'a'}.
+typedef struct {
+    uint32_t number;
+    char suffix;
+} Arch;
+
+// Of any text that ends so, such as "sm_90a" or "compute_80".
+Arch arch_parse(const char *text);
+// Whether a cubin or PTX for `code` runs on that GPU.
+bool arch_runs_on(Arch code, bool is_ptx, uint32_t gpu);
+
+typedef enum { LINKAGE_LOCAL, LINKAGE_IMPORTED, LINKAGE_WEAK, LINKAGE_EXPORTED } Linkage;
+
 typedef struct Inventory {
+    DeviceImage image;
     Arena *arena;
-    bool is_opaque;
-    GHashTable *routines;     // by symbol
-    GHashTable *variables;    // by symbol
-    GPtrArray *own_variables; // VariableInfo: those that the source declares
+    uint32_t index; // among its module's
+    Arch arch;
+    const char *offer;     // the targets that its fatbin has code for, or NULL
+    GHashTable *linkages;  // by symbol that is not local: its Linkage
+    GHashTable *routines;  // by symbol
+    GHashTable *variables; // by symbol
     bool is_ptx;
     GBytes *ptx;              // that a cubin was made from, or NULL
     struct Inventory *of_ptx; // once it is needed
+    Dwarf *dwarf;             // likewise
     GHashTable *kernel_answers;
     GHashTable *variable_answers;
 } Inventory;
@@ -36,9 +55,10 @@ typedef struct Inventory {
 Inventory *inventory_new(void);
 void inventory_free(Inventory *inventory);
 
-// Each returns NULL, or what is wrong with the image. image_read tells the three forms apart by their contents, as
-// the driver does, and is the one to call.
-const char *image_read(Inventory *inventory, GBytes *image, ModuleKind kind, const char *arch);
+// Each returns NULL, or what is wrong with the file. The first appends an Inventory for each image in it, with the code
+// that best suits the GPU; it tells the forms apart by their contents. The second takes a cubin or PTX.
+const char *images_read(GPtrArray *inventories, GBytes *file, bool may_be_ptx, uint32_t gpu);
+const char *inventory_read(Inventory *inventory, GBytes *code);
 const char *cubin_read(Inventory *inventory, const uint8_t *bytes, size_t size);
 const char *ptx_read(Inventory *inventory, const char *text, size_t size);
 
@@ -47,6 +67,9 @@ Routine *inventory_routine(Inventory *inventory, const char *symbol);
 void inventory_set_parameters(Inventory *inventory, Routine *routine, const GArray *sizes);
 void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee);
 void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size, bool is_constant);
+void inventory_set_linkage(Inventory *inventory, const char *symbol, Linkage linkage);
+// Whether the driver or the device runtime defines it.
+bool symbol_is_provided(const char *symbol);
 // Works out what each kernel calls through others.
 void inventory_follow_calls(Inventory *inventory);
 
@@ -55,7 +78,17 @@ void inventory_add_ptx(Inventory *inventory, GBytes *ptx);
 // Sets a kernel's `grid_wait` and `uses`.
 void inventory_find_effects(Inventory *inventory, Routine *kernel);
 
-// EventRecords what the compiler said of a name: its symbol and its probe's, or why it has none. Any may be "".
+// Gives the parameters of a kernel their fields, from PTX that was compiled with -G, where its symbol may differ.
+void inventory_add_layouts(Inventory *inventory, const KernelInfo *kernel, Inventory *debug,
+                           const KernelInfo *in_debug);
+// The same kernel in an inventory that its own is a part of.
+const KernelInfo *inventory_adopt(Inventory *linked, const KernelInfo *kernel);
+// Records a library call, by the probe that has its parameters, or why there is none. It is then a kernel called `key`.
+void inventory_learn_call(Inventory *inventory, const char *key, const char *probe, const char *why);
+// The symbol of a kernel that has this in it, or NULL.
+const char *inventory_find_symbol(const Inventory *inventory, const char *part);
+
+// Records what the compiler said of a name: its symbol and its probe's, or why it has none. Any may be "".
 void inventory_learn(Inventory *inventory, const char *name, const char *symbol, const char *probe, const char *why);
 const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why);
 const VariableInfo *inventory_variable(Inventory *inventory, const char *name);

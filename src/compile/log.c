@@ -1,4 +1,4 @@
-// Parses the errors out of what a compiler printed.
+// Parses the errors and warnings out of what a compiler printed.
 #include "log.h"
 
 #include <string.h>
@@ -79,29 +79,36 @@ static LogError *error_without_place(char **lines) {
     return error;
 }
 
-static GPtrArray *read_log(const char *log, const char *error_pattern, bool has_carets) {
-    g_autoptr(GRegex) pattern = g_regex_new(error_pattern, G_REGEX_RAW, 0, NULL);
-    g_auto(GStrv) lines = g_strsplit(log, "\n", -1);
+// NVRTC and nvcc's front end write PATH(LINE), and a host compiler PATH:LINE:COLUMN. The other stages give no place.
+#define FRONT_END_LINE(severity)                                                                                       \
+    "^(?:(?<path>\\S.*?)\\((?<line>\\d+)\\)|At end of source): (?:\\w+ )?" severity "[^:]*: (?<message>.*)"
+#define HOST_LINE(severity)                                                                                            \
+    "^(?<path>\\S.*?):(?<line>\\d+):(?:(?<column>\\d+):)? (?:fatal )?" severity ": (?<message>.*)"
+#define PLACELESS_WARNING "^(?<message>(ptxas|nvlink)\\b.*warning.*)"
+
+GPtrArray *log_read(const char *log, LogSeverity severity) {
+    const bool wants_warnings = severity == LOG_WARNINGS;
     GPtrArray *errors = g_ptr_array_new_with_free_func(error_free);
+    if (wants_warnings && !strstr(log, "warning"))
+        return errors;
+    g_autoptr(GRegex) front_end =
+        g_regex_new(wants_warnings ? FRONT_END_LINE("warning") : FRONT_END_LINE("error"), G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) other =
+        g_regex_new(wants_warnings ? HOST_LINE("warning") "|" PLACELESS_WARNING : HOST_LINE("error"),
+                    G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
+    g_auto(GStrv) lines = g_strsplit(log, "\n", -1);
     for (char **line = lines; *line; line++) {
-        LogError *error = match_error(pattern, *line);
-        if (!error)
-            continue;
-        if (has_carets)
+        LogError *error = match_error(front_end, *line);
+        if (error)
             read_continuation(error, line + 1);
-        g_ptr_array_add(errors, error);
+        else
+            error = match_error(other, *line);
+        if (error) {
+            error->is_warning = wants_warnings;
+            g_ptr_array_add(errors, error);
+        }
     }
-    if (!errors->len)
+    if (!errors->len && !wants_warnings)
         g_ptr_array_add(errors, error_without_place(lines));
     return errors;
-}
-
-GPtrArray *log_read_nvrtc(const char *log) {
-    return read_log(
-        log, "^(?:(?<path>\\S.*?)\\((?<line>\\d+)\\)|At end of source): (?:\\w+ )?error[^:]*: (?<message>.*)", true);
-}
-
-GPtrArray *log_read_cc(const char *log) {
-    return read_log(log, "^(?<path>\\S.*?):(?<line>\\d+):(?:(?<column>\\d+):)? (?:fatal )?error: (?<message>.*)",
-                    false);
 }

@@ -1,7 +1,7 @@
-// The errors in what a compiler printed.
+// The errors and warnings in what a compiler printed.
 #pragma once
 
-#include "compile/compile.h"
+#include "module.h"
 
 typedef struct {
     char *path;      // NULL if the error has no place
@@ -11,17 +11,22 @@ typedef struct {
     char *detail;    // further lines of the message, or NULL
     char *line_text; // as the compiler quoted it, or NULL
     char *origin;    // of the outermost instantiation that led here: "at line 3 of PATH", or NULL
+    bool is_warning;
 } LogError;
 
-// Arrays that own their LogErrors. A log in which no error has a place gives one error with all its lines.
-GPtrArray *log_read_nvrtc(const char *log);
-GPtrArray *log_read_cc(const char *log);
+typedef enum { LOG_ERRORS, LOG_WARNINGS } LogSeverity;
 
-// Gives NVRTC's errors a remedy as their detail, where there is a usual cause.
+// An array that owns its LogErrors. A log in which no error has a place gives one error with all its lines.
+GPtrArray *log_read(const char *log, LogSeverity severity);
+// Gives errors a remedy as their detail, where there is a usual cause.
 void log_add_hints(const GPtrArray *errors, const ModuleSpec *spec, const Diagnostics *diags);
-// `main_path` is what the compiler called the module's own source, whose text is `text`.
-void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
-                Diagnostics *diags);
+// Whether NVRTC's errors are those of host code or of nvcc's options.
+bool log_shows_host_code(const GPtrArray *errors);
+bool log_shows_unknown_target(const GPtrArray *errors);
+// Whether they are of a kernel that launches kernels.
+bool log_shows_launch(const GPtrArray *errors);
+// `main_path` is what the compiler called the module's own source, unless it used the module's `line_path`.
+void log_report(const GPtrArray *errors, const Module *module, const char *main_path, Diagnostics *diags);
 
 // Inline source as it stands in the YAML text.
 // Where the byte at `offset` of a module's inline source was written, or else where the source starts.

@@ -16,11 +16,19 @@ typedef struct {
 
 typedef struct {
     const ModuleSpec *spec;
+    const Module *module;
     const char *main_path;
-    GBytes *main_text;
-    GHashTable *files; // of SourceFile, by path
+    uint32_t lines_before; // that a #line has put before inline source
+    GHashTable *files;     // of SourceFile, by path
     Diagnostics *diags;
 } LogReport;
+
+static uint16_t name_width(const char *at) {
+    uint16_t width = 0;
+    while (width < UINT16_MAX && is_name_character(at[width]))
+        width++;
+    return MAX(width, 1);
+}
 
 // NULL if there is no such line, as after a #line. Line 0 is the last.
 static const char *line_start(const char *text, uint32_t line) {
@@ -29,11 +37,25 @@ static const char *line_start(const char *text, uint32_t line) {
     return line > 1 ? NULL : text;
 }
 
+// nvcc quotes a line with its macros expanded, such as __global__. The place is then that of the same word in the real
+// line, counted from the end; 0 if it has none.
+static uint32_t real_column(const char *line, const char *quoted, uint32_t column) {
+    if (!quoted || !column || column > strlen(quoted) || strncmp(line, quoted, column) == 0)
+        return column;
+    const char *at = quoted + column - 1;
+    g_autofree char *word = g_strndup(at, name_width(at));
+    const char *found = line + strcspn(line, "\r\n");
+    for (; at && found; at = strstr(at + strlen(word), word))
+        found = g_strrstr_len(line, found - line, word);
+    return found ? (uint32_t)(found - line) + 1 : 0;
+}
+
 // An error at the end of the source, or past the end of a line, goes to the last character before it.
-static const char *locate(const char *text, uint32_t line, uint32_t column) {
+static const char *locate(const char *text, uint32_t line, uint32_t column, const char *quoted) {
     const char *start = line_start(text, line);
     if (!start)
         return NULL;
+    column = real_column(start, quoted, column);
     const size_t length = strcspn(start, "\r\n");
     const size_t offset = !line ? length : column ? column - 1 : strspn(start, " \t");
     const char *at = start + MIN(offset, length);
@@ -65,30 +87,25 @@ static const SourceFile *find_file(const LogReport *reporting, const char *path,
     return file;
 }
 
-static uint16_t name_width(const char *at) {
-    uint16_t width = 0;
-    while (width < UINT16_MAX && is_name_character(at[width]))
-        width++;
-    return MAX(width, 1);
-}
-
 static bool is_main(const LogReport *reporting, const char *path) {
-    return g_strcmp0(path, reporting->main_path) == 0;
+    return g_strcmp0(path, reporting->main_path) == 0 || (path && g_strcmp0(path, reporting->module->line_path) == 0);
 }
 
 // NOWHERE if that file or that line cannot be shown.
-static Place place_of(const LogReport *reporting, const char *path, uint32_t line, uint32_t column) {
+static Place place_of(const LogReport *reporting, const char *path, uint32_t line, uint32_t column,
+                      const char *quoted) {
     const ModuleSpec *spec = reporting->spec;
     const SourceFile *file = NULL;
     const char *text = NULL;
     if (is_main(reporting, path) && spec->source) {
-        text = spec->place.line ? spec->source : NULL;
+        text = spec->place.line && (!line || line > reporting->lines_before) ? spec->source : NULL;
+        line -= line ? reporting->lines_before : 0;
     } else if (path) {
-        file = is_main(reporting, path) ? find_file(reporting, spec->path, reporting->main_text)
+        file = is_main(reporting, path) ? find_file(reporting, spec->path, reporting->module->contents)
                                         : find_file(reporting, path, NULL);
         text = file ? file->text : NULL;
     }
-    const char *at = text ? locate(text, line, column) : NULL;
+    const char *at = text ? locate(text, line, column, quoted) : NULL;
     if (!at)
         return NOWHERE;
     Place place = file ? file_place(file, at) : inline_place(spec, at - text, reporting->diags);
@@ -102,10 +119,12 @@ static Place read_mention(const LogReport *reporting, const char *text, const ch
     char *rest = NULL;
     const uint32_t line = (uint32_t)g_ascii_strtoull(text + strlen(MENTION), &rest, 10);
     const bool has_path = g_str_has_prefix(rest, " of ");
-    const bool is_in_main =
-        has_path ? g_str_has_prefix(rest + strlen(" of "), reporting->main_path) : is_main(reporting, own_path);
-    *end = has_path && is_in_main ? rest + strlen(" of ") + strlen(reporting->main_path) : rest;
-    return line && is_in_main ? place_of(reporting, reporting->main_path, line, 0) : NOWHERE;
+    const char *line_path = reporting->module->line_path;
+    const char *path = rest + (has_path ? strlen(" of ") : 0);
+    const char *main_path = line_path && g_str_has_prefix(path, line_path) ? line_path : reporting->main_path;
+    const bool is_in_main = has_path ? g_str_has_prefix(path, main_path) : is_main(reporting, own_path);
+    *end = has_path && is_in_main ? path + strlen(main_path) : rest;
+    return line && is_in_main ? place_of(reporting, reporting->main_path, line, 0, NULL) : NOWHERE;
 }
 
 // The compiler counts the lines of inline source from its start, and the user from the start of the graph file.
@@ -128,10 +147,12 @@ static void report_error(const LogReport *reporting, const LogError *error) {
     const char *path = error->path && !error->line ? reporting->main_path : error->path;
     const char *end = NULL;
     const Place origin = error->origin ? read_mention(reporting, error->origin, path, &end) : NOWHERE;
-    const Place place = place_of(reporting, path, error->line, error->column);
+    const Place place = place_of(reporting, path, error->line, error->column, error->line_text);
     g_autofree char *message = renumber(reporting, error->message, path);
     Diagnostic *diagnostic;
-    if (place.line)
+    if (error->is_warning)
+        diagnostic = diag_relay_warning(diags, DIAG_COMPILE, place.line ? place : spec->place, message);
+    else if (place.line)
         diagnostic = diag_error(diags, DIAG_COMPILE, place, "%s", message);
     else if (error->line)
         diagnostic = diag_error(diags, DIAG_COMPILE, origin.line ? origin : spec->place, "%s, line %u: %s",
@@ -149,15 +170,14 @@ static void report_error(const LogReport *reporting, const LogError *error) {
     }
 }
 
-void log_report(const GPtrArray *errors, const ModuleSpec *spec, const char *main_path, GBytes *text,
-                Diagnostics *diags) {
+void log_report(const GPtrArray *errors, const Module *module, const char *main_path, Diagnostics *diags) {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    const LogReport reporting = {spec, main_path, text, files, diags};
+    const LogReport reporting = {&module->spec, module, main_path, module->first_line - 1, files, diags};
     for (uint32_t i = 0; diags && i < errors->len; i++)
         report_error(&reporting, errors->pdata[i]);
 }
 
-// Remedies for the errors that source written for nvcc meets under NVRTC.
+// Remedies for usual errors.
 #define UNDEFINED(names) "^identifier \"(" names ")\" is undefined"
 
 static const struct {
@@ -168,18 +188,44 @@ static const struct {
     {UNDEFINED("(__)?half2?"), "add #include <cuda_fp16.h>"},
     {UNDEFINED("(__)?nv_bfloat162?"), "add #include <cuda_bf16.h>"},
     {UNDEFINED("(FLT|DBL)_(MIN|MAX|EPSILON)"), "add #include <float.h>"},
-    {UNDEFINED("cuda[A-Z]\\w+") "|__host__ function is not allowed",
-     "a CUDA module is device code alone: put main() and other host code under #ifndef __CUDACC_RTC__"},
-    {"Unresolved extern function '__cudaCDP",
-     "kernels get no dynamic parallelism: launch a graph with cudaGraphLaunch(), or use a conditional node"},
+    {"undefined reference to", "name the library that defines it in the module's 'libraries'"},
+    {"cannot find -l", "a name in 'libraries' is as for -l, such as cublas; -L in 'options' adds a folder"},
 };
+
+static bool any_matches(const GPtrArray *errors, const char *pattern) {
+    for (uint32_t i = 0; i < errors->len; i++)
+        if (g_regex_match_simple(pattern, ((const LogError *)errors->pdata[i])->message, G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
+bool log_shows_host_code(const GPtrArray *errors) {
+    for (uint32_t i = 0; i < errors->len; i++) {
+        const LogError *error = errors->pdata[i];
+        if (g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
+            strchr(error->line_text, '<'))
+            return true;
+    }
+    return any_matches(errors, UNDEFINED("cu(da)?[A-Z]\\w+") "|__host__|host (code|function|variable)|function main|"
+                                                             "namespace \"std\"|unrecognized option");
+}
+
+bool log_shows_unknown_target(const GPtrArray *errors) {
+    return any_matches(errors, "invalid value for --gpu-architecture");
+}
+
+bool log_shows_launch(const GPtrArray *errors) {
+    return any_matches(errors, "Unresolved extern function '__cudaCDP|requires separate compilation");
+}
 
 static const char *hint_for(const LogError *error) {
     if (g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
         strchr(error->line_text, '<'))
         return toolkit_open()->has_headers
-                   ? "device code has no C++ library but <cuda/std/...>; add other folders with -I in options"
+                   ? "NVRTC has no C++ library but <cuda/std/...>; add other folders with -I in options"
                    : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder";
+    if (strstr(error->message, "No such file or directory") && error->path)
+        return "add its folder with -I in options";
     for (size_t i = 0; i < G_N_ELEMENTS(HINTS); i++) {
         if (g_regex_match_simple(HINTS[i].pattern, error->message, G_REGEX_RAW, 0))
             return HINTS[i].hint;

@@ -29,29 +29,65 @@ static inline bool scan_has(const Scan *scan, const char *identifier) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
 
+struct Compiler {
+    Diagnostics *diags;
+    Arena *arena;
+    Target target;
+    GPtrArray *modules;
+    GHashTable *by_spec;
+    GPtrArray *inventories; // of every build, since what was returned stays valid when a module is built again
+    GHashTable *links;      // by the modules that may be linked with each other: a view of each
+};
+
+// Images that were linked are numbered from here, alike in all the modules that share them.
+enum { FIRST_LINKED_IMAGE = 1 << 30 };
+
+// A view of a module, which linking makes, has only the first three fields.
 struct Module {
+    Module *unlinked;  // for a view, the module that it is of
+    GPtrArray *images; // Inventory
+    uint32_t builds;   // so far
+
+    Compiler *compiler;
     ModuleSpec spec;
     bool has_failed;
     bool is_built;
     GBytes *contents;    // of its file or inline source, with a NUL after them
     char *source_path;   // for inline source, a made-up name in its directory
+    char *line_path;     // the file that debuggers are to show: its own, or the graph file; may be NULL
+    uint32_t first_line; // in that
     GPtrArray *options;  // normalized
     GHashTable *kernels; // the names wanted
+    GHashTable *calls;   // likewise, each with the module that wraps it if this is a shared object
+    GPtrArray *headers;  // the paths of those that CUDA source includes
+    Module *debug;       // the same source under -G, for the layouts of structs; or NULL
+    bool is_debug;
 
-    GPtrArray *headers; // the paths of those that CUDA source includes
-    GBytes *image;
-    Inventory *inventory;
-
+    GSList *host_functions_wanted;
     Scan *scan;            // of C source
     GHashTable *functions; // that a shared object defines
-    void *library;
-    int library_file; // in memory, for what was built from C; else -1
+    GBytes *host_code;     // the shared object that nvcc made for library calls, until it is opened
+    GArray *libraries;     // OpenLibrary, the latest last
 };
+
+typedef struct {
+    void *handle;
+    int file; // in memory, for what was built here; else -1
+} OpenLibrary;
+
+// Reads the images of a binary, or of what a compiler made, into the module. Returns NULL, or what is wrong.
+const char *module_read_images(Module *module, GBytes *file, bool may_be_ptx, uint32_t gpu);
+// The mangled names of a shared object's functions that have this C++ name.
+GPtrArray *module_functions_named(const Module *module, const char *name);
+// Makes the module of source through which a function of a shared object is called, or gives NULL.
+Module *shared_call_wrap(Module *module, const char *name);
+#define WRAPPED_CALL "cugraphrun_wrapped"
 
 // CUDA source. A job runs on any thread, and is then finished, which reports its errors and frees it.
 typedef struct CudaJob CudaJob;
 
-CudaJob *cuda_job_new(Module *module, const char *arch);
+// `arch` is what to compile for, and `gpu` what that must run on.
+CudaJob *cuda_job_new(Module *module, const char *arch, uint32_t gpu);
 void cuda_job_run(CudaJob *job);
 void cuda_job_finish(CudaJob *job, Diagnostics *diags);
 
@@ -59,5 +95,7 @@ void cuda_job_finish(CudaJob *job, Diagnostics *diags);
 bool host_check(Module *module, Diagnostics *diags);
 bool host_open(Module *module, Diagnostics *diags);
 void host_close(Module *module);
+// From the library that was opened last, or NULL.
+void *host_symbol(const Module *module, const char *symbol);
 // Appends the paths of what the C compiler reads besides the module's source. Only the preprocessor runs.
 void host_list_inputs(const Module *module, GPtrArray *paths);

@@ -10,10 +10,10 @@
 #include "base/temporary.h"
 
 #include <jansson.h>
+#include <stdatomic.h>
 #include <string.h>
 
-// The file that NVRTC makes of name expressions, a line for each.
-#define NAME_MAP "__nv_name_map"
+// NVRTC makes a line of NAME_MAP of each name expression.
 #define NAME_PRAGMA "nv_mangled_name "
 
 static char *address_expression(const NameQuery *question) {
@@ -141,28 +141,66 @@ static void read_answer(const Toolkit *toolkit, nvrtcProgram program, NameQuery 
     read_lowered_name(toolkit, program, probe, &question->probe);
 }
 
-static bool is_relocatable(const GPtrArray *options) {
-    return options_find(options, "-rdc=true") || options_find(options, "--relocatable-device-code=true") ||
-           options_find(options, "-dc") || options_find(options, "--device-c");
+GArray *program_known_archs(void) {
+    int count = 0;
+    toolkit_open()->nvrtcGetNumSupportedArchs(&count);
+    GArray *known = g_array_set_size(g_array_new(false, true, sizeof(int)), (guint)count);
+    toolkit_open()->nvrtcGetSupportedArchs(&g_array_index(known, int, 0));
+    return known;
 }
 
-static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Module *module, const char *arch,
+char *program_arch(const ProgramRequest *request, const int *known, uint32_t count) {
+    const int wanted = (int)arch_parse(request->arch).number;
+    int newest = 0;
+    for (uint32_t i = 0; i < count; i++)
+        newest = known[i] <= wanted ? MAX(newest, known[i]) : newest;
+    if (request->may_lower_arch && newest && newest != wanted)
+        return g_strdup_printf("compute_%d", newest);
+    const char *number = option_value(request->arch, "sm_");
+    return number && request->module->is_debug ? g_strconcat("compute_", number, NULL) : g_strdup(request->arch);
+}
+
+const char *options_line_information(const Module *module) {
+    if (options_find(module->options, "-G") || options_find(module->options, "--device-debug"))
+        return NULL;
+    if (module->is_debug)
+        return "-G";
+    const bool has_own = options_find(module->options, "-lineinfo") || options_find(module->options, "--generate-line");
+    return module->line_path && !has_own ? "-lineinfo" : NULL;
+}
+
+char *program_source(const Module *module) {
+    const char *text = module->contents ? g_bytes_get_data(module->contents, NULL) : "";
+    g_autofree char *path = module->line_path ? c_string(module->line_path) : NULL;
+    return path ? g_strdup_printf("#line %u %s\n%s", module->first_line, path, text) : g_strdup(text);
+}
+
+// Errors are told from each other by the lines of source that they quote, so brief ones would not do. The others are
+// nvcc's, for what NVRTC does anyway or the request decides.
+static bool is_left_out(const char *option) {
+    return g_regex_match_simple("-brief-diag|^(-O[0-3]|-g|-m64|--?expt-relaxed-constexpr)$|^(" OPTION_ARCH
+                                "|" OPTION_GENCODE "|" OPTION_RELOCATABLE ")",
+                                option, G_REGEX_RAW, 0);
+}
+
+static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const ProgramRequest *request,
                        GPtrArray *extra_options) {
+    const Module *module = request->module;
+    g_autoptr(GArray) known = program_known_archs();
+    g_autofree char *arch = program_arch(request, &g_array_index(known, int, 0), known->len);
     g_autofree char *target = g_strconcat(OPTION_ARCH, arch, NULL);
     g_autoptr(GPtrArray) options = g_ptr_array_new();
     g_ptr_array_add(options, OPTION_PRE_INCLUDE PRELUDE_HEADER);
     // Otherwise any plain function is an error, even one that <cuda.h> only declares.
     g_ptr_array_add(options, "--device-as-default-execution-space");
-    // Errors are told from each other by the lines of source that they quote.
-    for (uint32_t i = 0; i < module->options->len; i++) {
-        if (!strstr(module->options->pdata[i], "-brief-diag"))
+    for (uint32_t i = 0; i < module->options->len; i++)
+        if (!is_left_out(module->options->pdata[i]))
             g_ptr_array_add(options, module->options->pdata[i]);
-    }
-    if (!options_find(options, OPTION_ARCH))
-        g_ptr_array_add(options, target);
-    // This declares the device runtime, such as cudaGraphLaunch, and leaves it for the driver to link.
-    if (!is_relocatable(options))
-        g_ptr_array_add(options, "--extensible-whole-program");
+    g_ptr_array_add(options, target);
+    if (options_line_information(module))
+        g_ptr_array_add(options, (char *)options_line_information(module));
+    // The second declares the device runtime, such as cudaGraphLaunch, and leaves it for the driver to link.
+    g_ptr_array_add(options, request->is_relocatable ? OPTION_RELOCATABLE "true" : "--extensible-whole-program");
     g_ptr_array_extend(options, extra_options, NULL, NULL);
     g_ptr_array_extend(options, toolkit->options, NULL, NULL);
     return toolkit->nvrtcCompileProgram(program, (int)options->len, (const char *const *)options->pdata);
@@ -188,23 +226,34 @@ static void read_code(const Toolkit *toolkit, nvrtcProgram program, ProgramResul
         result->image = g_bytes_ref(result->ptx);
 }
 
-static GPtrArray *read_errors(const Toolkit *toolkit, nvrtcProgram program, nvrtcResult status) {
+static char *read_log(const Toolkit *toolkit, nvrtcProgram program) {
     size_t size = 0;
     toolkit->nvrtcGetProgramLogSize(program, &size);
-    g_autofree char *log = g_malloc0(size + 1);
+    char *log = g_malloc0(size + 1);
     toolkit->nvrtcGetProgramLog(program, log);
-    return log_read_nvrtc(*log ? log : toolkit->nvrtcGetErrorString(status));
+    return log;
 }
 
 // NULL where the error only says that the module has no such name. An error within the template arguments, or about
 // the name as a whole, means that the name exists.
-static char *explain(const NameQuery *question, const LogError *error, bool is_in_arguments) {
-    if (strstr(error->message, "instance of function template") || strstr(error->message, "instance of overloaded"))
+static char *explain(const NameQuery *question, const char *message, bool is_in_arguments) {
+    const bool fits_nothing =
+        strstr(message, "instance of function template") || strstr(message, "instance of overloaded");
+    if (fits_nothing && question->is_call)
+        return g_strdup("it must be one function, not an overload or a template, that takes a cudaStream_t first");
+    if (fits_nothing)
         return g_strdup(strchr(question->name, '<') ? "the template arguments fit no kernel of that name, or several"
                                                     : "it is a template, and needs its arguments: NAME<...>");
-    if (strstr(error->message, "non-__global__"))
+    if (strstr(message, "non-__global__"))
         return g_strdup("it is not a __global__ function");
-    return is_in_arguments ? g_strdup(error->message) : NULL;
+    return is_in_arguments ? g_strdup(message) : NULL;
+}
+
+void question_refuse(NameQuery *question, const char *message, bool is_in_arguments) {
+    g_free(question->why);
+    question->why = explain(question, message, is_in_arguments);
+    question->is_refused = true;
+    question->is_asked = false;
 }
 
 // False if the error is not about this question.
@@ -218,9 +267,7 @@ static bool refuse(NameQuery *question, const LogError *error) {
     if (strcmp(expression, address) != 0 && strcmp(expression, probe) != 0)
         return false;
     const char *arguments = strchr(g_strrstr(expression, address), '<');
-    question->why = explain(question, error, arguments && error->column - 1 > arguments - error->line_text);
-    question->is_refused = true;
-    question->is_asked = false;
+    question_refuse(question, error->message, arguments && error->column - 1 > arguments - error->line_text);
     return true;
 }
 
@@ -238,12 +285,17 @@ void program_result_clear(ProgramResult *result) {
     g_bytes_unref(result->image);
     g_bytes_unref(result->ptx);
     includes_free(result->includes);
+    g_free(result->log);
     g_clear_pointer(&result->errors, g_ptr_array_unref);
     *result = (ProgramResult){0};
 }
 
-static ProgramResult compile_once(const Module *module, const char *arch, GArray *questions,
-                                  const MarkedHeaders *marked, const Includes *known) {
+static ProgramResult compile_once(const ProgramRequest *request, const MarkedHeaders *marked, const Includes *known,
+                                  bool is_traced) {
+    const Module *module = request->module;
+    GArray *questions = request->questions;
+    g_autofree char *source =
+        module->spec.path ? g_strdup(g_bytes_get_data(module->contents, NULL)) : program_source(module);
     const Toolkit *toolkit = toolkit_open();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
@@ -251,30 +303,55 @@ static ProgramResult compile_once(const Module *module, const char *arch, GArray
     const ProgramInputs extras = {names, texts, options};
     add_marked_headers(marked, &extras);
     add_supplied_headers(module, known, &extras);
-    g_autoptr(Temporary) folder = toolkit->major * 100 + toolkit->minor >= 1208 ? temporary_folder() : NULL;
+    g_autoptr(Temporary) folder = is_traced ? temporary_folder() : NULL;
     g_autoptr(Temporary) trace = folder ? temporary_in(folder, "trace.json") : NULL;
     if (trace)
         g_ptr_array_add(options, g_strconcat("--fdevice-time-trace=", temporary_path(folder), "/trace", NULL));
 
     nvrtcProgram program = NULL;
-    toolkit->nvrtcCreateProgram(&program, g_bytes_get_data(module->contents, NULL), module->source_path,
-                                (int)names->len, (const char *const *)texts->pdata, (const char *const *)names->pdata);
+    toolkit->nvrtcCreateProgram(&program, source, module->source_path, (int)names->len,
+                                (const char *const *)texts->pdata, (const char *const *)names->pdata);
     for (uint32_t i = 0; i < questions->len; i++) {
         if (g_array_index(questions, NameQuery, i).is_asked)
             ask(toolkit, program, &g_array_index(questions, NameQuery, i));
     }
     ProgramResult result = {0};
-    const nvrtcResult status = run(toolkit, program, module, arch, options);
+    const nvrtcResult status = run(toolkit, program, request, options);
+    result.log = read_log(toolkit, program);
     if (status == NVRTC_SUCCESS) {
         read_code(toolkit, program, &result);
         result.includes = trace ? read_time_trace(temporary_path(trace), marked, &extras) : NULL;
         for (uint32_t i = 0; i < questions->len; i++)
             read_answer(toolkit, program, &g_array_index(questions, NameQuery, i));
     } else {
-        result.errors = read_errors(toolkit, program, status);
+        result.errors = log_read(*result.log ? result.log : toolkit->nvrtcGetErrorString(status), LOG_ERRORS);
     }
     toolkit->nvrtcDestroyProgram(&program);
     return result;
+}
+
+// NVRTC 13.0 can abort at the end of a compile that fails under a time trace, once others have in the same process. So
+// the trace is used only where there may be headers to list, and after a failure only for source that is known to be
+// right.
+static ProgramResult compile_and_list(const ProgramRequest *request, const MarkedHeaders *marked,
+                                      const Includes *known) {
+    static atomic_bool has_failed;
+    const Module *module = request->module;
+    const Toolkit *toolkit = toolkit_open();
+    const bool has_headers =
+        options_find(module->options, OPTION_PRE_INCLUDE) ||
+        g_regex_match_simple("include|import|\\\\\\r?\\n", g_bytes_get_data(module->contents, NULL), G_REGEX_RAW, 0);
+    const bool needs_trace = has_headers && toolkit->major * 100 + toolkit->minor >= 1208;
+    const bool is_traced = needs_trace && !has_failed;
+    ProgramResult result = compile_once(request, marked, known, is_traced);
+    if (!result.image && is_traced)
+        has_failed = true;
+    if (result.image && !has_headers)
+        result.includes = includes_new();
+    if (!result.image || is_traced || !needs_trace)
+        return result;
+    program_result_clear(&result);
+    return compile_once(request, marked, known, true);
 }
 
 // Whether a header that was supplied has a namesake in a folder that only the compile has shown to matter.
@@ -288,20 +365,21 @@ static bool hid_own_header(const Module *module, const Includes *known, const In
     return did;
 }
 
-ProgramResult program_compile(const Module *module, const char *arch, GArray *questions) {
+ProgramResult program_compile(const ProgramRequest *request) {
+    const Module *module = request->module;
     g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(Includes) known = NULL;
     MarkedHeaders marked = {paths};
     // Each round but the last settles a question or a header.
     for (;;) {
-        ProgramResult result = compile_once(module, arch, questions, &marked, known);
+        ProgramResult result = compile_and_list(request, &marked, known);
         marked.has_changed = false;
         if (result.errors)
             find_marked_headers(&marked, result.errors);
         drop_ambiguous_names(&marked, result.includes, module);
         if (hid_own_header(module, known, result.includes))
             known = g_steal_pointer(&result.includes);
-        else if (!marked.has_changed && !(result.errors && refuse_questions(questions, result.errors)))
+        else if (!marked.has_changed && !(result.errors && refuse_questions(request->questions, result.errors)))
             return result;
         program_result_clear(&result);
     }

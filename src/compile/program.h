@@ -1,9 +1,9 @@
-// One run of NVRTC.
+// One compile of CUDA source, and how NVRTC does it. nvcc.h has the other compiler.
 #pragma once
 
 #include "module.h"
 
-// The headers that NVRTC says it has read, and what else could change which files it reads next time.
+// The headers that a compiler says it has read, and what else could change which files it reads next time.
 typedef struct {
     GPtrArray *own;     // paths of the user's headers, as NVRTC spells them
     GPtrArray *toolkit; // paths of the CUDA Toolkit's
@@ -25,9 +25,10 @@ bool includes_are_older(const Includes *includes, struct timespec time);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Includes, includes_free)
 
-// A kernel's name, put to the compiler as an expression.
+// The name of a kernel or a library call, put to the compiler as an expression.
 typedef struct {
     const char *name;
+    bool is_call;
     bool is_relevant; // the source may declare it, so its answer is a part of the cache entry
     bool is_asked;
     bool needs_probe;
@@ -38,13 +39,36 @@ typedef struct {
 } NameQuery;
 
 typedef struct {
-    GBytes *image;      // if it compiled
-    GBytes *ptx;        // likewise
-    Includes *includes; // likewise, unless NVRTC could not list them
+    const Module *module;
+    const char *arch;    // such as sm_90a or compute_80
+    bool may_lower_arch; // to the PTX of the newest that the compiler knows
+    bool is_relocatable;
+    GArray *questions; // NameQuery
+} ProgramRequest;
+
+// The request's `arch` as a compiler that knows these can take it, for the caller to free.
+char *program_arch(const ProgramRequest *request, const int *known, uint32_t count);
+// The module's source, after a #line that names its place. The caller frees it.
+char *program_source(const Module *module);
+// The option that adds it, or under `is_debug` all debugging information; NULL if none is needed.
+const char *options_line_information(const Module *module);
+// Marks a question as one that cannot be asked. `is_in_arguments` says that the error is in its template arguments.
+void question_refuse(NameQuery *question, const char *message, bool is_in_arguments);
+
+// The file that errors about questions are in.
+#define NAME_MAP "__nv_name_map"
+
+typedef struct {
+    GBytes *image;      // if it compiled: a cubin or PTX; from nvcc a fatbin, or a shared object for library calls
+    GBytes *ptx;        // likewise; it may be empty
+    Includes *includes; // likewise, unless the compiler could not list them
+    char *log;          // likewise
     GPtrArray *errors;  // of LogError, if it did not compile
 } ProgramResult;
 
 void program_result_clear(ProgramResult *result);
 
 // Fills in the answers to the questions that are asked. A name that is refused is not asked again.
-ProgramResult program_compile(const Module *module, const char *arch, GArray *questions);
+ProgramResult program_compile(const ProgramRequest *request);
+// The targets that NVRTC knows, as ints.
+GArray *program_known_archs(void);

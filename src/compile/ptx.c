@@ -59,12 +59,14 @@ static PtxDeclaration read_declarator(Token *token, uint64_t element_size) {
     return declaration;
 }
 
-static bool read_variables(Inventory *inventory, Token *token, bool is_constant) {
+static bool read_variables(Inventory *inventory, Token *token, Linkage linkage, bool is_constant) {
     const uint64_t element_size = read_type(token);
     do {
         const PtxDeclaration declaration = read_declarator(token, element_size);
         g_autofree char *name = token_text(&declaration.name);
-        inventory_add_variable(inventory, name, declaration.size, is_constant);
+        inventory_set_linkage(inventory, name, linkage);
+        if (linkage != LINKAGE_IMPORTED)
+            inventory_add_variable(inventory, name, declaration.size, is_constant);
         while (!token_is(token, ",") && !token_is(token, ";")) {
             if (!skip_group(token, "{", "}"))
                 return false;
@@ -107,7 +109,7 @@ static void read_directives(Token *token, KernelInfo *info) {
     }
 }
 
-// PTX declares a function before its use, so a name that is known by now is a call or an address taken.
+// PTX declares a function before its use, so a name that is known by now is a call, a launch or an address taken.
 static bool read_body(Inventory *inventory, Token *token, Routine *routine) {
     Token inner = *token;
     if (!skip_group(token, "{", "}"))
@@ -120,18 +122,19 @@ static bool read_body(Inventory *inventory, Token *token, Routine *routine) {
             continue;
         g_string_append_len(g_string_truncate(name, 0), inner.start, inner.end - inner.start);
         Routine *callee = g_hash_table_lookup(inventory->routines, name->str);
-        if (callee && !callee->is_kernel)
+        if (callee)
             inventory_add_call(inventory, routine, callee);
     }
     return true;
 }
 
-static bool read_routine(Inventory *inventory, Token *token, bool is_kernel) {
+static bool read_routine(Inventory *inventory, Token *token, Linkage linkage, bool is_kernel) {
     read_type(token);
     if (token_is(token, "("))
         skip_group(token, "(", ")");
     g_autofree char *name = token_text(token);
     Routine *routine = inventory_routine(inventory, name);
+    inventory_set_linkage(inventory, name, linkage);
     token_advance(token);
     read_parameters(inventory, token, routine);
     read_directives(token, &routine->info);
@@ -142,17 +145,32 @@ static bool read_routine(Inventory *inventory, Token *token, bool is_kernel) {
     return read_body(inventory, token, routine);
 }
 
+static Linkage read_linkage(Token *token) {
+    const Linkage linkage = token_accept(token, "extern")                                  ? LINKAGE_IMPORTED
+                            : token_accept(token, "weak") || token_accept(token, "common") ? LINKAGE_WEAK
+                            : token_accept(token, "visible")                               ? LINKAGE_EXPORTED
+                                                                                           : LINKAGE_LOCAL;
+    if (linkage != LINKAGE_LOCAL)
+        token_accept(token, ".");
+    return linkage;
+}
+
 static bool read_statement(Inventory *inventory, Token *token) {
     if (!token_accept(token, "."))
         return skip_group(token, "{", "}");
+    const Linkage linkage = read_linkage(token);
     if (token_accept(token, "entry"))
-        return read_routine(inventory, token, true);
+        return read_routine(inventory, token, linkage, true);
     if (token_accept(token, "func"))
-        return read_routine(inventory, token, false);
+        return read_routine(inventory, token, linkage, false);
     if (token_accept(token, "global"))
-        return read_variables(inventory, token, false);
+        return read_variables(inventory, token, linkage, false);
     if (token_accept(token, "const"))
-        return read_variables(inventory, token, true);
+        return read_variables(inventory, token, linkage, true);
+    if (token_accept(token, "target")) {
+        g_autofree char *target = token_text(token);
+        inventory->arch = arch_parse(target);
+    }
     return true;
 }
 

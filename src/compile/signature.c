@@ -54,8 +54,19 @@ static void erase_hidden_scopes(GString *text) {
     }
 }
 
+// __nv_static_LENGTH_IDENTITY_SYMBOL
+const char *symbol_without_file(const char *symbol) {
+    static const char PREFIX[] = "__nv_static_";
+    if (!g_str_has_prefix(symbol, PREFIX))
+        return symbol;
+    char *rest = NULL;
+    const uint64_t length = g_ascii_strtoull(symbol + strlen(PREFIX), &rest, 10);
+    return strlen(rest) > 2 && length < strlen(rest) - 2 ? rest + length + 2 : symbol;
+}
+
 // "void ops::scale<float>(float*, int)", or NULL.
 static char *declaration_of(const char *symbol) {
+    symbol = symbol_without_file(symbol);
     // Without the prefix, a kernel called "f" would be read as the type float.
     if (!g_str_has_prefix(symbol, "_Z"))
         return NULL;
@@ -92,13 +103,15 @@ static char *cut_parameters(char *declaration) {
     return open + 1;
 }
 
-char *demangle(const char *symbol) {
-    g_autofree char *declaration = declaration_of(symbol);
-    if (!declaration)
-        return g_strdup(symbol);
+static char *name_in_declaration(char *declaration) {
     cut_parameters(declaration);
     const char *after_result = find_last_outside(declaration, strchr(declaration, '\0'), ' ');
     return g_strdup(after_result ? after_result + 1 : declaration);
+}
+
+char *demangle(const char *symbol) {
+    g_autofree char *declaration = declaration_of(symbol);
+    return declaration ? name_in_declaration(declaration) : g_strdup(symbol_without_file(symbol));
 }
 
 static bool cut_suffix(char *text, const char *suffix) {
@@ -106,6 +119,18 @@ static bool cut_suffix(char *text, const char *suffix) {
     if (has_suffix)
         text[strlen(text) - strlen(suffix)] = '\0';
     return has_suffix;
+}
+
+// The last template argument is &k, &ops::k, &(k(int)) or &(void k<1>(int)).
+char *name_in_probe(const char *symbol) {
+    g_autofree char *declaration = declaration_of(symbol);
+    char *comma = declaration && cut_suffix(declaration, ">()")
+                      ? find_last_outside(declaration, strchr(declaration, '\0'), ',')
+                      : NULL;
+    if (!comma)
+        return NULL;
+    char *address = g_strchomp(comma + strspn(comma, ", &"));
+    return name_in_declaration(address + (*address == '(' && cut_suffix(address, ")")));
 }
 
 // Returns whether const was among them.
@@ -125,12 +150,29 @@ static bool find_dtype(const char *type, DType *dtype) {
     return false;
 }
 
+// The lanes of float4, double4_32a, __half2 or __nv_bfloat162.
+static bool find_lane_dtype(const char *type, DType *dtype) {
+    static const Word VECTORS[] = {[DTYPE_F16] = {"__half2"},
+                                   [DTYPE_BF16] = {"__nv_bfloat162"},
+                                   [DTYPE_F32] = {"float[1-4]"},
+                                   [DTYPE_F64] = {"double[1-4](_\\d+a)?"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(VECTORS) && strpbrk(type, "1234"); i++) {
+        g_autofree char *pattern = VECTORS[i].name ? g_strconcat("^", VECTORS[i].name, "$", NULL) : NULL;
+        if (pattern && g_regex_match_simple(pattern, type, G_REGEX_RAW, 0)) {
+            *dtype = (DType)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 static Parameter pointer_to(char *target, Arena *arena) {
     if (strcmp(target, "CUgraphExec_st") == 0)
         return (Parameter){.kind = PARAMETER_GRAPH, .size = sizeof(void *), .spelling = "cudaGraphExec_t"};
     Parameter pointer = {.kind = PARAMETER_POINTER, .size = sizeof(void *), .is_const = cut_qualifiers(target)};
     pointer.is_pointer_table = g_str_has_suffix(target, "*") && !g_str_has_suffix(target, " const*");
     pointer.has_dtype = strcmp(target, "char") != 0 && find_dtype(target, &pointer.dtype);
+    pointer.is_vector = find_lane_dtype(target, &pointer.dtype);
     pointer.spelling = g_str_has_suffix(target, "*")
                            ? arena_printf(arena, "%s%s *", target, pointer.is_const ? " const" : "")
                            : arena_printf(arena, "%s%s *", pointer.is_const ? "const " : "", target);
@@ -159,25 +201,32 @@ static Parameter describe(char *type, uint32_t size, bool is_resolved, Arena *ar
     return parameter;
 }
 
-void signature_read(const char *symbol, Parameter *parameters, uint32_t count, Arena *arena) {
+Parameter signature_describe(char *type, uint32_t size, Arena *arena) {
+    return describe(type, size, true, arena);
+}
+
+GPtrArray *signature_types(const char *symbol) {
+    GPtrArray *types = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *declaration = declaration_of(symbol);
-    const bool is_probe = declaration && g_str_has_prefix(declaration, "void " SIGNATURE_PROBE "<");
-    if (is_probe)
+    if (declaration && g_str_has_prefix(declaration, "void " SIGNATURE_PROBE "<"))
         cut_suffix(declaration, ">()");
     char *list = declaration ? cut_parameters(declaration) : NULL;
-    if (!list)
-        return;
-    g_autoptr(GPtrArray) last_first = g_ptr_array_new();
     for (char *comma = list; comma;) {
         comma = find_last_outside(list, strchr(list, '\0'), ',');
-        char *type = g_strstrip(comma ? comma + 1 : list);
+        const char *type = g_strstrip(comma ? comma + 1 : list);
         if (*type)
-            g_ptr_array_add(last_first, type);
+            g_ptr_array_insert(types, 0, g_strdup(type));
         if (comma)
             *comma = '\0';
     }
-    for (uint32_t i = 0; last_first->len == count && i < count; i++) {
-        const Parameter parameter = describe(last_first->pdata[count - 1 - i], parameters[i].size, is_probe, arena);
+    return types;
+}
+
+void signature_read(const char *symbol, Parameter *parameters, uint32_t count, Arena *arena) {
+    g_autoptr(GPtrArray) types = signature_types(symbol);
+    const bool is_probe = strstr(symbol, SIGNATURE_PROBE);
+    for (uint32_t i = 0; types->len == count && i < count; i++) {
+        const Parameter parameter = describe(types->pdata[i], parameters[i].size, is_probe, arena);
         if (parameter.size == parameters[i].size)
             parameters[i] = parameter;
     }

@@ -14,6 +14,8 @@
 
 static const LibrarySymbol SYMBOLS[] = {NVRTC_FUNCTIONS(TOOLKIT_SYMBOL)};
 static const char *const SONAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
+// The first two name a toolkit outright, and go before the loader's own search.
+enum { OUTRIGHT_VARIABLES = 2 };
 static const char *const ROOT_VARIABLES[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
 static const char *const FIXED_ROOTS[] = {CUDA_DIRECTORY, "/usr/local/cuda", "/opt/cuda"};
 // Below a root: a toolkit's own folders, then those of pip's wheels.
@@ -23,6 +25,25 @@ static const char *const LIBRARY_FOLDERS[] = {"lib64", "lib", "extras/CUPTI/lib6
 static const char *const INCLUDE_FOLDERS[] = {"../include", "../targets/*/include", "../../cuda_runtime/include",
                                               "../../include"};
 static const char *const CCCL_FOLDERS[] = {"cccl", "../../cuda_cccl/include", "../../cuda_nvcc/include"};
+
+static int newest_suitable = INT_MAX;
+
+// A driver runs code from toolkits of its own major version and before. CUDA 13 compiles for nothing before Turing.
+void toolkit_suit(int driver_version, uint32_t gpu) {
+    newest_suitable = gpu < 75 ? 12 : driver_version / 1000;
+}
+
+bool toolkit_is_suitable(int major) {
+    return major <= newest_suitable;
+}
+
+// How many of the roots were named outright.
+static uint32_t count_outright(void) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < OUTRIGHT_VARIABLES; i++)
+        count += g_getenv(ROOT_VARIABLES[i]) && *g_getenv(ROOT_VARIABLES[i]);
+    return count;
+}
 
 static GPtrArray *find_roots(void) {
     GPtrArray *roots = g_ptr_array_new();
@@ -49,9 +70,9 @@ static void add_matches(GPtrArray *paths, const char *root, const char *folder, 
 GPtrArray *toolkit_library_names(const char *const *sonames) {
     g_autoptr(GPtrArray) roots = find_roots();
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const char *const *soname = sonames; *soname; soname++)
-        g_ptr_array_add(names, g_strdup(*soname));
     for (uint32_t root = 0; root < roots->len; root++) {
+        for (const char *const *soname = sonames; *soname && root == count_outright(); soname++)
+            g_ptr_array_add(names, g_strdup(*soname));
         for (const char *const *soname = sonames; *soname; soname++) {
             for (size_t folder = 0; folder < G_N_ELEMENTS(LIBRARY_FOLDERS); folder++)
                 add_matches(names, roots->pdata[root], LIBRARY_FOLDERS[folder], *soname);
@@ -59,6 +80,34 @@ GPtrArray *toolkit_library_names(const char *const *sonames) {
     }
     g_ptr_array_add(names, NULL);
     return names;
+}
+
+GPtrArray *toolkit_find_nvccs(void) {
+    g_autoptr(GPtrArray) roots = find_roots();
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t root = 0; root < roots->len; root++) {
+        char *in_path = root == count_outright() ? g_find_program_in_path("nvcc") : NULL;
+        if (in_path)
+            g_ptr_array_add(paths, in_path);
+        add_matches(paths, roots->pdata[root], "bin", "nvcc");
+        add_matches(paths, roots->pdata[root], "lib/python3*/site-packages/nvidia/*/bin", "nvcc");
+    }
+    return paths;
+}
+
+// That of NVRTC's own toolkit comes first, since code must be linked with the library that it was compiled for.
+char *toolkit_device_runtime(void) {
+    static const char *const NAMES[] = {"libcudadevrt.a", NULL};
+    g_autoptr(GPtrArray) paths = toolkit_library_names(NAMES);
+    const Toolkit *toolkit = toolkit_open();
+    if (!toolkit->error) {
+        g_autofree char *folder = g_path_get_dirname(toolkit->paths->pdata[0]);
+        g_ptr_array_insert(paths, 0, g_build_filename(folder, NAMES[0], NULL));
+    }
+    for (char **path = (char **)paths->pdata; *path; path++)
+        if (strchr(*path, '/') && g_file_test(*path, G_FILE_TEST_IS_REGULAR))
+            return g_strdup(*path);
+    return NULL;
 }
 
 // NVRTC asks the loader for this library by its bare name, which finds one that is open already.
@@ -90,7 +139,11 @@ static void add_includes(Toolkit *toolkit, const char *library_folder, const GPt
 static gpointer open_once(gpointer data) {
     Toolkit *toolkit = data;
     g_autoptr(GPtrArray) roots = find_roots();
-    g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES);
+    // One that does not suit is better than none, since the driver then says what is wrong.
+    g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES + !toolkit_is_suitable(13));
+    g_ptr_array_set_size(names, (int)names->len - 1);
+    g_ptr_array_extend_and_steal(names, toolkit_is_suitable(13) ? g_ptr_array_new() : toolkit_library_names(SONAMES));
+    g_ptr_array_add(names, NULL);
     toolkit->error = library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), toolkit);
     if (toolkit->error)
         return toolkit;
@@ -120,6 +173,7 @@ void toolkit_add_to_key(GChecksum *key) {
     g_autoptr(GPtrArray) roots = find_roots();
     for (uint32_t i = 0; i < roots->len; i++)
         cache_key_add(key, roots->pdata[i]);
+    cache_key_add(key, toolkit_is_suitable(13) ? "13" : "12");
     cache_key_add(key, g_getenv("LD_LIBRARY_PATH"));
     cache_key_add(key, g_getenv("NVRTC_APPEND_FLAGS"));
     cache_key_add_stamp(key, "/etc/ld.so.cache");

@@ -4,6 +4,7 @@
 #include "base/library.h"
 
 #include <nvrtc.h>
+#include <stdint.h>
 
 // clang-format off
 #define NVRTC_FUNCTIONS(X) \
@@ -23,6 +24,12 @@ typedef struct {
     GPtrArray *paths;   // of the library and the include folders
 } Toolkit;
 
+// Makes toolkits that can serve this driver and this GPU come first. It counts only before the first is opened.
+void toolkit_suit(int driver_version, uint32_t gpu);
+// Whether that holds for a toolkit of this major version.
+bool toolkit_is_suitable(int major);
+// Each nvcc that this machine has, the one to prefer first.
+GPtrArray *toolkit_find_nvccs(void);
 // Opens it at the first call, from any thread. That takes longer than all else that a cached module needs.
 const Toolkit *toolkit_open(void);
 // Adds what decides which toolkit would be opened, without opening it.

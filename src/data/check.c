@@ -307,7 +307,8 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
     box_recast(&box, dtype_size(buffer->dtype), dtype_size(dtype));
     Tally tally = {.result = {.view = expectation->text, .elements = box_count(&box)}};
     g_auto(Source) source = {.contents = &expectation->equals, .dtype = dtype, .arrays = arrays, .may_overflow = true};
-    if (!source_open(&source, buffer->name, tally.result.elements, diags))
+    const double weight = data_weigh(expectation, tally.result.elements, arrays, diags);
+    if (weight == 0 || !source_open(&source, buffer->name, tally.result.elements, diags))
         return tally.result;
     const ContentsKind kind = expectation->equals.kind;
     const bool is_unrounded = dtype_is_real(dtype) && (kind == CONTENTS_FORMULA || kind == CONTENTS_LIST) &&
@@ -321,7 +322,8 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
                    .unrounded = is_unrounded ? &unrounded : NULL,
                    .bytes = arrays->current[view.buffer],
                    .box = box};
-    const uint32_t parts = parallel_run(tally.result.elements, check_part, &check);
+    const uint32_t parts = parallel_run(
+        tally.result.elements, kind == CONTENTS_UNIFORM || kind == CONTENTS_NORMAL ? 1 : weight, check_part, &check);
     for (uint32_t p = 0; p < parts; p++) {
         tally_merge(&tally, &check.tallies[p]);
         const Expr *failed = check.failures[p].formula;

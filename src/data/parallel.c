@@ -22,10 +22,11 @@ static gpointer run_task(gpointer data) {
     return NULL;
 }
 
-uint32_t parallel_run(uint64_t count, PartWork *work, void *context) {
-    const uint64_t worthwhile = MIN(count / FEWEST_ELEMENTS, MOST_PARTS);
+uint32_t parallel_run(uint64_t count, double weight, PartWork *work, void *context) {
+    const uint64_t worthwhile = MIN((uint64_t)MIN((double)count * weight / FEWEST_ELEMENTS, MOST_PARTS), count);
     const uint32_t parts = worthwhile > 1 ? (uint32_t)MIN(worthwhile, g_get_num_processors()) : 1;
-    const uint64_t share = count / parts / BLOCK_LANES * BLOCK_LANES;
+    const uint64_t unit = weight > 1 ? 1 : BLOCK_LANES;
+    const uint64_t share = count / parts / unit * unit;
     Task tasks[MOST_PARTS];
     for (uint32_t p = 0; p < parts; p++) {
         tasks[p] = (Task){{p, p * share, p + 1 < parts ? (p + 1) * share : count}, work, context};
@@ -54,5 +55,5 @@ void data_map_pages(uint8_t *bytes, uint64_t size) {
         return;
     const uint64_t to_page = -(uintptr_t)bytes % (uint64_t)sysconf(_SC_PAGESIZE);
     madvise(bytes + to_page, size - to_page, MADV_HUGEPAGE);
-    parallel_run(size, touch_part, bytes);
+    parallel_run(size, 1, touch_part, bytes);
 }

@@ -58,7 +58,8 @@ static bool open_file(Source *source, uint64_t count, Diagnostics *diags) {
 static void open_constant(Source *source, uint64_t count) {
     const size_t size = dtype_size(source->dtype);
     Failure failure;
-    source->is_constant = count > BLOCK_LANES && !formula_summarize(source->contents->formula).uses_index &&
+    const FormulaSummary summary = formula_summarize(source->contents->formula);
+    source->is_constant = count > BLOCK_LANES && !summary.free_levels && !summary.has_reductions &&
                           element_read(source, 0, source->repeated, &failure);
     for (size_t filled = size; source->is_constant && filled < BLOCK_LANES * size; filled *= 2)
         memcpy(source->repeated + filled, source->repeated, filled);
@@ -136,6 +137,13 @@ static void read_file(const Source *source, uint64_t first, size_t count, uint8_
 static bool read_formulas(const Source *source, Evaluator *evaluator, uint64_t first, size_t count, uint8_t *elements,
                           Failure *failure) {
     Block block;
+    // A list's few values may each be a long reduction.
+    for (; count && source->contents->kind == CONTENTS_LIST &&
+           formula_summarize(source->contents->list[first]).has_reductions &&
+           evaluator_run(evaluator, source->contents->list[first], first, 1, &block) &&
+           block_store(&block, source->dtype, elements);
+         first++, count--)
+        elements += dtype_size(source->dtype);
     if (source->contents->kind == CONTENTS_FORMULA &&
         evaluator_run(evaluator, source->contents->formula, first, count, &block) &&
         (block_store(&block, source->dtype, elements) || lets_overflow(source)))
@@ -168,11 +176,11 @@ void failure_report(const Failure *failure, const Contents *contents, DType dtyp
                                                                 : DIAG_BAD_VALUE;
     Diagnostic *error = failure->fault ? diag_error(diags, code, contents->place, "%s", expr_fault_text(failure->fault))
                                        : dtype_report_misfit(dtype, failure->value, code, contents->place, diags);
-    if (error && (summary.uses_index || contents->kind == CONTENTS_LIST)) {
+    if (error && (summary.free_levels || contents->kind == CONTENTS_LIST)) {
         g_autofree char *cause = error->message;
         error->message = g_strdup_printf("at i = %" PRIu64 ": %s", failure->index, cause);
     }
-    if (summary.uses_index && !failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
+    if (summary.free_levels && !failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
         diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
 }
 
@@ -185,7 +193,7 @@ typedef struct {
 bool data_constant(const Buffer *buffer, uint8_t element[static 8]) {
     const Contents *init = &buffer->init;
     const bool is_list = init->kind == CONTENTS_LIST;
-    if (!is_list && (init->kind != CONTENTS_FORMULA || formula_summarize(init->formula).uses_index))
+    if (!is_list && (init->kind != CONTENTS_FORMULA || formula_uses_index(init->formula)))
         return false;
     const Source source = {.contents = init, .dtype = buffer->dtype};
     const uint64_t count = is_list ? shape_count(&buffer->shape) : 1;
@@ -216,7 +224,7 @@ bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags) {
         return false;
     Fill fill = {.source = &source};
     fill.bytes = bytes;
-    const uint32_t parts = parallel_run(count, fill_part, &fill);
+    const uint32_t parts = parallel_run(count, 1, fill_part, &fill);
     for (uint32_t p = 0; p < parts; p++) {
         if (fill.failures[p].formula) {
             failure_report(&fill.failures[p], &buffer->init, buffer->dtype, diags);

@@ -48,7 +48,7 @@ typedef struct {
 // The caller sets the first four fields and zeroes the rest. `name` seeds random data.
 bool source_open(Source *source, const char *name, uint64_t count, Diagnostics *diags);
 void source_close(Source *source);
-// Up to BLOCK_LANES elements, from a multiple of that.
+// Up to BLOCK_LANES elements. Random ones start at an even index.
 bool source_read(const Source *source, Evaluator *evaluator, uint64_t first, size_t count, uint8_t *elements,
                  Failure *failure);
 
@@ -80,4 +80,5 @@ typedef struct {
 typedef void PartWork(Part part, void *context);
 
 // Returns the number of parts, once all are done. A small count is one part, on the caller's thread.
-uint32_t parallel_run(uint64_t count, PartWork *work, void *context);
+// `weight` is the work for an element, where a plain one is 1. Parts of plain elements start at multiples of a block.
+uint32_t parallel_run(uint64_t count, double weight, PartWork *work, void *context);

@@ -130,9 +130,11 @@ enum { BUDGET = 1 << 21 };
 
 static bool verify_list(const Source *source, uint64_t count, Failure *failure) {
     uint8_t element[8];
-    for (uint64_t i = 0; i < count; i++)
-        if (!formula_summarize(source->contents->list[i]).reads_arrays && !element_read(source, i, element, failure))
+    for (uint64_t i = 0; i < count; i++) {
+        const FormulaSummary summary = formula_summarize(source->contents->list[i]);
+        if (!summary.reads_arrays && !summary.has_reductions && !element_read(source, i, element, failure))
             return false;
+    }
     return true;
 }
 
@@ -152,9 +154,9 @@ static uint64_t first_unproven(const Source *source, uint64_t blocks) {
 static bool verify_formula(const Source *source, uint64_t count, Failure *failure) {
     const FormulaSummary summary = formula_summarize(source->contents->formula);
     uint8_t elements[BLOCK_LANES * sizeof(uint64_t)];
-    if (summary.reads_arrays || !count)
+    if (summary.reads_arrays || summary.has_reductions || !count)
         return true;
-    if (!summary.uses_index)
+    if (!summary.free_levels)
         return element_read(source, 0, elements, failure);
     if (formula_surely_fits(source->contents->formula, 0, count - 1, source->dtype))
         return true;
@@ -172,6 +174,34 @@ static bool verify_formula(const Source *source, uint64_t count, Failure *failur
         if (block == blocks - 1)
             return true;
     }
+}
+
+static void add_cost(FormulaCost *total, const Expr *formula, uint64_t count, const Arrays *arrays, double share) {
+    if (!formula || !formula_summarize(formula).has_reductions)
+        return;
+    const FormulaCost cost = formula_cost(formula, count, arrays);
+    total->each += cost.each * share;
+    total->once += cost.once;
+}
+
+double data_weigh(const Expectation *expectation, uint64_t count, const Arrays *arrays, Diagnostics *diags) {
+    // The limit is the same on every machine: about half a minute for each of 16 cores.
+    enum { ASSUMED_CORES = 16 };
+    static const double MOST_OPERATIONS = 2e10;
+    const Contents *equals = &expectation->equals;
+    FormulaCost cost = {0};
+    add_cost(&cost, equals->kind == CONTENTS_FORMULA ? equals->formula : NULL, count, arrays, 1);
+    for (uint64_t i = 0; equals->kind == CONTENTS_LIST && i < count; i++)
+        add_cost(&cost, equals->list[i], count, arrays, 1 / (double)count);
+    add_cost(&cost, expectation->min, count, arrays, 1);
+    add_cost(&cost, expectation->max, count, arrays, 1);
+    if (cost.once + cost.each * MAX((double)count / ASSUMED_CORES, 1) <= MOST_OPERATIONS)
+        return MAX(cost.each, 1);
+    diag_help(diag_error(diags, DIAG_LIMIT, expectation->place,
+                         "checking %s would take about %.0e operations on the CPU, which is too many",
+                         expectation->text, cost.once + cost.each * (double)count),
+              "check a part of it, such as a few rows, or compare it with a file");
+    return 0;
 }
 
 bool data_verify(const Contents *contents, DType dtype, uint64_t count, Diagnostics *diags) {

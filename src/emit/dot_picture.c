@@ -11,10 +11,10 @@ static void describe_as_written(GString *out, const Node *node) {
     static const struct {
         const char *key;
         const char *lead;
-    } PARTS[] = {{"from", "from "},    {"to", "to "},    {"value", "= "},     {"print", "print "},
-                 {"sleep", "sleep "},  {"function", ""}, {"use", ""},         {"buffer", ""},
-                 {"event", ""},        {"if", "if "},    {"while", "while "}, {"do_while", "do while "},
-                 {"switch", "switch "}};
+    } PARTS[] = {{"from", "from "},     {"to", "to "},    {"value", "= "},     {"print", "print "},
+                 {"sleep", "sleep "},   {"function", ""}, {"use", ""},         {"buffer", ""},
+                 {"event", ""},         {"if", "if "},    {"while", "while "}, {"do_while", "do while "},
+                 {"switch", "switch "}, {"call", "call "}};
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS) && node->source; i++) {
         const Value *value = tree_get(&node->source->value, PARTS[i].key);
         if (value)

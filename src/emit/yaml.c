@@ -35,7 +35,7 @@ static void write_allow(Writer *writer, const Node *node) {
 static void write_nested(const Flat *flat, const Node *node) {
     Writer *writer = flat->out.writer;
     const bool is_switch = node->type == NODE_CONDITIONAL && node->conditional->form == CONDITIONAL_SWITCH;
-    if (node->type == NODE_GRAPH && flat->used_graphs[node->first_nested]) {
+    if (node_is_child(node) && flat->used_graphs[node->first_nested]) {
         writer_pair(writer, "use", "%s", flat->used_graphs[node->first_nested]);
         return;
     }

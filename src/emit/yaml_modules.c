@@ -50,8 +50,8 @@ void flat_write_path(const Flat *flat, const char *path) {
 
 // Where the path starts in an option that takes one, which is its end if the path is the next word; or NULL.
 static const char *path_in_option(const char *option) {
-    static const char *const TAKING_PATHS[] = {"-I",      "-L",       "--include-path", "-isystem",
-                                               "-iquote", "-include", "--pre-include"};
+    static const char *const TAKING_PATHS[] = {"-I",       "-L",      "--include-path", "--library-path",
+                                               "-isystem", "-iquote", "-include",       "--pre-include"};
     for (size_t i = 0; i < G_N_ELEMENTS(TAKING_PATHS); i++) {
         if (g_str_has_prefix(option, TAKING_PATHS[i])) {
             const char *rest = option + strlen(TAKING_PATHS[i]);
@@ -101,6 +101,16 @@ static GPtrArray *move_options(const Flat *flat, const ModuleSpec *spec) {
     return options;
 }
 
+static void write_libraries(const Flat *flat, const ModuleSpec *spec) {
+    writer_text(flat->out.writer, "libraries");
+    writer_begin_list(flat->out.writer, LAYOUT_FLOW);
+    for (const char *const *library = spec->libraries; *library; library++) {
+        g_autofree char *moved = move_option(flat, spec, *library, library_is_path(*library) ? *library : NULL);
+        write_literal(flat->out.writer, moved);
+    }
+    writer_end_list(flat->out.writer);
+}
+
 static void write_module(const Flat *flat, const ModuleSpec *spec) {
     Writer *writer = flat->out.writer;
     writer_text(writer, spec->name);
@@ -119,6 +129,10 @@ static void write_module(const Flat *flat, const ModuleSpec *spec) {
             write_literal(writer, options->pdata[i]);
         writer_end_list(writer);
     }
+    if (spec->compiler != COMPILER_EITHER)
+        writer_pair(writer, "compiler", "%s", spec->compiler == COMPILER_NVCC ? "nvcc" : "nvrtc");
+    if (spec->libraries && *spec->libraries)
+        write_libraries(flat, spec);
     if (spec->source)
         writer_pair(writer, "source", "%s", spec->source);
     writer_end_map(writer);

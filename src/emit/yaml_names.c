@@ -104,7 +104,7 @@ static uint32_t list_children(const Plan *plan, const Graph *graph, GArray *chil
     uint32_t depth = 0;
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         const Node *node = plan_node(plan, i);
-        g_array_append_vals(children, &node->first_nested, node->type == NODE_GRAPH);
+        g_array_append_vals(children, &node->first_nested, node_is_child(node));
         for (uint32_t k = 0; k < node->nested_count; k++) {
             const uint32_t inner = list_children(plan, plan_graph(plan, node->first_nested + k), children);
             depth = MAX(depth, inner + 1);

@@ -3,11 +3,18 @@
 
 #include <string.h>
 
+// One level of EXPR_INDEX counts up from lane to lane, and the others are the same in all lanes.
+typedef struct {
+    uint64_t first[EXPR_MOST_LEVEL + 1];
+    uint32_t counting_level;
+    size_t count;
+} Lanes;
+
 struct Evaluator {
     const Arrays *arrays;
-    GPtrArray *spare; // blocks: a formula may be too high for them to be on the stack
-    uint64_t first;
-    size_t count;
+    GPtrArray *spare;      // blocks: a formula may be too high for them to be on the stack
+    GHashTable *constants; // by reduction that depends on no index: its Number
+    Lanes lanes;
 };
 
 static bool evaluate(Evaluator *evaluator, const Expr *formula, const bool *live, Block *result);
@@ -16,6 +23,7 @@ Evaluator *evaluator_new(const Arrays *arrays) {
     Evaluator *evaluator = g_new0(Evaluator, 1);
     evaluator->arrays = arrays;
     evaluator->spare = g_ptr_array_new_with_free_func(g_free);
+    evaluator->constants = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return evaluator;
 }
 
@@ -23,6 +31,7 @@ void evaluator_free(Evaluator *evaluator) {
     if (!evaluator)
         return;
     g_ptr_array_unref(evaluator->spare);
+    g_hash_table_unref(evaluator->constants);
     g_free(evaluator);
 }
 
@@ -110,14 +119,122 @@ static bool evaluate_branches(Evaluator *evaluator, const Expr *formula, const b
            evaluate_branch(evaluator, formula->operand[2], live, truths, false, result);
 }
 
+static bool fold_block(Op op, const Block *values, Number *total) {
+    if (op == OP_ADD && values->kind == BLOCK_REALS) {
+        double sum = number_to_real(*total);
+        EACH_LANE(values)
+            sum += values->real[k];
+        *total = number_real(sum);
+        return true;
+    }
+    EACH_LANE(values)
+        if (expr_apply(op, *total, block_at(values, k), total) != FAULT_NONE)
+            return false;
+    return true;
+}
+
+// For long ranges: the reduction of one lane, with its counter spread over all lanes.
+static bool reduce_one_lane(Evaluator *evaluator, const Expr *reduction, size_t lane, uint64_t length, Number *total) {
+    const Lanes outer = evaluator->lanes;
+    bool live[BLOCK_LANES];
+    memset(live, true, sizeof live);
+    Block *values = borrow_block(evaluator);
+    evaluator->lanes.first[outer.counting_level] += lane;
+    evaluator->lanes.counting_level = reduction->level;
+    *total = expr_identity(reduction->op);
+    bool ok = true;
+    for (uint64_t first = 0; first < length && ok; first += BLOCK_LANES) {
+        evaluator->lanes.first[reduction->level] = first;
+        evaluator->lanes.count = MIN(length - first, BLOCK_LANES);
+        ok = evaluate(evaluator, reduction->operand[0], live, values) && fold_block(reduction->op, values, total);
+    }
+    return_block(evaluator, values);
+    evaluator->lanes = outer;
+    return ok;
+}
+
+// For short ranges: all lanes take each step together, and drop out as their ranges end.
+static bool reduce_in_step(Evaluator *evaluator, const Expr *reduction, const Block *lengths, uint64_t longest,
+                           Block *result) {
+    const Lanes outer = evaluator->lanes;
+    Block *values = borrow_block(evaluator);
+    Block *next = borrow_block(evaluator);
+    bool takes[BLOCK_LANES] = {0};
+    bool ok = true;
+    block_repeat(result, expr_identity(reduction->op), outer.count);
+    for (uint64_t step = 0; step < longest && ok; step++) {
+        EACH_LANE(lengths)
+            takes[k] = step < (uint64_t)lengths->integer[k];
+        evaluator->lanes.first[reduction->level] = step;
+        Block *total = memchr(takes, false, outer.count) ? memcpy(next, result, sizeof *next) : result;
+        ok = evaluate(evaluator, reduction->operand[0], takes, values) &&
+             block_apply(reduction->op, total, values, takes);
+        if (ok && total != result)
+            block_select(result, total, takes);
+    }
+    return_block(evaluator, next);
+    return_block(evaluator, values);
+    evaluator->lanes = outer;
+    return ok;
+}
+
+// `lengths` is 0 in a lane that is not live.
+static bool reduce(Evaluator *evaluator, const Expr *reduction, const Block *lengths, Block *result) {
+    uint64_t longest = 0;
+    EACH_LANE(lengths)
+        longest = MAX(longest, (uint64_t)lengths->integer[k]);
+    const bool is_constant = longest && !formula_summarize(reduction).free_levels;
+    if (is_constant) {
+        Number total;
+        const Number *known = g_hash_table_lookup(evaluator->constants, reduction);
+        if (!known && !reduce_one_lane(evaluator, reduction, 0, longest, &total))
+            return false;
+        if (!known)
+            g_hash_table_insert(evaluator->constants, (gpointer)reduction, g_memdup2(&total, sizeof total));
+        block_repeat(result, known ? *known : total, lengths->count);
+        return true;
+    }
+    if (longest <= lengths->count && reduction->level != evaluator->lanes.counting_level)
+        return reduce_in_step(evaluator, reduction, lengths, longest, result);
+    result->count = lengths->count;
+    EACH_LANE(lengths) {
+        Number total;
+        if (!reduce_one_lane(evaluator, reduction, k, (uint64_t)lengths->integer[k], &total))
+            return false;
+        result->integer[k] = total.integer;
+        result->kinds[k] = (uint8_t)total.kind;
+    }
+    block_settle(result);
+    return true;
+}
+
+static bool evaluate_reduction(Evaluator *evaluator, const Expr *reduction, const bool *live, Block *result) {
+    Block *lengths = borrow_block(evaluator);
+    bool ok = evaluate(evaluator, reduction->operand[1], live, lengths);
+    for (size_t k = 0; ok && k < lengths->count; k++) {
+        uint64_t length = 0;
+        ok = !live[k] || reduction_length(block_at(lengths, k), &length) == FAULT_NONE;
+        lengths->integer[k] = (int64_t)length;
+    }
+    ok = ok && reduce(evaluator, reduction, lengths, result);
+    return_block(evaluator, lengths);
+    return ok;
+}
+
 static bool evaluate(Evaluator *evaluator, const Expr *formula, const bool *live, Block *result) {
+    const Lanes *lanes = &evaluator->lanes;
     switch (formula->kind) {
     case EXPR_NUMBER:
-        block_repeat(result, formula->number, evaluator->count);
+        block_repeat(result, formula->number, lanes->count);
         return true;
     case EXPR_INDEX:
-        count_up(result, evaluator->first, evaluator->count);
+        if (formula->level == lanes->counting_level)
+            count_up(result, lanes->first[formula->level], lanes->count);
+        else
+            block_repeat(result, number_unsigned(lanes->first[formula->level]), lanes->count);
         return true;
+    case EXPR_REDUCE:
+        return evaluate_reduction(evaluator, formula, live, result);
     case EXPR_APPLY:
         return evaluate_apply(evaluator, formula, live, result);
     case EXPR_BOUNDED:
@@ -136,7 +253,6 @@ static bool evaluate(Evaluator *evaluator, const Expr *formula, const bool *live
 bool evaluator_run(Evaluator *evaluator, const Expr *formula, uint64_t first, size_t count, Block *result) {
     bool live[BLOCK_LANES];
     memset(live, true, sizeof live);
-    evaluator->first = first;
-    evaluator->count = count;
+    evaluator->lanes = (Lanes){{first}, 0, count};
     return evaluate(evaluator, formula, live, result);
 }

@@ -27,6 +27,8 @@ const char *op_function_name(Op op);
 
 // What EXPR_BOUNDED does.
 ExprFault apply_bound(Number index, Number limit, Number *result);
+// How many values an EXPR_REDUCE has when its operand 1 is `length`.
+ExprFault reduction_length(Number length, uint64_t *count);
 
 // Operations on whole blocks. The result takes the place of the first operand, and the second may be spoilt.
 // A fault counts only in a lane that is `live`; a lane that faults otherwise is given 0.

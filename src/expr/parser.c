@@ -4,6 +4,8 @@
 
 #include "base/limits.h"
 
+#include <string.h>
+
 // The middle of `a < b < c` is shared, and every walk visits it twice: nested, that would take exponential time.
 enum { MOST_REPEATED_NODES = 1 << 16 };
 
@@ -24,6 +26,7 @@ typedef struct {
 
 static const Tree NOTHING = {0};
 
+static Tree parse_leaf(Parser *parser);
 static Tree parse_range(Parser *parser);
 static Tree parse_operators(Parser *parser, Precedence loosest);
 
@@ -107,9 +110,37 @@ static void refuse_leftover(Parser *parser) {
         lexer_fail(lexer, DIAG_BAD_VALUE, NULL, "expected an operator before '%s'", lexer_quote(lexer));
 }
 
+// `for` and `in` are words only where a name could not stand, so a buffer may still be called `in`.
+static bool accept_word(Parser *parser, const char *word) {
+    const ExprToken *token = &parser->lexer.token;
+    return token->length == strlen(word) && memcmp(parser->lexer.text + token->offset, word, token->length) == 0 &&
+           accept(parser, TOKEN_NAME);
+}
+
+// What follows the `for` after `body`: NAME in range(...), perhaps `if` and a condition, and perhaps another `for`.
+static Tree parse_loop(Parser *parser, uint32_t start, Tree body) {
+    const Tree name = is_at(parser, TOKEN_NAME) ? parse_leaf(parser) : NOTHING;
+    if (!name.expr || !accept_word(parser, "in")) {
+        lexer_fail(&parser->lexer, DIAG_BAD_VALUE, "write sum(x(j) for j in range(n))",
+                   "'for' needs a name, and then 'in'");
+        return NOTHING;
+    }
+    const Tree range = parse_operators(parser, BINDS_OR);
+    const Tree condition = accept(parser, TOKEN_IF) ? parse_operators(parser, BINDS_OR) : NOTHING;
+    if (accept_word(parser, "for") && descend(parser)) {
+        body = parse_loop(parser, start, body);
+        parser->depth--;
+    }
+    if (condition.expr)
+        body = new_node(parser, EXPR_CHOICE, start, body, condition, NOTHING);
+    return new_node(parser, EXPR_FOR, start, body, name, range);
+}
+
 static Tree parse_arguments(Parser *parser) {
     const uint32_t start = parser->lexer.token.offset;
     const Tree first = parse_range(parser);
+    if (accept_word(parser, "for"))
+        return parse_loop(parser, start, first);
     if (!accept(parser, TOKEN_COMMA))
         return first;
     return new_node(parser, EXPR_COMMA, start, first, parse_link(parser, parse_arguments), NOTHING);

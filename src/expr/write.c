@@ -9,6 +9,7 @@ typedef struct {
     GString *out;
     const char *const *array_names;
     bool is_in_initial;
+    const char *counter; // with a level after it, the name of a reduction's counter
 } FormulaWriter;
 
 static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest);
@@ -89,6 +90,14 @@ static void write_choice(FormulaWriter writer, const Expr *choice) {
     write_formula(writer, choice->operand[2], BINDS_CHOICE);
 }
 
+static void write_reduction(FormulaWriter writer, const Expr *reduction) {
+    g_string_append_printf(writer.out, "%s(", reduction->op == OP_ADD ? "sum" : expr_op_text(reduction->op));
+    write_formula(writer, reduction->operand[0], BINDS_CHOICE);
+    g_string_append_printf(writer.out, " for %s%u in range(", writer.counter, reduction->level);
+    write_formula(writer, reduction->operand[1], BINDS_CHOICE);
+    g_string_append(writer.out, "))");
+}
+
 static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest) {
     if (binding_of(formula) < loosest) {
         g_string_append_c(writer.out, '(');
@@ -96,6 +105,10 @@ static void write_formula(FormulaWriter writer, const Expr *formula, Precedence 
         g_string_append_c(writer.out, ')');
     } else if (formula->kind == EXPR_NUMBER) {
         write_number(writer.out, formula->number);
+    } else if (formula->kind == EXPR_REDUCE) {
+        write_reduction(writer, formula);
+    } else if (formula->kind == EXPR_INDEX && formula->level) {
+        g_string_append_printf(writer.out, "%s%u", writer.counter, formula->level);
     } else if (formula->kind == EXPR_INDEX) {
         g_string_append_c(writer.out, 'i');
     } else if (formula->kind == EXPR_BOUNDED) {
@@ -111,6 +124,20 @@ static void write_formula(FormulaWriter writer, const Expr *formula, Precedence 
     }
 }
 
+typedef struct {
+    const char *const *array_names;
+    GString *name;
+} CounterNaming;
+
+// A counter would hide an array of its name, so the counters get a prefix that no array has.
+static void avoid_array(const ExprLoad *load, void *context) {
+    const CounterNaming *naming = context;
+    while (g_str_has_prefix(naming->array_names[load->array], naming->name->str))
+        g_string_append_c(naming->name, '_');
+}
+
 void formula_write(GString *out, const Expr *formula, const char *const *array_names) {
-    write_formula((FormulaWriter){out, array_names}, formula, BINDS_CHOICE);
+    g_autoptr(GString) counter = g_string_new("j");
+    formula_visit_loads(formula, avoid_array, &(CounterNaming){array_names, counter});
+    write_formula((FormulaWriter){out, array_names, false, counter->str}, formula, BINDS_CHOICE);
 }

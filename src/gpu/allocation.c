@@ -61,7 +61,7 @@ static CUdeviceptr allocate(Device *device, const Buffer *buffer, uint64_t bytes
 static bool borrow_variable(Device *device, const Plan *plan, const Buffer *buffer, Allocation *allocation) {
     const Symbol *symbol = plan_symbol(plan, buffer->symbol);
     Variable variable;
-    if (!modules_variable(device->modules, plan_module(plan, symbol->module), symbol->variable->symbol, &variable))
+    if (!modules_variable(device->modules, plan_module(plan, symbol->module), symbol->variable, &variable))
         return false;
     if (!variable.address)
         return device_fail(device, buffer->place, "variable", symbol->name);

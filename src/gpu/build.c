@@ -56,6 +56,7 @@ Build *build_new(const Buffers *buffers, const Plan *plan) {
                      .execs = ARENA_NEW(tables, CUgraphExec, plan->graphs->len),
                      .nodes = ARENA_NEW(tables, CUgraphNode, plan->nodes->len),
                      .handles = ARENA_NEW(tables, CUgraphConditionalHandle, plan->conditionals->len),
+                     .calls = plan_has_calls(plan) ? ARENA_NEW(tables, CapturedCall, plan->nodes->len) : NULL,
                      .semaphore_bases = ARENA_NEW(tables, uint64_t, plan->semaphores->len),
                      .semaphore_nodes = g_array_new(false, false, sizeof(uint32_t)),
                      .tables = tables};
@@ -69,6 +70,7 @@ Build *build_new(const Buffers *buffers, const Plan *plan) {
                            .addresses = build->addresses,
                            .host_bytes = (const uint8_t *const *)buffers->host_bytes,
                            .graphs = build->graphs,
+                           .calls = build->calls,
                            .execs = build->execs,
                            .handles = build->handles,
                            .semaphore_bases = build->semaphore_bases,
@@ -91,6 +93,9 @@ static void release(gpointer data) {
     for (uint32_t i = 0; i < build->plan->graphs->len; i++)
         if (build->graphs[i] && plan_graph(build->plan, i)->parent == NONE)
             driver.cuGraphDestroy(build->graphs[i]);
+    for (uint32_t i = 0; build->calls && i < build->plan->nodes->len; i++)
+        if (build->calls[i].graph)
+            driver.cuGraphDestroy(build->calls[i].graph);
     build_unref(build->basis);
     g_array_unref(build->semaphore_nodes);
     arena_free(build->lowering.scratch);
@@ -111,6 +116,8 @@ const Node *build_find_node(const Build *build, CUgraphNode handle) {
 
 bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params) {
     const Observer *observer = &build->device->observer;
+    if (node->is_call && !call_capture(build, node))
+        return false;
     *params = node_lower(&build->lowering, node);
     if (node->type == NODE_HOST && observer->context)
         observer->wrap_host_call(observer->context, build->plan, node, &params->host);
@@ -159,7 +166,7 @@ static bool follow_clone(const Build *build, uint32_t child) {
          !CALL(build->device, cuGraphGetNodes, build->graphs[inner], &build->nodes[graph->first_node], &count)))
         return false;
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++)
-        if (plan_node(build->plan, i)->type == NODE_GRAPH && !follow_clone(build, i))
+        if (node_is_child(plan_node(build->plan, i)) && !follow_clone(build, i))
             return false;
     return true;
 }
@@ -189,11 +196,13 @@ static bool add_child(Build *build, uint32_t index) {
 
 static bool add_node(Build *build, uint32_t index) {
     const Node *node = plan_node(build->plan, index);
-    if (node->type == NODE_GRAPH)
+    if (node_is_child(node))
         return add_child(build, index);
     CUgraphNodeParams params;
     if (!add_plain_node(build, index, &params))
         return false;
+    if (node->is_call && build->calls[index].allocates)
+        build->calls[index].graph = NULL;
     if (node->type == NODE_ALLOC)
         build->addresses[node->buffer] = params.alloc.dptr;
     for (uint32_t body = 0; body < node->nested_count; body++) {

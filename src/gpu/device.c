@@ -86,6 +86,8 @@ void device_free(Device *device) {
         modules_free(device->modules);
         g_hash_table_unref(device->events);
         g_ptr_array_unref(device->streams);
+        if (device->call_stream)
+            driver.cuStreamDestroy(device->call_stream);
         if (device->mailbox)
             driver.cuMemFreeHost(device->mailbox);
         driver.cuDeviceGraphMemTrim(device->handle);
@@ -94,10 +96,6 @@ void device_free(Device *device) {
         arena_free(device->arena);
     }
     g_free(device);
-}
-
-char *device_arch(const Device *device) {
-    return g_strdup_printf("sm_%d%d", device->info.major, device->info.minor);
 }
 
 int device_attribute(const Device *device, CUdevice_attribute attribute) {

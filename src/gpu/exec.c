@@ -44,7 +44,7 @@ bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload)
         return false;
     }
     if (device->observer.context)
-        device->observer.instantiated(device->observer.context, build->plan, graph, made);
+        device->observer.instantiated(device->observer.context, build->plan, build->calls, graph, made);
     build->execs[graph] = made;
     g_ptr_array_add(exec->execs, made);
     g_ptr_array_add(exec->originals, build_ref(build));

@@ -52,12 +52,13 @@ static void find_pattern(InitialRange *piece) {
 }
 
 // `covered` has, by a variable's address, how many of its bytes are in a piece.
-static bool add_variables(InitialState *state, const PlanModule *module, GHashTable *covered) {
-    const GPtrArray *variables = module_variables(module->module);
+static bool add_variables(InitialState *state, const PlanModule *module, const DeviceImage *image,
+                          GHashTable *covered) {
+    const GPtrArray *variables = image->variables;
     for (uint32_t i = 0; i < variables->len; i++) {
         const VariableInfo *info = variables->pdata[i];
         Variable variable = {0};
-        if (!modules_variable(state->device->modules, module, info->symbol, &variable))
+        if (!modules_variable(state->device->modules, module, info, &variable))
             return false;
         const size_t first = GPOINTER_TO_SIZE(g_hash_table_lookup(covered, GSIZE_TO_POINTER(variable.address)));
         if (!variable.address || first >= variable.size)
@@ -83,11 +84,18 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
         if (buffer->symbol != NONE)
             g_hash_table_insert(covered, GSIZE_TO_POINTER(piece.address), GSIZE_TO_POINTER(buffer_bytes(buffer)));
     }
-    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
     for (uint32_t p = 0; p < plan_count; p++) {
         for (uint32_t i = 0; i < plans[p]->symbols->len; i++) {
-            const PlanModule *module = plan_module(plans[p], plan_symbol(plans[p], i)->module);
-            if (g_hash_table_add(modules, module->module) && !add_variables(state, module, covered))
+            const Symbol *symbol = plan_symbol(plans[p], i);
+            const PlanModule *module = plan_module(plans[p], symbol->module);
+            // A call into a shared object has no image of that module's, since the object loads its own.
+            if (symbol->kind == SYMBOL_HOST_FUNCTION ||
+                (symbol->kind == SYMBOL_CALL && module->spec.kind != MODULE_CUDA))
+                continue;
+            const DeviceImage *image =
+                module_image(module->module, symbol->kernel ? symbol->kernel->image : symbol->variable->image);
+            if (g_hash_table_add(images, (gpointer)image) && !add_variables(state, module, image, covered))
                 return false;
         }
     }

@@ -1,14 +1,18 @@
 // Loads images into the context, and finds their kernels and variables.
 #include "gpu/device.h"
 
+#include "base/elf_file.h"
 #include "base/watchdog.h"
 #include "nodes/nodes.h"
+
+#include <string.h>
 
 enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 
 struct Modules {
     Device *device;
     GHashTable *by_image;
+    GPtrArray *own;        // CUmodule: those that were loaded here, and not by a module's host code
     GHashTable *kernels;   // by KernelInfo
     GHashTable *variables; // their bytes as loaded, by address
 };
@@ -19,8 +23,8 @@ static void unload(gpointer module) {
 
 Modules *modules_new(Device *device) {
     Modules *modules = g_new(Modules, 1);
-    *modules = (Modules){device, g_hash_table_new_full(NULL, NULL, NULL, unload), g_hash_table_new(NULL, NULL),
-                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *modules = (Modules){device, g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(unload),
+                         g_hash_table_new(NULL, NULL), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return modules;
 }
 
@@ -28,6 +32,7 @@ void modules_free(Modules *modules) {
     g_hash_table_unref(modules->variables);
     g_hash_table_unref(modules->kernels);
     g_hash_table_unref(modules->by_image);
+    g_ptr_array_unref(modules->own);
     g_free(modules);
 }
 
@@ -40,25 +45,83 @@ static void report_load(const Device *device, const PlanModule *module) {
                   format_cuda_version(driver.version).text);
 }
 
-static CUmodule load(Modules *modules, const PlanModule *module) {
-    const uint8_t *image = module_image(module->module);
+static bool add_inputs(Device *device, CUlinkState state, const DeviceImage *image, const char *runtime) {
+    for (uint32_t i = 0; i < image->codes->len; i++) {
+        size_t size = 0;
+        const uint8_t *code = g_bytes_get_data(image->codes->pdata[i], &size);
+        const bool is_cubin = elf_has_magic(code, size);
+        if (!CALL(device, cuLinkAddData, state, is_cubin ? CU_JIT_INPUT_CUBIN : CU_JIT_INPUT_PTX, (void *)code,
+                  is_cubin ? size : strlen((const char *)code) + 1, "a module", 0, NULL, NULL))
+            return false;
+    }
+    return !runtime || CALL(device, cuLinkAddFile, state, CU_JIT_INPUT_LIBRARY, runtime, 0, NULL, NULL);
+}
+
+static bool link_and_load(Device *device, const PlanModule *module, const DeviceImage *image, CUmodule *loaded) {
+    char log[2048] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO};
+    void *values[] = {log, GSIZE_TO_POINTER(sizeof log - 1), GSIZE_TO_POINTER(1)};
+    g_autofree char *runtime = image->needs_device_runtime ? toolkit_device_runtime() : NULL;
+    CUlinkState state = NULL;
+    void *cubin = NULL;
+    const bool ok = CALL(device, cuLinkCreate, G_N_ELEMENTS(options), options, values, &state) &&
+                    add_inputs(device, state, image, runtime) &&
+                    CALL(device, cuLinkComplete, state, &cubin, &(size_t){0}) &&
+                    CALL(device, cuModuleLoadData, loaded, cubin);
+    if (!ok)
+        diag_help(device_report(device, module->spec.place, "module", module->spec.name), "%s",
+                  image->needs_device_runtime && !runtime
+                      ? "it needs the CUDA Toolkit's libcudadevrt.a, which is not found; set CUDA_HOME"
+                  : *log ? g_strstrip(g_strdelimit(log, "\n", ' '))
+                         : "its relocatable device code could not be linked");
+    if (state)
+        driver.cuLinkDestroy(state);
+    return ok;
+}
+
+// A module's kernel nodes and its library calls must see one copy of its variables, and so share the runtime's.
+static bool borrow_from_runtime(Device *device, const PlanModule *module, const DeviceImage *image, CUmodule *loaded) {
+    CUfunction kernel = image->load_by_runtime();
+    if (kernel)
+        return CALL(device, cuFuncGetModule, loaded, kernel) ||
+               device_fail(device, module->spec.place, "module", module->spec.name);
+    diag_help(diag_error(device->diags, DIAG_CUDA, module->spec.place, "the CUDA runtime cannot load the module '%s'",
+                         module->spec.name),
+              "the driver is for CUDA %s; nvcc must be of that major version or an older one",
+              format_cuda_version(driver.version).text);
+    return false;
+}
+
+static bool load_image(Device *device, const PlanModule *module, const DeviceImage *image, CUmodule *loaded) {
+    if (image->load_by_runtime)
+        return borrow_from_runtime(device, module, image, loaded);
+    if (image->needs_linking)
+        return link_and_load(device, module, image, loaded);
+    if (CALL(device, cuModuleLoadData, loaded, g_bytes_get_data(image->codes->pdata[0], NULL)))
+        return true;
+    report_load(device, module);
+    return false;
+}
+
+static CUmodule load(Modules *modules, const PlanModule *module, uint32_t index) {
+    const DeviceImage *image = module_image(module->module, index);
     CUmodule loaded = g_hash_table_lookup(modules->by_image, image);
     if (loaded)
         return loaded;
     watchdog_begin("loading a module");
-    const bool ok = CALL(modules->device, cuModuleLoadData, &loaded, image);
+    const bool ok = load_image(modules->device, module, image, &loaded);
     watchdog_end();
-    if (!ok) {
-        report_load(modules->device, module);
+    if (!ok)
         return NULL;
-    }
     g_hash_table_insert(modules->by_image, (gpointer)image, loaded);
+    if (!image->load_by_runtime)
+        g_ptr_array_add(modules->own, loaded);
     return loaded;
 }
 
 static CUfunction find_kernel(Modules *modules, const PlanModule *module, const KernelInfo *kernel, const char *name) {
     CUfunction function = g_hash_table_lookup(modules->kernels, kernel);
-    CUmodule loaded = function ? NULL : load(modules, module);
+    CUmodule loaded = function ? NULL : load(modules, module, kernel->image);
     if (!loaded)
         return function;
     if (!CALL(modules->device, cuModuleGetFunction, &function, loaded, kernel->symbol)) {
@@ -77,28 +140,6 @@ CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol) {
 CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name) {
     const PlanModule *module = plan_module(plan, plan->builtin_module);
     return find_kernel(modules, module, module_kernel(module->module, name, NULL), name);
-}
-
-// The driver reads as many arguments as the function has, whatever it is given.
-static bool check_arguments(const Device *device, const Plan *plan, const Node *node, CUfunction function) {
-    const Arguments *arguments = &node->kernel->arguments;
-    const char *name = plan_symbol(plan, node->kernel->function)->name;
-    g_autofree char *path = node_path(plan, node);
-    uint32_t count = 0;
-    for (size_t offset, size; driver.cuFuncGetParamInfo(function, count, &offset, &size) == CUDA_SUCCESS; count++) {
-        if (count < arguments->count && argument_size(&arguments->items[count]) != size) {
-            diag_node(diag_error(device->diags, DIAG_ARGUMENTS, arguments->items[count].place,
-                                 "parameter %u of '%s' has %zu bytes, and this argument has %u", count + 1, name, size,
-                                 argument_size(&arguments->items[count])),
-                      path);
-            return false;
-        }
-    }
-    if (count != arguments->count)
-        diag_node(diag_error(device->diags, DIAG_ARGUMENTS, node_key_place(node, "args"),
-                             "'%s' takes %u argument%s, not %u", name, count, plural(count), arguments->count),
-                  path);
-    return count == arguments->count;
 }
 
 static bool allow_shared(Device *device, const Plan *plan, const Node *node, CUfunction function) {
@@ -120,8 +161,6 @@ static bool is_wide(const uint32_t cluster[3]) {
 bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function) {
     Device *device = modules->device;
     const KernelInfo *info = plan_symbol(plan, node->kernel->function)->kernel;
-    if (!info->has_parameters && !check_arguments(device, plan, node, function))
-        return false;
     if (node->kernel->shared && !allow_shared(device, plan, node, function))
         return false;
     return !(is_wide(kernel_attribute(node->kernel, ATTRIBUTE_CLUSTER)) || is_wide(info->required_cluster)) ||
@@ -129,10 +168,11 @@ bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node
            device_fail_node(device, plan, node);
 }
 
-bool modules_variable(Modules *modules, const PlanModule *module, const char *symbol, Variable *variable) {
+bool modules_variable(Modules *modules, const PlanModule *module, const VariableInfo *info, Variable *variable) {
     Device *device = modules->device;
+    const char *symbol = info->symbol;
     *variable = (Variable){0};
-    CUmodule loaded = load(modules, module);
+    CUmodule loaded = load(modules, module, info->image);
     if (!loaded)
         return false;
     if (!CALL(device, cuModuleGetGlobal, &variable->address, &variable->size, loaded, symbol)) {

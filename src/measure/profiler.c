@@ -43,22 +43,25 @@ static void roster_free(gpointer exec_nodes) {
 
 // Instantiation flattens a graph: its own nodes keep the order in which they were made, and after them come the graphs
 // in them, each flattened likewise. No document promises that, so find_node checks what it can.
-static void note_roster(void *context, const Plan *plan, uint32_t root, CUgraphExec exec) {
+// The nodes that a library call has queued all stand for the call.
+static void list_nodes(const Plan *plan, const CapturedCall *calls, uint32_t index, GArray *nodes) {
+    const Graph *graph = plan_graph(plan, index);
+    const uint32_t end = graph->first_node + graph->node_count;
+    for (uint32_t i = graph->first_node; i < end; i++)
+        g_array_append_val(nodes, i);
+    for (uint32_t i = graph->first_node; i < end; i++) {
+        for (uint32_t k = 0; k < plan_node(plan, i)->nested_count; k++)
+            list_nodes(plan, calls, plan_node(plan, i)->first_nested + k, nodes);
+        for (uint32_t k = 0; calls && k < calls[i].node_count; k++)
+            g_array_append_val(nodes, i);
+    }
+}
+
+static void note_roster(void *context, const Plan *plan, const CapturedCall *calls, uint32_t root, CUgraphExec exec) {
     const Profiler *profiler = context;
     ExecNodes *exec_nodes = g_new(ExecNodes, 1);
     *exec_nodes = (ExecNodes){plan, g_array_new(false, false, sizeof(uint32_t))};
-    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
-    g_array_append_val(pending, root);
-    while (pending->len) {
-        const Graph *graph = plan_graph(plan, g_array_index(pending, uint32_t, pending->len - 1));
-        const uint32_t end = graph->first_node + graph->node_count;
-        g_array_set_size(pending, pending->len - 1);
-        for (uint32_t i = graph->first_node; i < end; i++)
-            g_array_append_val(exec_nodes->nodes, i);
-        for (uint32_t i = end; i-- > graph->first_node;)
-            for (uint32_t k = plan_node(plan, i)->nested_count; k-- > 0;)
-                g_array_append_val(pending, (uint32_t){plan_node(plan, i)->first_nested + k});
-    }
+    list_nodes(plan, calls, root, exec_nodes->nodes);
     g_hash_table_insert(profiler->rosters, GUINT_TO_POINTER(cupti_exec_id(exec)), exec_nodes);
 }
 
@@ -87,10 +90,26 @@ static const Node *find_node(const Profiler *profiler, const ExecNodes *exec_nod
         return NULL;
     const Node *node = plan_node(exec_nodes->plan, g_array_index(exec_nodes->nodes, uint32_t, record->position));
     if (node->type != NODE_KERNEL)
-        return node->type == NODE_MEMCPY || node->type == NODE_MEMSET ? node : NULL;
+        return node->type == NODE_MEMCPY || node->type == NODE_MEMSET || node->is_call ? node : NULL;
     const char *symbol = plan_symbol(exec_nodes->plan, node->kernel->function)->kernel->symbol;
     return record->kernel && (profiler->runner->stage->plan->each_launch || strcmp(record->kernel, symbol) == 0) ? node
                                                                                                                  : NULL;
+}
+
+// A call runs from the first start of its nodes to their last end. The n-th record of each belongs to its n-th run.
+static void add_to_call(GHashTable *seen, GHashTable *runs, const CuptiRecord *record, NodeExecution execution,
+                        GArray *executions) {
+    gpointer position = GSIZE_TO_POINTER((uint64_t)record->exec << 32 | record->position);
+    const uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(seen, position));
+    g_hash_table_insert(seen, position, GUINT_TO_POINTER(number + 1));
+    char *key = g_strdup_printf("%u %p %u", record->exec, (const void *)execution.node, number);
+    const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(runs, key));
+    if (!known)
+        g_array_append_val(executions, execution);
+    g_hash_table_insert(runs, key, GUINT_TO_POINTER(known ? known : executions->len));
+    NodeExecution *whole = &g_array_index(executions, NodeExecution, (known ? known : executions->len) - 1);
+    whole->start_ns = MIN(whole->start_ns, execution.start_ns);
+    whole->end_ns = MAX(whole->end_ns, execution.end_ns);
 }
 
 static Profile *profile_once(Profiler *profiler, bool is_cold) {
@@ -101,12 +120,17 @@ static Profile *profile_once(Profiler *profiler, bool is_cold) {
         !cupti_collect(records, &unnamed, runner->device->diags))
         return NULL;
     GArray *executions = profiler->host_sightings;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) call_runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 0; i < records->len; i++) {
         const CuptiRecord *record = &g_array_index(records, CuptiRecord, i);
         const ExecNodes *exec_nodes = g_hash_table_lookup(profiler->rosters, GUINT_TO_POINTER(record->exec));
         const Node *node = find_node(profiler, exec_nodes, record);
-        if (node)
-            g_array_append_val(executions, ((NodeExecution){exec_nodes->plan, node, record->start_ns, record->end_ns}));
+        const NodeExecution execution = {node ? exec_nodes->plan : NULL, node, record->start_ns, record->end_ns};
+        if (node && node->is_call)
+            add_to_call(seen, call_runs, record, execution, executions);
+        else if (node)
+            g_array_append_val(executions, execution);
         unnamed += !node;
     }
     Profile *profile = profile_new(stage_live_plan(runner->stage), executions);

@@ -92,6 +92,9 @@ static bool report_refused_change(const Run *run, uint32_t launch, const UpdateA
                                                path ? " at " : "", path ? path : "");
     Diagnostic *error = driver_report(run->device->diags, answer->call, answer->error,
                                       answer->node ? node_place(answer->node) : run->plan->each_launch->place, subject);
+    const Prediction *prediction = run->runner->stage->launch_changes->pdata[launch];
+    if (prediction->result == UPDATE_UNKNOWN && prediction->reason)
+        diag_note(error, prediction->place, "%s", prediction->reason);
     diag_help(diag_node(error, path), "'method: reinstantiate' can make any change");
     return false;
 }

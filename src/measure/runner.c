@@ -15,8 +15,8 @@ static const Node *only_own_kernel(const Plan *plan, bool is_setup) {
     const Node *only = NULL;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
-        if (node->type != NODE_KERNEL || node->is_disabled ||
-            plan_module(plan, plan_symbol(plan, node->kernel->function)->module)->is_internal ||
+        if ((node->type != NODE_KERNEL && !node->is_call) || node->is_disabled ||
+            plan_module(plan, plan_symbol(plan, node_symbol(node))->module)->is_internal ||
             (plan_graph(plan, node->graph)->root == plan->setup) != is_setup)
             continue;
         if (only)
@@ -170,6 +170,7 @@ bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
     if (buffers != runner->buffers)
         buffers_free(runner->buffers);
     runner->buffers = buffers;
+    const bool is_first = !runner->stage;
     runner->stage = stage;
     g_ptr_array_set_size(runner->node_changes, 0);
     g_autofree bool *is_written = g_new0(bool, buffers->count + 1);
@@ -178,7 +179,7 @@ bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
     g_ptr_array_extend(plans, stage->launch_plans, NULL, NULL);
     for (uint32_t i = 0; i < plans->len; i++)
         mark_written(plans->pdata[i], is_written, buffers->count);
-    if (free_leftovers(runner))
+    if (free_leftovers(runner) && (!is_first || warm_up_calls(buffers, stage)))
         runner->initial = initial_state_new(buffers, (const Plan *const *)plans->pdata, plans->len);
     return runner->initial && (stage->plan->setup == NONE || run_setup(runner)) &&
            initial_state_keep(runner->initial, is_written);

@@ -105,7 +105,7 @@ static LaneClocks place_graph(Scheduler *scheduler, uint32_t index, const LaneCl
         LaneClocks needed = *start;
         for (uint32_t k = 0; k < node->edge_count; k++)
             merge(&needed, &done[plan_edge(scheduler->plan, node->first_edge + k)->from - graph->first_node]);
-        if (node->type == NODE_GRAPH)
+        if (node_is_child(node))
             done[i] = place_graph(scheduler, node->first_nested, &needed);
         else if (node->type == NODE_EMPTY || node->is_disabled)
             done[i] = needed;

@@ -3,81 +3,7 @@
 #include "gpu/build.h"
 #include "measure/streams.h"
 
-// The stream call that stands for each type of node.
-
-static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params,
-                         bool is_programmatic, CUstream stream) {
-    const Graph *root = plan_graph(build->plan, plan_graph(build->plan, node->graph)->root);
-    CUlaunchAttribute attributes[ATTRIBUTE_COUNT + 1];
-    unsigned count = lower_attributes(node->kernel, root->flags, attributes);
-    if (is_programmatic)
-        attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                                  .value.programmaticStreamSerializationAllowed = 1};
-    const CUlaunchConfig config = {
-        params->gridDimX,  params->gridDimY,       params->gridDimZ, params->blockDimX, params->blockDimY,
-        params->blockDimZ, params->sharedMemBytes, stream,           attributes,        count};
-    return CALL(build->device, cuLaunchKernelEx, &config, params->func, params->kernelParams, NULL);
-}
-
-static bool queue_copy(Device *device, const CUDA_MEMCPY3D *copy, CUstream stream) {
-    if (copy->Height > 1 || copy->Depth > 1)
-        return CALL(device, cuMemcpy3DAsync, copy, stream);
-    return CALL(device, cuMemcpyAsync, copy->dstDevice, copy->srcDevice, copy->WidthInBytes, stream);
-}
-
-static bool queue_fill(Device *device, const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUstream stream) {
-    const CUdeviceptr to = fill->dst;
-    const uint32_t size = fill->elementSize;
-    if (fill->height == 1)
-        return size == 1   ? CALL(device, cuMemsetD8Async, to, (uint8_t)fill->value, fill->width, stream)
-               : size == 2 ? CALL(device, cuMemsetD16Async, to, (uint16_t)fill->value, fill->width, stream)
-                           : CALL(device, cuMemsetD32Async, to, fill->value, fill->width, stream);
-    if (size == 1)
-        return CALL(device, cuMemsetD2D8Async, to, fill->pitch, (uint8_t)fill->value, fill->width, fill->height,
-                    stream);
-    if (size == 2)
-        return CALL(device, cuMemsetD2D16Async, to, fill->pitch, (uint16_t)fill->value, fill->width, fill->height,
-                    stream);
-    return CALL(device, cuMemsetD2D32Async, to, fill->pitch, fill->value, fill->width, fill->height, stream);
-}
-
-// For all but alloc nodes and those that hold graphs. Notes a failure, and does not report it.
-static bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *params, bool is_programmatic,
-                       CUstream stream) {
-    Device *device = build->device;
-    switch ((NodeType)node->type) {
-    case NODE_KERNEL:
-        return queue_kernel(build, node, &params->kernel, is_programmatic, stream);
-    case NODE_MEMCPY:
-        return queue_copy(device, &params->memcpy.copyParams, stream);
-    case NODE_MEMSET:
-        return queue_fill(device, &params->memset, stream);
-    case NODE_HOST:
-        return CALL(device, cuLaunchHostFunc, stream, params->host.fn, params->host.userData);
-    case NODE_EVENT_WAIT:
-        return CALL(device, cuStreamWaitEvent, stream, params->eventWait.event, 0);
-    case NODE_EVENT_RECORD:
-        return CALL(device, cuEventRecord, params->eventRecord.event, stream);
-    case NODE_SEMAPHORE_SIGNAL:
-        return CALL(device, cuSignalExternalSemaphoresAsync, params->extSemSignal.extSemArray,
-                    params->extSemSignal.paramsArray, params->extSemSignal.numExtSems, stream);
-    case NODE_SEMAPHORE_WAIT:
-        return CALL(device, cuWaitExternalSemaphoresAsync, params->extSemWait.extSemArray,
-                    params->extSemWait.paramsArray, params->extSemWait.numExtSems, stream);
-    case NODE_FREE:
-        return CALL(device, cuMemFreeAsync, params->free.dptr, stream);
-    case NODE_BATCH_MEM_OP:
-        return CALL(device, cuStreamBatchMemOp, stream, params->memOp.count, params->memOp.paramArray, 0);
-    // The schedule spells out children and empty nodes, the caller allocates, and no stream can hold a conditional.
-    case NODE_GRAPH:
-    case NODE_EMPTY:
-    case NODE_ALLOC:
-    case NODE_CONDITIONAL:
-    case NODE_TYPE_COUNT:
-        break;
-    }
-    g_assert_not_reached();
-}
+#include "stream_calls.h"
 
 typedef struct {
     StreamStep step;
@@ -142,6 +68,10 @@ static bool prepare_call(StreamWork *work, const Build *build, uint32_t stream, 
         return call->event;
     }
     const Node *node = plan_node(build->plan, call->step.index);
+    if (node->is_call && call_keeps_stream(build, node, call->stream))
+        return (call->event = device_event(work->device, "tool: call", false));
+    if (node->is_call)
+        return true;
     if (node->type == NODE_ALLOC)
         return work->pool || create_pool(work);
     CUgraphNodeParams *params = ARENA_NEW(build->lowering.scratch, CUgraphNodeParams, 1);
@@ -237,6 +167,18 @@ static bool make_node_call(const StreamWork *work, const Node *node, const Strea
     return queue_node(build, node, &params, call->step.is_programmatic, call->stream);
 }
 
+// One that keeps to its own stream has an event, which puts that stream in its place on the lane.
+static bool make_library_call(const Build *build, const Node *node, const StreamCall *call) {
+    Device *device = build->device;
+    if (!call->event)
+        return call_queue(build, node, call->stream);
+    CUstream own = device->call_stream;
+    return CUDA(device, cuEventRecord, call->event, call->stream) &&
+           CUDA(device, cuStreamWaitEvent, own, call->event, 0) && call_queue(build, node, own) &&
+           CUDA(device, cuEventRecord, call->event, own) &&
+           CUDA(device, cuStreamWaitEvent, call->stream, call->event, 0);
+}
+
 static bool make_call(const StreamWork *work, const StreamCall *call) {
     if (call->step.kind == STEP_RECORD)
         return CUDA(work->device, cuEventRecord, call->event, call->stream);
@@ -244,6 +186,8 @@ static bool make_call(const StreamWork *work, const StreamCall *call) {
         return CUDA(work->device, cuStreamWaitEvent, call->stream, call->event, 0);
     const Plan *plan = work->current->build->plan;
     const Node *node = plan_node(plan, call->step.index);
+    if (node->is_call)
+        return make_library_call(work->current->build, node, call);
     return make_node_call(work, node, call) || device_fail_node(work->device, plan, node);
 }
 

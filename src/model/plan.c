@@ -110,6 +110,13 @@ char *view_text(const Plan *plan, View view, const char *name) {
     return g_string_free(text, false);
 }
 
+bool plan_has_calls(const Plan *plan) {
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        if (plan_symbol(plan, i)->kind == SYMBOL_CALL)
+            return true;
+    return false;
+}
+
 uint32_t plan_declared_buffers(const Plan *plan) {
     uint32_t count = 0;
     while (count < plan->buffers->len && plan_buffer(plan, count)->memory != MEMORY_GRAPH)

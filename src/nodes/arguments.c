@@ -1,5 +1,5 @@
 // Arguments as values: reading, packing and writing them. arguments_bind.c checks them against a signature.
-#include "common.h"
+#include "arguments.h"
 
 #include <string.h>
 
@@ -8,8 +8,7 @@ enum { MOST_ARGUMENT_BYTES = 32764 };
 enum { STRUCT, BYTES, COUNT };
 
 const Key COMPOUND_KEYS[] = {
-    [STRUCT] = {"struct", "The fields, laid out as C would. A number carries its type: f32(0.5).", FORM_ANY,
-                .table = COMPOUND_KEYS},
+    [STRUCT] = {"struct", "The fields: by name, or as a list in their order.", FORM_ANY},
     [BYTES] = {"bytes", "Bytes in memory order, in hexadecimal: 01 00 ff.", FORM_SCALAR},
     {0},
 };
@@ -36,6 +35,34 @@ static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) 
     return reader_spend(reader, size / sizeof(uint64_t), scalar->place);
 }
 
+static bool read_items(Reader *reader, const Value *value, bool are_fields, Arguments *arguments);
+
+// One compound may stand for a list of one.
+static bool has_field_names(const Value *value) {
+    return value->kind == VALUE_MAP && !(value->count == 1 && (tree_get(value, "struct") || tree_get(value, "bytes")));
+}
+
+static int by_key(gconstpointer a, gconstpointer b) {
+    return strcmp(((const Pair *)a)->key.text, ((const Pair *)b)->key.text);
+}
+
+// Fields go by name, so that the order of the keys changes nothing.
+static bool read_fields(Reader *reader, const Value *value, Argument *argument) {
+    argument->kind = ARGUMENT_STRUCT;
+    argument->field_names = NULL;
+    if (!has_field_names(value))
+        return read_items(reader, value, true, &argument->fields);
+    Pair *pairs = arena_copy(reader->syntax, value->pairs, value->count * sizeof *pairs);
+    const char **names = ARENA_NEW(reader->plan->arena, const char *, value->count + 1);
+    qsort(pairs, value->count, sizeof *pairs, by_key);
+    for (uint32_t i = 0; i < value->count; i++)
+        names[i] = pairs[i].key.text;
+    argument->field_names = names;
+    Value sorted = *value;
+    sorted.pairs = pairs;
+    return reader_spend(reader, value->count, value->place) && read_items(reader, &sorted, true, &argument->fields);
+}
+
 static bool read_compound(Reader *reader, const Value *map, Argument *argument) {
     const Value *found[COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, COMPOUND_KEYS, found}, reader->diags);
@@ -44,9 +71,7 @@ static bool read_compound(Reader *reader, const Value *map, Argument *argument) 
         diag_error(reader->diags, DIAG_MISSING_KEY, map->place, "an argument in braces needs 'struct' or 'bytes'");
     if (!ok || chosen == COUNT)
         return false;
-    argument->kind = ARGUMENT_STRUCT;
-    if (!(chosen == BYTES ? read_bytes(reader, found[BYTES], argument)
-                          : read_arguments(reader, found[STRUCT], &argument->fields)))
+    if (!(chosen == BYTES ? read_bytes(reader, found[BYTES], argument) : read_fields(reader, found[STRUCT], argument)))
         return false;
     if (argument_size(argument) <= MOST_ARGUMENT_BYTES)
         return true;
@@ -54,10 +79,12 @@ static bool read_compound(Reader *reader, const Value *map, Argument *argument) 
     return false;
 }
 
-static bool read_argument(Reader *reader, const Value *value, Argument *argument) {
+static bool read_argument(Reader *reader, const Value *value, bool is_field, Argument *argument) {
     *argument = (Argument){.place = value->place, .kind = ARGUMENT_NULL};
     if (value->kind == VALUE_NULL)
         return true;
+    if (is_field && (value->kind == VALUE_LIST || has_field_names(value)))
+        return reader_spend(reader, 1, value->place) && read_fields(reader, value, argument);
     if (value->kind == VALUE_MAP)
         return read_compound(reader, value, argument);
     const Term term = read_term(reader, value, 0);
@@ -76,8 +103,9 @@ static bool read_argument(Reader *reader, const Value *value, Argument *argument
     return term.kind != TERM_FAILED;
 }
 
-bool read_arguments(Reader *reader, const Value *value, Arguments *arguments) {
-    arguments->count = tree_item_count(value);
+static bool read_items(Reader *reader, const Value *value, bool are_fields, Arguments *arguments) {
+    const bool has_names = are_fields && has_field_names(value);
+    arguments->count = has_names ? value->count : tree_item_count(value);
     arguments->items = ARENA_NEW(reader->plan->arena, Argument, MIN(arguments->count, MOST_ARGUMENT_BYTES));
     // Each value takes a byte at least, and aliases can make a few lines stand for millions.
     const uint64_t steps = reader->steps;
@@ -88,9 +116,18 @@ bool read_arguments(Reader *reader, const Value *value, Arguments *arguments) {
                        MOST_ARGUMENT_BYTES);
             return false;
         }
-        ok &= read_argument(reader, tree_item(value, i), &arguments->items[i]);
+        ok &= read_argument(reader, has_names ? &value->pairs[i].value : tree_item(value, i), are_fields,
+                            &arguments->items[i]);
     }
     return ok && !reader->is_exhausted;
+}
+
+bool read_arguments(Reader *reader, const Value *value, uint32_t function, Arguments *arguments) {
+    const bool ok = read_items(reader, value, false, arguments);
+    for (uint32_t i = 0; ok && function != NONE && i < arguments->count; i++)
+        if (arguments->items[i].kind == ARGUMENT_STRUCT)
+            plan_symbol(reader->plan, function)->takes_struct = true;
+    return ok;
 }
 
 typedef struct {
@@ -109,6 +146,8 @@ static Footprint footprint(const Argument *argument) {
         return (Footprint){argument->bytes.size, 1};
     if (argument->kind != ARGUMENT_STRUCT)
         return (Footprint){sizeof(uint64_t), sizeof(uint64_t)};
+    if (argument->fields.size)
+        return (Footprint){argument->fields.size, 1};
     Footprint whole = {0, 1};
     for (uint32_t i = 0; i < argument->fields.count; i++) {
         const Footprint field = footprint(&argument->fields.items[i]);
@@ -122,6 +161,16 @@ static Footprint footprint(const Argument *argument) {
 
 uint32_t argument_size(const Argument *argument) {
     return footprint(argument).size;
+}
+
+void lay_out_list(Argument *argument, uint32_t offset) {
+    argument->offset = offset;
+    for (uint32_t i = 0, at = 0; argument->kind == ARGUMENT_STRUCT && i < argument->fields.count; i++) {
+        const Footprint field = footprint(&argument->fields.items[i]);
+        at = round_up(at, field.alignment);
+        lay_out_list(&argument->fields.items[i], offset + at);
+        at += field.size;
+    }
 }
 
 static uint64_t address_or_handle(const Lowering *lowering, const Argument *argument) {
@@ -139,11 +188,24 @@ static uint64_t address_or_handle(const Lowering *lowering, const Argument *argu
     }
 }
 
+static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to);
+
+static void pack_at_offsets(const Lowering *lowering, const Arguments *fields, uint8_t *start) {
+    for (const Argument *field = fields->items; field < fields->items + fields->count; field++) {
+        if (field->kind == ARGUMENT_STRUCT)
+            pack_at_offsets(lowering, &field->fields, start);
+        else
+            pack(lowering, field, start + field->offset);
+    }
+}
+
 static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to) {
     if (argument->kind == ARGUMENT_NUMBER) {
         dtype_store(argument->dtype, argument->number, to);
     } else if (argument->kind == ARGUMENT_BYTES) {
         memcpy(to, argument->bytes.data, argument->bytes.size);
+    } else if (argument->kind == ARGUMENT_STRUCT && argument->fields.size) {
+        pack_at_offsets(lowering, &argument->fields, to);
     } else if (argument->kind == ARGUMENT_STRUCT) {
         for (uint32_t i = 0, offset = 0; i < argument->fields.count; i++) {
             const Footprint field = footprint(&argument->fields.items[i]);
@@ -199,13 +261,13 @@ void renumber_arguments(Renumbering *map, Arguments *arguments) {
     }
 }
 
-static void write_list(const NodeWriter *out, const Arguments *arguments);
+static void write_items(const NodeWriter *out, const Arguments *arguments, const char *const *names);
 
 static void write_compound(const NodeWriter *out, const Argument *argument) {
     writer_begin_map(out->writer, LAYOUT_FLOW);
     if (argument->kind == ARGUMENT_STRUCT) {
         writer_text(out->writer, "struct");
-        write_list(out, &argument->fields);
+        write_items(out, &argument->fields, argument->field_names);
     } else {
         g_autoptr(GString) digits = g_string_new(NULL);
         for (uint32_t i = 0; i < argument->bytes.size; i++)
@@ -216,10 +278,12 @@ static void write_compound(const NodeWriter *out, const Argument *argument) {
     writer_end_map(out->writer);
 }
 
-static void write_list(const NodeWriter *out, const Arguments *arguments) {
-    writer_begin_list(out->writer, LAYOUT_FLOW);
+static void write_items(const NodeWriter *out, const Arguments *arguments, const char *const *names) {
+    (names ? writer_begin_map : writer_begin_list)(out->writer, LAYOUT_FLOW);
     for (uint32_t i = 0; i < arguments->count; i++) {
         const Argument *argument = &arguments->items[i];
+        if (names)
+            writer_text(out->writer, names[i]);
         if (argument->kind == ARGUMENT_NUMBER && argument->is_typed)
             writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_format(argument->number).text);
         else if (argument->kind == ARGUMENT_NUMBER)
@@ -235,14 +299,14 @@ static void write_list(const NodeWriter *out, const Arguments *arguments) {
         else
             write_compound(out, argument);
     }
-    writer_end_list(out->writer);
+    (names ? writer_end_map : writer_end_list)(out->writer);
 }
 
 void write_arguments(const NodeWriter *out, const Arguments *arguments) {
     if (!arguments->count)
         return;
     writer_text(out->writer, "args");
-    write_list(out, arguments);
+    write_items(out, arguments, NULL);
 }
 
 // The keys `reads` and `writes`, by which a kernel or a host function states what no signature can tell.

@@ -1,22 +1,21 @@
 // Checks arguments against a signature, and records the type of each number and the mode of each view.
-#include "common.h"
+#include "arguments.h"
 
-typedef struct {
-    const Plan *plan;
-    const char *function;
-    bool is_host;
-    uint32_t position; // from 1
-    Diagnostics *diags;
-} ArgumentSite;
+const Parameter UNKNOWN_PARAMETER = {PARAMETER_UNKNOWN};
 
-static const Parameter UNKNOWN = {PARAMETER_UNKNOWN};
+char *site_text(const ArgumentSite *site) {
+    return site->field ? g_strdup_printf("the field '%s' of argument %u of '%s'", site->field, site->position,
+                                         site->function->name)
+                       : g_strdup_printf("argument %u of '%s'", site->position, site->function->name);
+}
 
-static Diagnostic *report_mismatch(const ArgumentSite *call, const Parameter *parameter, const Argument *argument,
-                                   const char *given) {
+Diagnostic *report_mismatch(const ArgumentSite *site, const Parameter *parameter, const Argument *argument,
+                            const char *given) {
+    g_autofree char *subject = site_text(site);
     g_autofree char *wanted = parameter->spelling ? g_strdup_printf("'%s'", parameter->spelling)
                                                   : g_strdup_printf("%u bytes", parameter->size);
-    return diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "argument %u of '%s' takes %s, and is given %s",
-                      call->position, call->function, wanted, given);
+    return diag_error(site->diags, DIAG_ARGUMENTS, argument->place, "%s takes %s, and is given %s", subject, wanted,
+                      given);
 }
 
 static bool require_size(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
@@ -61,7 +60,7 @@ static bool bind_number(const ArgumentSite *call, const Parameter *parameter, Ar
             return require_size(call, parameter, argument);
         diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
                              "the type of this number, in argument %u of '%s', cannot be known", call->position,
-                             call->function),
+                             call->function->name),
                   "say it, as in i32(3) or f32(0.5)%s",
                   parameter->kind == PARAMETER_OPAQUE ? ", or pass a struct as {struct: [...]}" : "");
         return false;
@@ -77,10 +76,12 @@ static bool is_alike(DType pointee, DType element) {
 
 static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
     const Buffer *buffer = plan_buffer(call->plan, argument->view.buffer);
-    if (!(call->is_host ? require_host_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
-                                               "a host function", call->diags)
-                        : require_gpu_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
-                                              "a kernel", call->diags)))
+    const SymbolKind user = call->function->kind;
+    if (!(user == SYMBOL_HOST_FUNCTION
+              ? require_host_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                     "a host function", call->diags)
+              : require_gpu_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                    user == SYMBOL_CALL ? "a library call" : "a kernel", call->diags)))
         return false;
     if (parameter->kind == PARAMETER_UNKNOWN)
         return require_size(call, parameter, argument);
@@ -92,6 +93,13 @@ static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argu
     }
     // Kernels that only read one table of pointers may still write the same memory through it.
     argument->mode = !parameter->is_const ? ACCESS_WRITE : parameter->is_pointer_table ? ACCESS_UNKNOWN : ACCESS_READ;
+    if (parameter->is_vector && !is_alike(parameter->dtype, buffer->dtype)) {
+        g_autofree char *subject = site_text(call);
+        diag_help(diag_warning(call->diags, DIAG_ARGUMENTS, argument->place,
+                               "%s takes '%s', and is given '%s', which holds %s", subject, parameter->spelling,
+                               buffer->name, dtype_name(buffer->dtype)),
+                  "give '%s' the dtype %s, or u8 if it is raw memory", buffer->name, dtype_name(parameter->dtype));
+    }
     if (!parameter->has_dtype)
         return true;
     if (!is_alike(parameter->dtype, buffer->dtype)) {
@@ -123,7 +131,30 @@ static bool bind_handle(const ArgumentSite *call, const Parameter *parameter, co
     return false;
 }
 
-static bool bind_argument(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+static bool bind_unknown_struct(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+    if (argument->field_names) {
+        if (parameter->kind == PARAMETER_OPAQUE || parameter->kind == PARAMETER_UNKNOWN)
+            diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+                                 "the names of the fields of argument %u of '%s' are not known", call->position,
+                                 call->function->name),
+                      "only CUDA source has them; give the fields as a list, with typed numbers");
+        else
+            report_mismatch(call, parameter, argument, "fields by name");
+        return false;
+    }
+    bool ok = true;
+    for (uint32_t i = 0; i < argument->fields.count; i++)
+        ok &= bind_argument(call, &UNKNOWN_PARAMETER, &argument->fields.items[i]);
+    return ok && require_size(call, parameter, argument);
+}
+
+bool bind_argument(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+    if (call->function->kind == SYMBOL_CALL &&
+        (argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_GRAPH)) {
+        diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+                   "a library call is also made outside the graph, so it cannot take a conditional or a graph");
+        return false;
+    }
     switch (argument->kind) {
     case ARGUMENT_NUMBER:
         return bind_number(call, parameter, argument);
@@ -140,45 +171,47 @@ static bool bind_argument(const ArgumentSite *call, const Parameter *parameter, 
             return true;
         report_mismatch(call, parameter, argument, argument->kind == ARGUMENT_NULL ? "null" : "a graph");
         return false;
-    case ARGUMENT_STRUCT: {
-        bool ok = true;
-        for (uint32_t i = 0; i < argument->fields.count; i++)
-            ok &= bind_argument(call, &UNKNOWN, &argument->fields.items[i]);
-        return ok && require_size(call, parameter, argument);
-    }
+    case ARGUMENT_STRUCT:
+        if (parameter->aggregate == AGGREGATE_NONE)
+            return bind_unknown_struct(call, parameter, argument);
+        argument->fields.size = 0;
+        if (!bind_struct(call, parameter, 0, argument))
+            return false;
+        argument->fields.size = parameter->size;
+        return true;
     default:
         return require_size(call, parameter, argument);
     }
 }
 
 static void report_count(const ArgumentSite *call, const Node *node, const KernelInfo *kernel, uint32_t given) {
-    g_autoptr(GString) signature = g_string_new(NULL);
+    const bool is_call = call->function->kind == SYMBOL_CALL;
+    g_autoptr(GString) signature = g_string_new(is_call ? "cudaStream_t" : NULL);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const Parameter *parameter = &kernel->parameters[i];
-        g_string_append(signature, i ? ", " : "");
+        g_string_append(signature, signature->len ? ", " : "");
         if (parameter->spelling)
             g_string_append(signature, parameter->spelling);
         else
             g_string_append_printf(signature, "%u bytes", parameter->size);
     }
     diag_help(diag_error(call->diags, DIAG_ARGUMENTS, node_key_place(node, "args"),
-                         "'%s' takes %u argument%s, and is given %u", call->function, kernel->parameter_count,
-                         plural(kernel->parameter_count), given),
-              "it is %s(%s)", call->function, signature->str);
+                         "'%s' takes %u argument%s%s, and is given %u", call->function->name, kernel->parameter_count,
+                         plural(kernel->parameter_count), is_call ? " after its stream" : "", given),
+              "it is %s(%s)", call->function->name, signature->str);
 }
 
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags) {
-    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node))->name, !kernel, 0, diags};
-    const bool has_parameters = kernel && kernel->has_parameters;
-    if (has_parameters && kernel->parameter_count != arguments->count) {
+    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node)), .diags = diags};
+    if (kernel && kernel->parameter_count != arguments->count) {
         report_count(&call, node, kernel, arguments->count);
         return false;
     }
     bool ok = true;
     for (uint32_t i = 0; i < arguments->count; i++) {
         call.position = i + 1;
-        ok &= bind_argument(&call, has_parameters ? &kernel->parameters[i] : &UNKNOWN, &arguments->items[i]);
+        ok &= bind_argument(&call, kernel ? &kernel->parameters[i] : &UNKNOWN_PARAMETER, &arguments->items[i]);
     }
     return ok;
 }

@@ -6,11 +6,25 @@
 uint32_t node_symbol(const Node *node) {
     if (node->type == NODE_KERNEL && node->kernel)
         return node->kernel->function;
+    if (node->is_call)
+        return node->call->function;
     return node->type == NODE_HOST && node->host ? node->host->function : NONE;
 }
 
 const Arguments *node_arguments(const Node *node) {
-    return node->type == NODE_KERNEL ? &node->kernel->arguments : &node->host->arguments;
+    return node->type == NODE_KERNEL ? &node->kernel->arguments
+           : node->is_call           ? &node->call->arguments
+                                     : &node->host->arguments;
+}
+
+void add_device_accesses(const Plan *plan, const Node *node, const Accesses *stated, GArray *accesses) {
+    const uint32_t first = accesses->len;
+    const Accesses *variables = &plan_symbol(plan, node_symbol(node))->variable_accesses;
+    add_argument_accesses(node_arguments(node), accesses);
+    for (uint32_t i = 0; i < variables->count; i++)
+        if (variables->items[i].view.buffer < plan->buffers->len)
+            g_array_append_val(accesses, variables->items[i]);
+    apply_stated(stated, accesses, first);
 }
 
 bool read_enabled(Reader *reader, Node *node, const Value *scalar) {
@@ -133,7 +147,7 @@ void write_literal(Writer *writer, const char *text) {
 
 void write_symbol(const NodeWriter *out, uint32_t symbol) {
     const Symbol *own = plan_symbol(out->plan, symbol);
-    writer_text(out->writer, own->kind == SYMBOL_VARIABLE ? "symbol" : "function");
+    writer_text(out->writer, own->kind == SYMBOL_VARIABLE ? "symbol" : own->kind == SYMBOL_CALL ? "call" : "function");
     write_literal(out->writer, own->name);
     const PlanModule *module = plan_module(out->plan, own->module);
     if (!module->is_internal)

@@ -72,15 +72,18 @@ extern const Key COMPOUND_KEYS[];
 #define ARGUMENTS_KEY                                                                                                  \
     {                                                                                                                  \
         "args",                                                                                                        \
-            "The arguments: expressions, views, null, conditional nodes, graphs, {struct: [...]} or {bytes: HEX}.",    \
+            "The arguments: expressions, views, null, conditional nodes, graphs, {struct: FIELDS} or {bytes: HEX}.",   \
             FORM_ANY, .table = COMPOUND_KEYS                                                                           \
     }
 
-bool read_arguments(Reader *reader, const Value *value, Arguments *arguments);
+// `function` is the symbol that takes them, or NONE after an error.
+bool read_arguments(Reader *reader, const Value *value, uint32_t function, Arguments *arguments);
 // `kernel` is NULL for a host function.
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags);
 void add_argument_accesses(const Arguments *arguments, GArray *accesses);
+// Those of a kernel or a library call, with the variables that its code uses.
+void add_device_accesses(const Plan *plan, const Node *node, const Accesses *stated, GArray *accesses);
 #define READS_KEY                                                                                                      \
     { "reads", "The views that it reads, for the race check.", FORM_SCALAR | FORM_LIST }
 #define WRITES_KEY                                                                                                     \
@@ -94,6 +97,4 @@ void write_stated(const NodeWriter *out, const Accesses *stated);
 
 void renumber_arguments(Renumbering *map, Arguments *arguments);
 void renumber_stated(Renumbering *map, const Accesses **stated);
-// A pointer to each value, as cuLaunchKernel takes them.
-void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
 void write_arguments(const NodeWriter *out, const Arguments *arguments);

@@ -49,7 +49,7 @@ static bool same_stored_number(const Argument *old, const Argument *new) {
 }
 
 static bool same_argument(const UpdateContext *update, const Argument *old, const Argument *new) {
-    if (old->kind != new->kind)
+    if (old->kind != new->kind || old->offset != new->offset)
         return false;
     switch (new->kind) {
     case ARGUMENT_NUMBER:

@@ -98,7 +98,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
         host->action = HOST_FUNCTION;
         ok &= read_symbol(reader, SYMBOL_HOST_FUNCTION, found[FUNCTION], found[MODULE], &host->function);
         ok &= read_stated(reader, found[READS], found[WRITES], &host->stated);
-        return read_arguments(reader, found[ARGS], &host->arguments) && ok;
+        return read_arguments(reader, found[ARGS], host->function, &host->arguments) && ok;
     default:
         return ok;
     }

@@ -51,7 +51,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     ok &= read_integer(reader, found[SHARED], "shared", 0, MOST_SHARED_BYTES, &shared);
     ok &= read_attributes(reader, found + FIRST_ATTRIBUTE, kernel);
     ok &= read_enabled(reader, node, found[ENABLED]);
-    ok &= read_arguments(reader, found[ARGS], &kernel->arguments);
+    ok &= read_arguments(reader, found[ARGS], kernel->function, &kernel->arguments);
     ok &= read_stated(reader, found[READS], found[WRITES], &kernel->stated);
     kernel->shared = (uint32_t)shared;
     return ok;
@@ -94,13 +94,7 @@ static bool bind(const Plan *plan, Node *node, Diagnostics *diags) {
 }
 
 static void accesses(const Plan *plan, const Node *node, GArray *out) {
-    const uint32_t first = out->len;
-    const Accesses *variables = &plan_symbol(plan, node->kernel->function)->variable_accesses;
-    add_argument_accesses(&node->kernel->arguments, out);
-    for (uint32_t i = 0; i < variables->count; i++)
-        if (variables->items[i].view.buffer < plan->buffers->len)
-            g_array_append_val(out, variables->items[i]);
-    apply_stated(node->kernel->stated, out, first);
+    add_device_accesses(plan, node, node->kernel->stated, out);
 }
 
 static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
@@ -136,8 +130,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
 
 DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel) {
     const Symbol *function = plan_symbol(plan, kernel->function);
-    return (DeviceGraphCalls){function->kernel->launches_graphs, function->kernel->updates_graphs,
-                              !function->kernel->has_parameters};
+    return (DeviceGraphCalls){function->kernel->launches_graphs, function->kernel->updates_graphs};
 }
 
 bool same_call(const UpdateContext *update, const KernelNode *old, const KernelNode *new) {
@@ -153,22 +146,17 @@ static void diff_function(const UpdateContext *update, const KernelNode *old, co
     const DeviceGraphCalls was = kernel_graph_calls(update->old_plan, old);
     const DeviceGraphCalls is = kernel_graph_calls(update->new_plan, new);
     if (is.launch_graphs && !update->kernels.launch_graphs && !(update->flags & FLAG_DEVICE_LAUNCH))
-        refuse(refusal, update->kernels.are_unknown ? UPDATE_UNKNOWN : UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
+        refuse(refusal, UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
                "instantiate with device_launch, or with a kernel that calls cudaGraphLaunch",
                "changed its function from '%s' to '%s', which calls cudaGraphLaunch; some kernel must have done so "
                "when the graph was instantiated",
                from, to);
-    const bool may_have_updated = was.are_unknown || (update->kernels.update_graphs && !update->is_as_instantiated);
+    const bool may_have_updated = update->kernels.update_graphs && !update->is_as_instantiated;
     if (is.update_graphs && !was.update_graphs)
         refuse(refusal, may_have_updated ? UPDATE_UNKNOWN : UPDATE_UNSUPPORTED_FUNCTION_CHANGE, "function",
                "instantiate the node with such a function",
                "changed its function from '%s' to '%s', which updates graphs from the device; the node must have done "
                "so when the graph was instantiated",
-               from, to);
-    if (is.are_unknown)
-        refuse(refusal, UPDATE_UNKNOWN, "function", "give the module as source, PTX, a cubin or an uncompressed fatbin",
-               "changed its function from '%s' to '%s', whose image only a driver can read; it may not start to launch "
-               "or update graphs from the device",
                from, to);
 }
 

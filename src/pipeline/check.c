@@ -53,7 +53,7 @@ void pipeline_check(const LoadOptions *options, Printer *printer) {
     workload->result->is_static = true;
     pipeline_watch(workload, printer);
     workload_resolve(workload, NULL);
-    if (workload_bind(workload, options->arch))
+    if (workload_bind(workload, NULL))
         workload_prepare(workload);
     pipeline_watch(NULL, NULL);
     printer_add(printer, workload->result);

@@ -37,9 +37,9 @@ GBytes *workload_to_yaml(const Workload *workload, const char *folder, PlanRewri
 }
 
 bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path) {
-    const LoadOptions options = {.path = path};
+    const LoadOptions options = {.path = path, .arch = workload->options->arch, .is_for_any_gpu = true};
     g_autoptr(Workload) again = workload_new(&options);
-    if (workload_resolve(again, flat) && workload_bind(again, workload->arch) && workload_prepare(again))
+    if (workload_resolve(again, flat) && workload_bind(again, workload->gpu) && workload_prepare(again))
         return true;
     const Diagnostic *cause = diag_first_error(again->diags);
     diag_error(workload->diags, cause->code, NOWHERE, "the flat file could not be read back: %s", cause->message);

@@ -28,13 +28,12 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, cons
     double start = monotonic_us();
     g_autoptr(Diagnostics) absence = diagnostics_new(false);
     g_autoptr(Device) device = diag_error_count(workload->diags) ? NULL : device_find(options->device, absence);
-    g_autofree char *arch = device ? device_arch(device) : NULL;
     if (device) {
         device->diags = workload->diags;
         result->device = arena_copy(result->arena, &device->info, sizeof device->info);
         result_add_setup(result, SETUP_CONTEXT, start);
     }
-    if (workload_bind(workload, arch ? arch : workload->options->arch) && workload_prepare(workload))
+    if (workload_bind(workload, device ? &device->info : NULL) && workload_prepare(workload))
         check_options(workload, options, output);
     if (diag_error_count(workload->diags))
         return NULL;
@@ -124,4 +123,6 @@ void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, P
         run_passes(workload, runner, options);
     pipeline_watch(NULL, NULL);
     printer_add(printer, result);
+    g_clear_pointer(&runner, runner_free);
+    compiler_close_host_modules(workload->compiler);
 }

@@ -189,12 +189,11 @@ static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const
         ok = add_saves(&outputs, point.workload->first->plan, first->diags);
     }
     g_autoptr(Device) device = outputs.has_existing ? device_find(options->device, NULL) : NULL;
-    g_autofree char *arch = device ? device_arch(device) : g_strdup(load->arch);
     for (uint32_t index = 0; index < sweep->points && ok && outputs.has_existing; index++) {
         g_auto(Point) point;
         point_resolve(&point, sweep, index, load, first->text);
         pipeline_watch(point.workload, printer);
-        if (workload_bind(point.workload, arch))
+        if (workload_bind(point.workload, device ? &device->info : NULL))
             workload_prepare(point.workload);
         pipeline_watch(NULL, NULL);
         ok = outputs_spare_inputs(&outputs, point.workload, true, first->diags);

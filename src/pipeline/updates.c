@@ -75,7 +75,7 @@ static bool apply(Workload *workload, Runner *runner, const PlannedUpdate *updat
         return false;
     g_autoptr(Buffers) buffers = buffers_new(device, plan, runner->buffers);
     UpdateAnswer answer;
-    if (!buffers || !ask_driver(runner, update, buffers, &answer))
+    if (!buffers || !warm_up_calls(buffers, update->to) || !ask_driver(runner, update, buffers, &answer))
         return false;
     record_answer(workload->result, update, &answer, outcome);
     require_declared(update->step, outcome, workload->diags);

@@ -23,7 +23,7 @@ static bool spares_inputs(const Workload *workload, const ViewOptions *options) 
     const bool has_unplanned = (first->plan->updates->len && !workload->updates->len) ||
                                (first->plan->each_launch && !first->launch_plans->len);
     g_autoptr(Workload) whole = has_unplanned && outputs.has_existing ? workload_new(workload->options) : NULL;
-    if (whole && workload_resolve(whole, workload->text) && workload_bind(whole, workload->arch))
+    if (whole && workload_resolve(whole, workload->text) && workload_bind(whole, workload->gpu))
         workload_prepare(whole);
     return outputs_spare_inputs(&outputs, whole ? whole : workload, true, workload->diags);
 }
@@ -41,10 +41,12 @@ static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *ren
     if (g_strcmp0(options.output, "-") == 0)
         options.output = NULL;
     Printer *printer = printer_new((ReportOptions){REPORT_NONE}, NULL);
-    g_autoptr(Workload) workload = workload_new(load);
+    LoadOptions own = *load;
+    own.is_for_any_gpu = true;
+    g_autoptr(Workload) workload = workload_new(&own);
     pipeline_watch(workload, printer);
     workload_resolve(workload, NULL);
-    g_autoptr(GBytes) text = workload_bind(workload, load->arch) ? render(workload, &options) : NULL;
+    g_autoptr(GBytes) text = workload_bind(workload, NULL) ? render(workload, &options) : NULL;
     pipeline_watch(NULL, NULL);
     if (text)
         deliver(workload, text, &options);

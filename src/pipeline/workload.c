@@ -80,9 +80,14 @@ bool workload_resolve(Workload *workload, GBytes *text) {
     return is_sound(workload);
 }
 
-bool workload_bind(Workload *workload, const char *arch) {
+bool workload_bind(Workload *workload, const DeviceInfo *gpu) {
     const double start = begin_loading(workload);
-    workload->arch = arena_strdup(workload->arena, arch ? arch : DEFAULT_ARCH);
+    const LoadOptions *options = workload->options;
+    const char *own = gpu ? arena_printf(workload->arena, "sm_%d%d", gpu->major, gpu->minor) : NULL;
+    workload->gpu = gpu ? arena_copy(workload->arena, gpu, sizeof *gpu) : NULL;
+    workload->arch = options->arch ? options->arch : own ? own : DEFAULT_ARCH;
+    compiler_set_target(workload->compiler,
+                        (Target){own, gpu ? gpu->driver_version : 0, options->arch != NULL, !options->is_for_any_gpu});
     if (workload->first) {
         stage_bind(workload, workload->first);
         check_outputs(workload, NULL, false);

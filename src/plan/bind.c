@@ -5,14 +5,20 @@
 
 #include <inttypes.h>
 
-static const char *const SYMBOL_NOUNS[] = {
-    [SYMBOL_KERNEL] = "kernel", [SYMBOL_HOST_FUNCTION] = "host function", [SYMBOL_VARIABLE] = "variable"};
+static const char *const SYMBOL_NOUNS[] = {[SYMBOL_KERNEL] = "kernel",
+                                           [SYMBOL_HOST_FUNCTION] = "host function",
+                                           [SYMBOL_VARIABLE] = "variable",
+                                           [SYMBOL_CALL] = "function"};
 
 static bool may_hold(const Plan *plan, uint32_t module, const Symbol *symbol) {
     const PlanModule *candidate = plan_module(plan, module);
     if (symbol->module != NONE)
         return symbol->module == module;
-    return !candidate->is_internal && (candidate->spec.kind >= MODULE_C) == (symbol->kind == SYMBOL_HOST_FUNCTION);
+    const ModuleKind kind = candidate->spec.kind;
+    if (candidate->is_internal || kind == MODULE_SHARED_OBJECT)
+        return !candidate->is_internal;
+    return symbol->kind == SYMBOL_CALL ? kind == MODULE_CUDA
+                                       : (kind == MODULE_C) == (symbol->kind == SYMBOL_HOST_FUNCTION);
 }
 
 static const char *condition_source(const Plan *plan) {
@@ -34,11 +40,17 @@ void plan_request(Plan *plan, Compiler *compiler) {
             module->spec.source = condition_source(plan);
         module->module = compiler_module(compiler, &module->spec);
         for (size_t i = 0; i < G_N_ELEMENTS(BUILTIN_KERNELS) && m == plan->builtin_module; i++)
-            module_want_kernel(module->module, BUILTIN_KERNELS[i]);
+            module_want_kernel(module->module, BUILTIN_KERNELS[i], false);
         for (uint32_t s = 0; s < plan->symbols->len; s++) {
             const Symbol *symbol = plan_symbol(plan, s);
-            if (symbol->kind == SYMBOL_KERNEL && may_hold(plan, m, symbol))
-                module_want_kernel(module->module, symbol->name);
+            if (!may_hold(plan, m, symbol))
+                continue;
+            if (symbol->kind == SYMBOL_KERNEL)
+                module_want_kernel(module->module, symbol->name, symbol->takes_struct);
+            else if (symbol->kind == SYMBOL_CALL)
+                module_want_call(module->module, symbol->name, symbol->takes_struct);
+            else if (symbol->kind == SYMBOL_HOST_FUNCTION)
+                module_want_host_function(module->module, symbol->name);
         }
     }
 }
@@ -55,17 +67,24 @@ static bool look_in(const Module *module, Symbol *symbol, const char **why) {
     if (symbol->kind == SYMBOL_HOST_FUNCTION)
         return module_has_host_function(module, symbol->name);
     if (symbol->kind == SYMBOL_VARIABLE)
-        return (symbol->variable = module_variable(module, symbol->name));
-    return (symbol->kernel = module_kernel(module, symbol->name, why));
+        return (symbol->variable = module_variable(module, symbol->name, why));
+    return (symbol->kernel = (symbol->kind == SYMBOL_CALL ? module_call : module_kernel)(module, symbol->name, why));
 }
 
 static bool is_usable(const PlanModule *module) {
     return !module->has_failed && !module_failed(module->module);
 }
 
-// A module that is known to have it goes before the built-in kernels, and those before a module that cannot be read.
+// A shared object that is there for its host functions may have been built from the source of another module.
+static bool is_last_resort(const PlanModule *module, const Symbol *symbol) {
+    return module_is_guessing(module->module, symbol->name) ||
+           (module->spec.kind == MODULE_SHARED_OBJECT &&
+            (symbol->kind == SYMBOL_KERNEL || symbol->kind == SYMBOL_VARIABLE));
+}
+
+// A module that is known to have it goes before the built-in kernels, and those before a last resort.
 static Search find_symbol(const Plan *plan, Symbol *symbol) {
-    enum { KNOWN, BUILT_IN, OPAQUE, TIER_COUNT };
+    enum { KNOWN, BUILT_IN, LAST_RESORT, TIER_COUNT };
     Search search = {.holders = {NONE, NONE}};
     for (int tier = KNOWN; tier < TIER_COUNT && search.holders[0] == NONE && !search.why && !search.is_excused;
          tier++) {
@@ -75,7 +94,7 @@ static Search find_symbol(const Plan *plan, Symbol *symbol) {
                 continue;
             search.is_excused |= !is_usable(module);
             const char *why = NULL;
-            if (is_usable(module) && module_is_guessing(module->module, symbol->name) == (tier == OPAQUE) &&
+            if (is_usable(module) && is_last_resort(module, symbol) == (tier == LAST_RESORT) &&
                 look_in(module->module, symbol, &why))
                 search.holders[search.holders[0] != NONE] = m;
             search.why = why ? why : search.why;
@@ -84,7 +103,7 @@ static Search find_symbol(const Plan *plan, Symbol *symbol) {
     search.is_missing = search.holders[0] == NONE || search.holders[1] != NONE;
     if (!search.is_missing) {
         symbol->module = search.holders[0];
-        look_in(plan_module(plan, symbol->module)->module, symbol, NULL);
+        look_in(plan_module(plan, symbol->module)->module, symbol, &(const char *){NULL});
     }
     return search;
 }
@@ -114,11 +133,13 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
     for (uint32_t m = 0; m <= plan->builtin_module && error; m++)
         if ((may_hold(plan, m, symbol) || (m == plan->builtin_module && symbol->kind == SYMBOL_KERNEL)) &&
             is_usable(plan_module(plan, m)))
-            module_suggest(plan_module(plan, m)->module, symbol->kind == SYMBOL_VARIABLE, &suggestion);
+            module_suggest(plan_module(plan, m)->module, symbol->kind, &suggestion);
     if (!plan->builtin_module)
         diag_help(error, "put its source, or the path of its file, under 'modules'");
     else if (symbol->kind == SYMBOL_KERNEL)
         diag_help(error, "a kernel is a __global__ function, named with its namespace");
+    else if (symbol->kind == SYMBOL_CALL)
+        diag_help(error, "a call is a host function in a shared object, or in CUDA source without 'compiler: nvrtc'");
     return diag_suggest(error, &suggestion);
 }
 
@@ -126,7 +147,7 @@ static void bind_buffer(const Plan *plan, const Buffer *buffer, const Search *se
     const Symbol *symbol = plan_symbol(plan, buffer->symbol);
     if (searches[buffer->symbol].is_missing)
         report_missing(plan, symbol, &searches[buffer->symbol], buffer->place, diags);
-    else if (symbol->variable->size && buffer_bytes(buffer) > symbol->variable->size)
+    else if (buffer_bytes(buffer) > symbol->variable->size)
         diag_error(diags, DIAG_BOUNDS, buffer->place, "'%s' has %" PRIu64 " bytes, and the variable '%s' only %" PRIu64,
                    buffer->name, buffer_bytes(buffer), symbol->name, symbol->variable->size);
 }
@@ -188,7 +209,30 @@ static void blame(const Plan *plan, const Node *node, uint32_t mark, Diagnostics
     }
 }
 
+// A shared object loads its device code by itself, besides the copy that the graph's own nodes and buffers use.
+static void require_one_copy(const Plan *plan, const Symbol *call, Diagnostics *diags) {
+    const ModuleSpec *spec = call->kernel ? &plan_module(plan, call->module)->spec : NULL;
+    for (uint32_t i = 0; spec && spec->kind == MODULE_SHARED_OBJECT && i < plan->symbols->len; i++) {
+        const Symbol *other = plan_symbol(plan, i);
+        if (other->module == call->module && (other->variable || (other->kernel && other->kernel->use_count)))
+            diag_help(diag_error(diags, DIAG_NOT_ALLOWED, spec->place,
+                                 "the call of '%s' would use another copy of the variables of '%s' than '%s' does",
+                                 call->name, spec->name, other->name),
+                      "give the module as source, or reach its variables through calls alone");
+    }
+}
+
+static void link_modules(const Plan *plan) {
+    g_autofree Module **modules = g_new(Module *, plan->builtin_module + 1);
+    for (uint32_t m = 0; m < plan->builtin_module; m++)
+        modules[m] = plan_module(plan, m)->module;
+    modules_link(modules, plan->builtin_module);
+    for (uint32_t m = 0; m < plan->builtin_module; m++)
+        plan_module(plan, m)->module = modules[m];
+}
+
 void plan_bind(Plan *plan, Diagnostics *diags) {
+    link_modules(plan);
     g_autofree Search *searches = g_new0(Search, plan->symbols->len + 1);
     for (uint32_t i = 0; i < plan->symbols->len; i++)
         searches[i] = find_symbol(plan, plan_symbol(plan, i));
@@ -196,6 +240,9 @@ void plan_bind(Plan *plan, Diagnostics *diags) {
         if (plan_buffer(plan, i)->symbol != NONE)
             bind_buffer(plan, plan_buffer(plan, i), searches, diags);
     bind_variable_uses(plan);
+    for (uint32_t i = 0; i < plan->symbols->len; i++)
+        if (plan_symbol(plan, i)->kind == SYMBOL_CALL && !searches[i].is_missing)
+            require_one_copy(plan, plan_symbol(plan, i), diags);
 
     const Pair *failed_source = NULL;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
@@ -204,8 +251,8 @@ void plan_bind(Plan *plan, Diagnostics *diags) {
         const uint32_t mark = diag_count(diags);
         Diagnostics *own_diags = node->source == failed_source ? NULL : diags;
         if (symbol != NONE && searches[symbol].is_missing) {
-            report_missing(plan, plan_symbol(plan, symbol), &searches[symbol], node_key_place(node, "function"),
-                           own_diags);
+            report_missing(plan, plan_symbol(plan, symbol), &searches[symbol],
+                           node_key_place(node, node->is_call ? "call" : "function"), own_diags);
             node->has_failed = true;
             failed_source = node->source;
         } else if (!node->has_failed && NODE_KINDS[node->type]->bind &&

@@ -3,29 +3,29 @@
 
 #include <string.h>
 
-enum { PATH, SOURCE, LANGUAGE, OPTIONS, DEFINES, KEY_COUNT };
+enum { PATH, SOURCE, LANGUAGE, OPTIONS, DEFINES, COMPILER, LIBRARIES, KEY_COUNT };
 enum { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_UNSAID };
 
 static const Word LANGUAGE_WORDS[] = {{"cuda"}, {"c"}, {0}};
 
+static const Word COMPILER_WORDS[] = {{"nvrtc"}, {"nvcc"}, {0}};
+
 const Key MODULE_KEYS[] = {
-    [PATH] = {"file", "A .cu, .ptx, .cubin, .fatbin, .c or .so file.", FORM_SCALAR},
+    [PATH] = {"file", "A .cu, .ptx, .cubin, .fatbin, .o, .a, .so or .c file, or an executable.", FORM_SCALAR},
     [SOURCE] = {"source", "The source itself, in place of file.", FORM_SCALAR},
     [LANGUAGE] = {"language", "cuda for kernels, c for host functions.", FORM_SCALAR, .words = LANGUAGE_WORDS},
     [OPTIONS] = {"options", "Options for the compiler.", FORM_SCALAR | FORM_LIST},
     [DEFINES] = {"defines", "Macros and their text.", FORM_NAMED | FORM_SCALAR},
+    [COMPILER] = {"compiler", "Default: NVRTC, and nvcc for what that cannot compile.", FORM_SCALAR,
+                  .words = COMPILER_WORDS},
+    [LIBRARIES] = {"libraries", "What its host code links: names such as cublas, or paths.", FORM_SCALAR | FORM_LIST},
     {0},
 };
 
 static bool find_kind(Reader *reader, int language, ModuleSpec *spec) {
     static const Word EXTENSIONS[] = {
-        [MODULE_CUDA] = {"cu", "cuh"},
-        [MODULE_PTX] = {"ptx"},
-        [MODULE_CUBIN] = {"cubin"},
-        [MODULE_FATBIN] = {"fatbin"},
-        [MODULE_C] = {"c"},
-        [MODULE_SHARED_OBJECT] = {"so"},
-        {0},
+        [MODULE_CUDA] = {"cu", "cuh cpp cc cxx"}, [MODULE_PTX] = {"ptx"}, [MODULE_BINARY] = {"cubin", "fatbin o a"},
+        [MODULE_SHARED_OBJECT] = {"so"},          [MODULE_C] = {"c"},     {0},
     };
     spec->kind = language == LANGUAGE_C ? MODULE_C : MODULE_CUDA;
     if (!spec->path)
@@ -34,13 +34,16 @@ static bool find_kind(Reader *reader, int language, ModuleSpec *spec) {
     int kind = dot ? word_find(EXTENSIONS, dot + 1) : -1;
     if (kind < 0 && strstr(spec->path, ".so."))
         kind = MODULE_SHARED_OBJECT;
+    if (kind < 0 && file_is_binary(spec->path))
+        kind = MODULE_BINARY;
     if (kind >= 0 && (language == LANGUAGE_UNSAID || (kind != MODULE_CUDA && kind != MODULE_C)))
         spec->kind = (ModuleKind)kind;
     if (kind >= 0 || language != LANGUAGE_UNSAID)
         return true;
     diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, spec->place,
-                         "the name '%s' does not tell what kind of module it is", spec->path),
-              "end it in .cu, .ptx, .cubin, .fatbin, .c or .so, or write {file: ..., language: cuda}; "
+                         "the name '%s' does not tell what kind of module it is, and %s", spec->path,
+                         g_file_test(spec->path, G_FILE_TEST_EXISTS) ? "it is no executable" : "there is no such file"),
+              "end it in .cu, .ptx, .cubin, .fatbin, .o, .a, .so or .c, or write {file: ..., language: cuda}; "
               "if this is source, write {source: ...}");
     return false;
 }
@@ -69,6 +72,25 @@ static bool read_options(Reader *reader, const Value *const *found, ModuleSpec *
     return ok;
 }
 
+static bool read_compiler_and_libraries(Reader *reader, const Value *const *found, ModuleSpec *spec) {
+    int compiler = -1;
+    bool ok = read_word(reader, found[COMPILER], COMPILER_WORDS, "compiler", &compiler);
+    spec->compiler = (CompilerChoice)(COMPILER_NVRTC + compiler);
+    const uint32_t count = tree_item_count(found[LIBRARIES]);
+    const char **libraries = ARENA_NEW(reader->plan->arena, const char *, count + 1);
+    spec->libraries = libraries;
+    for (uint32_t i = 0; i < count; i++) {
+        libraries[i] = "";
+        ok &= read_text(reader, tree_item(found[LIBRARIES], i), &libraries[i]);
+        libraries[i] += g_str_has_prefix(libraries[i], "-l") ? strlen("-l") : 0;
+    }
+    if (found[COMPILER] && spec->kind != MODULE_CUDA)
+        diag_warning(reader->diags, DIAG_IGNORED, found[COMPILER]->place, "'compiler' is for CUDA source alone");
+    if (count && spec->kind != MODULE_CUDA && spec->kind != MODULE_C)
+        diag_warning(reader->diags, DIAG_IGNORED, found[LIBRARIES]->place, "'libraries' is for source alone");
+    return ok;
+}
+
 // The brace of ${name} belongs to a path.
 static bool is_source(const char *text) {
     for (const char *at = text; *at; at++)
@@ -94,7 +116,8 @@ static bool read_module(Reader *reader, const Pair *pair, ModuleSpec *spec) {
     int language = LANGUAGE_UNSAID;
     return read_path(reader, found[PATH], &spec->path) &&
            read_word(reader, found[LANGUAGE], LANGUAGE_WORDS, "language", &language) &&
-           find_kind(reader, language, spec) && read_options(reader, found, spec);
+           find_kind(reader, language, spec) && read_options(reader, found, spec) &&
+           read_compiler_and_libraries(reader, found, spec);
 }
 
 void resolve_modules(Resolver *resolver, const Value *modules) {

@@ -40,7 +40,8 @@ const Key EACH_LAUNCH_KEYS[] = {
     [EACH_PARAMS] = {"params", "Expressions in launch, which counts from 0.", FORM_NAMED | FORM_SCALAR},
     [EACH_PATCHES] = {"patches", "For each launch, a merge patch on the file.", FORM_TABLE | FORM_LIST,
                       .table = &UPDATE_KEYS[PARAMS]},
-    [EACH_METHOD] = {"method", "How the change is applied. Default nodes.", FORM_SCALAR, .words = METHOD_WORDS},
+    [EACH_METHOD] = {"method", "How the change is applied. Default: nodes, or graph for a file with a library call.",
+                     FORM_SCALAR, .words = METHOD_WORDS},
     {0},
 };
 
@@ -175,6 +176,7 @@ void resolve_each_launch(Resolver *resolver, const Value *each_launch, const Val
     int method = METHOD_NODES;
     read_word(reader, found[EACH_METHOD], METHOD_WORDS, "method", &method);
     plan->each_launch_method = (UpdateMethod)method;
+    resolver->has_launch_method = found[EACH_METHOD];
     int64_t count = MAX(tree_item_count(patches), 1);
     if (read_integer(reader, launches, "launches", 1, INT32_MAX, &count) && patches && !is_launch &&
         count != tree_item_count(patches))

@@ -114,6 +114,9 @@ Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint
     else
         plan->is_partial = true;
 
+    // cuGraphExecNodeSetParams cannot change a call that allocates, as one of cuBLAS does.
+    if (plan->each_launch && !resolver.has_launch_method && plan_has_calls(plan))
+        plan->each_launch_method = METHOD_GRAPH;
     if (steps)
         *steps = resolver.reader.steps;
     reader_clear(&resolver.reader);

@@ -47,6 +47,7 @@ typedef struct {
     Scope launched_scope; // the alloc nodes of the graphs launched so far
     GArray *named;        // NamedGraph, by graph
     uint32_t depth;       // of graphs within graphs
+    bool has_launch_method;
 } Resolver;
 
 // The pairs of a mapping, which may be NULL, by name. The caller frees the array.

@@ -1,6 +1,8 @@
 // Reads `spans`, `expect` and `save`.
 #include "resolver.h"
 
+#include "data/data.h"
+
 enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
 
@@ -122,7 +124,8 @@ static bool read_expectation(Reader *reader, const Pair *pair, Expectation *expe
     if (!shape_count(&shape))
         diag_warning(reader->diags, DIAG_IGNORED, pair->key.place, "'%s' is empty, so nothing is checked",
                      pair->key.text);
-    return check_contents(reader, equals, &given, expectation->dtype, &shape, pair->key.text);
+    return check_contents(reader, equals, &given, expectation->dtype, &shape, pair->key.text) &&
+           data_weigh(expectation, shape_count(&shape), NULL, reader->diags) > 0;
 }
 
 void resolve_expectations(Resolver *resolver, const Value *expect) {

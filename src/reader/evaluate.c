@@ -153,6 +153,8 @@ static Term report_unknown(const Evaluation *evaluation, const Expr *name, bool 
         diag_help(error, "'launch' is known only in the params of 'each_launch'");
     else if (expr_function(name->name) != OP_COUNT)
         diag_help(error, "'%s' is a function: write %s(...)", name->name, name->name);
+    else if (strcmp(name->name, "sum") == 0 && is_called)
+        diag_help(error, "in 'expect', write sum(x(j) for j in range(n))");
     else if (strcmp(name->name, "random") == 0)
         diag_help(error, "random data is 'init: {random: uniform}', or 'normal'");
     else if (is_called)
@@ -163,12 +165,20 @@ static Term report_unknown(const Evaluation *evaluation, const Expr *name, bool 
     return FAILED;
 }
 
+static int (*sm_counter)(void);
+
+void reader_count_sms_with(int (*counter)(void)) {
+    sm_counter = counter;
+}
+
 static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name) {
     Number constant;
     if (expr_constant(name->name, &constant))
         return term_number(constant);
     if (evaluation->abilities & READ_INDEX && strcmp(name->name, "i") == 0)
         return term_combine(evaluation, name, (Expr){EXPR_INDEX}, NULL, 0);
+    if (strcmp(name->name, "sm_count") == 0)
+        return term_number(number_integer(sm_counter ? sm_counter() : DEFAULT_SM_COUNT));
     if (strcmp(name->name, "null") == 0)
         return (Term){TERM_NULL};
     const int truth = word_find(TRUTH_WORDS, name->name);
@@ -291,7 +301,11 @@ static Term evaluate(const Evaluation *evaluation, const Expr *syntax) {
         return evaluate_choice(&inner, syntax);
     case EXPR_NAME:
     case EXPR_CALL:
-        return evaluate_reference(&inner, syntax);
+        return syntax->kind == EXPR_CALL && syntax->operand[1]->kind == EXPR_FOR ? evaluate_reduction(&inner, syntax)
+                                                                                 : evaluate_reference(&inner, syntax);
+    case EXPR_FOR:
+        EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, syntax, "a 'for' must stand alone in sum, min or max");
+        return FAILED;
     case EXPR_COMMA:
         diag_help(EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, syntax, "one value is needed here, not several"),
                   "each dimension has its own parentheses: x(1)(2)");

@@ -9,6 +9,7 @@ typedef struct {
     const Value *scalar; // whose text the syntax came from
     uint32_t abilities;
     uint32_t depth;
+    uint8_t level; // how many reductions are around
     bool is_initial;
 } Evaluation;
 
@@ -30,6 +31,9 @@ Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr
 // A buffer, a `let` name or a node, with any subscripts.
 Term evaluate_subscripts(const Evaluation *evaluation, Binding *binding, const Subscripts *subscripts,
                          const Expr *whole);
+
+// sum, min or max over `for`.
+Term evaluate_reduction(const Evaluation *evaluation, const Expr *call);
 
 Term term_number(Number number);
 // Folds constants. `right` is ignored by an op with one operand.

@@ -103,13 +103,15 @@ static bool open_device(TrialChild *child, Diagnostics *diags) {
 static void run_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
     const LoadedGraph *reference = &child->slots[TRIAL_REFERENCE];
     unload(child, graph);
-    child->load = (LoadOptions){child->request.path, .is_strict = child->request.options.is_strict};
+    child->load =
+        (LoadOptions){child->request.path, .arch = *child->request.options.arch ? child->request.options.arch : NULL,
+                      .is_strict = child->request.options.is_strict};
     Workload *workload = graph->workload = workload_new(&child->load);
     if (!open_device(child, workload->diags))
         return;
-    g_autofree char *arch = device_arch(child->device);
-    if (workload_resolve(workload, text) && workload_bind(workload, arch) && workload_prepare(workload) &&
-        keeps_update_results(reference->workload, workload) && workload_open_host_modules(workload))
+    if (workload_resolve(workload, text) && workload_bind(workload, &child->device->info) &&
+        workload_prepare(workload) && keeps_update_results(reference->workload, workload) &&
+        workload_open_host_modules(workload))
         graph->runner = runner_start(child->device, workload->first, reference->runner);
     if (!graph->runner)
         return;
@@ -152,6 +154,10 @@ static void answer(TrialChild *child, GBytes *text) {
     send_outcome(child);
 }
 
+static void close_host_modules(gpointer compiler, G_GNUC_UNUSED gpointer unused) {
+    compiler_close_host_modules(compiler);
+}
+
 ExitStatus trial_serve(int socket) {
     static TrialChild child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -170,6 +176,7 @@ ExitStatus trial_serve(int socket) {
     for (uint32_t slot = TRIAL_SLOTS; slot-- > 0;)
         unload(&child, &child.slots[slot]);
     snapshot_free(child.snapshot);
+    g_ptr_array_foreach(child.compilers, close_host_modules, NULL);
     if (child.device)
         child.device->is_last = true;
     device_free(child.device);

@@ -45,7 +45,7 @@ static void adopt(Arena *arena, const Node *holder, Node *node) {
 static uint32_t dissolve(PlanBuilder *builder, uint32_t index, const uint32_t *waiters) {
     const Plan *plan = builder->plan;
     const Node holder = *plan_node(plan, index);
-    if (holder.type != NODE_GRAPH) {
+    if (!node_is_child(&holder)) {
         builder_move_last(builder, index);
         return 0;
     }

@@ -90,11 +90,14 @@ static void tune(Tuner *tuner, Device *opened) {
     const TuneOptions *options = tuner->options;
     const LoadOptions *load = tuner->workload->options;
     g_autoptr(Device) device = opened;
-    g_autoptr(TrialRunner) trials = trial_runner_new(
-        (TrialOptions){options->output, options->run.device, load->timeout_us, load->is_strict, options->run.sampling});
+    TrialOptions trial = {options->output, options->run.device, load->timeout_us, load->is_strict,
+                          options->run.sampling};
+    g_strlcpy(trial.arch, load->arch ? load->arch : "", sizeof trial.arch);
+    g_autoptr(TrialRunner) trials = trial_runner_new(trial);
     tuner->trials = trials;
     tuner->original = candidate_text(tuner, (Recipe){0}, tuner->workload->diags);
     const bool is_sound = tuner->original && check_original(tuner, device);
+    compiler_close_host_modules(tuner->workload->compiler);
     g_clear_pointer(&device, device_free);
     if (is_sound && load_original(tuner))
         search(tuner);

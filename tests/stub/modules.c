@@ -30,6 +30,38 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return CUDA_SUCCESS;
 }
 
+// Linking gives back its first input.
+struct CUlinkState_st {
+    void *first;
+};
+
+CUresult cuLinkCreate(unsigned count, CUjit_option *options, void **values, CUlinkState *state) {
+    ENTER();
+    *state = calloc(1, sizeof **state);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name,
+                       unsigned count, CUjit_option *options, void **values) {
+    state->first = state->first ? state->first : data;
+    return stub_enter(__func__);
+}
+
+CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path, unsigned count, CUjit_option *options,
+                       void **values) {
+    return stub_enter(__func__);
+}
+
+CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size) {
+    *cubin = state->first;
+    return stub_enter(__func__);
+}
+
+CUresult cuLinkDestroy(CUlinkState state) {
+    free(state);
+    return stub_enter(__func__);
+}
+
 CUresult cuModuleUnload(CUmodule module) {
     for (CUfunction function = module->functions, next; function; function = next) {
         next = function->next;

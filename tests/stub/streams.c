@@ -26,3 +26,16 @@ SUCCEEDS(cuSignalExternalSemaphoresAsync, (const CUexternalSemaphore *semaphores
 SUCCEEDS(cuWaitExternalSemaphoresAsync, (const CUexternalSemaphore *semaphores,
          const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *params, unsigned count, CUstream stream))
 // clang-format on
+
+// A library call needs the CUDA runtime, which does not start on this driver, so nothing is ever captured.
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuCtxSynchronize(void) {
+    return stub_enter(__func__);
+}

@@ -8,6 +8,7 @@
 //   STUB_FAULT=N, STUB_STUCK=N     such a launch makes every later call fail, or never returns
 //   STUB_UPDATE_RESULT=N     cuGraphExecUpdate gives this CUgraphExecUpdateResult, at the graph's last node
 //   STUB_INSTANTIATE_RESULT=N    likewise cuGraphInstantiateWithParams
+//   STUB_SMS=N               the number of multiprocessors
 //   STUB_VERSION=N, STUB_MAJOR=N, STUB_LACKS=N     the driver's version, the compute capability, an attribute that is 0
 //
 // It also stands in for NVML, and takes NVTX ranges into the log if NVTX_INJECTION64_PATH names it.

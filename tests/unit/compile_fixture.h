@@ -67,9 +67,14 @@ static inline Built build_with(Diagnostics *diags, ModuleSpec spec, const char *
     spec.directory = test_folder();
     built.module = compiler_module(built.compiler, &spec);
     for (; wanted && *wanted; wanted++)
-        module_want_kernel(built.module, *wanted);
+        module_want_kernel(built.module, *wanted, false);
     compiler_build(built.compiler, "sm_90");
     return built;
+}
+
+// What the driver would be given of the module's first image.
+static inline const uint8_t *module_code(const Module *module) {
+    return g_bytes_get_data(module_image(module, 0)->codes->pdata[0], NULL);
 }
 
 static inline Built build(ModuleSpec spec, const char *const *wanted) {
@@ -105,13 +110,13 @@ static inline void assert_kernel(const Built *built, const char *name, const cha
 }
 
 static inline uint64_t variable_size(const Built *built, const char *name) {
-    const VariableInfo *variable = module_variable(built->module, name);
+    const VariableInfo *variable = module_variable(built->module, name, NULL);
     g_assert_nonnull(variable);
     return variable->size;
 }
 
-static inline void assert_suggests(const Built *built, bool variables, const char *wanted, const char *expected) {
+static inline void assert_suggests(const Built *built, SymbolKind kind, const char *wanted, const char *expected) {
     Suggestion suggestion = {.wanted = wanted};
-    module_suggest(built->module, variables, &suggestion);
+    module_suggest(built->module, kind, &suggestion);
     g_assert_cmpstr(suggestion.best, ==, expected);
 }

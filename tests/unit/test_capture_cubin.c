@@ -9,7 +9,7 @@ static GBytes *compile_cubin(void) {
                                              .source = "__device__ int zero, seven = 7;\n"
                                                        "extern \"C\" __global__ void k() { zero = seven; }"},
                                 WORDS("k"));
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module_image(built.module);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module_code(built.module);
     return g_bytes_new(header, MAX(header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
                                    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr)));
 }

@@ -18,7 +18,7 @@ static void assert_stores(ModuleSpec spec, int expected) {
     g_assert_true(module_has_host_function(built.module, "store"));
     g_assert_false(module_is_guessing(built.module, "store"));
     g_assert_true(module_is_guessing(built.module, "stor") == (spec.kind == MODULE_C));
-    assert_suggests(&built, false, "stor", "store");
+    assert_suggests(&built, SYMBOL_HOST_FUNCTION, "stor", "store");
     g_assert_null(g_getenv("OPENED"));
     compiler_open_host_modules(built.compiler);
     assert_diagnostics(built.diags, "");

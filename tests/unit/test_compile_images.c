@@ -18,7 +18,7 @@ static const char SOURCE[] =
 static GBytes *compile_image(const char *source, const char *option) {
     g_auto(Built) built = build((ModuleSpec){.source = source, .options = WORDS(option)}, NULL);
     assert_diagnostics(built.diags, "");
-    const uint8_t *image = module_image(built.module);
+    const uint8_t *image = module_code(built.module);
     if (image[0] != ELFMAG0)
         return g_bytes_new(image, strlen((const char *)image) + 1);
     Elf64_Ehdr header;
@@ -73,14 +73,14 @@ static void assert_contents(ModuleKind kind, GBytes *image) {
     g_assert_cmpuint(variable_size(&built, "ns::table"), ==, 28);
     g_assert_cmpuint(variable_size(&built, "ns::inner"), ==, 6);
     g_assert_cmpuint(variable_size(&built, "unused"), ==, 4);
-    g_assert_null(module_variable(built.module, "table"));
-    assert_suggests(&built, true, "table", "ns::table");
+    g_assert_null(module_variable(built.module, "table", NULL));
+    assert_suggests(&built, SYMBOL_VARIABLE, "table", "ns::table");
 }
 
 static void test_cubin(void) {
     for (const char *const *option = WORDS("-lineinfo", "-G", "-rdc=true"); *option; option++) {
         g_autoptr(GBytes) cubin = compile_image(SOURCE, *option);
-        assert_contents(MODULE_CUBIN, cubin);
+        assert_contents(MODULE_BINARY, cubin);
     }
 }
 
@@ -101,7 +101,7 @@ static void test_written_ptx(void) {
     g_assert_cmpuint(module_kernel(built.module, "f", NULL)->most_threads, ==, 32);
     g_assert_cmpuint(variable_size(&built, "a"), ==, 48);
     g_assert_cmpuint(variable_size(&built, "b"), ==, 8);
-    g_assert_cmpstr((const char *)module_image(built.module), ==, PTX);
+    g_assert_cmpstr((const char *)module_code(built.module), ==, PTX);
     g_auto(Built) cut = load_bytes(MODULE_PTX, PTX, strlen(PTX) - 1);
     assert_diagnostics(cut.diags, "0:0 file: *cut short*");
 }
@@ -109,14 +109,10 @@ static void test_written_ptx(void) {
 static void test_fatbin(void) {
     g_autoptr(GBytes) cubin = compile_image(SOURCE, "-w");
     g_autoptr(GBytes) plain = wrap_in_fatbin(cubin, 0);
-    assert_contents(MODULE_FATBIN, plain);
-    g_autoptr(GBytes) compressed = wrap_in_fatbin(cubin, COMPRESSED);
-    g_auto(Built) built = load(MODULE_FATBIN, compressed);
-    g_assert_true(module_is_guessing(built.module, "any"));
-    const KernelInfo *kernel = module_kernel(built.module, "anything", NULL);
-    g_assert_cmpstr(kernel->symbol, ==, "anything");
-    g_assert_false(kernel->has_parameters);
-    g_assert_cmpuint(variable_size(&built, "anything"), ==, 0);
+    assert_contents(MODULE_BINARY, plain);
+    g_autoptr(GBytes) said_to_be_compressed = wrap_in_fatbin(cubin, COMPRESSED);
+    g_auto(Built) built = load(MODULE_BINARY, said_to_be_compressed);
+    assert_diagnostics(built.diags, "0:0 file: *damaged*");
 }
 
 static void test_enormous_name(void) {
@@ -124,7 +120,7 @@ static void test_enormous_name(void) {
     g_autofree char *source = g_strdup_printf("__global__ void %s(short, double) {}", name);
     g_autofree char *symbol = g_strdup_printf("_Z5000%ssd", name);
     g_autoptr(GBytes) cubin = compile_image(source, "-w");
-    g_auto(Built) built = load(MODULE_CUBIN, cubin);
+    g_auto(Built) built = load(MODULE_BINARY, cubin);
     const KernelInfo *kernel = module_kernel(built.module, symbol, NULL);
     g_assert_cmpuint(kernel->parameter_count, ==, 2);
     g_assert_cmpuint(kernel->parameters[0].size, ==, 2);
@@ -132,14 +128,14 @@ static void test_enormous_name(void) {
 }
 
 static void test_wrong_files(void) {
-    g_auto(Built) empty = load_bytes(MODULE_CUBIN, "", 0);
+    g_auto(Built) empty = load_bytes(MODULE_BINARY, "", 0);
     assert_diagnostics(empty.diags, "0:0 file: *it is empty");
-    g_auto(Built) text = load_bytes(MODULE_FATBIN, "text", 4);
-    assert_diagnostics(text.diags, "0:0 file: *neither a cubin nor a fatbin*");
+    g_auto(Built) text = load_bytes(MODULE_BINARY, "text", 4);
+    assert_diagnostics(text.diags, "0:0 file: *starts as no cubin, fatbin*");
     g_auto(Built) source = load_bytes(MODULE_PTX, SOURCE, sizeof SOURCE);
     assert_diagnostics(source.diags, "0:0 file: *.version*");
-    g_auto(Built) program = build((ModuleSpec){.kind = MODULE_CUBIN, .path = "/bin/sh"}, NULL);
-    assert_diagnostics(program.diags, "0:0 file: *for a CPU*");
+    g_auto(Built) program = build((ModuleSpec){.kind = MODULE_BINARY, .path = "/bin/sh"}, NULL);
+    assert_diagnostics(program.diags, "0:0 file: *no code for a GPU*");
 }
 
 // A cut must be found. Other damage may pass, and then what was read must be safe to use.
@@ -147,18 +143,19 @@ static void test_damage(void) {
     g_autoptr(GBytes) cubin = compile_image(SOURCE, "-w");
     g_autoptr(GBytes) fatbin = wrap_in_fatbin(cubin, 0);
     g_autoptr(GBytes) ptx = compile_image(SOURCE, "-arch=compute_90");
-    GBytes *const images[] = {[MODULE_PTX] = ptx, [MODULE_CUBIN] = cubin, [MODULE_FATBIN] = fatbin};
-    for (ModuleKind kind = MODULE_PTX; kind <= MODULE_FATBIN; kind++) {
-        const size_t size = g_bytes_get_size(images[kind]);
+    GBytes *const images[] = {ptx, cubin, fatbin};
+    for (size_t i = 0; i < G_N_ELEMENTS(images); i++) {
+        const ModuleKind kind = i ? MODULE_BINARY : MODULE_PTX;
+        const size_t size = g_bytes_get_size(images[i]);
         for (size_t at = 4; at < size; at += at < 100 ? 1 : 29) {
-            g_autofree uint8_t *bytes = g_memdup2(g_bytes_get_data(images[kind], NULL), size);
+            g_autofree uint8_t *bytes = g_memdup2(g_bytes_get_data(images[i], NULL), size);
             g_auto(Built) cut = load_bytes(kind, bytes, at);
             if (kind != MODULE_PTX)
                 assert_diagnostics(cut.diags, "0:0 file: *cut short*");
             bytes[at] ^= 0xff;
             g_auto(Built) damaged = load_bytes(kind, bytes, size);
             g_assert_cmpuint(diag_count(damaged.diags), ==, module_failed(damaged.module));
-            assert_kernel(&damaged, "scale<int, 4>", module_is_guessing(damaged.module, "any") ? "" : "absent");
+            assert_kernel(&damaged, "scale<int, 4>", "absent");
         }
     }
 }

@@ -73,15 +73,15 @@ static void test_names(void) {
                          wanted);
         for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++)
             assert_kernel(&built, CASES[i].name, CASES[i].expected);
-        assert_suggests(&built, false, "locl", "local");
-        assert_suggests(&built, false, "swish", "ops::swish<float, 4>");
+        assert_suggests(&built, SYMBOL_KERNEL, "locl", "local");
+        assert_suggests(&built, SYMBOL_KERNEL, "swish", "ops::swish<float, 4>");
     }
 }
 
 static void test_more_names_later(void) {
     g_auto(Built) built = build_source("template <class T> __global__ void f(T) {}", WORDS("f<int>"));
     const KernelInfo *first = module_kernel(built.module, "f<int>", NULL);
-    module_want_kernel(built.module, "f<double>");
+    module_want_kernel(built.module, "f<double>", false);
     compiler_build(built.compiler, "sm_90");
     assert_kernel(&built, "f<double>", "f64:8");
     g_assert_cmpstr(first->symbol, ==, module_kernel(built.module, "f<int>", NULL)->symbol);
@@ -97,7 +97,7 @@ static void test_several_modules(void) {
     compiler_build(built.compiler, "sm_90");
     g_assert_true(modules[0] == modules[3]);
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
-        g_assert_cmpuint(module_variable(modules[i], "table")->size, ==, 1 + i % 3);
+        g_assert_cmpuint(module_variable(modules[i], "table", NULL)->size, ==, 1 + i % 3);
 }
 
 static void test_headers(void) {
@@ -178,7 +178,7 @@ static void test_bad_options(void) {
         assert_options_fail(WORDS(WRITERS[i]), "0:0 bad-value: option * could write files*");
     assert_options_fail(WORDS("-Xptxas", "--output-file=x"), "0:0 bad-value: option * could write files*");
     assert_options_fail(WORDS("-w", "-I"), "0:0 bad-value: option '-I' needs a value");
-    assert_options_fail(WORDS("--nonsense"), "0:0 compile: *unrecognized option --nonsense*");
+    assert_options_fail(WORDS("--nonsense"), "0:0 compile: *unrecognized option --nonsense is refused*");
     assert_options_fail(WORDS("-arch=sm_12"), "0:0 bad-value: NVRTC * cannot compile for 'sm_12' | it knows *sm_90*");
     assert_options_fail(WORDS("-dlto"), "0:0 compile: *");
 }
@@ -242,8 +242,7 @@ static void test_other_lines_in_yaml(void) {
 
 static void test_hints(void) {
     assert_yaml_fails("k: uint32_t a;", "1:4 compile: * | add #include <stdint.h>");
-    assert_yaml_fails("k: int main() { cudaDeviceReset(); }", "1:17 compile: * | *__CUDACC_RTC__");
-    assert_yaml_fails("k: __global__ void g() {} __global__ void f() { g<<<1, 1>>>(); }", "* | *dynamic parallelism*");
+    assert_yaml_fails("k: half a;", "1:4 compile: * | add #include <cuda_fp16.h>");
     assert_yaml_fails("k: >\n  // first\n  void f() {\n\n  }\n", "5:3 compile: * | *start the source with '|'");
 }
 
@@ -259,7 +258,7 @@ static void test_other_errors(void) {
                         "0:0 compile: module 'm' does not compile: *Unresolved extern function*");
     assert_source_fails((ModuleSpec){.path = write_file("a.cu", "__global__ void f() {\n  return;\n", -1)},
                         "2:9 compile: expected a \"}\"");
-    assert_source_fails((ModuleSpec){.path = write_file("b.cu", "#include <vector>\n", -1)},
+    assert_source_fails((ModuleSpec){.path = write_file("b.cu", "#include <vector>\n", -1), .compiler = COMPILER_NVRTC},
                         "1:* compile: cannot open source file \"vector\" | *<cuda/std/...>*");
     assert_source_fails((ModuleSpec){.path = write_file("c.cu", "i\0n\0t", 5)}, "0:0 file: *not UTF-8 text");
     assert_source_fails((ModuleSpec){.path = test_folder()}, "0:0 file: *not a regular file");

@@ -104,7 +104,7 @@ static Module *build(Fixture *fixture, ModuleKind kind, int random_count) {
                              .options = kind == MODULE_C ? HOST_OPTIONS : FORMULA_CUDA_OPTIONS};
     Module *module = compiler_module(fixture->compiler, &spec);
     for (uint32_t c = 0; c < fixture->conditions->len && kind == MODULE_CUDA; c++)
-        module_want_kernel(module, condition_at(fixture, c)->name);
+        module_want_kernel(module, condition_at(fixture, c)->name, false);
     compiler_build(fixture->compiler, "sm_90");
     compiler_open_host_modules(fixture->compiler);
     diag_print(fixture->diags, stderr);

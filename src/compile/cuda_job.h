@@ -1,0 +1,35 @@
+// The build of one module from CUDA source: compiling it, caching it, and taking its result into the module.
+#pragma once
+
+#include "program.h"
+
+struct CudaJob {
+    Module *module;
+    char *arch;
+    uint32_t gpu;
+    ProgramRequest request;
+    bool uses_nvcc;
+    bool needs_nvcc; // and cannot have it
+    Scan *scan;
+    GChecksum *key; // of the code
+    GArray *questions;
+    ProgramResult result;
+};
+
+// Decides from the scan whether to ask it. Returns whether the compiler must be asked more than it has been.
+bool cuda_job_weigh_question(const CudaJob *job, NameQuery *question, bool has_unread_headers);
+// Of the images that a compile gave, the one of the module's own source.
+Inventory *find_own_image(const GPtrArray *inventories);
+
+// Reads the source and its headers, which may be NULL, and works out from them the questions and the key of the code.
+// Returns whether the compiler must be asked more than it has been.
+bool cuda_job_read_sources(CudaJob *job, const Includes *includes, const GPtrArray *toolkit_paths);
+const GPtrArray *cuda_job_toolkit_paths(const CudaJob *job);
+// After a miss the job still has its questions, by the headers of the last compile if there was one.
+bool cuda_job_load(CudaJob *job);
+// Keeps the result of a compile that began at `start`, unless the key may not cover all that it depends on.
+void cuda_job_store(const CudaJob *job, struct timespec start);
+
+static inline const char *or_empty(const char *text) {
+    return text ? text : "";
+}
