@@ -334,9 +334,8 @@ void compiler_close_host_modules(Compiler *compiler) {
 }
 
 void module_want_host_function(Module *module, const char *name) {
-    module->host_functions_wanted = g_slist_find_custom(module->host_functions_wanted, name, (GCompareFunc)strcmp)
-                                        ? module->host_functions_wanted
-                                        : g_slist_prepend(module->host_functions_wanted, g_strdup(name));
+    if (!g_slist_find_custom(module->host_functions_wanted, name, (GCompareFunc)g_strcmp0))
+        module->host_functions_wanted = g_slist_prepend(module->host_functions_wanted, g_strdup(name));
 }
 
 void compiler_list_headers(const Compiler *compiler, bool may_run_preprocessor, GPtrArray *paths) {

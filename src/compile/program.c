@@ -10,7 +10,6 @@
 #include "base/temporary.h"
 
 #include <jansson.h>
-#include <stdatomic.h>
 #include <string.h>
 
 // NVRTC makes a line of NAME_MAP of each name expression.
@@ -330,28 +329,36 @@ static ProgramResult compile_once(const ProgramRequest *request, const MarkedHea
     return result;
 }
 
-// NVRTC 13.0 can abort at the end of a compile that fails under a time trace, once others have in the same process. So
-// the trace is used only where there may be headers to list, and after a failure only for source that is known to be
-// right.
+typedef struct {
+    const ProgramRequest *request;
+    const MarkedHeaders *marked;
+    const Includes *known;
+    ProgramResult result;
+} TracedCompile;
+
+static gpointer compile_traced(gpointer data) {
+    TracedCompile *compile = data;
+    compile->result = compile_once(compile->request, compile->marked, compile->known, true);
+    return NULL;
+}
+
+// A compile that fails leaves its time trace open in its thread. A later one there may then abort, or write a file
+// called .json. So each traced compile has a thread of its own, and source that can have no headers is not traced.
 static ProgramResult compile_and_list(const ProgramRequest *request, const MarkedHeaders *marked,
                                       const Includes *known) {
-    static atomic_bool has_failed;
     const Module *module = request->module;
     const Toolkit *toolkit = toolkit_open();
     const bool has_headers =
         options_find(module->options, OPTION_PRE_INCLUDE) ||
         g_regex_match_simple("include|import|\\\\\\r?\\n", g_bytes_get_data(module->contents, NULL), G_REGEX_RAW, 0);
-    const bool needs_trace = has_headers && toolkit->major * 100 + toolkit->minor >= 1208;
-    const bool is_traced = needs_trace && !has_failed;
-    ProgramResult result = compile_once(request, marked, known, is_traced);
-    if (!result.image && is_traced)
-        has_failed = true;
-    if (result.image && !has_headers)
-        result.includes = includes_new();
-    if (!result.image || is_traced || !needs_trace)
-        return result;
-    program_result_clear(&result);
-    return compile_once(request, marked, known, true);
+    if (has_headers && toolkit->major * 100 + toolkit->minor >= 1208) {
+        TracedCompile compile = {request, marked, known};
+        g_thread_join(g_thread_new("nvrtc", compile_traced, &compile));
+        return compile.result;
+    }
+    ProgramResult result = compile_once(request, marked, known, false);
+    result.includes = result.image && !has_headers ? includes_new() : NULL;
+    return result;
 }
 
 // Whether a header that was supplied has a namesake in a folder that only the compile has shown to matter.
