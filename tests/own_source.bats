@@ -129,14 +129,18 @@ EOF
 
 @test "compiles that fail in NVRTC leave nothing behind, in the folder or for later compiles" {
     use_empty_cache
-    # With the built-in kernels in the cache, each file has one module to compile, and does so on the main thread.
-    "$CUGRAPHRUN" check - <<<'nodes: {a: {type: empty}}'
     mkdir work temporary
     cd work
-    printf 'modules: {m: "#include <vector>\\n__global__ void k() {}"}\nnodes: {a: {type: kernel, function: k}}\n' >first.yaml
-    printf 'modules: {m: "__global__ void k() {}"}\nnodes: {a: {type: kernel, function: k}}\n' >second.yaml
-    TMPDIR=$PWD/../temporary "$CUGRAPHRUN" check first.yaml second.yaml
-    [[ $(find . ../temporary -mindepth 1 | sort | xargs) == './first.yaml ./second.yaml' ]]
+    # Each update has one module to compile, and so does that on the main thread.
+    graph <<'EOF'
+modules: {m: "__global__ void k() {}"}
+nodes: {a: {type: kernel, function: k}}
+updates:
+  - modules: {m: "#include <vector>\n__global__ void k() {}"}
+  - modules: {m: "__global__ void k() { __syncthreads(); }"}
+EOF
+    TMPDIR=$PWD/../temporary "$CUGRAPHRUN" check graph.yaml
+    [[ $(find . ../temporary -mindepth 1) == ./graph.yaml ]]
 }
 
 @test "wgmma needs no option on Hopper, and --arch is used or said not to be" {
