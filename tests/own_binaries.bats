@@ -1,4 +1,5 @@
-# Kernels from what is already built. No GPU is needed.
+# Kernels from what is already built.
+# shellcheck disable=SC2016 # $name is a param of the graph file
 load helpers
 
 setup_file() {

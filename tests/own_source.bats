@@ -1,4 +1,5 @@
 # CUDA source as people have it: the choice of compiler, its options, warnings, targets and linking. No GPU is needed.
+# shellcheck disable=SC2016 # each $ and ` in single quotes is meant to reach the tool as it is
 load helpers
 
 # module KEYS [NODE_KEYS]: checks a graph with that module and one kernel node.
@@ -75,7 +76,6 @@ EOF
     program '__global__ void k(float *x) {}'
     module app.cu
     use_empty_cache
-    # shellcheck disable=SC2016 # the inner shell expands them
     run -5 unshare -rm sh -c 'mount --bind /bin/false "$(realpath "$(command -v nvcc)")" && "$CUGRAPHRUN" check graph.yaml'
     [[ $output == *"the module 'm' needs nvcc, which is not found"*'"vector"'* ]]
 }

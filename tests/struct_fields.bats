@@ -78,5 +78,6 @@ LISTED='{struct: [i16(1), i8(2), {bytes: 00}, i32(0), i64(0), f32(3), f32(0), f3
     assert_status 0
     assert_stderr "warning: argument 1 of 'pairs' takes 'float2 \*', and is given 'whole', which holds i32"
     KERNEL=pairs passes all
-    [[ $stderr != *float2* ]]
+    tool_json check graph.yaml
+    assert_reports 'all(.[0].diagnostics[]; .code != "arguments")'
 }

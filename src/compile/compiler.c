@@ -108,7 +108,7 @@ static void place_lines(Module *module) {
     module->first_line = 1;
     if (spec->path) {
         module->line_path = g_canonicalize_filename(spec->path, NULL);
-    } else if (spec->kind == MODULE_CUDA && spec->place.line && diags) {
+    } else if (spec->source && spec->kind == MODULE_CUDA && spec->place.line && diags) {
         const char *first = spec->source + strspn(spec->source, " \t\r\n");
         uint32_t line = inline_place(spec, (size_t)(first - spec->source), diags).line;
         for (const char *at = spec->source; at < first; at++)

@@ -135,7 +135,9 @@ static bool can_be_linked(const Inventory *inventory) {
 void modules_link(Module **modules, uint32_t count) {
     Compiler *compiler = NULL;
     for (uint32_t i = 0; i < count; i++) {
-        modules[i] = modules[i] && modules[i]->unlinked ? modules[i]->unlinked : modules[i];
+        if (!modules[i])
+            continue;
+        modules[i] = modules[i]->unlinked ? modules[i]->unlinked : modules[i];
         compiler = has_image(modules[i], needs_linking) ? modules[i]->compiler : compiler;
     }
     if (!compiler)

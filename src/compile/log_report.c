@@ -121,9 +121,10 @@ static Place read_mention(const LogReport *reporting, const char *text, const ch
     const bool has_path = g_str_has_prefix(rest, " of ");
     const char *line_path = reporting->module->line_path;
     const char *path = rest + (has_path ? strlen(" of ") : 0);
-    const char *main_path = line_path && g_str_has_prefix(path, line_path) ? line_path : reporting->main_path;
-    const bool is_in_main = has_path ? g_str_has_prefix(path, main_path) : is_main(reporting, own_path);
-    *end = has_path && is_in_main ? path + strlen(main_path) : rest;
+    const char *after = line_path ? option_value(path, line_path) : NULL;
+    after = after ? after : option_value(path, reporting->main_path);
+    const bool is_in_main = has_path ? after != NULL : is_main(reporting, own_path);
+    *end = has_path && after ? after : rest;
     return line && is_in_main ? place_of(reporting, reporting->main_path, line, 0, NULL) : NOWHERE;
 }
 

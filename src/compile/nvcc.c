@@ -98,9 +98,11 @@ static void add_all(GPtrArray *command, const GPtrArray *words) {
 }
 
 // Hidden symbols keep the statics of each copy apart, and let the linker drop main() and all that only it needs.
+// Link-time optimisation is off, since it would run a compiler with options that a library has in it.
 static void add_link_options(GPtrArray *command, const Nvcc *nvcc, const NvccOptions *options) {
-    add_words(command, (const char *const[]){"--shared", "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections",
-                                             "-Xlinker=--no-undefined,--gc-sections,--trace", NULL});
+    add_words(command,
+              (const char *const[]){"--shared", "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fno-lto",
+                                    "-Xlinker=--no-undefined,--gc-sections,--trace", NULL});
     for (const char *const *name = (const char *const[]){"lib64", "lib", NULL}; *name; name++) {
         g_autofree char *folder = g_build_filename(nvcc->root, *name, NULL);
         nvcc_add_library_folder(options, folder);
@@ -113,7 +115,8 @@ static GPtrArray *make_command(const ProgramRequest *request, const NvccOptions 
     const Nvcc *nvcc = nvcc_find();
     GPtrArray *command = g_ptr_array_new_with_free_func(g_free);
     add_words(command, (const char *const[]){nvcc->path, SOURCE_FILE, "-o", OUTPUT_FILE, "--keep",
-                                             "-Wno-deprecated-gpu-targets", "-Xcompiler=@" RESPONSE_FILE, NULL});
+                                             "-Wno-deprecated-gpu-targets", NULL});
+    g_ptr_array_add(command, g_strdup("-Xcompiler=@" RESPONSE_FILE));
     g_autofree char *arch = program_arch(request, &g_array_index(nvcc->archs, int, 0), nvcc->archs->len);
     const Arch parsed = arch_parse(arch);
     g_autofree char *number = g_strdup_printf("%u%s", parsed.number,
