@@ -212,6 +212,25 @@ expect: {x: i}
 EOF
 }
 
+@test "kernels from nvcc set conditions and launch graphs" {
+    holds <<'EOF'
+modules:
+  m:
+    compiler: nvcc
+    source: |
+      __global__ void step(int *x, cudaGraphConditionalHandle loop) { cudaGraphSetConditional(loop, ++*x < 3); }
+      __global__ void mark(int *x) { *x = 3; }
+      __global__ void start(cudaGraphExec_t graph) { cudaGraphLaunch(graph, cudaStreamGraphFireAndForget); }
+buffers: {x: {dtype: i32, shape: 2}}
+graphs:
+  inner: {nodes: {m: {type: kernel, function: mark, args: x(1)}}}
+  outer: {nodes: {s: {type: kernel, function: start, args: inner}}}
+launch: [main, outer]
+nodes: {loop: {type: conditional, while: 1, body: {s: {type: kernel, function: step, args: [x(0), loop]}}}}
+expect: {x: 3}
+EOF
+}
+
 @test "compute-sanitizer points at the YAML line of inline source, and at a program's own" {
     command -v compute-sanitizer >/dev/null || skip 'needs compute-sanitizer'
     printf 'modules:\n  m: |\n    __global__ void k(int *x) {\n      *x = 1;\n    }\nnodes: {a: {type: kernel, function: k, args: [null]}}\n' >graph.yaml

@@ -125,6 +125,10 @@ EOF
     program '__global__ void k(float *x) { int unused; }'
     module app.cu
     assert_stderr '^app.cu:2:35: warning: variable "unused"'
+    # NVRTC does not have this option, so the source goes to nvcc.
+    module "{source: '__global__ void k(float *) { int unused; }', options: [-O3, --use_fast_math, -Werror=all-warnings]}"
+    assert_status 2
+    assert_stderr 'error: variable "unused"'
 }
 
 @test "compiles that fail in NVRTC leave nothing behind, in the folder or for later compiles" {
@@ -161,6 +165,23 @@ EOF
     module '{file: k.cu, options: -arch=sm_80}' '' --arch sm_90
     assert_status 0
     assert_stderr "warning: --arch sm_90 does not apply to the module 'm'"
+}
+
+@test "NVRTC comes from CUDA_HOME, unless that one is too new for the driver" {
+    use_stub
+    use_empty_cache
+    printf 'nodes: {a: {type: kernel, function: nop}}\n' >graph.yaml
+    # opens: the path under which the tool loads NVRTC.
+    opens() {
+        LD_DEBUG=files "$CUGRAPHRUN" graph.yaml -n 0 2>&1 | sed -n 's/.*calling init: \(.*libnvrtc\.so.*\)/\1/p'
+    }
+    real=$(opens)
+    mkdir -p home/lib64 other/lib
+    ln -s "$real" home/lib64/libnvrtc.so.13
+    ln -s "$real" other/lib/libnvrtc.so.12
+    [[ $(CUDA_HOME=$PWD/home CONDA_PREFIX=$PWD/other opens) == "$PWD/home/lib64/libnvrtc.so.13" ]]
+    [[ $(CUDA_HOME=$PWD/other opens) == "$PWD/other/lib/libnvrtc.so.12" ]]
+    [[ $(CUDA_HOME=$PWD/home CONDA_PREFIX=$PWD/other STUB_VERSION=12080 opens) == */libnvrtc.so.12 ]]
 }
 
 @test "a GPU that is newer than the compilers gets PTX" {

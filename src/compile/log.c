@@ -69,8 +69,8 @@ static void read_continuation(LogError *error, char **lines) {
 static LogError *error_without_place(char **lines) {
     LogError *error = g_new0(LogError, 1);
     for (; *lines; lines++) {
-        const bool is_noise = !**lines || **lines == ' ' || strstr(*lines, "warning") || strstr(*lines, "ptxas info") ||
-                              g_str_has_prefix(*lines, "Remark:");
+        const bool is_noise = !**lines || **lines == ' ' || (strstr(*lines, "warning") && !strstr(*lines, "error")) ||
+                              strstr(*lines, "ptxas info") || g_str_has_prefix(*lines, "Remark:");
         if (!is_noise)
             append_line(&error->message, *lines);
     }
