@@ -71,12 +71,24 @@ EOF
     assert_status 0
 }
 
+# without_nvcc COMMAND...: runs it with /bin/false mounted over each nvcc that the tool would try. A machine can have
+# several: in PATH, where the first may be a wrapper script, in the usual folders, and in the toolkit of the build.
+without_nvcc() {
+    local headers nvccs
+    headers=$(grep -s '^CUDA_INCLUDE_DIRECTORY:' "${CUGRAPHRUN%/*}/CMakeCache.txt" | cut -d = -f 2-)
+    mapfile -t nvccs < <(type -ap nvcc; realpath -qe {"${headers%/*}",/usr/local/cuda,/opt/cuda}/bin/nvcc)
+    env -u CUDA_HOME -u CUDA_PATH -u VIRTUAL_ENV -u CONDA_PREFIX unshare -rm bash -ec \
+        'for nvcc in "${@:2:$1}"; do mount --bind /bin/false "$nvcc"; done; exec "${@:$1+2}"' \
+        bash "${#nvccs[@]}" "${nvccs[@]}" "$@"
+}
+
 @test "a file that needs nvcc says so where there is none" {
     unshare -rm true 2>/dev/null || skip 'needs a mount namespace, to hide nvcc'
     program '__global__ void k(float *x) {}'
     module app.cu
+    assert_status 0
     use_empty_cache
-    run -5 unshare -rm sh -c 'mount --bind /bin/false "$(realpath "$(command -v nvcc)")" && "$CUGRAPHRUN" check graph.yaml'
+    run -5 without_nvcc "$CUGRAPHRUN" check graph.yaml
     [[ $output == *"the module 'm' needs nvcc, which is not found"*'"vector"'* ]]
 }
 
