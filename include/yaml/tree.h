@@ -38,6 +38,13 @@ const Pair *tree_find(const Value *map, const char *key);
 // As tree_find, for the value, and NULL for a null.
 const Value *tree_get(const Value *map, const char *key);
 
+// The pairs of a mapping, which may be NULL, by name. The caller frees the array.
+const Pair **sorted_pairs(const Value *map);
+
+static inline uint32_t pair_count(const Value *map) {
+    return map ? map->count : 0;
+}
+
 // Where a list is expected, one item may stand alone. NULL has no items.
 static inline uint32_t tree_item_count(const Value *value) {
     return !value ? 0 : value->kind == VALUE_LIST ? value->count : 1;

@@ -42,21 +42,19 @@ static bool has_field_names(const Value *value) {
     return value->kind == VALUE_MAP && !(value->count == 1 && (tree_get(value, "struct") || tree_get(value, "bytes")));
 }
 
-static int by_key(gconstpointer a, gconstpointer b) {
-    return strcmp(((const Pair *)a)->key.text, ((const Pair *)b)->key.text);
-}
-
 // Fields go by name, so that the order of the keys changes nothing.
 static bool read_fields(Reader *reader, const Value *value, Argument *argument) {
     argument->kind = ARGUMENT_STRUCT;
     argument->field_names = NULL;
     if (!has_field_names(value))
         return read_items(reader, value, true, &argument->fields);
-    Pair *pairs = arena_copy(reader->syntax, value->pairs, value->count * sizeof *pairs);
+    g_autofree const Pair **in_order = sorted_pairs(value);
+    Pair *pairs = ARENA_NEW(reader->syntax, Pair, value->count);
     const char **names = ARENA_NEW(reader->plan->arena, const char *, value->count + 1);
-    qsort(pairs, value->count, sizeof *pairs, by_key);
-    for (uint32_t i = 0; i < value->count; i++)
+    for (uint32_t i = 0; i < value->count; i++) {
+        pairs[i] = *in_order[i];
         names[i] = pairs[i].key.text;
+    }
     argument->field_names = names;
     Value sorted = *value;
     sorted.pairs = pairs;

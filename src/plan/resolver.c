@@ -1,37 +1,7 @@
-// What the sections of the resolver share: sorting a mapping, declaring a name and visiting scalars.
+// What the sections of the resolver share: declaring a name and visiting scalars.
 #include "resolver.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-// Most names differ in their first bytes, so a million are sorted without a visit to their text.
-typedef struct {
-    uint64_t prefix;
-    const Pair *pair;
-} SortEntry;
-
-static int compare_entries(const void *left, const void *right) {
-    const SortEntry *a = left;
-    const SortEntry *b = right;
-    if (a->prefix != b->prefix)
-        return a->prefix < b->prefix ? -1 : 1;
-    return strcmp(a->pair->key.text, b->pair->key.text);
-}
-
-const Pair **sorted_pairs(const Value *map) {
-    const uint32_t count = pair_count(map);
-    g_autofree SortEntry *entries = g_new(SortEntry, count + 1);
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t prefix = 0;
-        memcpy(&prefix, map->pairs[i].key.text, strnlen(map->pairs[i].key.text, sizeof prefix));
-        entries[i] = (SortEntry){GUINT64_FROM_BE(prefix), &map->pairs[i]};
-    }
-    qsort(entries, count, sizeof *entries, compare_entries);
-    const Pair **pairs = g_new0(const Pair *, count + 1);
-    for (uint32_t i = 0; i < count; i++)
-        pairs[i] = entries[i].pair;
-    return pairs;
-}
 
 Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind) {
     if (!scope->table)

@@ -50,11 +50,6 @@ typedef struct {
     bool has_launch_method;
 } Resolver;
 
-// The pairs of a mapping, which may be NULL, by name. The caller frees the array.
-const Pair **sorted_pairs(const Value *map);
-static inline uint32_t pair_count(const Value *map) {
-    return map ? map->count : 0;
-}
 // Adds a name to a scope's table, or reports its clash with one in scope and returns NULL.
 Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind);
 

@@ -1,8 +1,9 @@
-// Looks things up in a tree, and gathers pairs with distinct keys.
+// Looks things up in a tree, sorts a mapping, and gathers pairs with distinct keys.
 #include "yaml/tree.h"
 
 #include "builder.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const Pair *tree_find(const Value *map, const char *key) {
@@ -17,6 +18,35 @@ const Pair *tree_find(const Value *map, const char *key) {
 const Value *tree_get(const Value *map, const char *key) {
     const Pair *pair = tree_find(map, key);
     return pair && pair->value.kind != VALUE_NULL ? &pair->value : NULL;
+}
+
+// Most names differ in their first bytes, so a million are sorted without a visit to their text.
+typedef struct {
+    uint64_t prefix;
+    const Pair *pair;
+} SortEntry;
+
+static int compare_entries(const void *left, const void *right) {
+    const SortEntry *a = left;
+    const SortEntry *b = right;
+    if (a->prefix != b->prefix)
+        return a->prefix < b->prefix ? -1 : 1;
+    return strcmp(a->pair->key.text, b->pair->key.text);
+}
+
+const Pair **sorted_pairs(const Value *map) {
+    const uint32_t count = pair_count(map);
+    g_autofree SortEntry *entries = g_new(SortEntry, count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t prefix = 0;
+        memcpy(&prefix, map->pairs[i].key.text, strnlen(map->pairs[i].key.text, sizeof prefix));
+        entries[i] = (SortEntry){GUINT64_FROM_BE(prefix), &map->pairs[i]};
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
+    const Pair **pairs = g_new0(const Pair *, count + 1);
+    for (uint32_t i = 0; i < count; i++)
+        pairs[i] = entries[i].pair;
+    return pairs;
 }
 
 Place tree_place_within(const Value *scalar, uint32_t offset, uint32_t length) {
