@@ -92,6 +92,27 @@ without_nvcc() {
     [[ $output == *"the module 'm' needs nvcc, which is not found"*'"vector"'* ]]
 }
 
+@test "nvcc may be a wrapper script, a link to a launcher or a link to itself, and calls link with its toolkit" {
+    mkdir -p {wrapper,launcher,link}/bin
+    printf '#!/usr/bin/env bash\n[[ $0 == */nvcc ]] || exit\nprintf "%%s\\n" "$@" >>%q\nexec %q "$@"\n' \
+        "$PWD/words" "$(command -v nvcc)" >launch
+    chmod +x launch
+    cp launch wrapper/bin/nvcc
+    ln -s "$PWD/launch" launcher/bin/nvcc
+    echo 'void fill(cudaStream_t, float *) {}' >call.cu
+    graph <<<'{modules: {m: call.cu}, buffers: {x: {dtype: f32, shape: 4}}, nodes: {a: {type: graph, call: fill, args: x}}}'
+    for kind in wrapper launcher; do
+        rm -f words
+        CUDA_HOME=$PWD/$kind tool check graph.yaml
+        assert_status 0
+        toolkit=$(sed -n 's|^--library-path=\(.*\)/lib64$|\1|p' words)
+        [[ -e $toolkit/bin/nvcc.profile ]]
+    done
+    ln -s "$toolkit/bin/nvcc" link/bin/nvcc
+    CUDA_HOME=$PWD/link tool check graph.yaml
+    assert_status 0
+}
+
 @test "the cache of nvcc's code sees a changed header, a new one that hides it, and a changed option" {
     use_empty_cache
     mkdir first second bin

@@ -73,6 +73,56 @@ LISTED='{struct: [i16(1), i8(2), {bytes: 00}, i32(0), i64(0), f32(3), f32(0), f3
     assert_stderr "'low' is a bit-field"
 }
 
+# swaps_fields MACRO COMPILER: passes a struct's last two fields in the wrong order. It has one more under that macro.
+swaps_fields() {
+    graph <<EOF
+modules:
+  m:
+    compiler: $2
+    source: |
+      struct Job {
+          float *x;
+      #ifdef $1
+          int line;
+      #endif
+          float a;
+          int n;
+      };
+      #ifndef HIDES_KERNEL
+      __global__ void k(Job j) { j.x[j.n] = j.a; }
+      #endif
+buffers: {x: {dtype: f32, shape: 32}}
+nodes: {a: {type: kernel, function: k, args: [{struct: [x, i32(1), f32(2)]}]}}
+EOF
+    tool_json check graph.yaml
+}
+
+@test "the fields are those of the code that runs, though -G would add one" {
+    for compiler in nvrtc nvcc; do
+        swaps_fields __CUDACC_DEBUG__ "$compiler"
+        assert_status 2
+        assert_diagnostic arguments 17 "the field 'a' .* takes 'float', and is given a number of the type i32"
+    done
+}
+
+@test "a struct whose fields the compiler does not describe is said to be checked by size alone" {
+    mkdir bin
+    # shellcheck disable=SC2016 # the wrapper expands them
+    printf '#!/usr/bin/env bash\n[[ " $* " != *" -G "* ]] || set -- "$@" "$UNDER_DEBUG"\nexec %q "$@"\n' \
+        "$(command -v nvcc)" >bin/nvcc
+    chmod +x bin/nvcc
+    export CUDA_HOME=$PWD
+    for macro in ADDS_FIELD HIDES_KERNEL; do
+        export UNDER_DEBUG=-D$macro XDG_CACHE_HOME=$PWD/$macro
+        swaps_fields ADDS_FIELD nvcc
+        assert_status 0
+        assert_diagnostic ignored 17 "fields of argument 1 of 'k', so only its size is checked"
+    done
+    export UNDER_DEBUG=--no-such-option XDG_CACHE_HOME=$PWD/fails
+    swaps_fields ADDS_FIELD nvcc
+    assert_diagnostic ignored 4 'does not compile with -G, so the fields of its structs are not checked'
+}
+
 @test "a vector pointer warns of a buffer of another type" {
     KERNEL=pairs passes whole
     assert_status 0

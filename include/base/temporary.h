@@ -9,8 +9,8 @@ typedef struct Temporary Temporary;
 Temporary *temporary_new(const char *path);
 // Makes a private folder under $TMPDIR. Returns NULL and sets errno if it cannot.
 Temporary *temporary_folder(void);
-// Takes charge of a file in that folder.
-Temporary *temporary_in(const Temporary *folder, const char *name);
+// The path of a file in that folder. The caller frees it.
+char *temporary_file_path(const Temporary *folder, const char *name);
 const char *temporary_path(const Temporary *temporary);
 // Removes the file, or the folder with all the files in it.
 void temporary_free(Temporary *temporary);

@@ -51,6 +51,7 @@ typedef struct {
     const char *spelling;  // "const float *"; NULL for PARAMETER_UNKNOWN
     bool is_pointer_table; // it points to pointers through which the kernel can write
     bool is_vector;        // it points to a type such as float2, whose lanes are of `dtype`
+    bool lacks_layout;     // the compiler was asked for its layout, and gave none that fits
     Aggregate aggregate;   // none unless the compiler was asked for layouts
     uint32_t field_count;
     const Field *fields; // an array has one, which stands for each of its `field_count` elements

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// Each thread that compiles holds up to three.
+// Each thread that compiles holds one.
 enum { SLOT_COUNT = 256 };
 
 typedef struct {
@@ -89,9 +89,8 @@ Temporary *temporary_folder(void) {
     return g_mkdtemp(path) ? temporary_new(path) : NULL;
 }
 
-Temporary *temporary_in(const Temporary *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder->path, name, NULL);
-    return temporary_new(path);
+char *temporary_file_path(const Temporary *folder, const char *name) {
+    return g_build_filename(folder->path, name, NULL);
 }
 
 const char *temporary_path(const Temporary *temporary) {

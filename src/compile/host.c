@@ -64,21 +64,15 @@ static GStrv find_compiler(const Module *module, Diagnostics *diags) {
     return g_steal_pointer(&words);
 }
 
-static void add_words(GPtrArray *command, const char *const *words) {
-    for (; *words; words++)
-        g_ptr_array_add(command, (char *)*words);
-}
-
 // It runs in the module's directory, from which paths in any option then start.
 static bool run_compiler(const Module *module, GStrv compiler, const char *source, const char *output,
                          Diagnostics *diags) {
-    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    g_autoptr(GPtrArray) command = g_ptr_array_new_with_free_func(g_free);
     add_words(command, (const char *const *)compiler);
     add_words(command, (const char *const[]){"-shared", "-fPIC", "-O2", "-ftabstop=1", "-iquote", ".", "-o", output,
                                              "-x", "c", source, "-x", "none", NULL});
     add_words(command, module->spec.options);
-    g_autoptr(GPtrArray) libraries = libraries_to_options(&module->spec);
-    g_ptr_array_extend(command, libraries, NULL, NULL);
+    g_ptr_array_extend_and_steal(command, libraries_to_options(&module->spec));
     add_words(command, (const char *const[]){"-lm", "-fdiagnostics-color=never", NULL});
     g_ptr_array_add(command, NULL);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
@@ -101,9 +95,8 @@ static bool run_compiler(const Module *module, GStrv compiler, const char *sourc
 // The files of one run of the C compiler.
 typedef struct {
     Temporary *folder;
-    Temporary *inline_source;
-    Temporary *output;
     char *source;
+    char *output;
 } Workspace;
 
 static bool workspace_open(Workspace *workspace, const ModuleSpec *spec, Diagnostics *diags) {
@@ -113,16 +106,15 @@ static bool workspace_open(Workspace *workspace, const ModuleSpec *spec, Diagnos
                    g_strerror(errno));
         return false;
     }
-    *workspace = (Workspace){folder, temporary_in(folder, "module.c"), temporary_in(folder, "module.so")};
-    workspace->source =
-        g_canonicalize_filename(spec->path ? spec->path : temporary_path(workspace->inline_source), NULL);
+    *workspace = (Workspace){
+        folder, spec->path ? g_canonicalize_filename(spec->path, NULL) : temporary_file_path(folder, "module.c"),
+        temporary_file_path(folder, "module.so")};
     return spec->path || output_write(workspace->source, spec->source, strlen(spec->source), spec->place, diags);
 }
 
 static void workspace_clear(Workspace *workspace) {
-    temporary_free(workspace->inline_source);
-    temporary_free(workspace->output);
     temporary_free(workspace->folder);
+    g_free(workspace->output);
     g_free(workspace->source);
 }
 
@@ -133,9 +125,9 @@ static GBytes *build(const Module *module, Diagnostics *diags) {
     g_auto(GStrv) compiler = find_compiler(module, diags);
     g_auto(Workspace) workspace = {0};
     if (!compiler || !workspace_open(&workspace, spec, diags) ||
-        !run_compiler(module, compiler, workspace.source, temporary_path(workspace.output), diags))
+        !run_compiler(module, compiler, workspace.source, workspace.output, diags))
         return NULL;
-    GBytes *object = file_read(temporary_path(workspace.output), NULL);
+    GBytes *object = file_read(workspace.output, NULL);
     if (!object)
         diag_error(diags, DIAG_COMPILE, spec->place, "the C compiler made nothing of module '%s'", spec->name);
     return object;
@@ -149,7 +141,7 @@ static void add_preprocessor_options(GPtrArray *command, const ModuleSpec *spec,
             g_autofree char *alone = g_strconcat(WITH_VALUE, "$", NULL);
             const bool takes_next = g_regex_match_simple(alone, *word, G_REGEX_RAW, 0);
             if (!takes_next && !strchr(*word, '@'))
-                g_ptr_array_add(command, (char *)*word);
+                g_ptr_array_add(command, g_strdup(*word));
             else if (takes_next && word[1] && word[1][0] != '@')
                 add_words(command, (const char *const[]){word[0], word[1], NULL});
             word += takes_next && word[1];
@@ -157,7 +149,7 @@ static void add_preprocessor_options(GPtrArray *command, const ModuleSpec *spec,
             // Another source, an object or a library.
             g_ptr_array_add(paths, file_path_from(spec->directory, *word));
             if (g_str_has_suffix(*word, ".c"))
-                g_ptr_array_add(command, (char *)*word);
+                g_ptr_array_add(command, g_strdup(*word));
         }
     }
 }
@@ -168,7 +160,7 @@ void host_list_inputs(const Module *module, GPtrArray *paths) {
     g_auto(Workspace) workspace = {0};
     if (!compiler || !workspace_open(&workspace, spec, NULL))
         return;
-    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    g_autoptr(GPtrArray) command = g_ptr_array_new_with_free_func(g_free);
     add_words(command, (const char *const *)compiler);
     add_words(command, (const char *const[]){"-E", "-O2", "-iquote", ".", "-x", "c", workspace.source, NULL});
     add_preprocessor_options(command, spec, paths);

@@ -69,6 +69,11 @@ bool library_is_path(const char *library) {
     return g_regex_match_simple("/|\\.(a|o|so(\\.\\d+)*)$", library, G_REGEX_RAW, 0);
 }
 
+void add_words(GPtrArray *command, const char *const *words) {
+    for (; *words; words++)
+        g_ptr_array_add(command, g_strdup(*words));
+}
+
 GPtrArray *libraries_to_options(const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *library = spec->libraries; *library; library++) {

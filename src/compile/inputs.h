@@ -19,6 +19,8 @@ bool options_name_headers(const GPtrArray *options);
 // Reports each normalized option that lacks its value or could make NVRTC write a file. True if there is none.
 bool options_check(const GPtrArray *options, Place place, Diagnostics *diags);
 
+// Appends a copy of each word, up to a NULL, to a command that owns its words.
+void add_words(GPtrArray *command, const char *const *words);
 // A module's `libraries` as options for a linker: -lNAME, or an absolute path. The array owns the words.
 GPtrArray *libraries_to_options(const ModuleSpec *spec);
 // Appends the path of each file that a preprocessor says in its output that it has entered.

@@ -79,6 +79,7 @@ void inventory_add_ptx(Inventory *inventory, GBytes *ptx);
 void inventory_find_effects(Inventory *inventory, Routine *kernel);
 
 // Gives the parameters of a kernel their fields, from PTX that was compiled with -G, where its symbol may differ.
+// `debug` and `in_debug` are NULL if that PTX lacks the kernel.
 void inventory_add_layouts(Inventory *inventory, const KernelInfo *kernel, Inventory *debug,
                            const KernelInfo *in_debug);
 // The same kernel in an inventory that its own is a part of.

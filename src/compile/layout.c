@@ -103,30 +103,37 @@ static Parameter read_type(const LayoutReader *reader, const DwarfEntry *type) {
     return parameter;
 }
 
+static void read_parameter_types(Inventory *debug, const KernelInfo *in_debug, Arena *arena, GArray *types) {
+    if (!debug->dwarf)
+        debug->dwarf = dwarf_read(g_bytes_get_data(debug->image.codes->pdata[0], NULL));
+    g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    const LayoutReader reader = {debug->dwarf, arena, known};
+    const DwarfEntry *function = g_hash_table_lookup(debug->dwarf->functions, in_debug->symbol);
+    if (!function)
+        function = g_hash_table_lookup(debug->dwarf->functions, symbol_without_file(in_debug->symbol));
+    for (const DwarfEntry *child = function ? function->first_child : NULL; child; child = child->next)
+        if (child->tag == DW_TAG_formal_parameter)
+            g_array_append_vals(types, (Parameter[]){read_type(&reader, dwarf_type_of(debug->dwarf, child))}, 1);
+}
+
 void inventory_add_layouts(Inventory *inventory, const KernelInfo *kernel, Inventory *debug,
                            const KernelInfo *in_debug) {
     Routine *routine = g_hash_table_lookup(inventory->routines, kernel->symbol);
     if (routine->has_layouts)
         return;
     routine->has_layouts = true;
-    if (!debug->dwarf)
-        debug->dwarf = dwarf_read(g_bytes_get_data(debug->image.codes->pdata[0], NULL));
-    g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    const LayoutReader reader = {debug->dwarf, inventory->arena, known};
-    const DwarfEntry *function = g_hash_table_lookup(debug->dwarf->functions, in_debug->symbol);
-    if (!function)
-        function = g_hash_table_lookup(debug->dwarf->functions, symbol_without_file(in_debug->symbol));
     g_autoptr(GArray) types = g_array_new(false, false, sizeof(Parameter));
-    for (const DwarfEntry *child = function ? function->first_child : NULL; child; child = child->next)
-        if (child->tag == DW_TAG_formal_parameter)
-            g_array_append_vals(types, (Parameter[]){read_type(&reader, dwarf_type_of(debug->dwarf, child))}, 1);
-    for (uint32_t i = 0; types->len == kernel->parameter_count && i < types->len; i++) {
-        const Parameter *type = &g_array_index(types, Parameter, i);
+    if (in_debug)
+        read_parameter_types(debug, in_debug, inventory->arena, types);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const Parameter *type = types->len == kernel->parameter_count ? &g_array_index(types, Parameter, i) : NULL;
         Parameter *own = &routine->parameters[i];
-        if (type->aggregate == AGGREGATE_NONE || type->size != own->size)
-            continue;
-        const char *spelling = own->spelling ? own->spelling : type->spelling;
-        *own = *type;
-        own->spelling = spelling;
+        if (!type || type->size != own->size) {
+            own->lacks_layout = own->kind == PARAMETER_OPAQUE || own->kind == PARAMETER_UNKNOWN;
+        } else if (type->aggregate != AGGREGATE_NONE) {
+            const char *spelling = own->spelling ? own->spelling : type->spelling;
+            *own = *type;
+            own->spelling = spelling;
+        }
     }
 }

@@ -35,6 +35,11 @@ static int preference(const Inventory *inventory) {
     return 2 * !inventory->image.misfit + !inventory->image.needs_linking;
 }
 
+// Positive if the module's image `index` goes before its image `other`, and 0 if neither does.
+static int lead_over(const Module *module, uint32_t index, uint32_t other) {
+    return preference(module->images->pdata[index]) - preference(module->images->pdata[other]);
+}
+
 // A template or a static kernel from a header is in each file that uses it.
 static bool is_same_kernel(const Module *module, const KernelInfo *a, const KernelInfo *b) {
     g_autofree char *name = demangle(a->symbol);
@@ -57,10 +62,7 @@ static const KernelInfo *find_kernel(const Module *module, const char *name, con
         const char *own_reason = NULL;
         const KernelInfo *kernel = inventory_kernel(module->images->pdata[i], name, &own_reason);
         reason = reason ? reason : own_reason;
-        const int lead = !kernel ? -1
-                         : !best
-                             ? 1
-                             : preference(module->images->pdata[i]) - preference(module->images->pdata[best->image]);
+        const int lead = !kernel ? -1 : !best ? 1 : lead_over(module, i, best->image);
         is_ambiguous = lead > 0 ? false : is_ambiguous || (lead == 0 && !is_same_kernel(module, best, kernel));
         best = lead > 0 ? kernel : best;
     }
@@ -71,10 +73,11 @@ static const KernelInfo *find_kernel(const Module *module, const char *name, con
 
 static const KernelInfo *find_with_layouts(const Module *module, const char *name, const char **why) {
     const KernelInfo *kernel = find_kernel(module, name, why);
-    const KernelInfo *in_debug = kernel && module->debug ? find_kernel(module->debug, name, NULL) : NULL;
-    if (in_debug)
-        inventory_add_layouts(module->images->pdata[kernel->image], kernel,
-                              module->debug->images->pdata[in_debug->image], in_debug);
+    if (!kernel || !module->debug || module->debug->has_failed)
+        return kernel;
+    const KernelInfo *in_debug = find_kernel(module->debug, name, NULL);
+    inventory_add_layouts(module->images->pdata[kernel->image], kernel,
+                          in_debug ? module->debug->images->pdata[in_debug->image] : NULL, in_debug);
     return kernel;
 }
 
@@ -98,9 +101,7 @@ const VariableInfo *module_variable(const Module *module, const char *name, cons
     bool is_ambiguous = false;
     for (uint32_t i = 0; !own->has_failed && i < own->images->len; i++) {
         const VariableInfo *variable = inventory_variable(own->images->pdata[i], name);
-        const int lead = !variable ? -1
-                         : !best   ? 1
-                                   : preference(own->images->pdata[i]) - preference(own->images->pdata[best->image]);
+        const int lead = !variable ? -1 : !best ? 1 : lead_over(own, i, best->image);
         is_ambiguous = lead == 0 || (is_ambiguous && lead < 0);
         best = lead > 0 ? variable : best;
     }

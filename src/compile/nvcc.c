@@ -33,6 +33,25 @@ static int major_version(const char *path) {
     return release ? (int)g_ascii_strtoll(release + strlen("release "), NULL, 10) : 0;
 }
 
+// nvcc looks for its toolkit beside the path that it is run by, so a link to it is followed. A link to a launcher such
+// as ccache is kept, since that learns from the link's name which compiler to run.
+static char *path_to_run(const char *path) {
+    g_autofree char *real = realpath(path, NULL);
+    return g_canonicalize_filename(real && g_str_has_suffix(real, "/nvcc") ? real : path, NULL);
+}
+
+// The program may be a wrapper that is far from the toolkit. In a dry run nvcc itself prints the folder that it is in.
+static char *find_root(const char *path) {
+    static const char HERE[] = "#$ _HERE_=";
+    g_autofree char *steps = NULL;
+    g_spawn_sync(NULL, (char *[]){(char *)path, "--dryrun", "-E", "-x", "cu", "/dev/null", NULL}, NULL,
+                 G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &steps, NULL, NULL);
+    const char *line = steps ? strstr(steps, HERE) : NULL;
+    g_autofree char *folder =
+        line ? g_strndup(line + strlen(HERE), strcspn(line + strlen(HERE), "\n")) : g_path_get_dirname(path);
+    return g_path_get_dirname(folder);
+}
+
 static gpointer find_once(gpointer data) {
     Nvcc *nvcc = data;
     g_autoptr(GPtrArray) paths = toolkit_find_nvccs();
@@ -45,10 +64,7 @@ static gpointer find_once(gpointer data) {
     }
     if (!chosen)
         return NULL;
-    g_autofree char *real = realpath(chosen, NULL);
-    *nvcc =
-        (Nvcc){g_canonicalize_filename(real ? real : chosen, NULL), .archs = g_array_new(false, false, sizeof(int))};
-    nvcc->root = g_canonicalize_filename("../..", nvcc->path);
+    *nvcc = (Nvcc){path_to_run(chosen), g_array_new(false, false, sizeof(int))};
     g_autofree char *list = ask_nvcc(nvcc->path, "--list-gpu-arch");
     for (const char *at = list; (at = strchr(at, '_')); at++)
         g_array_append_val(nvcc->archs, (int){(int)arch_parse(at).number});
@@ -87,11 +103,6 @@ static bool has_calls(const ProgramRequest *request) {
     return has && !request->module->is_debug;
 }
 
-static void add_words(GPtrArray *command, const char *const *words) {
-    for (; *words; words++)
-        g_ptr_array_add(command, g_strdup(*words));
-}
-
 static void add_all(GPtrArray *command, const GPtrArray *words) {
     for (uint32_t i = 0; i < words->len; i++)
         g_ptr_array_add(command, g_strdup(words->pdata[i]));
@@ -103,12 +114,13 @@ static void add_link_options(GPtrArray *command, const Nvcc *nvcc, const NvccOpt
     add_words(command,
               (const char *const[]){"--shared", "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fno-lto",
                                     "-Xlinker=--no-undefined,--gc-sections,--trace", NULL});
+    g_autofree char *root = find_root(nvcc->path);
     for (const char *const *name = (const char *const[]){"lib64", "lib", NULL}; *name; name++) {
-        g_autofree char *folder = g_build_filename(nvcc->root, *name, NULL);
+        g_autofree char *folder = g_build_filename(root, *name, NULL);
         nvcc_add_library_folder(options, folder);
     }
     add_all(command, options->link);
-    g_ptr_array_add(command, g_strdup_printf("--library-path=%s/lib64/stubs", nvcc->root));
+    g_ptr_array_add(command, g_strdup_printf("--library-path=%s/lib64/stubs", root));
 }
 
 static GPtrArray *make_command(const ProgramRequest *request, const NvccOptions *options) {
@@ -128,7 +140,7 @@ static GPtrArray *make_command(const ProgramRequest *request, const NvccOptions 
         add_words(command, (const char *const[]){"--ptx", NULL});
     else if (g_str_has_prefix(arch, "sm_"))
         g_ptr_array_add(command, g_strdup_printf("--gpu-code=sm_%s,compute_%s", number, number));
-    add_words(command, (const char *const[]){options_line_information(request->module), NULL});
+    add_words(command, options_line_information(request->module));
     add_words(command, (const char *const[]){request->is_relocatable ? OPTION_RELOCATABLE "true" : NULL, NULL});
     add_all(command, options->compile);
     if (has_calls(request))

@@ -5,7 +5,6 @@
 
 typedef struct {
     char *path;
-    char *root;    // of its toolkit
     GArray *archs; // int: the targets that it knows
 } Nvcc;
 

@@ -159,13 +159,17 @@ char *program_arch(const ProgramRequest *request, const int *known, uint32_t cou
     return number && request->module->is_debug ? g_strconcat("compute_", number, NULL) : g_strdup(request->arch);
 }
 
-const char *options_line_information(const Module *module) {
+const char *const *options_line_information(const Module *module) {
+    static const char *const NO_OPTIONS[] = {NULL};
+    static const char *const FOR_LINES[] = {"-lineinfo", NULL};
+    // -G defines this macro, under which a struct could have other fields than it has in the code that runs.
+    static const char *const FOR_LAYOUTS[] = {"-G", "-U__CUDACC_DEBUG__", NULL};
     if (options_find(module->options, "-G") || options_find(module->options, "--device-debug"))
-        return NULL;
+        return NO_OPTIONS;
     if (module->is_debug)
-        return "-G";
+        return FOR_LAYOUTS;
     const bool has_own = options_find(module->options, "-lineinfo") || options_find(module->options, "--generate-line");
-    return module->line_path && !has_own ? "-lineinfo" : NULL;
+    return module->line_path && !has_own ? FOR_LINES : NO_OPTIONS;
 }
 
 char *program_source(const Module *module) {
@@ -196,8 +200,8 @@ static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Progr
         if (!is_left_out(module->options->pdata[i]))
             g_ptr_array_add(options, module->options->pdata[i]);
     g_ptr_array_add(options, target);
-    if (options_line_information(module))
-        g_ptr_array_add(options, (char *)options_line_information(module));
+    for (const char *const *option = options_line_information(module); *option; option++)
+        g_ptr_array_add(options, (char *)*option);
     // The second declares the device runtime, such as cudaGraphLaunch, and leaves it for the driver to link.
     g_ptr_array_add(options, request->is_relocatable ? OPTION_RELOCATABLE "true" : "--extensible-whole-program");
     g_ptr_array_extend(options, extra_options, NULL, NULL);
@@ -303,7 +307,7 @@ static ProgramResult compile_once(const ProgramRequest *request, const MarkedHea
     add_marked_headers(marked, &extras);
     add_supplied_headers(module, known, &extras);
     g_autoptr(Temporary) folder = is_traced ? temporary_folder() : NULL;
-    g_autoptr(Temporary) trace = folder ? temporary_in(folder, "trace.json") : NULL;
+    g_autofree char *trace = folder ? temporary_file_path(folder, "trace.json") : NULL;
     if (trace)
         g_ptr_array_add(options, g_strconcat("--fdevice-time-trace=", temporary_path(folder), "/trace", NULL));
 
@@ -319,7 +323,7 @@ static ProgramResult compile_once(const ProgramRequest *request, const MarkedHea
     result.log = read_log(toolkit, program);
     if (status == NVRTC_SUCCESS) {
         read_code(toolkit, program, &result);
-        result.includes = trace ? read_time_trace(temporary_path(trace), marked, &extras) : NULL;
+        result.includes = trace ? read_time_trace(trace, marked, &extras) : NULL;
         for (uint32_t i = 0; i < questions->len; i++)
             read_answer(toolkit, program, &g_array_index(questions, NameQuery, i));
     } else {

@@ -50,8 +50,8 @@ typedef struct {
 char *program_arch(const ProgramRequest *request, const int *known, uint32_t count);
 // The module's source, after a #line that names its place. The caller frees it.
 char *program_source(const Module *module);
-// The option that adds it, or under `is_debug` all debugging information; NULL if none is needed.
-const char *options_line_information(const Module *module);
+// The options that add line information, or under `is_debug` all debugging information. They end with NULL.
+const char *const *options_line_information(const Module *module);
 // Marks a question as one that cannot be asked. `is_in_arguments` says that the error is in its template arguments.
 void question_refuse(NameQuery *question, const char *message, bool is_in_arguments);
 

@@ -137,11 +137,16 @@ static bool bind_unknown_struct(const ArgumentSite *call, const Parameter *param
             diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
                                  "the names of the fields of argument %u of '%s' are not known", call->position,
                                  call->function->name),
-                      "only CUDA source has them; give the fields as a list, with typed numbers");
+                      "%s; give the fields as a list, with typed numbers",
+                      parameter->lacks_layout ? "the compiler does not describe them" : "only CUDA source has them");
         else
             report_mismatch(call, parameter, argument, "fields by name");
         return false;
     }
+    if (parameter->lacks_layout)
+        diag_warning(call->diags, DIAG_IGNORED, argument->place,
+                     "the compiler does not describe the fields of argument %u of '%s', so only its size is checked",
+                     call->position, call->function->name);
     bool ok = true;
     for (uint32_t i = 0; i < argument->fields.count; i++)
         ok &= bind_argument(call, &UNKNOWN_PARAMETER, &argument->fields.items[i]);
