@@ -66,7 +66,7 @@ static void add_touch(Collector *collector, const Access *access, uint32_t verte
     const Region wanted = {access->view, .writer = NONE, .readers = NONE, .neighbours = NONE};
     Touch touch = {g_hash_table_lookup(collector->known, &wanted), vertex, may_write(access) ? WRITES : READS};
     if (!touch.region) {
-        touch.region = arena_copy(collector->all->arena, &wanted, sizeof wanted);
+        touch.region = ARENA_COPY(collector->all->arena, &wanted);
         g_hash_table_add(collector->known, touch.region);
         g_ptr_array_add(collector->all->regions, touch.region);
     }

@@ -28,7 +28,7 @@ static Area *add_area(Conversion *conversion, Area area) {
                                RECORDED(conversion->recording, area.region->symbol, char), area.region->module);
     area.buffer = builder_add_buffer(&conversion->builder, buffer);
     area.anchors = g_array_new(false, false, sizeof(uint64_t));
-    Area *added = arena_copy(conversion->arena, &area, sizeof area);
+    Area *added = ARENA_COPY(conversion->arena, &area);
     g_ptr_array_add(conversion->areas, added);
     return added;
 }

@@ -91,16 +91,23 @@ Inventory *find_own_image(const GPtrArray *inventories) {
 // Asks for the kernels that need a probe, and that a macro hid from the scan. Returns whether there are any.
 static bool ask_for_missed_kernels(CudaJob *job) {
     g_autoptr(GPtrArray) inventories = g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);
-    images_read(inventories, job->result.image, true, job->gpu);
-    Inventory *inventory = find_own_image(inventories);
+    Inventory *inventory = NULL;
     bool has_missed = false;
-    for (uint32_t i = 0; inventory && i < job->questions->len; i++) {
+    for (uint32_t i = 0; i < job->questions->len; i++) {
         NameQuery *question = &g_array_index(job->questions, NameQuery, i);
+        if (!question->is_relevant || question->is_call || question->is_asked || question->is_refused)
+            continue;
+        // Most compiles have no such question, and their image need not be parsed here.
+        if (!inventory) {
+            images_read(inventories, job->result.image, true, job->gpu);
+            inventory = find_own_image(inventories);
+        }
+        if (!inventory)
+            return false;
         g_autofree char *identifier = name_identifier(question->name);
         const Routine *routine = g_hash_table_lookup(inventory->routines, identifier);
         const bool may_take_enum = has_enums(job->scan) && inventory_kernel(inventory, question->name, NULL);
-        if (question->is_relevant && !question->is_call && !question->is_asked && !question->is_refused &&
-            ((routine && routine->is_kernel) || may_take_enum))
+        if ((routine && routine->is_kernel) || may_take_enum)
             has_missed = question->is_asked = true;
     }
     return has_missed;
@@ -109,14 +116,11 @@ static bool ask_for_missed_kernels(CudaJob *job) {
 // NVRTC would take the host code of a whole program for device code, which only linking would show.
 static bool goes_to_nvcc(const CudaJob *job) {
     const CompilerChoice choice = job->module->spec.compiler;
-    bool has_call = false;
-    for (uint32_t i = 0; i < job->questions->len; i++)
-        has_call |=
-            g_array_index(job->questions, NameQuery, i).is_call && g_array_index(job->questions, NameQuery, i).is_asked;
     return choice == COMPILER_NVCC ||
            (choice == COMPILER_EITHER &&
-            (has_call || (job->request.is_relocatable && g_hash_table_contains(job->scan->functions, "main") &&
-                          !scan_has(job->scan, "__CUDACC_RTC__"))));
+            (request_asks_for_call(&job->request) ||
+             (job->request.is_relocatable && g_hash_table_contains(job->scan->functions, "main") &&
+              !scan_has(job->scan, "__CUDACC_RTC__"))));
 }
 
 static bool can_use_nvcc(const CudaJob *job) {

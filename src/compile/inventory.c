@@ -246,7 +246,7 @@ static NameLookup search_kernel(Inventory *inventory, const char *name) {
 }
 
 static const NameLookup *remember(Inventory *inventory, const char *name, NameLookup answer) {
-    NameLookup *kept = arena_copy(inventory->arena, &answer, sizeof answer);
+    NameLookup *kept = ARENA_COPY(inventory->arena, &answer);
     g_hash_table_insert(inventory->kernel_answers, arena_strdup(inventory->arena, name), kept);
     return kept;
 }

@@ -52,7 +52,7 @@ static Parameter read_array(const LayoutReader *reader, const DwarfEntry *array,
                        .spelling = arena_printf(reader->arena, "array of %u %s", count, element.type.spelling),
                        .aggregate = AGGREGATE_ARRAY,
                        .field_count = count,
-                       .fields = arena_copy(reader->arena, &element, sizeof element)};
+                       .fields = ARENA_COPY(reader->arena, &element)};
 }
 
 static void read_members(const LayoutReader *reader, const DwarfEntry *type, Parameter *whole) {

@@ -200,13 +200,16 @@ static bool any_matches(const GPtrArray *errors, const char *pattern) {
     return false;
 }
 
+// Of a header that is named in angle brackets.
+static bool lacks_system_header(const LogError *error) {
+    return g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
+           strchr(error->line_text, '<');
+}
+
 bool log_shows_host_code(const GPtrArray *errors) {
-    for (uint32_t i = 0; i < errors->len; i++) {
-        const LogError *error = errors->pdata[i];
-        if (g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
-            strchr(error->line_text, '<'))
+    for (uint32_t i = 0; i < errors->len; i++)
+        if (lacks_system_header(errors->pdata[i]))
             return true;
-    }
     return any_matches(errors, UNDEFINED("cu(da)?[A-Z]\\w+") "|__host__|host (code|function|variable)|function main|"
                                                              "namespace \"std\"|unrecognized option");
 }
@@ -220,8 +223,7 @@ bool log_shows_launch(const GPtrArray *errors) {
 }
 
 static const char *hint_for(const LogError *error) {
-    if (g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
-        strchr(error->line_text, '<'))
+    if (lacks_system_header(error))
         return toolkit_open()->has_headers
                    ? "NVRTC has no C++ library but <cuda/std/...>; add other folders with -I in options"
                    : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder";

@@ -94,13 +94,9 @@ void nvcc_add_to_key(GChecksum *key) {
     cache_key_add(key, generated);
 }
 
-static bool has_calls(const ProgramRequest *request) {
-    bool has = false;
-    for (uint32_t i = 0; i < request->questions->len; i++) {
-        const NameQuery *question = &g_array_index(request->questions, NameQuery, i);
-        has |= question->is_call && question->is_asked;
-    }
-    return has && !request->module->is_debug;
+// The compile for layouts gives PTX alone.
+static bool links_host_code(const ProgramRequest *request) {
+    return request_asks_for_call(request) && !request->module->is_debug;
 }
 
 static void add_all(GPtrArray *command, const GPtrArray *words) {
@@ -143,7 +139,7 @@ static GPtrArray *make_command(const ProgramRequest *request, const NvccOptions 
     add_words(command, options_line_information(request->module));
     add_words(command, (const char *const[]){request->is_relocatable ? OPTION_RELOCATABLE "true" : NULL, NULL});
     add_all(command, options->compile);
-    if (has_calls(request))
+    if (links_host_code(request))
         add_link_options(command, nvcc, options);
     else if (!request->module->is_debug)
         add_words(command, (const char *const[]){"--fatbin", NULL});
@@ -207,7 +203,7 @@ static ProgramResult compile_once(const ProgramRequest *request) {
         return (ProgramResult){.errors = log_read(g_strerror(errno), LOG_ERRORS)};
     const char *folder = temporary_path(temporary);
     g_auto(NvccOptions) options = nvcc_options(request->module);
-    g_autofree char *source = nvcc_source(request, options.includes->str, has_calls(request));
+    g_autofree char *source = nvcc_source(request, options.includes->str, links_host_code(request));
     g_autoptr(GPtrArray) command = make_command(request, &options);
     g_auto(GStrv) environment =
         g_environ_setenv(g_environ_setenv(g_get_environ(), "LC_ALL", "C", true), "TMPDIR", folder, true);
@@ -264,11 +260,13 @@ static void read_answer(Inventory *inventory, NameQuery *question) {
 static void read_answers(const ProgramRequest *request, GBytes *image) {
     g_autoptr(GPtrArray) inventories = g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);
     images_read(inventories, image, true, arch_parse(request->arch).number);
-    for (uint32_t k = 0; k < inventories->len; k++)
-        for (uint32_t i = 0; inventory_find_symbol(inventories->pdata[k], ANCHOR_KERNEL) && i < request->questions->len;
-             i++)
+    for (uint32_t k = 0; k < inventories->len; k++) {
+        if (!inventory_find_symbol(inventories->pdata[k], ANCHOR_KERNEL))
+            continue;
+        for (uint32_t i = 0; i < request->questions->len; i++)
             if (g_array_index(request->questions, NameQuery, i).is_asked)
                 read_answer(inventories->pdata[k], &g_array_index(request->questions, NameQuery, i));
+    }
 }
 
 ProgramResult nvcc_compile(const ProgramRequest *request) {

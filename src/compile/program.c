@@ -148,6 +148,15 @@ GArray *program_known_archs(void) {
     return known;
 }
 
+bool request_asks_for_call(const ProgramRequest *request) {
+    for (uint32_t i = 0; i < request->questions->len; i++) {
+        const NameQuery *question = &g_array_index(request->questions, NameQuery, i);
+        if (question->is_call && question->is_asked)
+            return true;
+    }
+    return false;
+}
+
 char *program_arch(const ProgramRequest *request, const int *known, uint32_t count) {
     const int wanted = (int)arch_parse(request->arch).number;
     int newest = 0;

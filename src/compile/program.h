@@ -46,6 +46,8 @@ typedef struct {
     GArray *questions; // NameQuery
 } ProgramRequest;
 
+// Whether the compiler is asked for any library call.
+bool request_asks_for_call(const ProgramRequest *request);
 // The request's `arch` as a compiler that knows these can take it, for the caller to free.
 char *program_arch(const ProgramRequest *request, const int *known, uint32_t count);
 // The module's source, after a #line that names its place. The caller frees it.

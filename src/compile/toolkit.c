@@ -139,11 +139,14 @@ static void add_includes(Toolkit *toolkit, const char *library_folder, const GPt
 static gpointer open_once(gpointer data) {
     Toolkit *toolkit = data;
     g_autoptr(GPtrArray) roots = find_roots();
-    // One that does not suit is better than none, since the driver then says what is wrong.
-    g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES + !toolkit_is_suitable(13));
-    g_ptr_array_set_size(names, (int)names->len - 1);
-    g_ptr_array_extend_and_steal(names, toolkit_is_suitable(13) ? g_ptr_array_new() : toolkit_library_names(SONAMES));
-    g_ptr_array_add(names, NULL);
+    g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES);
+    // NVRTC 12 then goes first. One that does not suit is better than none, since the driver says what is wrong.
+    if (!toolkit_is_suitable(13)) {
+        GPtrArray *older = toolkit_library_names(SONAMES + 1);
+        g_ptr_array_remove(older, NULL);
+        g_ptr_array_extend_and_steal(older, names);
+        names = older;
+    }
     toolkit->error = library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), toolkit);
     if (toolkit->error)
         return toolkit;

@@ -80,7 +80,7 @@ static void CUDA_CB call_timed(void *data) {
 static void time_host_node(void *context, const Plan *plan, const Node *node, CUDA_HOST_NODE_PARAMS_v2 *call) {
     Profiler *profiler = context;
     const TimedCall timed = {profiler, {plan, node}, *call};
-    *call = (CUDA_HOST_NODE_PARAMS_v2){call_timed, arena_copy(profiler->runner->device->arena, &timed, sizeof timed)};
+    *call = (CUDA_HOST_NODE_PARAMS_v2){call_timed, ARENA_COPY(profiler->runner->device->arena, &timed)};
 }
 
 // In a conditional's body the driver makes copies and memsets with kernels of its own. With `each_launch` a node may

@@ -3,31 +3,41 @@
 
 #include <string.h>
 
-// A field that has no fields of its own, or a union, whose bytes a list may fill in any way.
+// A field, at its place in the whole argument. A leaf is one that has no fields of its own, or a union, whose bytes a
+// list may fill in any way.
 typedef struct {
     const Parameter *type;
     uint32_t offset;
     char *path;
-} Leaf;
+} Member;
 
 static char *path_to(const char *path, const char *name) {
     return path && name ? g_strconcat(path, ".", name, NULL) : g_strdup(name ? name : path);
 }
 
-static void leaf_clear(gpointer leaf) {
-    g_free(((Leaf *)leaf)->path);
+static void member_clear(gpointer leaf) {
+    g_free(((Member *)leaf)->path);
+}
+
+// Field `index` of a struct that is at `offset` and `path`, or that element of an array. The caller clears it.
+static Member member_at(const Parameter *type, uint32_t index, uint32_t offset, const char *path) {
+    if (type->aggregate == AGGREGATE_ARRAY) {
+        const Parameter *element = &type->fields->type;
+        return (Member){element, offset + index * element->size, g_strdup_printf("%s[%u]", path ? path : "", index)};
+    }
+    const Field *field = &type->fields[index];
+    return (Member){&field->type, offset + field->offset, path_to(path, field->name)};
 }
 
 static void list_leaves(const Parameter *type, uint32_t offset, const char *path, GArray *leaves) {
-    const bool is_array = type->aggregate == AGGREGATE_ARRAY;
-    if (!is_array && type->aggregate != AGGREGATE_STRUCT) {
-        g_array_append_vals(leaves, &(Leaf){type, offset, g_strdup(path ? path : "(unnamed)")}, 1);
+    if (type->aggregate != AGGREGATE_ARRAY && type->aggregate != AGGREGATE_STRUCT) {
+        g_array_append_vals(leaves, &(Member){type, offset, g_strdup(path ? path : "(unnamed)")}, 1);
         return;
     }
     for (uint32_t i = 0; i < type->field_count; i++) {
-        const Field *field = &type->fields[is_array ? 0 : i];
-        g_autofree char *inner = is_array ? g_strdup_printf("%s[%u]", path ? path : "", i) : path_to(path, field->name);
-        list_leaves(&field->type, offset + (is_array ? i * field->type.size : field->offset), inner, leaves);
+        Member member = member_at(type, i, offset, path);
+        list_leaves(member.type, member.offset, member.path, leaves);
+        member_clear(&member);
     }
 }
 
@@ -60,7 +70,7 @@ static bool is_raw(const Parameter *type) {
 }
 
 // In a list the type of a number is what shows that it has its right place. An address may stand for a 64-bit integer.
-static bool bind_listed(const ArgumentSite *site, const Leaf *leaf, Argument *value) {
+static bool bind_listed(const ArgumentSite *site, const Member *leaf, Argument *value) {
     ArgumentSite inner = *site;
     inner.field = leaf->path;
     const Parameter *type = leaf->type;
@@ -86,9 +96,9 @@ static bool report_missing(const ArgumentSite *site, const Argument *argument, c
 }
 
 // Bytes may stand for any fields, an unsigned number for several, and anything for padding.
-static bool bind_placed(const ArgumentSite *site, const Leaf *const *owners, uint32_t base, Argument *value) {
+static bool bind_placed(const ArgumentSite *site, const Member *const *owners, uint32_t base, Argument *value) {
     const uint32_t size = argument_size(value);
-    const Leaf *leaf = NULL;
+    const Member *leaf = NULL;
     for (uint32_t k = 0; k < size && !leaf; k++)
         leaf = owners[value->offset - base + k];
     const bool is_bits = value->kind == ARGUMENT_NUMBER && !dtype_is_real(value->dtype) &&
@@ -112,7 +122,7 @@ static bool bind_by_offsets(const ArgumentSite *site, const Parameter *type, uin
         has_types &= ((const Argument *)values->pdata[i])->kind != ARGUMENT_NUMBER ||
                      ((const Argument *)values->pdata[i])->is_typed;
     if (!has_types && values->len < leaves->len) {
-        g_autofree char *name = g_strdup_printf("'%s'", g_array_index(leaves, Leaf, values->len).path);
+        g_autofree char *name = g_strdup_printf("'%s'", g_array_index(leaves, Member, values->len).path);
         return report_missing(site, argument, name);
     }
     if (!has_types || argument_size(argument) > type->size) {
@@ -123,9 +133,9 @@ static bool bind_by_offsets(const ArgumentSite *site, const Parameter *type, uin
         return false;
     }
     lay_out_list(argument, offset);
-    g_autofree const Leaf **owners = g_new0(const Leaf *, type->size + 1);
+    g_autofree const Member **owners = g_new0(const Member *, type->size + 1);
     g_autofree bool *is_given = g_new0(bool, type->size + 1);
-    for (const Leaf *leaf = (const Leaf *)leaves->data; leaf < (const Leaf *)leaves->data + leaves->len; leaf++)
+    for (const Member *leaf = (const Member *)leaves->data; leaf < (const Member *)leaves->data + leaves->len; leaf++)
         for (uint32_t at = leaf->offset - offset; at < MIN(leaf->offset - offset + leaf->type->size, type->size); at++)
             owners[at] = owners[at] ? owners[at] : leaf;
     for (uint32_t i = 0; i < values->len; i++) {
@@ -135,7 +145,7 @@ static bool bind_by_offsets(const ArgumentSite *site, const Parameter *type, uin
         memset(is_given + value->offset - offset, true, argument_size(value));
     }
     for (uint32_t at = 0; at < type->size; at++) {
-        const Leaf *leaf = owners[at];
+        const Member *leaf = owners[at];
         if (leaf && !is_given[at] && (!is_raw(leaf->type) || leaf->offset == offset + at)) {
             g_autofree char *name = g_strdup_printf("'%s'", leaf->path);
             return report_missing(site, argument, name);
@@ -169,31 +179,28 @@ static bool has_item_for_each_field(const Parameter *type, const Argument *argum
 static bool bind_list(const ArgumentSite *site, const Parameter *type, uint32_t offset, Argument *argument) {
     bool ok = true;
     if (has_item_for_each_field(type, argument)) {
-        const bool is_array = type->aggregate == AGGREGATE_ARRAY;
         for (uint32_t i = 0; i < type->field_count; i++) {
-            const Field *field = &type->fields[is_array ? 0 : i];
-            g_autofree char *path = is_array ? g_strdup_printf("%s[%u]", site->field ? site->field : "", i)
-                                             : path_to(site->field, field->name);
-            ok &= bind_field(site, &field->type, offset + (is_array ? i * field->type.size : field->offset), path,
-                             &argument->fields.items[i]);
+            Member member = member_at(type, i, offset, site->field);
+            ok &= bind_field(site, member.type, member.offset, member.path, &argument->fields.items[i]);
+            member_clear(&member);
         }
         return ok;
     }
-    g_autoptr(GArray) leaves = g_array_new(false, false, sizeof(Leaf));
-    g_array_set_clear_func(leaves, leaf_clear);
+    g_autoptr(GArray) leaves = g_array_new(false, false, sizeof(Member));
+    g_array_set_clear_func(leaves, member_clear);
     list_leaves(type, offset, site->field, leaves);
     g_autoptr(GPtrArray) values = g_ptr_array_new();
     if (!list_values(site, argument, values))
         return false;
     bool is_one_for_one = values->len == leaves->len;
     for (uint32_t i = 0; i < values->len && is_one_for_one; i++)
-        is_one_for_one = !is_raw(g_array_index(leaves, Leaf, i).type) &&
+        is_one_for_one = !is_raw(g_array_index(leaves, Member, i).type) &&
                          ((const Argument *)values->pdata[i])->kind != ARGUMENT_BYTES;
     if (!is_one_for_one)
         return bind_by_offsets(site, type, offset, argument, leaves, values);
     for (uint32_t i = 0; i < values->len && ok; i++) {
-        ((Argument *)values->pdata[i])->offset = g_array_index(leaves, Leaf, i).offset;
-        ok = bind_listed(site, &g_array_index(leaves, Leaf, i), values->pdata[i]);
+        ((Argument *)values->pdata[i])->offset = g_array_index(leaves, Member, i).offset;
+        ok = bind_listed(site, &g_array_index(leaves, Member, i), values->pdata[i]);
     }
     return ok;
 }

@@ -80,7 +80,7 @@ bool read_attributes(Reader *reader, const Value *const *found, KernelNode *kern
         ok &= !found[i] || read_attribute(reader, &ATTRIBUTE_KINDS[i], found[i], all.words[i]);
         all.are_set |= (uint32_t)(found[i] && (all.words[i][0] || ATTRIBUTE_KINDS[i].form != ATTRIBUTE_BOOLEAN)) << i;
     }
-    kernel->attributes = all.are_set ? arena_copy(reader->plan->arena, &all, sizeof all) : NULL;
+    kernel->attributes = all.are_set ? ARENA_COPY(reader->plan->arena, &all) : NULL;
     return ok;
 }
 

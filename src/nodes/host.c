@@ -164,7 +164,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
         call.function = module_host_function(plan_module(lowering->plan, function->module)->module, function->name);
         call.arguments = pack_arguments(lowering, &node->host->arguments, lowering->lasting);
     }
-    params->host = (CUDA_HOST_NODE_PARAMS_v2){call_host, arena_copy(lowering->lasting, &call, sizeof call)};
+    params->host = (CUDA_HOST_NODE_PARAMS_v2){call_host, ARENA_COPY(lowering->lasting, &call)};
 }
 
 static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node,

@@ -94,7 +94,7 @@ const Value *overrides_read(Arena *arena, const LoadOptions *options, const Valu
                          .count = options->flags ? 2 : 1,
                          .kind = VALUE_MAP,
                          .pairs = arena_copy(arena, sections, sizeof sections)};
-    return arena_copy(arena, &patch, sizeof patch);
+    return ARENA_COPY(arena, &patch);
 }
 
 const Value *overrides_apply(Arena *arena, const Value *overrides, const Value *root) {

@@ -54,7 +54,7 @@ static const Value *read_patch(Arena *arena, const Value *step, const Value *con
         if (pair && (found[key] || key < PARAMS || key > GRAPHS))
             pairs[patch.count++] = *pair;
     }
-    return arena_copy(arena, &patch, sizeof patch);
+    return ARENA_COPY(arena, &patch);
 }
 
 static bool read_step(Reader *reader, const Value *map, UpdateStep *step) {

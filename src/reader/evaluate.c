@@ -32,7 +32,7 @@ Term term_combine(const Evaluation *evaluation, const Expr *syntax, Expr shell, 
                          MOST_FORMULA_SIZE);
         return FAILED;
     }
-    return (Term){TERM_FORMULA, .size = size, .formula = arena_copy(arena, &shell, sizeof shell)};
+    return (Term){TERM_FORMULA, .size = size, .formula = ARENA_COPY(arena, &shell)};
 }
 
 Term term_apply(const Evaluation *evaluation, const Expr *syntax, Op op, Term left, Term right) {

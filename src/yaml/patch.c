@@ -131,5 +131,5 @@ Value tree_difference(Arena *arena, const Value *old, const Value *new) {
 const Value *tree_patch(Arena *arena, const Value *target, const Value *patch,
                         bool (*same_type)(const char *, const char *)) {
     const Value result = patched(&(Patching){arena, same_type}, target, patch, ROLE_FILE);
-    return arena_copy(arena, &result, sizeof result);
+    return ARENA_COPY(arena, &result);
 }
