@@ -1,4 +1,4 @@
-# A cuBLAS call as a node, between two kernels, and a check that multiplies the matrices again on the CPU.
+# A cuBLAS call as a node, a kernel after it, and a check that multiplies the matrices again on the CPU.
 name: relu(a * b)
 params: {n: 256}
 modules:

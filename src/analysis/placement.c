@@ -136,7 +136,7 @@ static bool is_launcher(const Plan *plan, const Node *node) {
            plan_symbol(plan, node->kernel->function)->kernel->launches_graphs;
 }
 
-static void report(const Plan *plan, const Node *node, const Node *conditional, Diagnostics *diags) {
+static void report_launcher(const Plan *plan, const Node *node, const Node *conditional, Diagnostics *diags) {
     g_autofree char *path = node_path(plan, node);
     Diagnostic *warning = diag_warning(
         diags, DIAG_HANG, node_place(node),
@@ -158,6 +158,6 @@ void check_launchers(const Plan *plan, Diagnostics *diags) {
         const Node *node = plan_node(plan, i);
         const Node *conditional = conditionals[root_graph(plan, node)->root];
         if (conditional && is_launcher(plan, node) && !is_allowed(plan, node, DIAG_HANG))
-            report(plan, node, conditional, diags);
+            report_launcher(plan, node, conditional, diags);
     }
 }

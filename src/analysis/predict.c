@@ -128,7 +128,7 @@ static void withhold_if_harmful(Predictor *predictor) {
     }
 }
 
-static void forecast_graph(Predictor *predictor, Break at) {
+static void predict_by_graph(Predictor *predictor, Break at) {
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
     compare_nodes(predictor, changed);
     const UpdateResult result = predictor->prediction->result;
@@ -144,7 +144,7 @@ static gint compare_indexes(gconstpointer a, gconstpointer b) {
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-static void forecast_nodes(Predictor *predictor, Break at) {
+static void predict_by_nodes(Predictor *predictor, Break at) {
     Prediction *prediction = predictor->prediction;
     prediction->changed = g_array_new(false, false, sizeof(uint32_t));
     if (at.result == UPDATE_SUCCESS) {
@@ -166,9 +166,9 @@ Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan
     const Break at = pair_plans(&predictor.pairing, method);
     predictor.update = update_start(&predictor.pairing, method);
     if (method == METHOD_NODES)
-        forecast_nodes(&predictor, at);
+        predict_by_nodes(&predictor, at);
     else
-        forecast_graph(&predictor, at);
+        predict_by_graph(&predictor, at);
     if (diags && prediction->result == UPDATE_SUCCESS)
         warn_stale(&predictor.pairing, &predictor.update, diags);
     prediction->partners = g_steal_pointer(&predictor.pairing.partners);

@@ -300,7 +300,7 @@ static uint32_t first_cause(const FlagState *cell, uint64_t operand) {
     return low < count ? g_array_index(cell->rises, FlagWrite, low).vertex : cell->last.vertex;
 }
 
-static WaitPrediction outlook_of(const FlagState *cell, Comparison comparison, uint64_t operand) {
+static WaitPrediction predict_wait(const FlagState *cell, Comparison comparison, uint64_t operand) {
     if (!cell->is_known)
         return (WaitPrediction){WAIT_MAY_BE_MET, cell->last.vertex};
     if (!satisfies(cell, cell->last.bits, comparison, operand))
@@ -313,11 +313,12 @@ WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step) 
     const MemOp *op = op_of(signals->timeline, wait_step);
     if (op) {
         const FlagState *cell = awaited_cell(signals, op);
-        return outlook_of(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
+        return predict_wait(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
     }
     const SemaphoreValue wait = semaphore_value_of(signals->timeline, wait_step);
     const bool is_imported = plan_semaphore(signals->timeline->plan, wait.semaphore)->fd >= 0;
-    return outlook_of(is_imported ? &signals->imported : &signals->semaphores[wait.semaphore], COMPARE_GEQ, wait.value);
+    return predict_wait(is_imported ? &signals->imported : &signals->semaphores[wait.semaphore], COMPARE_GEQ,
+                        wait.value);
 }
 
 void signals_list_flags(const Signals *signals, GArray *flags) {

@@ -8,7 +8,7 @@
 // Up to this many waits on unknown values end one at a time, which lets two sides take turns.
 enum { FEW_WAITS = 64 };
 // In the budget's units.
-enum { OUTLOOK_COST = 4 };
+enum { PREDICTION_COST = 4 };
 
 typedef struct {
     Timeline *timeline;
@@ -86,7 +86,7 @@ static void report_hang(const WaitSimulation *simulation, uint32_t step, uint64_
 }
 
 // The wait that is nearest to its end; among equals, the one whose value was written last.
-static WaitPrediction best_outlook(const WaitSimulation *simulation) {
+static WaitPrediction best_prediction(const WaitSimulation *simulation) {
     WaitPrediction best = {WAIT_UNMET, NONE};
     for (uint32_t i = 0; i < simulation->held->len; i++) {
         const WaitPrediction own =
@@ -100,8 +100,8 @@ static WaitPrediction best_outlook(const WaitSimulation *simulation) {
 static void release_waits(WaitSimulation *simulation) {
     GArray *held = simulation->held;
     const bool has_budget =
-        timeline_spend(simulation->timeline, (uint64_t)held->len * OUTLOOK_COST, g_array_index(held, uint32_t, 0));
-    const WaitPrediction best = best_outlook(simulation);
+        timeline_spend(simulation->timeline, (uint64_t)held->len * PREDICTION_COST, g_array_index(held, uint32_t, 0));
+    const WaitPrediction best = best_prediction(simulation);
     const bool takes_turns = best.state == WAIT_MAY_BE_MET && held->len <= FEW_WAITS;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < held->len; i++) {

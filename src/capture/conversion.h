@@ -133,7 +133,7 @@ void areas_build(Conversion *conversion);
 Area *areas_add_allocation(Conversion *conversion, const CapturedNode *node);
 // The area that holds `address` at this point of the graph, or NULL.
 Area *areas_find(const Conversion *conversion, uint64_t address);
-// EventRecords that a node points to `address`, and returns its offset.
+// Notes that a node points to `address`, and returns its offset.
 uint64_t area_use(Area *area, uint64_t address);
 View area_element(const Area *area, uint64_t offset);
 // These two give an empty view where the area's shape has none for those bytes.

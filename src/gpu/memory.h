@@ -17,7 +17,7 @@ struct Allocation {
     CUdeviceptr address;
     bool is_borrowed;      // a module's variable, or placed memory
     const uint8_t *loaded; // a variable's first contents
-    uint32_t guard_bytes;  // before it and after it; see guards.h
+    uint32_t guard_bytes;  // before it and after it
     uint32_t guard_pattern;
 };
 

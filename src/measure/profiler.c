@@ -21,9 +21,9 @@ typedef struct {
 
 typedef struct {
     Runner *runner;
-    GHashTable *rosters; // by the id of the executable graph
+    GHashTable *nodes_by_exec; // by the id of the executable graph
     GMutex lock;
-    GArray *host_sightings;
+    GArray *host_executions;
 } Profiler;
 
 typedef struct {
@@ -36,7 +36,7 @@ bool profiler_load(Diagnostics *diags) {
     return cupti_load(diags);
 }
 
-static void roster_free(gpointer exec_nodes) {
+static void exec_nodes_free(gpointer exec_nodes) {
     g_array_unref(((ExecNodes *)exec_nodes)->nodes);
     g_free(exec_nodes);
 }
@@ -57,12 +57,13 @@ static void list_nodes(const Plan *plan, const CapturedCall *calls, uint32_t ind
     }
 }
 
-static void note_roster(void *context, const Plan *plan, const CapturedCall *calls, uint32_t root, CUgraphExec exec) {
+static void note_exec_nodes(void *context, const Plan *plan, const CapturedCall *calls, uint32_t root,
+                            CUgraphExec exec) {
     const Profiler *profiler = context;
     ExecNodes *exec_nodes = g_new(ExecNodes, 1);
     *exec_nodes = (ExecNodes){plan, g_array_new(false, false, sizeof(uint32_t))};
     list_nodes(plan, calls, root, exec_nodes->nodes);
-    g_hash_table_insert(profiler->rosters, GUINT_TO_POINTER(cupti_exec_id(exec)), exec_nodes);
+    g_hash_table_insert(profiler->nodes_by_exec, GUINT_TO_POINTER(cupti_exec_id(exec)), exec_nodes);
 }
 
 static void CUDA_CB call_timed(void *data) {
@@ -72,7 +73,7 @@ static void CUDA_CB call_timed(void *data) {
     timed->call.fn(timed->call.userData);
     execution.end_ns = cupti_now_ns();
     g_mutex_lock(&timed->profiler->lock);
-    g_array_append_val(timed->profiler->host_sightings, execution);
+    g_array_append_val(timed->profiler->host_executions, execution);
     g_mutex_unlock(&timed->profiler->lock);
 }
 
@@ -119,12 +120,12 @@ static Profile *profile_once(Profiler *profiler, bool is_cold) {
     if (!runner_reset(runner, is_cold) || !runner_run(runner, RUN_PLAIN, 1, &(RunTimes){0}) ||
         !cupti_collect(records, &unnamed, runner->device->diags))
         return NULL;
-    GArray *executions = profiler->host_sightings;
+    GArray *executions = profiler->host_executions;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) call_runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 0; i < records->len; i++) {
         const CuptiRecord *record = &g_array_index(records, CuptiRecord, i);
-        const ExecNodes *exec_nodes = g_hash_table_lookup(profiler->rosters, GUINT_TO_POINTER(record->exec));
+        const ExecNodes *exec_nodes = g_hash_table_lookup(profiler->nodes_by_exec, GUINT_TO_POINTER(record->exec));
         const Node *node = find_node(profiler, exec_nodes, record);
         const NodeExecution execution = {node ? exec_nodes->plan : NULL, node, record->start_ns, record->end_ns};
         if (node && node->is_call)
@@ -160,13 +161,13 @@ static Profile *profile_typical_run(Profiler *profiler, bool is_cold) {
 Profile *profiler_run(Runner *runner, bool is_cold) {
     PHASE("profile");
     Device *device = runner->device;
-    g_autoptr(GHashTable) rosters = g_hash_table_new_full(NULL, NULL, NULL, roster_free);
-    g_autoptr(GArray) host_sightings = g_array_new(false, false, sizeof(NodeExecution));
-    Profiler profiler = {runner, rosters, .host_sightings = host_sightings};
+    g_autoptr(GHashTable) nodes_by_exec = g_hash_table_new_full(NULL, NULL, NULL, exec_nodes_free);
+    g_autoptr(GArray) host_executions = g_array_new(false, false, sizeof(NodeExecution));
+    Profiler profiler = {runner, nodes_by_exec, .host_executions = host_executions};
     if (!runner_reset(runner, false))
         return NULL;
     runner_drop_exec(runner);
-    device->observer = (Observer){&profiler, note_roster, time_host_node};
+    device->observer = (Observer){&profiler, note_exec_nodes, time_host_node};
     Profile *profile =
         cupti_attach(device->diags) && runner_instantiate(runner) ? profile_typical_run(&profiler, is_cold) : NULL;
     runner_drop_exec(runner);
