@@ -24,6 +24,12 @@ use_empty_cache() {
     export XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache
 }
 
+# wrap_nvcc PATH LINE...: writes a script that runs these lines, and then nvcc.
+wrap_nvcc() {
+    printf '%s\n' '#!/usr/bin/env bash' "${@:2}" "exec $(printf %q "$(command -v nvcc)") \"\$@\"" >"$1"
+    chmod +x "$1"
+}
+
 # graph [NAME] <<EOF: writes graph.yaml, or NAME.
 graph() {
     cat >"${1:-graph.yaml}"

@@ -94,9 +94,7 @@ without_nvcc() {
 
 @test "nvcc may be a wrapper script, a link to a launcher or a link to itself, and calls link with its toolkit" {
     mkdir -p {wrapper,launcher,link}/bin
-    printf '#!/usr/bin/env bash\n[[ $0 == */nvcc ]] || exit\nprintf "%%s\\n" "$@" >>%q\nexec %q "$@"\n' \
-        "$PWD/words" "$(command -v nvcc)" >launch
-    chmod +x launch
+    wrap_nvcc launch '[[ $0 == */nvcc ]] || exit' "printf '%s\n' \"\$@\" >>${PWD@Q}/words"
     cp launch wrapper/bin/nvcc
     ln -s "$PWD/launch" launcher/bin/nvcc
     echo 'void fill(cudaStream_t, float *) {}' >call.cu
@@ -118,8 +116,7 @@ without_nvcc() {
     mkdir first second bin
     echo '#define TYPE float' >second/type.h
     program $'#include <type.h>\n__global__ void k(TYPE *x) {}'
-    printf '#!/usr/bin/env bash\n[[ $1 == --* ]] || echo >>%q\nexec %q "$@"\n' "$PWD/compiles" "$(command -v nvcc)" >bin/nvcc
-    chmod +x bin/nvcc
+    wrap_nvcc bin/nvcc "[[ \$1 == --* ]] || echo >>${PWD@Q}/compiles"
     export CUDA_HOME=$PWD
     module '{file: app.cu, options: [-Ifirst, -I, second]}'
     module '{file: app.cu, options: [-Ifirst, -I, second]}'

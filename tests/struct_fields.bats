@@ -108,9 +108,7 @@ EOF
 @test "a struct whose fields the compiler does not describe is said to be checked by size alone" {
     mkdir bin
     # shellcheck disable=SC2016 # the wrapper expands them
-    printf '#!/usr/bin/env bash\n[[ " $* " != *" -G "* ]] || set -- "$@" "$UNDER_DEBUG"\nexec %q "$@"\n' \
-        "$(command -v nvcc)" >bin/nvcc
-    chmod +x bin/nvcc
+    wrap_nvcc bin/nvcc '[[ " $* " != *" -G "* ]] || set -- "$@" "$UNDER_DEBUG"'
     export CUDA_HOME=$PWD
     for macro in ADDS_FIELD HIDES_KERNEL; do
         export UNDER_DEBUG=-D$macro XDG_CACHE_HOME=$PWD/$macro
