@@ -268,21 +268,28 @@ static bool is_needless(const Module *module) {
     return true;
 }
 
-static void run_job(gpointer job, gpointer unused G_GNUC_UNUSED) {
-    cuda_job_run(job);
+typedef struct {
+    const GPtrArray *jobs;
+    gint next;
+} JobQueue;
+
+static gpointer take_jobs(gpointer data) {
+    JobQueue *queue = data;
+    for (guint index; (index = (guint)g_atomic_int_add(&queue->next, 1)) < queue->jobs->len;)
+        cuda_job_run(queue->jobs->pdata[index]);
+    return NULL;
 }
 
+// NVRTC cleans up in each thread as it ends, which must be over before the process exits. A GThreadPool does not wait
+// for that, so the threads are joined.
 static void run_jobs(const GPtrArray *jobs) {
-    const int threads = (int)MIN(jobs->len, g_get_num_processors());
-    GThreadPool *pool = threads > 1 ? g_thread_pool_new(run_job, NULL, threads, true, NULL) : NULL;
-    for (uint32_t i = 0; i < jobs->len; i++) {
-        if (pool)
-            g_thread_pool_push(pool, jobs->pdata[i], NULL);
-        else
-            cuda_job_run(jobs->pdata[i]);
-    }
-    if (pool)
-        g_thread_pool_free(pool, false, true);
+    JobQueue queue = {jobs};
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    for (uint32_t i = 1; i < MIN(jobs->len, g_get_num_processors()); i++)
+        g_ptr_array_add(threads, g_thread_new("compile", take_jobs, &queue));
+    take_jobs(&queue);
+    for (uint32_t i = 0; i < threads->len; i++)
+        g_thread_join(threads->pdata[i]);
 }
 
 void compiler_build(Compiler *compiler, const char *arch) {

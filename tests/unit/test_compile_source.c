@@ -87,6 +87,21 @@ static void test_more_names_later(void) {
     g_assert_cmpstr(first->symbol, ==, module_kernel(built.module, "f<int>", NULL)->symbol);
 }
 
+static uint32_t thread_count(void) {
+    g_autoptr(GDir) tasks = g_dir_open("/proc/self/task", 0, NULL);
+    uint32_t count = 0;
+    while (g_dir_read_name(tasks))
+        count++;
+    return count;
+}
+
+// The kernel may list a thread for a moment after it was joined.
+static void assert_no_other_thread(void) {
+    for (int tries = 0; tries < 500 && thread_count() > 1; tries++)
+        g_usleep(10000);
+    g_assert_cmpuint(thread_count(), ==, 1);
+}
+
 static void test_several_modules(void) {
     g_auto(Built) built = build_source("__global__ void first() {}", NULL);
     Module *modules[4];
@@ -95,6 +110,7 @@ static void test_several_modules(void) {
         modules[i] = compiler_module(built.compiler, &(ModuleSpec){.name = source, .source = source});
     }
     compiler_build(built.compiler, "sm_90");
+    assert_no_other_thread();
     g_assert_true(modules[0] == modules[3]);
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
         g_assert_cmpuint(module_variable(modules[i], "table", NULL)->size, ==, 1 + i % 3);
