@@ -257,6 +257,15 @@ Place node_place(const Node *node);
 // The place of a key's value, or the node's if it has no such key.
 Place node_key_place(const Node *node, const char *key);
 
+// The kernel, host function or library function that it calls, or NONE.
+static inline uint32_t node_symbol(const Node *node) {
+    if (node->type == NODE_KERNEL && node->kernel)
+        return node->kernel->function;
+    if (node->is_call)
+        return node->call->function;
+    return node->type == NODE_HOST && node->host ? node->host->function : NONE;
+}
+
 static inline bool node_is_child(const Node *node) {
     return node->type == NODE_GRAPH && !node->is_call;
 }

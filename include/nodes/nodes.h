@@ -206,9 +206,7 @@ extern const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT];
 
 void node_accesses(const Plan *plan, const Node *node, GArray *accesses);
 CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
-// The kernel, host function or library function that it calls, or NONE.
-uint32_t node_symbol(const Node *node);
-// Those of that function, for a node that calls one.
+// Those of its node_symbol, for a node that has one.
 const Arguments *node_arguments(const Node *node);
 // Whether it waits for a value in memory or for a semaphore.
 bool node_waits(const Node *node);
@@ -216,8 +214,6 @@ bool node_waits(const Node *node);
 bool arguments_have(const Arguments *arguments, ArgumentKind kind);
 // A pointer to each value, as cuLaunchKernel takes them.
 void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
-// The bytes that the argument takes, once bound.
-uint32_t argument_size(const Argument *argument);
 // These work out the rest of a payload from its views and its value, and return false if CUDA cannot take those.
 bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy);
 bool memset_find_geometry(const Plan *plan, MemsetNode *fill);

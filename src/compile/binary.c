@@ -54,6 +54,12 @@ Arch arch_parse(const char *text) {
     return (Arch){(uint32_t)number, *end};
 }
 
+ShortText arch_format(Arch arch, bool is_ptx) {
+    ShortText name;
+    g_snprintf(name.text, sizeof name.text, "%s_%u%.1s", is_ptx ? "compute" : "sm", arch.number, &arch.suffix);
+    return name;
+}
+
 bool arch_runs_on(Arch code, bool is_ptx, uint32_t gpu) {
     if (code.suffix == 'a')
         return code.number == gpu;
@@ -114,9 +120,8 @@ static const char *add_best(const ImageSearch *search, const FatbinEntry *entrie
     g_autoptr(GString) offer = g_string_new(NULL);
     for (const FatbinEntry *entry = entries; entry < entries + count; entry++) {
         best = rank(entry, search->gpu) > rank(best, search->gpu) ? entry : best;
-        g_string_append_printf(offer, "%s%s_%u%.1s", offer->len ? ", " : "",
-                               entry->header.kind == ENTRY_PTX ? "compute" : "sm", entry->header.arch,
-                               (const char[]){entry_arch(entry).suffix, '\0'});
+        g_string_append_printf(offer, "%s%s", offer->len ? ", " : "",
+                               arch_format(entry_arch(entry), entry->header.kind == ENTRY_PTX).text);
     }
     g_autoptr(GBytes) code = unpack(best);
     if (!code)

@@ -190,11 +190,10 @@ static void judge_fit(Inventory *inventory, uint32_t gpu, const Target *target) 
     const Arch arch = inventory->arch;
     if (!target->is_judged || arch_runs_on(arch, inventory->is_ptx, gpu))
         return;
-    g_autofree char *own = g_strdup_printf("%s_%u%.1s", inventory->is_ptx ? "compute" : "sm", arch.number,
-                                           (const char[]){arch.suffix, '\0'});
-    inventory->image.misfit =
-        arena_printf(inventory->arena, "its code is for %s, and %s sm_%u", inventory->offer ? inventory->offer : own,
-                     target->gpu ? "this GPU is" : "the target, which --arch sets, is", gpu);
+    const ShortText own = arch_format(arch, inventory->is_ptx);
+    inventory->image.misfit = arena_printf(inventory->arena, "its code is for %s, and %s sm_%u",
+                                           inventory->offer ? inventory->offer : own.text,
+                                           target->gpu ? "this GPU is" : "the target, which --arch sets, is", gpu);
 }
 
 const char *module_read_images(Module *module, GBytes *file, bool may_be_ptx, uint32_t gpu) {

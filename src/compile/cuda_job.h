@@ -18,8 +18,6 @@ struct CudaJob {
 
 // Decides from the scan whether to ask it. Returns whether the compiler must be asked more than it has been.
 bool cuda_job_weigh_question(const CudaJob *job, NameQuery *question, bool has_unread_headers);
-// Of the images that a compile gave, the one of the module's own source.
-Inventory *find_own_image(const GPtrArray *inventories);
 
 // Reads the source and its headers, which may be NULL, and works out from them the questions and the key of the code.
 // Returns whether the compiler must be asked more than it has been.

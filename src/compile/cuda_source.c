@@ -81,13 +81,6 @@ static void add_questions(CudaJob *job, GHashTable *wanted, bool are_calls) {
             g_array_append_vals(job->questions, &(NameQuery){link->data, are_calls}, 1);
 }
 
-Inventory *find_own_image(const GPtrArray *inventories) {
-    for (uint32_t i = 0; i < inventories->len; i++)
-        if (inventories->len == 1 || inventory_find_symbol(inventories->pdata[i], ANCHOR_KERNEL))
-            return inventories->pdata[i];
-    return NULL;
-}
-
 // Asks for the kernels that need a probe, and that a macro hid from the scan. Returns whether there are any.
 static bool ask_for_missed_kernels(CudaJob *job) {
     g_autoptr(GPtrArray) inventories = g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "dwarf.h"
 #include "token.h"
 
@@ -30,6 +31,8 @@ typedef struct {
 
 // Of any text that ends so, such as "sm_90a" or "compute_80".
 Arch arch_parse(const char *text);
+// "sm_90a", or "compute_90a" for PTX.
+ShortText arch_format(Arch arch, bool is_ptx);
 // Whether a cubin or PTX for `code` runs on that GPU.
 bool arch_runs_on(Arch code, bool is_ptx, uint32_t gpu);
 

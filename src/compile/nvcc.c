@@ -257,16 +257,20 @@ static void read_answer(Inventory *inventory, NameQuery *question) {
         question_refuse(question, "non-__global__", false);
 }
 
+Inventory *find_own_image(const GPtrArray *inventories) {
+    for (uint32_t i = 0; i < inventories->len; i++)
+        if (inventories->len == 1 || inventory_find_symbol(inventories->pdata[i], ANCHOR_KERNEL))
+            return inventories->pdata[i];
+    return NULL;
+}
+
 static void read_answers(const ProgramRequest *request, GBytes *image) {
     g_autoptr(GPtrArray) inventories = g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);
     images_read(inventories, image, true, arch_parse(request->arch).number);
-    for (uint32_t k = 0; k < inventories->len; k++) {
-        if (!inventory_find_symbol(inventories->pdata[k], ANCHOR_KERNEL))
-            continue;
-        for (uint32_t i = 0; i < request->questions->len; i++)
-            if (g_array_index(request->questions, NameQuery, i).is_asked)
-                read_answer(inventories->pdata[k], &g_array_index(request->questions, NameQuery, i));
-    }
+    Inventory *own = find_own_image(inventories);
+    for (uint32_t i = 0; own && i < request->questions->len; i++)
+        if (g_array_index(request->questions, NameQuery, i).is_asked)
+            read_answer(own, &g_array_index(request->questions, NameQuery, i));
 }
 
 ProgramResult nvcc_compile(const ProgramRequest *request) {

@@ -14,6 +14,8 @@ const Nvcc *nvcc_find(void);
 void nvcc_add_to_key(GChecksum *key);
 // As program_compile. The options must have passed nvcc_refusal.
 ProgramResult nvcc_compile(const ProgramRequest *request);
+// Of the images that a compile gave, the one of the module's own source. nvcc's may come with those of libraries.
+Inventory *find_own_image(const GPtrArray *inventories);
 
 // nvcc hands its options to a shell and to other programs, so it gets only those that are known to run nothing.
 

@@ -14,6 +14,9 @@ typedef struct {
 // For a value that no signature describes.
 extern const Parameter UNKNOWN_PARAMETER;
 
+// The bytes that the argument takes, once bound.
+uint32_t argument_size(const Argument *argument);
+
 // "the field 'n' of argument 1 of 'k'", for the caller to free.
 char *site_text(const ArgumentSite *site);
 // `given` is a noun with its article.

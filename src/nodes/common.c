@@ -3,14 +3,6 @@
 
 #include "expr/formula.h"
 
-uint32_t node_symbol(const Node *node) {
-    if (node->type == NODE_KERNEL && node->kernel)
-        return node->kernel->function;
-    if (node->is_call)
-        return node->call->function;
-    return node->type == NODE_HOST && node->host ? node->host->function : NONE;
-}
-
 const Arguments *node_arguments(const Node *node) {
     return node->type == NODE_KERNEL ? &node->kernel->arguments
            : node->is_call           ? &node->call->arguments

@@ -19,12 +19,8 @@ typedef struct {
 DEFINE_ORDER(compare_starts, NodeExecution, item->start_ns)
 
 static const char *function_of(const Plan *plan, const Node *node) {
-    if (node->type == NODE_KERNEL && !node->is_internal)
-        return plan_symbol(plan, node->kernel->function)->name;
-    if (node->is_call)
-        return plan_symbol(plan, node->call->function)->name;
-    const bool calls = node->type == NODE_HOST && node->host->action == HOST_FUNCTION;
-    return calls ? plan_symbol(plan, node->host->function)->name : NULL;
+    const uint32_t symbol = node_symbol(node);
+    return symbol != NONE && !node->is_internal ? plan_symbol(plan, symbol)->name : NULL;
 }
 
 static uint32_t find_or_add_node(const ProfileBuilder *builder, const NodeExecution *execution) {
