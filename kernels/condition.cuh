@@ -75,6 +75,15 @@ ARITHMETIC Value from_f16_bits(unsigned bits) {
     return from_real(bits >> 15 ? -size : size);
 }
 
+ARITHMETIC Value from_e5m2_bits(unsigned bits) {
+    return from_f16_bits(bits << 8);
+}
+
+ARITHMETIC Value from_e4m3_bits(unsigned bits) {
+    const unsigned size = bits & 127;
+    return from_real(from_f16_bits(size == 127 ? 0x7e00 : (bits & 128) << 8 | size << 7).real * 256);
+}
+
 ARITHMETIC Bits magnitude(Value integer) {
     return integer.high ? 0 - integer.low : integer.low;
 }

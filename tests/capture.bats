@@ -58,7 +58,7 @@ assert_written() {
 @test "capture: a wrong command line starts nothing" {
     local options
     for options in "" "-o out --graph x" "-o out --graph 3..3" "-o out --graph 1,,2" "-o out --graph -1" \
-        "-o out --launch -1" "-o out --timeout 5" "-o out --samples 3"; do
+        "-o out --launch -1" "-o out --launch first" "-o out --timeout 5" "-o out --samples 3"; do
         # shellcheck disable=SC2086 # several words
         tool capture $options -- touch started
         assert_status 2
@@ -106,9 +106,9 @@ assert_written() {
 }
 
 @test "capture: every file passes check, dot and expand after it has been moved" {
-    capture_scenes -- kernels transfers structure arena obstacles
+    capture_scenes -- kernels transfers structure arena obstacles freed mappings
     assert_status 0
-    [[ $(ls -A out) == $(printf 'graph-%d\n' 0 1 2 3 4) ]]
+    [[ $(ls -A out) == $(printf 'graph-%d\n' {0..6}) ]]
     mv out moved
     local file
     for file in moved/*/graph.yaml; do
@@ -155,7 +155,8 @@ assert_written() {
     capture_scenes -- transfers
     assert_written 'from: pageable_0, to: device_0(1..5)(4..20)'
     assert_written 'to: device_1(4..44), dtype: u32, value: 0x3f800000'
-    assert_written '{write: device_1(512..520), dtype: u64, value: 9}, {wait: device_1(512..516), dtype: u32, eq: 9}'
+    assert_written '{write: device_1(512..520), dtype: u64, value: 9}, {wait: device_1(512..516), dtype: u32,'
+    assert_written ' eq: 9}'
     assert_stderr 'warning: n1_memcpy: .* one node a row'
     assert_written 'row_3: {type: memcpy, from: pageable_0(24..32), to: device_1(248..256)}'
 }
@@ -187,11 +188,51 @@ assert_written() {
     assert_status 0
     local words
     for words in 'n0_host: a host callback' 'n1_semaphore_wait: external semaphores' \
-        'n2_conditional: the driver does not tell' 'n3_memcpy: CUDA arrays' 'n4_scale: an argument may be a texture' \
+        'n2_conditional: the driver does not tell' 'n3_memcpy: this copies a CUDA array that is gone' \
+        'n4_scale: this kernel has a launch attribute' 'n6_plain_1: a texture or a surface is not kept: it has mipmaps' \
+        'device_0: that this memory has advice' 'the program has set a limit' \
         'n4_scale: an argument points to memory that is not' 'the launch left memory as it was'; do
         assert_stderr "graph.yaml: warning: $words"
         assert_written "# Warning: $words"
     done
+}
+
+@test "capture: each node whose memory was freed after it was made is named, and the graph is written" {
+    capture_scenes -- freed
+    assert_status 0
+    assert_stderr 'warning: n0_scale, n1_scale: an argument points to memory that the program freed'
+    assert_stderr 'warning: n3_memcpy: this copies from memory that was freed or cannot be read'
+    assert_stderr 'warning: n3_memcpy: this copies to memory that the program freed'
+    refute_stderr 'n2_scale'
+    assert_stderr "warning: launch 0 faulted with CUDA_ERROR_ILLEGAL_ADDRESS; there is no 'expect'"
+    assert_stderr 'warning: custom: this went to another stream'
+}
+
+@test "capture: memory that is mapped twice is stored and checked once, and unreached memory keeps its address" {
+    capture_scenes -- mappings
+    assert_written 'device_0_at_2Mi: {shape: 2Mi, address: 0x6a0000200000, alias: device_0}'
+    assert_written 'pinned_0: {shape: 4096, memory: pinned, address: 0x6b0000000000}'
+    assert_written 'managed_0: {shape: 4096, address: 0x6c0000000000}'
+    assert_stderr 'warning: managed_0: this managed memory is device memory in the file'
+    [[ $(cd out/graph-0 && echo *.bin) == "device_0.bin device_0.expect_16.bin" ]]
+}
+
+@test "capture: labels and names stay text" {
+    capture_scenes -- mappings
+    assert_written "label: 'a: \"\$\$b\"'"
+    assert_written $'name: ring \xef\xbf\xbd'
+}
+
+@test "capture: folders are their owner's alone, share equal files, and can each be moved" {
+    umask 022
+    capture_scenes -- arena mappings mappings
+    [[ $(stat -c %a out/graph-{0,1,2} out/graph-0/{graph.yaml,device_0.bin} | xargs) == "700 700 700 600 600" ]]
+    [[ out/graph-1/device_0.bin -ef out/graph-2/device_0.bin && $(stat -c %a out/graph-2/device_0.bin) == 400 ]]
+    assert_stderr 'graph-2/graph.yaml: 2 nodes, never launched, 2 MiB shared, '
+    mv out/graph-2 alone
+    rm -rf out
+    tool check alone/graph.yaml
+    assert_status 0
 }
 
 @test "capture: a folder is replaced only with --force, and the others stay" {

@@ -28,7 +28,7 @@ record_beside_plain_run() {
 }
 
 record_cuda() {
-    local toolkit
+    local toolkit scene
     toolkit=$(dirname "$(realpath "$(command -v nvcc)")")/..
     if ! nvcc -arch=native -o "$1.exe" "$SOURCES/$1.cu" -lcuda "${@:2}" -I"$toolkit/extras/CUPTI/include" \
         -L"$toolkit/extras/CUPTI/lib64" -Xlinker -rpath="$toolkit/lib64:$toolkit/extras/CUPTI/lib64"; then
@@ -38,6 +38,20 @@ record_cuda() {
     awkward)
         record computed --graph 0 --all-memory -- ./awkward.exe &
         record waiting --graph 1 --timeout 1s -- ./awkward.exe &
+        wait
+        return
+        ;;
+    state)
+        for scene in tensor_maps textures device_nodes hints limits partition; do
+            record_beside_plain_run $scene ./state.exe $scene &
+        done
+        record memory --all-memory -- ./state.exe memory
+        wait
+        return
+        ;;
+    broken)
+        for scene in fault freed refused update escaped spoiled nested; do record $scene -- ./broken.exe $scene & done
+        record failing --launch failing -- ./broken.exe fault
         wait
         return
         ;;
@@ -64,6 +78,7 @@ record_models() {
         record_beside_plain_run transformer "${models[@]}" transformer &
         PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True record expandable -- "${models[@]}" transformer &
     fi
+    if has_python_module transformers; then record llama -- python3 "$SOURCES/llama.py" sdpa 1 1 2 & fi
     if has_python_module torchvision; then record resnet -- "${models[@]}" resnet & fi
     if has_python_module cupy; then record cupy_stencil -- "${models[@]}" cupy_stencil & fi
     if has_python_module jax; then record jax_layers -- "${models[@]}" jax_layers & fi
@@ -89,8 +104,9 @@ record_all() (
     record_models &
     record_examples &
     if command -v nvcc >/dev/null; then
-        for program in attributes awkward nodes pointers twins unfaithful unsteady updates; do record_cuda $program & done
+        for program in attributes awkward nodes pointers state twins unfaithful unsteady updates; do record_cuda $program & done
         record_cuda blas -lcublas &
+        record_cuda broken -rdc=true -lcudadevrt &
         record_cuda profiled -lcupti &
     fi
     wait
@@ -162,7 +178,7 @@ assert_written() {
     captured waiting nvcc
     assert_status 0
     [[ $output == "$(<../computed/stdout)" ]]
-    assert_stderr "warning: the launch failed or did not end in time, so there is no 'expect'"
+    assert_stderr "warning: launch 0 did not end within the time that --timeout gives; there is no 'expect'"
     assert_written 1 'wait: pinned_0'
 }
 
@@ -170,7 +186,8 @@ assert_written() {
     captured nodes nvcc
     assert_status 0
     [[ $output == "$(<plain)" ]]
-    assert_stderr 'the replay matches .* bit for bit$'
+    assert_stderr 'n17_memcpy: .* one node a row'
+    assert_stderr 'the replay matches .* bit for bit, but not all'
     assert_replays '.[0] | .ok and (.graph.types | keys == ["alloc", "batch_mem_op", "conditional", "empty",
         "event_record", "event_wait", "free", "graph", "kernel", "memcpy", "memset"])'
 }
@@ -229,14 +246,124 @@ assert_written() {
     assert_written 0 'dtype: f32, rtol'
 }
 
-@test "capture: a host callback and a texture are warned of, and so is the replay that they spoil" {
+@test "capture: a host callback is warned of, and so is the replay that it spoils" {
     captured unfaithful nvcc
     assert_status 0
     [[ $output == "$(<plain)" ]]
     assert_stderr 'graph-0/graph.yaml: warning: n0_host: a host callback'
     assert_stderr 'graph-0/graph.yaml: warning: the replay fails'
-    assert_stderr 'graph-1/graph.yaml: warning: n0_sample: an argument may be a texture'
     assert_replays '.[] | .ok | not'
+}
+
+# assert_flat TEXT...: the flat form of the first graph, whose lines are not broken, has each text.
+assert_flat() {
+    local flat text
+    flat=$("$CUGRAPHRUN" expand moved/graph-0/graph.yaml)
+    for text; do
+        [[ $flat == *"$text"* ]] || { printf 'expected: %s\n%s\n' "$text" "$flat" && return 1; }
+    done
+}
+
+@test "capture: tensor maps, as arguments and in a struct" {
+    captured tensor_maps nvcc
+    assert_exact
+    assert_flat 'dtype: f32, shape: [16, 24], strides: [64, 1], box: [4, 8], swizzle: 32B, l2_promotion: 128B}' \
+        'args.bin, size: ' 'im2col: {lower: [0, -1], upper: [0, -2], channels: 4, pixels: 8}'
+}
+
+@test "capture: textures, surfaces and CUDA arrays, as arguments and in memory" {
+    captured textures nvcc
+    assert_exact
+    assert_flat 'memory: array' '{surface: array_0}' 'to: array_0(1..3)(2..5)' 'channels: 4' \
+        '{texture: array_0, filter: linear, address: [mirror, wrap], normalized: true}'
+}
+
+@test "capture: device-updatable nodes, with their handles as arguments and in memory" {
+    captured device_nodes nvcc
+    assert_exact
+    assert_flat 'device_updatable: true' 'function: store_address'
+}
+
+@test "capture: the driver gives back each attribute that only changes the time, also from a replay" {
+    captured hints nvcc
+    assert_exact
+    tool capture -o "$BATS_TEST_TMPDIR/moved" --no-verify -- "$CUGRAPHRUN" run moved/graph-0/graph.yaml -n 0
+    local folder
+    for folder in . "$BATS_TEST_TMPDIR"; do
+        cd "$folder"
+        assert_flat 'hit_ratio: 0.25, hit: persisting, miss: normal' 'sync_domain: remote' 'carveout: 0' \
+            'sync_domain_map: {default: 2, remote: 3}' 'cluster_scheduling: load_balancing' 'cache: prefer_l1' persisting_l2
+    done
+}
+
+@test "capture: limits" {
+    captured limits nvcc
+    assert_exact
+    assert_flat 'stack: 16384' 'heap: 134217728'
+}
+
+@test "capture: a graph of a green context meets as many SMs in a replay" {
+    captured partition nvcc
+    assert_exact
+    assert_flat 'partition_0: {sms: 24}' 'partition: partition_0'
+}
+
+@test "capture: memory that is mapped twice, and pinned and managed memory under --all-memory" {
+    captured memory nvcc
+    assert_stderr 'warning: managed_0: this managed memory is device memory in the file'
+    assert_stderr 'bit for bit, but not all of the graph was kept'
+    assert_replays '.[0].ok'
+    assert_flat 'alias: device_' 'memory: pinned, address:'
+}
+
+@test "capture: the launch that faulted is named though it shows later, and --launch failing saves it" {
+    captured fault nvcc
+    assert_stderr 'warning: launch 5 faulted with CUDA_ERROR_ILLEGAL_ADDRESS'
+    assert_stderr 'launch 5 faulted, but for launch 0 the replay matches'
+    captured failing nvcc
+    assert_stderr 'graph.yaml: warning: launch 5 faulted'
+    assert_stderr 'the replay faults in the same way$'
+}
+
+@test "capture: a freed pointer in a struct" {
+    captured freed nvcc
+    assert_stderr 'warning: n1_store: an argument points to memory that the program freed'
+    refute_stderr n0_stray
+}
+
+@test "capture: check explains a refused instantiation and a refused update" {
+    captured refused nvcc
+    tool_json check moved/graph-0/graph.yaml
+    assert_report 'any(.diagnostics[]; .code == "not-allowed" and .node == "n0_host")'
+    captured update nvcc
+    refute_stderr 'does not replay'
+    assert_replays '.[0] | .ok and (.updates[0] | .result == "parameters_changed" and (.reason | test("height changed from 2 to 3")))'
+}
+
+@test "capture: work that missed a stream capture, the call that broke one, and NVTX ranges" {
+    captured escaped nvcc
+    assert_stderr 'warning: stray: this went to another stream'
+    assert_flat 'label: step/own "op"'
+    captured spoiled nvcc
+    assert_stderr "a stream capture failed.*cuStreamSynchronize, in 'solver', gave CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"
+}
+
+@test "capture: a kernel that launches kernels brings none of the runtime's variables" {
+    captured nested nvcc
+    assert_exact
+    (($(grep -c 'shape:' moved/graph-0/graph.yaml) == 1))
+}
+
+@test "capture: a Llama's decode step is a small file with its modules' names, and batch sizes share the weights" {
+    captured llama transformers
+    assert_status 0
+    assert_replays 'length == 2 and all(.[]; .ok)'
+    assert_written 0 'label: model/layers.3/mlp/down_proj'
+    (($(wc -c <moved/graph-0/graph.yaml) < 100000 && $(wc -L <moved/graph-0/graph.yaml) <= 200))
+    (($(du -sm moved | cut -f1) < $(du -sm moved/graph-0 | cut -f1) * 3 / 2))
+    tool dot moved/graph-0/graph.yaml
+    assert_stdout 'layers\.\*  ×4'
+    (($(grep -c 'shape=' <<<"$output") <= 30))
 }
 
 @test "capture: a program whose CUPTI is held runs as ever, and is reported" {

@@ -29,6 +29,41 @@ draw() {
     ((count > 0))
 }
 
+@test "labels frame their nodes, and repeated layers are drawn once" {
+    local layer part before=first
+    {
+        echo 'nodes:'
+        echo '  first: {type: empty}'
+        for layer in 0 1 2; do
+            for part in fc1 fc2; do
+                echo "  n${layer}_$part: {type: empty, label: 'net/block$layer/$part <&\">', after: $before}"
+                before=n${layer}_$part
+            done
+        done
+    } | graph
+    draw graph.yaml
+    assert_report '(.nodes | keys) == ["first", "n0_fc1", "n0_fc2"] and (.edges | length) == 3'
+    assert_report '[.clusters[]] | sort == [["n0_fc1"], ["n0_fc1", "n0_fc2"], ["n0_fc1", "n0_fc2"], ["n0_fc2"]]'
+    tool dot graph.yaml
+    assert_stdout 'block\*  ×3'
+    draw graph.yaml --unfold
+    assert_report '(.nodes | length) == 7 and (.clusters | length) == 10'
+}
+
+@test "with too many boxes, the nodes of a label that follow each other share one" {
+    local k parts=(norm attention norm mlp)
+    {
+        echo 'nodes:'
+        echo '  n0: {type: empty}'
+        for ((k = 0; k < 160; k++)); do
+            echo "  n$((k + 1)): {type: kernel, function: nop, label: layers.$((k / 40))/${parts[k / 10 % 4]}, after: n$k}"
+        done
+    } | graph
+    draw graph.yaml
+    assert_report '[.nodes.n1, .nodes.n11, .nodes.n21, .nodes.n31 | .text | join("") | gsub(" +"; " ")] ==
+        ["norm 10 nodes", "attention 10 nodes", "norm 10 nodes", "mlp 10 nodes"] and (.nodes | length) == 5'
+}
+
 @test "each of the fourteen types has its own look" {
     graph <<'EOF'
 buffers: {x: {dtype: u32, shape: 4}}

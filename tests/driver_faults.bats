@@ -50,6 +50,9 @@ survives_failure_of() {
         fail_showing_run "no partial file after call $1, $2"
     case $status:$2 in
     0:*Destroy | 0:cuMemFree | 0:cuMemFreeHost | 0:*Release | 0:*Unload | 0:*Unmap | 0:cuMemAddressFree | 0:*Trim) ;;
+    # Reading the file asks the GPU for its limits, and does without an answer.
+    0:cuDeviceGetAttribute) ;;
+    0:cuInit | 0:cuDeviceGet* | 0:cuDriverGetVersion | 0:cuDeviceTotalMem*) (($1 < $(grep -n '^cuDeviceGetCount' calls | sed -n '2s/:.*//p'))) ;;
     0:cuGraphExecUpdate | 0:cuGraphExecNodeSetParams) [[ $output == *'"cuda_error":"CUDA_ERROR_UNKNOWN"'* ]] ;;
     5:cuInit | 5:cuDeviceGetCount | 5:cuDeviceGetAttribute | 3:*) [[ $stderr == *"$2"*CUDA_ERROR_UNKNOWN* && $output == *'"ok":false'* ]] ;;
     *) false ;;

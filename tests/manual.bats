@@ -55,11 +55,11 @@ type_entry() {
     run -0 unmarked schema.json "${pages[@]}"
     [[ -z $output ]] || { echo "not in the manual: $output" && false; }
 
-    # 'element' is a word of many sentences, and 'grid' is a key of another type.
-    grep -qw element "${pages[0]}"
-    jq '.properties.element = {} | .definitions.node.allOf[2].then.properties.grid = {}' schema.json >more.json
+    # 'usual' is a word of many sentences, and 'grid' is a key of another type.
+    grep -qw usual "${pages[0]}"
+    jq '.properties.usual = {} | .definitions.node.allOf[2].then.properties.grid = {}' schema.json >more.json
     run -0 unmarked more.json "${pages[@]}"
-    [[ $output == $'element\nmemset.grid' ]]
+    [[ $output == $'usual\nmemset.grid' ]]
 }
 
 @test "every diagnostic code and exit status has its entry" {

@@ -51,7 +51,7 @@ EOF
     diamond
     invent json 'a(0)' 10 40 b 10 60 'a(1)' 40 70
     assert_report '.profile | .critical_path == ["fork", "a(0)", "a(1)", "join"] and .critical_path_us == 60 and .span_us == 60'
-    assert_report '.profile.nodes[1] == {node: "b", type: "kernel", function: "nop", count: 1, total_us: 50}'
+    assert_report '.profile.nodes[1] == {node: "b", label: null, type: "kernel", function: "nop", count: 1, total_us: 50}'
     invent json 'a(0)' 10 20 b 10 60 'a(1)' 20 30
     assert_report '.profile.critical_path == ["fork", "b", "join"]'
 }

@@ -69,6 +69,7 @@ typedef struct {
     char *message;
     char *help;
     char *node;
+    char *other_node;
     Place note_place;
     char *note;
 } Diagnostic;
@@ -98,6 +99,12 @@ Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PR
 // A second place that belongs to the story.
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 Diagnostic *diag_node(Diagnostic *diagnostic, const char *path);
+Diagnostic *diag_other_node(Diagnostic *diagnostic, const char *path);
+
+// Diagnostics about the node at that path show its label.
+void diag_add_label(Diagnostics *diags, const char *path, const char *label);
+// NULL if there is none, or no path.
+const char *diag_label(const Diagnostics *diags, const char *path);
 
 // Counts repeats too, so a rise always means that the work in between failed.
 uint64_t diag_error_count(const Diagnostics *diags);

@@ -47,6 +47,8 @@ typedef enum {
     DTYPE_BF16,
     DTYPE_F32,
     DTYPE_F64,
+    DTYPE_F8E4M3,
+    DTYPE_F8E5M2,
     DTYPE_COUNT
 } DType;
 
@@ -61,7 +63,7 @@ bool dtype_is_signed(DType dtype);
 // `element` need not be aligned.
 Number dtype_load(DType dtype, const void *element);
 // Rounds to nearest even. False for a fraction or a value out of range in an integer type, and for a finite value
-// that would become infinite.
+// that would become infinite. The 8-bit reals saturate instead, as the conversions of cuda_fp8.h do.
 bool dtype_store(DType dtype, Number number, void *element);
 // Reports, under `code`, why dtype_store refused.
 Diagnostic *dtype_report_misfit(DType dtype, Number number, DiagCode code, Place place, Diagnostics *diags);

@@ -7,7 +7,7 @@
 typedef struct {
     const char *directory;
     char **command;   // ends with NULL
-    const char *tool; // this binary, which replays each graph and has the library near it
+    const char *tool; // this binary, which has the library near it
     RecordRequest request;
     bool replaces; // existing graph folders
     bool verifies;

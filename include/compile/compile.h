@@ -39,6 +39,11 @@ typedef enum {
 
 typedef enum { AGGREGATE_NONE, AGGREGATE_STRUCT, AGGREGATE_UNION, AGGREGATE_ARRAY, AGGREGATE_BIT_FIELD } Aggregate;
 
+// What a 64-bit integer is meant for, which only the name of its typedef tells.
+typedef enum { HANDLE_NONE, HANDLE_TEXTURE, HANDLE_SURFACE } HandleType;
+
+#define TENSOR_MAP_TYPE "CUtensorMap_st"
+
 typedef struct Field Field;
 
 // The type of a parameter, or of a field in one.
@@ -54,7 +59,8 @@ typedef struct {
     bool lacks_layout;     // the compiler was asked for its layout, and gave none that fits
     Aggregate aggregate;   // none unless the compiler was asked for layouts
     uint32_t field_count;
-    const Field *fields; // an array has one, which stands for each of its `field_count` elements
+    const Field *fields;    // an array has one, which stands for each of its `field_count` elements
+    HandleType handle_type; // none unless the compiler was asked for layouts
 } Parameter;
 
 struct Field {
@@ -78,6 +84,15 @@ typedef struct {
 // Whether a kernel calls cudaGridDependencySynchronize. Only its PTX can tell.
 typedef enum { GRID_WAIT_UNKNOWN, GRID_WAIT_NEVER, GRID_WAIT_CALLED } GridWait;
 
+// The instructions by which a kernel goes through a descriptor. Only its PTX can tell.
+typedef enum {
+    USES_KNOWN = 1,
+    USES_TENSOR_LOAD = 2,
+    USES_TENSOR_STORE = 4,
+    USES_SURFACE_LOAD = 8,
+    USES_SURFACE_STORE = 16
+} DescriptorUse;
+
 // A library call has one too, without its stream.
 typedef struct {
     const char *symbol; // as the driver knows it
@@ -90,7 +105,8 @@ typedef struct {
     uint32_t required_cluster[3]; // from __cluster_dims__, else zeros
     uint32_t most_threads;        // from __launch_bounds__, else 0
     GridWait grid_wait;
-    uint32_t use_count; // of the variables that its code names; without PTX, all of the module's
+    uint32_t descriptor_uses; // of DescriptorUse
+    uint32_t use_count;       // of the variables that its code names; without PTX, all of the module's
     const VariableUse *uses;
 } KernelInfo;
 
@@ -187,5 +203,6 @@ char *demangle(const char *symbol);
 
 // The names under which to try a library of the CUDA Toolkit, for library_open. `sonames` ends with NULL.
 GPtrArray *toolkit_library_names(const char *const *sonames);
+#define CUPTI_SONAMES ((const char *const[]){"libcupti.so.13", "libcupti.so.12", NULL})
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiler, compiler_free)

@@ -13,6 +13,7 @@ typedef struct {
     CUdeviceptr *addresses;
     uint8_t **host_bytes; // NULL where the host cannot reach it; the table lasts as long as the context
     Allocation **allocations;
+    CUarray *arrays; // NULL for other memory. The address of an array is that of its mirror in plain device memory
 } Buffers;
 
 // Reports buffers that cannot fit this GPU or this machine. Needs no context.
@@ -20,6 +21,11 @@ bool buffers_fit(const Device *device, const Plan *plan);
 // Shares with `earlier`, which may be NULL, each buffer that keeps its address. NULL after a report.
 Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier);
 void buffers_free(Buffers *buffers);
+
+typedef enum { ARRAY_FROM_MIRROR, ARRAY_TO_MIRROR } ArrayCopy;
+
+// Queues that copy on stream 0, or does nothing if the buffer is no CUDA array. False after a report.
+bool buffers_copy_array(const Buffers *buffers, uint32_t index, ArrayCopy direction);
 
 // On stream 0. False after a report, which names the buffer.
 bool buffer_queue_copy(Device *device, const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, uint64_t bytes);

@@ -18,7 +18,8 @@ struct Build {
     CUgraphNode *nodes;                // by node
     CUgraphNode *targets;              // by node: the handle by which the executable graph knows it
     CUgraphConditionalHandle *handles; // by conditional
-    CapturedCall *calls;               // by node; NULL if the plan has none
+    CUgraphDeviceNode *device_nodes;
+    CapturedCall *calls; // by node; NULL if the plan has none
     uint64_t *semaphore_bases;
     GArray *semaphore_nodes; // uint32_t
 
@@ -35,6 +36,9 @@ void build_unref(Build *build);
 bool build_graph(Build *build, uint32_t graph);
 // What `params` points to lasts until the build's scratch arena is reset.
 bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params);
+// Gives a node's parameters to its executable graph. Notes a failure, and does not report it.
+bool build_set_params(const Build *build, uint32_t node, CUgraphNodeParams *params);
+
 // The node that has this handle in `nodes`, or NULL.
 const Node *build_find_node(const Build *build, CUgraphNode handle);
 
@@ -42,8 +46,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)
 
 // Library calls. These give false or NULL after a report.
 
-// A blocking stream, so that a call that uses the default stream breaks its capture, and does not just escape it.
-CUstream call_stream(Device *device);
+// The stream of the calls in a partition, which counts as in a Node. That of the whole GPU is a blocking one, so that a
+// call that uses the default stream breaks its capture, and does not just escape it.
+CUstream call_stream(Device *device, uint32_t partition);
 // Calls the node's function, which queues its work on that stream.
 bool call_queue(const Build *build, const Node *node, CUstream stream);
 // Whether the function queues on the stream of its first use, whichever it is given. Nothing is run to find out.

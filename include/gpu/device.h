@@ -22,6 +22,7 @@ typedef struct {
 } Observer;
 
 typedef struct Modules Modules;
+typedef struct Partitions Partitions;
 typedef struct Placements Placements;
 typedef struct Semaphores Semaphores;
 
@@ -41,6 +42,8 @@ typedef struct {
     GHashTable *events;
     Modules *modules;
     Placements *placements;
+    Descriptors *descriptors;
+    Partitions *partitions; // once the context is configured
     Semaphores *semaphores;
     Observer observer;
     bool is_last; // its context is left to the end of the process, which destroys it 20 ms sooner than a call does
@@ -95,6 +98,22 @@ static inline bool device_fail_node(const Device *device, const Plan *plan, cons
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)
 
+// Gives the context the limits and partitions of the first plan that it is called for. False after a report.
+bool device_configure(Device *device, const Plan *plan);
+// By index in Plan.partitions.
+const CUcontext *partition_contexts(const Partitions *partitions);
+// As device_stream, for the streams of a partition, which counts from 1 as in a Node.
+CUstream partition_stream(Device *device, uint32_t partition, uint32_t index);
+void partitions_free(Partitions *partitions);
+
+// Tensor maps, textures and surfaces. The last two are made once for each description, and last as long as the context
+// or their CUDA array.
+Descriptors *descriptors_new(Device *device);
+void descriptors_free(Descriptors *descriptors);
+// For Lowering.encode.
+void descriptors_encode(const Lowering *lowering, const Argument *argument, uint8_t *value);
+void descriptors_forget_array(Descriptors *descriptors, CUarray array);
+
 // External semaphores, and the other side of those that the tool makes itself.
 Semaphores *semaphores_new(Device *device);
 void semaphores_free(Semaphores *semaphores);
@@ -118,8 +137,11 @@ void modules_free(Modules *modules);
 // These give NULL, 0 or false after a report.
 CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol);
 CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name);
-// Opts the node's function in to the shared memory and the cluster size that it asks for.
+// Opts the node's function in to the shared memory and the cluster size that it asks for, sets its cache configuration,
+// and checks that a cooperative grid fits.
 bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function);
+// A launch, and a node that is made or changed, take the configuration that their function has then. Notes a failure.
+bool modules_set_cache(Modules *modules, CUfunction function, CacheConfig cache);
 typedef struct {
     CUdeviceptr address;
     size_t size;

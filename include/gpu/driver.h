@@ -19,7 +19,12 @@
     X(cuMemGetInfo) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc) \
     X(cuMemFreeHost) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
     X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) \
-    X(cuMemSetAccess) \
+    X(cuMemSetAccess) X(cuArray3DCreate) X(cuArrayDestroy) X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col) \
+    X(cuTexObjectCreate) X(cuTexObjectDestroy) X(cuSurfObjectCreate) X(cuSurfObjectDestroy) \
+    X(cuCtxSetLimit) X(cuCtxResetPersistingL2Cache) X(cuFuncSetCacheConfig) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuOccupancyMaxActiveClusters) \
+    X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc) \
+    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx) X(cuGreenCtxStreamCreate) \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamWaitEvent) \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventElapsedTime) \
     X(cuImportExternalSemaphore) X(cuDestroyExternalSemaphore) \
@@ -28,7 +33,7 @@
     X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemAllocFromPoolAsync) \
     X(cuSignalExternalSemaphoresAsync) X(cuWaitExternalSemaphoresAsync) \
     X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddNode_v2) X(cuGraphGetNodes) X(cuGraphChildGraphNodeGetGraph) \
-    X(cuGraphConditionalHandleCreate) X(cuGraphKernelNodeSetAttribute) \
+    X(cuGraphConditionalHandleCreate) X(cuGraphKernelNodeSetAttribute) X(cuGraphKernelNodeGetAttribute) \
     X(cuGraphInstantiateWithParams) X(cuGraphExecDestroy) X(cuGraphUpload) X(cuGraphLaunch) \
     X(cuGraphExecUpdate) X(cuGraphExecNodeSetParams) X(cuGraphNodeSetEnabled)
 // clang-format on

@@ -16,6 +16,7 @@ typedef struct {
     GPtrArray *originals; // Build: the driver needs the graphs that were instantiated to stay
     GPtrArray *execs;     // CUgraphExec
     ExecTimes times;
+    bool is_idle; // it is not to be uploaded
 } Exec;
 
 typedef enum {
@@ -35,7 +36,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exec, exec_free)
 
 // For a graph that the build has made. The Exec keeps the result, and the build too.
 bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload);
-// A graph that the device launches sees a change only once it is uploaded again.
+// Gives each device-updatable node its parameters again, which a run may have changed, and each kernel that takes the
+// handle of one that handle, which did not exist when the kernel's node was made.
+bool exec_restore_device_nodes(const Exec *exec);
+// A graph that the device launches or updates sees a change only once it is uploaded again.
 bool exec_upload_device_graphs(const Exec *exec);
 // The executable graph that a node of the build's plan is in; NULL if it is in none.
 CUgraphExec exec_of_node(const Build *build, const Node *node);

@@ -36,6 +36,9 @@ bool runner_instantiate(Runner *runner);
 // Puts back the initial data, frees graph memory that is left over, perhaps flushes L2, and waits for all that.
 bool runner_reset(Runner *runner, bool is_cold);
 
+// Queues work that competes with the next run for the SMs and the memory.
+bool runner_queue_other_work(Runner *runner);
+
 typedef enum {
     RUN_PLAIN,  // nothing but the launches, for `wall_us` and `launch_us`
     RUN_EVENTS, // between two events, for `gpu_us`

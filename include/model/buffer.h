@@ -5,7 +5,7 @@
 #include "expr/expr.h"
 #include "model/view.h"
 
-typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE, MEMORY_MANAGED, MEMORY_GRAPH } MemoryKind;
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE, MEMORY_MANAGED, MEMORY_ARRAY, MEMORY_GRAPH } MemoryKind;
 
 // By MemoryKind, without MEMORY_GRAPH, which only an alloc node gives.
 extern const Word MEMORY_WORDS[];
@@ -21,6 +21,8 @@ typedef struct {
     Shape shape;
     bool is_big_endian;
     bool is_fortran_order;
+    bool is_complex;   // its pairs are the last extent of `shape`
+    bool is_byte_real; // it holds f8e4m3 or f8e5m2, and does not say which
 } DataFile;
 
 typedef enum {
@@ -47,6 +49,13 @@ typedef struct {
     };
 } Contents;
 
+// What the outermost extent of a CUDA array counts. Bit 0 is for layers, and bit 1 for faces.
+typedef enum { ARRAY_PLAIN, ARRAY_LAYERED, ARRAY_CUBEMAP, ARRAY_LAYERED_CUBEMAP } ArrayLayout;
+extern const Word ARRAY_LAYOUT_WORDS[];
+
+// Memory is mapped in pages of this size, so it is the unit in which buffers can be aliases or differ in kind.
+enum { MAPPING_BYTES = 2 << 20 };
+
 typedef struct {
     const char *name; // for graph memory, the alloc node's path
     Place place;
@@ -54,14 +63,29 @@ typedef struct {
     Shape shape;
     MemoryKind memory;
     Contents init;
-    uint64_t address; // 0 for anywhere
-    uint32_t symbol;  // in Plan.symbols, or NONE
-    uint32_t node;    // the alloc node, or NONE
+    uint64_t address;  // 0 for anywhere
+    uint32_t symbol;   // in Plan.symbols, or NONE
+    uint32_t node;     // the alloc node, or NONE
+    const char *alias; // the name of the buffer whose memory it shows at a second address, or NULL
+    uint32_t channels; // this and the next for a CUDA array; above 1, the channels are the last extent
+    ArrayLayout layout;
 } Buffer;
 
 static inline uint64_t buffer_bytes(const Buffer *buffer) {
     return shape_count(&buffer->shape) * dtype_size(buffer->dtype);
 }
+
+// A view of a CUDA array in the array's own terms: bytes in x, then y and z.
+typedef struct {
+    uint64_t origin[3];
+    uint64_t extent[3];
+} ArrayBox;
+
+// False if the view takes only some of the channels.
+bool array_box(const Buffer *array, View view, ArrayBox *box);
+
+// The CUarray_format for elements of a dtype, or 0 if textures and CUDA arrays cannot hold them.
+uint32_t array_format(DType dtype);
 
 // An element passes if it is within any one tolerance of the expected value, and within the bounds.
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "model/attributes.h"
 #include "model/buffer.h"
+#include "model/descriptor.h"
 #include "yaml/tree.h"
 
 // In the order of CUgraphNodeType. A row has our name, the word in a file, and the ends of the driver's and runtime's
@@ -30,13 +31,40 @@ typedef enum { NODE_TYPES(NODE_TYPE_NAME) NODE_TYPE_COUNT } NodeType;
 
 extern const Word NODE_TYPE_WORDS[];
 
-typedef enum { PORT_DEFAULT, PORT_PROGRAMMATIC, PORT_LAUNCH_ORDER } Port;
+// The pairs of port and type that CUDA allows an edge, from the one that waits for most to the one that waits for
+// least.
+typedef enum {
+    EDGE_FULL,
+    EDGE_PROGRAMMATIC,
+    EDGE_PROGRAMMATIC_AT_LAUNCH, // the launch-order port with the programmatic type
+    EDGE_LAUNCH_ORDER,
+} EdgeKind;
 
+// In the order of the CU_GRAPH_KERNEL_NODE_PORT_ constants.
+typedef enum { PORT_DEFAULT, PORT_PROGRAMMATIC, PORT_LAUNCH_ORDER } Port;
 extern const Word PORT_WORDS[];
+// By EdgeKind, for messages and drawings.
+extern const char *const EDGE_NAMES[];
+
+static inline Port edge_port(EdgeKind kind) {
+    return kind == EDGE_FULL ? PORT_DEFAULT : kind == EDGE_PROGRAMMATIC ? PORT_PROGRAMMATIC : PORT_LAUNCH_ORDER;
+}
+
+// Whether cudaGridDependencySynchronize waits for the kernel that the edge comes from.
+static inline bool edge_is_programmatic(EdgeKind kind) {
+    return kind == EDGE_PROGRAMMATIC || kind == EDGE_PROGRAMMATIC_AT_LAUNCH;
+}
+
+// The type counts only with the launch-order port, since each of the others allows just one.
+static inline EdgeKind edge_kind(Port port, bool is_programmatic) {
+    if (port == PORT_LAUNCH_ORDER)
+        return is_programmatic ? EDGE_PROGRAMMATIC_AT_LAUNCH : EDGE_LAUNCH_ORDER;
+    return port == PORT_PROGRAMMATIC ? EDGE_PROGRAMMATIC : EDGE_FULL;
+}
 
 typedef struct {
     uint32_t from : 30;
-    Port port : 2;
+    EdgeKind kind : 2;
 } Edge;
 
 typedef enum {
@@ -69,7 +97,11 @@ typedef enum {
     ARGUMENT_GRAPH,
     ARGUMENT_STRUCT,
     ARGUMENT_BYTES,
-    ARGUMENT_FAULT_WORD, // where a condition kernel reports a fault
+    ARGUMENT_FAULT_WORD,  // where a condition kernel reports a fault
+    ARGUMENT_DEVICE_NODE, // the handle of a kernel node that is device-updatable
+    ARGUMENT_TENSOR_MAP,  // this and the rest have a descriptor
+    ARGUMENT_TEXTURE,
+    ARGUMENT_SURFACE,
 } ArgumentKind;
 
 typedef struct Argument Argument;
@@ -84,14 +116,16 @@ struct Argument {
     Place place;
     ArgumentKind kind : 4;
     DType dtype : 5;     // of a number: its own if `is_typed`, and after binding the one that it is passed as
-    AccessMode mode : 4; // of a view, after binding
+    AccessMode mode : 4; // of a view or a descriptor, after binding
     bool is_typed : 1;
-    uint32_t offset : 16; // of a value in a struct that has a `size`, from the start of the outermost one
+    bool is_from_file : 1; // a struct that is bytes of one file, with other values at some offsets
+    uint32_t offset : 16;  // of a value in a struct that has a `size`, from the start of the outermost one
     union {
         Number number;
         View view;
-        uint32_t handle; // in Plan.conditionals
+        uint32_t handle; // in Plan.conditionals or Plan.device_nodes
         uint32_t graph;
+        const Descriptor *descriptor;
         struct {
             Arguments fields;
             const char *const *field_names; // NULL for a list
@@ -99,15 +133,27 @@ struct Argument {
         struct {
             const uint8_t *data;
             uint32_t size;
+            uint32_t file_offset;
+            const char *file; // NULL if they are written out
         } bytes;
     };
 };
+
+static inline bool has_descriptor(const Argument *argument) {
+    return argument->kind >= ARGUMENT_TENSOR_MAP;
+}
+
+// In the order of CUfunc_cache.
+typedef enum { CACHE_DEFAULT, CACHE_PREFER_SHARED, CACHE_PREFER_L1, CACHE_PREFER_EQUAL } CacheConfig;
+extern const Word CACHE_WORDS[];
 
 typedef struct {
     uint32_t function;
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t shared;
+    CacheConfig cache;
+    uint32_t device_node;               // 1 + its index in Plan.device_nodes, or 0 if it is not device-updatable
     const LaunchAttributes *attributes; // NULL if none is set
     Arguments arguments;
     const Accesses *stated; // its `reads` and `writes`; NULL if it has neither key
@@ -125,8 +171,9 @@ static inline const uint32_t *kernel_attribute(const KernelNode *kernel, Attribu
 
 typedef struct {
     View view;
-    uint64_t pitch; // bytes from one row to the next
-    uint64_t rows;  // from one slice to the next
+    uint64_t pitch;     // bytes from one row to the next
+    uint64_t rows;      // from one slice to the next
+    uint64_t origin[3]; // in a CUDA array: bytes, rows and slices
 } CopySide;
 
 typedef struct {
@@ -197,6 +244,7 @@ typedef struct {
     uint64_t bits; // the value as that stores it
     Comparison comparison;
     bool is_system_wide;
+    bool flushes; // a wait that is followed by a flush of remote writes
 } MemOp;
 
 typedef struct {
@@ -223,6 +271,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const char *label;    // what it is for, with / between the levels; may be NULL
     const int64_t *index; // `rank` of them
     const Pair *source;   // its name and its keys in the file; shared by the nodes of one `for`; may be NULL
     union {
@@ -247,6 +296,7 @@ typedef struct {
     uint32_t origin;  // in a plan that a builder made: its index in what that was made from, or NONE
     NodeType type : 8;
     uint8_t rank;
+    uint8_t partition; // 1 + its index in Plan.partitions, or 0 for the whole GPU
     bool is_disabled : 1;
     bool is_internal : 1; // a kernel of the tool's own, named after the conditional that it serves: loop.test
     bool is_call : 1;     // a graph node that holds no graph of the plan
@@ -268,6 +318,12 @@ static inline uint32_t node_symbol(const Node *node) {
 
 static inline bool node_is_child(const Node *node) {
     return node->type == NODE_GRAPH && !node->is_call;
+}
+
+// Whether it runs on multiprocessors of its own choice, or holds nodes that may.
+static inline bool node_takes_partition(const Node *node) {
+    return node->type == NODE_KERNEL || node->type == NODE_MEMCPY || node->type == NODE_MEMSET ||
+           node->type == NODE_GRAPH || node->type == NODE_CONDITIONAL;
 }
 
 static inline bool node_is_loop(const Node *node) {

@@ -3,6 +3,7 @@
 
 #include "compile/compile.h"
 #include "model/node.h"
+#include "yaml/keys.h"
 
 // The bits of CUgraphInstantiate_flags. FLAG_WORDS goes by the bit's number.
 typedef enum { FLAG_AUTO_FREE = 1, FLAG_UPLOAD = 2, FLAG_DEVICE_LAUNCH = 4, FLAG_NODE_PRIORITY = 8 } GraphFlag;
@@ -83,6 +84,18 @@ typedef struct {
     uint64_t largest; // what each launch adds to its values; 0 with `fd`
 } Semaphore;
 
+// Some of the GPU's multiprocessors, as a green context. No two partitions of a plan share any.
+typedef struct {
+    const char *name;
+    Place place;
+    uint32_t sms;
+} Partition;
+
+enum { MOST_PARTITIONS = 128 };
+
+// By ContextLimit.
+extern const Key LIMIT_KEYS[];
+
 // Launches on one stream follow each other. All streams join before the list is launched again.
 typedef struct {
     uint32_t graph;
@@ -153,9 +166,13 @@ typedef struct {
 
     uint32_t builtin_module; // after the file's own
     GArray *conditionals;    // uint32_t: the node of each handle
-    GArray *events;          // Event
-    GArray *spans;           // Span
-    GArray *semaphores;      // Semaphore
+    GArray *device_nodes;    // uint32_t: likewise for the kernel nodes that are device-updatable
+    GArray *partitions;      // Partition, by name
+    ContextLimits limits;
+    Place limits_place;
+    GArray *events;     // Event
+    GArray *spans;      // Span
+    GArray *semaphores; // Semaphore
 
     uint32_t setup;      // a graph, or NONE
     GArray *build_order; // uint32_t: launched graphs and arguments, each after those whose memory or handle it needs
@@ -205,6 +222,7 @@ PLAN_ACCESSOR(Node, node, nodes)
 PLAN_ACCESSOR(Edge, edge, edges)
 PLAN_ACCESSOR(Event, event, events)
 PLAN_ACCESSOR(Span, span, spans)
+PLAN_ACCESSOR(Partition, partition, partitions)
 PLAN_ACCESSOR(Semaphore, semaphore, semaphores)
 PLAN_ACCESSOR(Launch, launch, launch)
 PLAN_ACCESSOR(Expectation, expectation, expectations)
@@ -215,6 +233,18 @@ PLAN_ACCESSOR(UpdateStep, update, updates)
 static inline Node *plan_conditional(const Plan *plan, uint32_t handle) {
     return plan_node(plan, g_array_index(plan->conditionals, uint32_t, handle));
 }
+
+static inline Node *plan_device_node(const Plan *plan, uint32_t handle) {
+    return plan_node(plan, g_array_index(plan->device_nodes, uint32_t, handle));
+}
+
+// NULL for a node that has the whole GPU.
+static inline const char *node_partition_name(const Plan *plan, const Node *node) {
+    return node->partition ? plan_partition(plan, node->partition - 1U)->name : NULL;
+}
+
+// A declared buffer, or NONE.
+uint32_t plan_find_buffer(const Plan *plan, const char *name);
 
 // The caller frees these. A path is loop/body/step(3); outside main it starts with its graph's name.
 char *node_path(const Plan *plan, const Node *node);

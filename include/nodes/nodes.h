@@ -35,7 +35,8 @@ typedef struct {
     // Of the executable graph that holds the node, as it was instantiated.
     uint32_t flags;
     DeviceGraphCalls kernels;
-    bool is_as_instantiated; // no update has come between
+    bool launches_in_partition; // one of the kernels that launch graphs is in a partition
+    bool is_as_instantiated;    // no update has come between
 } UpdateContext;
 
 // With METHOD_NODES, UPDATE_NOT_SUPPORTED is a change that no call can express.
@@ -55,6 +56,7 @@ bool same_function(const UpdateContext *update, uint32_t old_symbol, uint32_t ne
 bool same_call(const UpdateContext *update, const KernelNode *old, const KernelNode *new);
 DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel);
 
+uint64_t volume(const uint32_t size[3]);
 // "2" or "[2, 2, 1]", and "none" for zeros.
 ShortText format_dimensions(const uint32_t size[3]);
 
@@ -65,18 +67,25 @@ typedef struct {
     bool allocates;
 } CapturedCall;
 
+// Makes tensor maps, textures and surfaces. The layer that has the driver defines it.
+typedef struct Descriptors Descriptors;
+
 // What stands behind a plan's indexes on the GPU.
-typedef struct {
+typedef struct Lowering Lowering;
+struct Lowering {
     const Plan *plan;
     CUcontext context;
+    const CUcontext *partitions;
     int device;
     const CUdeviceptr *addresses;     // by buffer
     const uint8_t *const *host_bytes; // by buffer, where the host can read it
+    const CUarray *arrays;            // by buffer
     const CUfunction *kernels;        // by symbol
     const CUgraph *graphs;
     const CapturedCall *calls; // by node; NULL if the plan has none
     const CUgraphExec *execs;  // by graph
     const CUgraphConditionalHandle *handles;
+    const CUgraphDeviceNode *device_nodes;
     const CUevent *events;
     const CUexternalSemaphore *semaphores;
     const uint64_t *semaphore_bases; // added to each value
@@ -84,14 +93,25 @@ typedef struct {
     const atomic_bool *prints_enabled; // whether `print` nodes print
     Arena *scratch;                    // for what the driver copies during the call
     Arena *lasting;                    // for what it uses at each launch
-} Lowering;
+    Descriptors *descriptors;
+    // Writes the value of an argument that has a descriptor, and reports a failure.
+    void (*encode)(const Lowering *lowering, const Argument *argument, uint8_t *value);
+};
+
+CUdeviceptr view_address(const Lowering *lowering, View view);
+
+static inline CUcontext node_context(const Lowering *lowering, const Node *node) {
+    return node->partition ? lowering->partitions[node->partition - 1] : lowering->context;
+}
 
 // The names under which a flat file knows things.
 typedef struct {
     const Plan *plan;
     Writer *writer;
+    const char *folder; // paths are written to work from here, or as absolute ones if it is NULL
     const char *const *buffers;
     const char *const *handles;
+    const char *const *device_nodes;
     bool is_raw; // the memory is untyped, as a capture's is: sizes are in Mi and values in hexadecimal
 } NodeWriter;
 
@@ -106,13 +126,17 @@ typedef enum {
     FEATURE_FLUSH,
     FEATURE_MANAGED,
     FEATURE_ADDRESS,
+    FEATURE_TENSOR_MAP,
+    FEATURE_PARTITION,
     FEATURE_COUNT
 } Feature;
 
-G_STATIC_ASSERT(FEATURE_COUNT < 32);
+// A bit for each Feature.
+typedef uint64_t Features;
+G_STATIC_ASSERT(FEATURE_COUNT < 64);
 
-static inline uint32_t feature_if(bool is_used, Feature feature) {
-    return (uint32_t)is_used << feature;
+static inline Features feature_if(bool is_used, Feature feature) {
+    return (Features)is_used << feature;
 }
 
 // What a feature needs of the driver and the GPU. Zeros are no requirement.
@@ -130,6 +154,9 @@ typedef struct {
     const char *key;
     CUlaunchAttributeID id;
     AttributeForm form;
+    const Word *words;
+    const Key *keys;
+    bool counts_zero; // a value of zeros is not the same as none
     int64_t least;
     int64_t most;          // for dimensions, of their product too
     uint32_t flag;         // the GraphFlag without which it does nothing, or 0
@@ -141,13 +168,16 @@ typedef struct {
 extern const AttributeKind ATTRIBUTE_KINDS[ATTRIBUTE_COUNT];
 
 // Fills `out` with the attributes that are set and have effect under these flags, and returns their number.
-uint32_t lower_attributes(const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out);
+uint32_t lower_attributes(const Lowering *lowering, const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out);
+// The reverse, for one that counts as set. The caller gives the access policy its view.
+void attribute_from_driver(LaunchAttributes *all, Attribute attribute, const CUlaunchAttributeValue *value);
 
-// Where a plan's buffers and conditional handles go when some are added or removed: by old index, the new one or NONE.
+// Where a plan's buffers and handles go when some are added or removed: by old index, the new one or NONE.
 typedef struct {
     Plan *plan;
     const uint32_t *buffers;
     const uint32_t *handles;
+    const uint32_t *device_nodes;
     bool is_dangling; // something has named one that is gone
 } Renumbering;
 
@@ -177,6 +207,7 @@ typedef struct {
 
     // For a type that other nodes can name: runs for the whole graph before any node is resolved.
     bool (*declare)(Reader *reader, Node *node, const Value *const *found);
+    const char *naming_key; // if not NULL, only a node with this key is declared, and has its name in scope
     bool (*resolve)(Reader *reader, Node *node, const Value *const *found);
     // After compiling, with the node's symbol found.
     bool (*bind)(const Plan *plan, Node *node, Diagnostics *diags);
@@ -190,8 +221,8 @@ typedef struct {
     void (*write)(const NodeWriter *out, const Node *node);
     // Appends a few words for a drawing. Brief ones hold for all the nodes of a `for`. Without it, its keys are quoted.
     void (*describe)(const Plan *plan, const Node *node, bool is_brief, GString *out);
-    // A bit for each Feature that the node uses besides its type.
-    uint32_t (*features)(const Node *node);
+    // Those that the node uses besides its type.
+    Features (*features)(const Node *node);
     // Replaces the payload, which other plans may share, with one that has the new indexes.
     void (*renumber)(Renumbering *map, Node *node);
     struct {
@@ -210,8 +241,24 @@ CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
 const Arguments *node_arguments(const Node *node);
 // Whether it waits for a value in memory or for a semaphore.
 bool node_waits(const Node *node);
-// Also within structs.
-bool arguments_have(const Arguments *arguments, ArgumentKind kind);
+// These two look within structs too.
+uint32_t arguments_count(const Arguments *arguments, ArgumentKind kind);
+
+static inline bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
+    return arguments_count(arguments, kind) > 0;
+}
+
+// The file that an argument has its bytes from, or NULL.
+const char *argument_file(const Argument *argument);
+
+// Whether it is a kernel node that is device-updatable, or is given the handle of one that is.
+bool node_updates_on_device(const Node *node);
+
+// NULL if cuda.h's rules allow the descriptor; else the rule that it breaks, for the caller to free. `key` is then set
+// to the key to blame.
+char *tensor_map_problem(const Plan *plan, const Descriptor *descriptor, const char **key);
+char *texture_problem(const Plan *plan, const Descriptor *descriptor, const char **key);
+CUtensorMapDataType tensor_map_type(DType dtype, TensorConversion conversion);
 // A pointer to each value, as cuLaunchKernel takes them.
 void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
 // These work out the rest of a payload from its views and its value, and return false if CUDA cannot take those.
@@ -219,6 +266,8 @@ bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy);
 bool memset_find_geometry(const Plan *plan, MemsetNode *fill);
 // Gives the node at that index a conditional's payload and the next handle.
 void conditional_declare(Plan *plan, uint32_t index);
+// Likewise for a kernel node that is device-updatable, which already has its payload.
+void kernel_declare_updatable(Plan *plan, uint32_t index);
 // Sets the handle's default and the condition kernels, from the form and the condition.
 void conditional_plan_kernels(Plan *plan, const Node *node);
 
@@ -227,3 +276,5 @@ void write_dtype_and_shape(const NodeWriter *out, const Buffer *buffer);
 void write_symbol(const NodeWriter *out, uint32_t symbol);
 // A scalar for a field in which $name would stand for a param.
 void write_literal(Writer *writer, const char *text);
+// A scalar for a path that starts from the working directory.
+void write_path(const NodeWriter *out, const char *path);

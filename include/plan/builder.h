@@ -35,7 +35,7 @@ void builder_remove_node(PlanBuilder *builder, uint32_t node);
 void builder_move_last(PlanBuilder *builder, uint32_t node);
 
 // Of two edges between one pair, the one that waits for more stays. Returns whether the edge is a new one.
-bool builder_add_edge(PlanBuilder *builder, uint32_t from, uint32_t to, Port port);
+bool builder_add_edge(PlanBuilder *builder, uint32_t from, uint32_t to, EdgeKind kind);
 // `at` is an index in the plan's edges. Other edges keep theirs.
 void builder_remove_edge(const PlanBuilder *builder, uint32_t at);
 // Makes `heir` wait for all that `node` waits for, and `node` for nothing.

@@ -23,6 +23,9 @@ void plan_check_host_functions(const Plan *plan, Diagnostics *diags);
 // Makes the tool's own kernels nodes of the plan, which is then the graph that the driver sees. Renumbers the nodes.
 void plan_add_condition_kernels(Plan *plan);
 
+// Whether the two have the same `limits` and `partitions`, which last as long as a context.
+bool plan_has_same_context(const Plan *plan, const Plan *other);
+
 // The file as a step's patch leaves it.
 const Value *plan_patch(Arena *arena, const Value *root, const Value *patch);
 

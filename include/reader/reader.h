@@ -30,6 +30,7 @@ typedef enum {
     TERM_FORMULA,
     TERM_VIEW,
     TERM_HANDLE,
+    TERM_DEVICE_NODE,
     TERM_GRAPH,
     TERM_NULL,
 } TermKind;
@@ -56,7 +57,7 @@ typedef enum {
     BINDING_INDEX,
     BINDING_BUFFER,
     BINDING_GRAPH,
-    BINDING_NODES, // alloc or conditional
+    BINDING_NODES, // alloc, conditional or device-updatable
 } BindingKind;
 
 typedef struct Scope Scope;
@@ -107,6 +108,7 @@ typedef struct {
     GHashTable *symbols;   // key to index + 1
     GHashTable *events;    // name to index + 1
     GHashTable *allocs;    // the name of an alloc node at the top of a named graph, to that graph's
+    GHashTable *files;     // path to GBytes, for arguments
     GArray *nested;        // NestedGraph
     uint32_t repeat_depth; // how many `for` and `use` are around
     uint64_t steps;        // values and loop steps so far
@@ -117,10 +119,13 @@ typedef struct {
 
 void reader_init(Reader *reader, Plan *plan, Diagnostics *diags);
 void reader_clear(Reader *reader);
-// `sm_count` is this without a GPU: what an H100 SXM or an H200 has.
+// The query gives the attribute of the GPU in use, or 0 if there is none. It is called only for a file that needs to
+// know, so that others need no driver.
+void reader_ask_device_with(int (*query)(CUdevice_attribute));
+// `otherwise` stands in without a GPU. It is what an H100 SXM or an H200 has.
+int reader_device_attribute(CUdevice_attribute attribute, int otherwise);
+
 enum { DEFAULT_SM_COUNT = 132 };
-// The counter is called only for a file that uses `sm_count`, so that others need no driver.
-void reader_count_sms_with(int (*counter)(void));
 
 // Counts against the limit on values and loop steps.
 bool reader_spend(Reader *reader, uint64_t steps, Place place);
@@ -178,6 +183,9 @@ bool read_duration(Reader *reader, const Value *scalar, double *microseconds);
 const char *reader_directory(const Reader *reader, Place place);
 // Whether a key is a C identifier. `what` is a noun.
 bool read_name(Reader *reader, const Value *key, const char *what);
+
+// A plain or mangled name that is longer than this may be broken by spaces, and so over several lines.
+enum { LONG_SYMBOL = 100 };
 
 // These add to the plan, once for each name. `module` may be NULL.
 bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value *module, uint32_t *symbol);

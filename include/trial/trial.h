@@ -16,6 +16,9 @@ typedef struct {
     bool is_strict;
     SampleOptions sampling;      // its batch and cold L2
     char arch[sizeof "sm_100a"]; // empty for the GPU's own
+    bool compares;               // the reference's results are kept, for the graphs in other slots
+    bool is_silent;              // what the graph prints is thrown away
+    char **environment;          // of the child; NULL for this process's own
 } TrialOptions;
 
 // A graph in another slot shares its buffers with the reference, and must give the same results.
@@ -39,10 +42,13 @@ typedef struct {
 typedef struct {
     TrialEnd end;
     char reason[512]; // unless it passed
+    bool has_run;     // trial_run got as far as its checks
     double instantiate_us;
     uint32_t steady_buffers;  // of the reference: those that a run writes, with the same bytes each time
     uint32_t varying_buffers; // the others that it writes
     PairedTiming timing;
+    uint32_t runs; // of trial_repeat
+    bool has_new_bytes;
 } TrialOutcome;
 
 typedef struct {
@@ -65,6 +71,25 @@ TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph);
 TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits);
 // Applies a graph's updates, and checks what each leaves.
 TrialOutcome trial_update(TrialRunner *runner, uint32_t slot);
+
+typedef struct {
+    char buffer[128]; // its name, or that of its alloc node
+    uint64_t offset;
+    uint64_t size;
+} TrialRange;
+
+typedef struct {
+    const TrialRange *ranges;
+    uint32_t range_count;
+    uint32_t most_runs;
+    double most_us; // it makes one run at least
+    void (*take)(void *context, uint32_t range, const uint8_t *bytes);
+    void *context;
+} Repetition;
+
+// For a graph that `has_run`, even if it failed its checks. Runs it again and again: warm, cold, and beside other work.
+// As soon as the ranges hold other bytes than were taken last, it has them taken and returns.
+TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *repetition);
 
 // The child's main function.
 ExitStatus trial_serve(int socket);

@@ -113,11 +113,11 @@ static bool tell_order_or_port(const Explanation *explanation, uint32_t index) {
                   before, after);
             return true;
         }
-        if (was.port != is.port) {
+        if (was.kind != is.kind) {
             explanation->prediction->from_node = node_path(explanation->new, plan_node(explanation->new, is.from));
-            blame(explanation, explanation->new, new, "after", "give the edge the same port in both graphs",
-                  "changed the port of its edge from '%s' from %s to %s; a port is part of the topology",
-                  explanation->prediction->from_node, PORT_WORDS[was.port].name, PORT_WORDS[is.port].name);
+            blame(explanation, explanation->new, new, "after", "give the edge the same port and type in both graphs",
+                  "changed the port of its edge from '%s' from %s to %s; its port and type are part of the topology",
+                  explanation->prediction->from_node, EDGE_NAMES[was.kind], EDGE_NAMES[is.kind]);
             return true;
         }
     }

@@ -51,7 +51,7 @@ bool find_siblings(const Plan *plan, const Node **a, const Node **b) {
 static bool has_launch_order_edge(const Plan *plan, const Node *from, const Node *to) {
     for (uint32_t i = 0; i < to->edge_count; i++) {
         const Edge *edge = plan_edge(plan, to->first_edge + i);
-        if (edge->port == PORT_LAUNCH_ORDER && plan_node(plan, edge->from) == from)
+        if (edge->kind == EDGE_LAUNCH_ORDER && plan_node(plan, edge->from) == from)
             return true;
     }
     return false;

@@ -1,6 +1,9 @@
 // Places where the edges look right and the data can still be wrong: a programmatic edge into a kernel that does not
-// wait, a copy that overlaps itself, and a copy from pageable memory that the graph itself writes.
+// wait, a node that a kernel changes at no fixed time, a copy that overlaps itself,
+// and a copy from pageable memory that the graph itself writes.
 #include "checks.h"
+
+#include <string.h>
 
 static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
@@ -8,7 +11,7 @@ static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnost
     const Symbol *function = plan_symbol(plan, node->kernel->function);
     const Node *producer = NULL;
     for (uint32_t i = 0; i < node->edge_count; i++)
-        if (plan_edge(plan, node->first_edge + i)->port == PORT_PROGRAMMATIC)
+        if (edge_is_programmatic(plan_edge(plan, node->first_edge + i)->kind))
             producer = plan_node(plan, plan_edge(plan, node->first_edge + i)->from);
     if (!producer || function->kernel->grid_wait == GRID_WAIT_CALLED || is_allowed(plan, node, DIAG_RACE))
         return;
@@ -35,6 +38,48 @@ static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnost
                   "load its source or PTX; or 'allow: [race-incomplete]' if it calls "
                   "cudaGridDependencySynchronize()");
     diag_node(warning, path);
+}
+
+// What a changed node will touch is not in the file. `steps` has the first step of each device-updatable node.
+static void check_node_handles(Timeline *timeline, uint32_t step, const Arguments *arguments, const uint32_t *steps,
+                               Diagnostics *diags) {
+    const Plan *plan = timeline->plan;
+    for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
+        if (argument->kind == ARGUMENT_STRUCT)
+            check_node_handles(timeline, step, &argument->fields, steps, diags);
+        if (argument->kind != ARGUMENT_DEVICE_NODE || steps[argument->handle] == NONE)
+            continue;
+        const uint32_t other = steps[argument->handle];
+        const Node *node = timeline_node(timeline, step);
+        const Node *target = plan_device_node(plan, argument->handle);
+        timeline->is_unjudged[timeline_step(timeline, other)->node] |= !target->kernel->stated;
+        if (other == step || timeline_precedes(timeline, MIN(step, other), MAX(step, other)) ||
+            timeline_precedes(timeline, MAX(step, other), MIN(step, other)) || is_allowed(plan, node, DIAG_RACE) ||
+            is_allowed(plan, target, DIAG_RACE))
+            continue;
+        g_autofree char *path = node_path(plan, node);
+        g_autofree char *target_path = node_path(plan, target);
+        g_autofree char *advice = ordering_advice(plan, node, target, node);
+        diag_help(diag_node(diag_warning(diags, DIAG_RACE, argument->place,
+                                         "'%s' can change '%s', and nothing orders the two", path, target_path),
+                            path),
+                  "%s", advice);
+    }
+}
+
+static void check_device_updates(Timeline *timeline, Diagnostics *diags) {
+    const uint32_t count = timeline->plan->device_nodes->len;
+    g_autofree uint32_t *steps = memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
+    for (uint32_t step = timeline->steps->len; count && step-- > 0;) {
+        const Node *node = timeline_any_node(timeline, step);
+        if (node && node->type == NODE_KERNEL && node->kernel->device_node)
+            steps[node->kernel->device_node - 1] = step;
+    }
+    for (uint32_t step = 0; count && step < timeline->steps->len; step++) {
+        const Node *node = timeline_node(timeline, step);
+        if (node && node->type == NODE_KERNEL)
+            check_node_handles(timeline, step, &node->kernel->arguments, steps, diags);
+    }
 }
 
 static void check_self_overlap(const Plan *plan, const Node *node, Diagnostics *diags) {
@@ -102,6 +147,7 @@ static void check_pageable_source(Timeline *timeline, uint32_t step, const GArra
 void check_hazards(Timeline *timeline, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     g_autoptr(GArray) pageable_writes = NULL;
+    check_device_updates(timeline, diags);
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const Node *node = timeline_node(timeline, step);
         if (node && node->type == NODE_KERNEL)

@@ -67,7 +67,7 @@ static Break visit(Pairing *pairing, GraphPair graphs, uint32_t index, GArray *q
     for (uint32_t k = 0; k < new->edge_count; k++) {
         const Edge was = *plan_edge(pairing->old, old->first_edge + k);
         const Edge is = *plan_edge(pairing->new, new->first_edge + k);
-        if (was.port != is.port || !pair_nodes(pairing, was.from, is.from, index, queue))
+        if (was.kind != is.kind || !pair_nodes(pairing, was.from, is.from, index, queue))
             return (Break){UPDATE_TOPOLOGY_CHANGED, graphs, index, is.from};
     }
     return (Break){UPDATE_SUCCESS};

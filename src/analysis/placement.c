@@ -27,22 +27,28 @@ static Diagnostic *refuse_type(const PlacedNode *placed, const char *where) {
     return refuse(placed, what, where);
 }
 
-static const Buffer *pageable_side(const Plan *plan, const Node *node) {
+static bool needs_host_to_copy(const Buffer *buffer) {
+    return buffer->memory == MEMORY_PAGEABLE || buffer->memory == MEMORY_ARRAY;
+}
+
+static const Buffer *side_needing_host(const Plan *plan, const Node *node) {
     if (node->type != NODE_MEMCPY)
         return NULL;
     const Buffer *from = plan_buffer(plan, node->copy->from.view.buffer);
     const Buffer *to = plan_buffer(plan, node->copy->to.view.buffer);
-    return from->memory == MEMORY_PAGEABLE ? from : to->memory == MEMORY_PAGEABLE ? to : NULL;
+    return needs_host_to_copy(from) ? from : needs_host_to_copy(to) ? to : NULL;
 }
 
 // The GPU runs a body and a device graph by itself, so both have much the same rules.
 static Diagnostic *check_run_by_gpu(const PlacedNode *placed, NodeTrait trait, const char *where, const char *help) {
     if (!(NODE_KINDS[placed->node->type]->traits & trait))
         return diag_help(refuse_type(placed, where), "%s", help);
-    const Buffer *buffer = pageable_side(placed->plan, placed->node);
+    const Buffer *buffer = side_needing_host(placed->plan, placed->node);
     if (!buffer)
         return NULL;
     g_autofree char *what = g_strdup_printf("a copy of %s memory", MEMORY_WORDS[buffer->memory].name);
+    if (buffer->memory == MEMORY_ARRAY)
+        return diag_help(refuse(placed, what, where), "copy with a kernel, through a surface");
     return diag_help(refuse(placed, what, where), "give '%s' 'memory: pinned'", buffer->name);
 }
 
@@ -75,6 +81,10 @@ static void check_in_child(const PlacedNode *placed, const Node *child) {
                       "move it out, or make '%s' a conditional with 'if: 1', which may hold others", child->name);
         diag_note(error, node_place(child), "it is inside '%s'", child->name);
     }
+    // The driver accepts this, and crashes when either graph is destroyed.
+    if (type == NODE_KERNEL && placed->node->kernel->device_node)
+        diag_note(diag_help(refuse(placed, "device-updatable", "a child graph"), "move it out"), node_place(child),
+                  "it is inside '%s'", child->name);
     if (type != NODE_ALLOC && type != NODE_FREE)
         return;
     while (child && (child->has_failed || child->ownership != OWNERSHIP_CLONE))

@@ -7,6 +7,14 @@ typedef struct {
     UpdateContext update;
 } Predictor;
 
+// The first device-updatable node in an outermost graph, or NULL.
+static const Node *find_device_node(const Plan *plan, uint32_t root) {
+    for (uint32_t i = 0; i < plan->device_nodes->len; i++)
+        if (plan_graph(plan, plan_device_node(plan, i)->graph)->root == root)
+            return plan_device_node(plan, i);
+    return NULL;
+}
+
 static void forget_verdict(Prediction *prediction) {
     g_clear_pointer(&prediction->node, g_free);
     g_clear_pointer(&prediction->from_node, g_free);
@@ -37,12 +45,27 @@ static void blame_type(Predictor *predictor, uint32_t index) {
                          "hold both nodes in both graphs, and switch between them with 'enabled'"});
 }
 
+static void blame_device_node(Predictor *predictor, GraphPair graphs) {
+    const Node *new = find_device_node(predictor->pairing.new, graphs.new);
+    const Plan *plan = new ? predictor->pairing.new : predictor->pairing.old;
+    const Node *node = new ? new : find_device_node(plan, graphs.old);
+    Prediction *prediction = predictor->prediction;
+    prediction->node = node_path(plan, node);
+    prediction->place = node_key_place(node, "device_updatable");
+    prediction->reason =
+        g_strdup_printf("'%s' %s device-updatable, and cuGraphExecUpdate takes no graph with such a node",
+                        prediction->node, new ? "is" : "was");
+    prediction->help = g_strdup("use 'method: nodes'");
+}
+
 static void blame_break(Predictor *predictor, Break at) {
     Prediction *prediction = predictor->prediction;
     forget_verdict(prediction);
     prediction->result = at.result;
     if (at.result == UPDATE_NODE_TYPE_CHANGED) {
         blame_type(predictor, at.node);
+    } else if (at.result == UPDATE_NOT_SUPPORTED) {
+        blame_device_node(predictor, at.graphs);
     } else if (at.graphs.old != NONE) {
         explain_topology(&predictor->pairing, at, prediction);
     } else {
@@ -60,7 +83,10 @@ static Break pair_plans(Pairing *pairing, UpdateMethod method) {
     for (uint32_t i = 0; at.result == UPDATE_SUCCESS && i < pairing->new->build_order->len; i++) {
         const uint32_t root = g_array_index(pairing->new->build_order, uint32_t, i);
         const GraphPair graphs = {find_root(pairing->old, plan_graph(pairing->new, root)->name), root};
-        if (graphs.old != NONE)
+        if (graphs.old != NONE && method == METHOD_GRAPH &&
+            (find_device_node(pairing->old, graphs.old) || find_device_node(pairing->new, root)))
+            at = (Break){UPDATE_NOT_SUPPORTED, graphs};
+        else if (graphs.old != NONE)
             at = pair_graphs(pairing, graphs);
         else if (method == METHOD_NODES)
             at = (Break){UPDATE_TOPOLOGY_CHANGED, graphs};
@@ -128,10 +154,44 @@ static void withhold_if_harmful(Predictor *predictor) {
     }
 }
 
+// The driver misses such a node in the body of a conditional, accepts the update, and crashes later.
+static bool hides_device_node(const Plan *plan) {
+    for (uint32_t i = 0; i < plan->device_nodes->len; i++)
+        if (plan_graph(plan, plan_device_node(plan, i)->graph)->parent != NONE)
+            return true;
+    return false;
+}
+
+// The driver accepts some moves of a memcpy or a memset to another partition, and then leaves the node where it was.
+static bool withhold_moved_transfer(Predictor *predictor, const GArray *changed) {
+    const Pairing *pairing = &predictor->pairing;
+    for (uint32_t i = 0; i < changed->len && !predictor->prediction->is_withheld; i++) {
+        const uint32_t index = g_array_index(changed, uint32_t, i);
+        const Node *new = plan_node(pairing->new, index);
+        const Node *old = plan_node(pairing->old, pairing->partners[index]);
+        if ((new->type != NODE_MEMCPY &&new->type != NODE_MEMSET) || new->partition == old->partition)
+            continue;
+        Refusal refusal = {UPDATE_SUCCESS};
+        node_diff(&predictor->update, old, new, &refusal);
+        blame_node(predictor, index, refusal);
+        g_free(refusal.text);
+        predictor->prediction->is_withheld = true;
+    }
+    return predictor->prediction->is_withheld;
+}
+
 static void predict_by_graph(Predictor *predictor, Break at) {
+    if (at.result == UPDATE_NOT_SUPPORTED &&
+        (hides_device_node(predictor->pairing.old) || hides_device_node(predictor->pairing.new))) {
+        blame_break(predictor, at);
+        predictor->prediction->is_withheld = true;
+        return;
+    }
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint32_t));
     compare_nodes(predictor, changed);
     const UpdateResult result = predictor->prediction->result;
+    if (withhold_moved_transfer(predictor, changed))
+        return;
     if (result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
         blame_break(predictor, at);
     // Of several graphs, one may be updated before another is refused.

@@ -76,7 +76,7 @@ static void describe(const RaceReporter *reporter, RacingAccess first, RacingAcc
     g_autofree char *advice = ordering_advice(plan, earlier, later, later);
     const bool may_be_atomic =
         first.writes && second.writes && earlier->type == NODE_KERNEL && later->type == NODE_KERNEL;
-    diag_help(diag_node(warning, path), "%s%s", advice,
+    diag_help(diag_other_node(diag_node(warning, path), other), "%s%s", advice,
               may_be_atomic ? "; or declare a pointer const if it is only read, or 'allow: [race]' for atomics" : "");
     if (earlier->source != later->source)
         diag_note(warning, node_place(earlier), "'%s' is here", other);
@@ -117,7 +117,7 @@ static void describe_doubt(const RaceReporter *reporter, RacingAccess first, Rac
     Diagnostic *warning =
         diag_pair_warning(reporter->diags, DIAG_RACE_INCOMPLETE, node_place(later), node_place(earlier),
                           "'%s' and '%s' share %s and no edge orders them; cannot tell %s", path, other, shared, doubt);
-    diag_node(warning, path);
+    diag_other_node(diag_node(warning, path), other);
     if (launched)
         diag_help(warning, "let the launching kernel come after the other node; or 'allow: [race-incomplete]' if it "
                            "makes a tail launch");

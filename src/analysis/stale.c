@@ -1,6 +1,8 @@
 // What an accepted update leaves as it was.
 #include "pairing.h"
 
+#include <string.h>
+
 typedef struct {
     const Pairing *pairing;
     const UpdateContext *update;
@@ -42,6 +44,30 @@ static void warn_cluster(const StaleCheck *check, uint32_t index) {
     diag_node(warning, path);
 }
 
+// cuGraphExecUpdate sets the attributes that the new node has, and clears none. It takes a cache configuration only
+// from a node whose parameters it finds changed.
+static void warn_hints(const StaleCheck *check, uint32_t index) {
+    const UpdateContext *update = check->update;
+    const Node *node = plan_node(update->new_plan, index);
+    const KernelNode *new = node->kernel;
+    const KernelNode *old = plan_node(update->old_plan, update->partners[index])->kernel;
+    const char *key = old->cache != new->cache ? "cache" : NULL;
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++)
+        if (i != ATTRIBUTE_CLUSTER && !ATTRIBUTE_KINDS[i].why_fixed && kernel_has_attribute(old, i) &&
+            !kernel_has_attribute(new, i))
+            key = ATTRIBUTE_KINDS[i].key;
+    if (!key || update->method != METHOD_GRAPH)
+        return;
+    const bool is_cache = strcmp(key, "cache") == 0;
+    g_autofree char *path = node_path(update->new_plan, node);
+    g_autofree char *subject = name_with_partner(check->pairing, index);
+    Diagnostic *warning = diag_warning(check->diags, DIAG_STALE_UPDATE, node_key_place(node, key),
+                                       "%s %s its '%s', but after the update it may still run with the old one",
+                                       subject, is_cache ? "changes" : "drops", key);
+    diag_help(diag_node(warning, path), "%s",
+              is_cache ? "use 'method: nodes'" : "give it the value that it is to have");
+}
+
 // Whether a node is disabled stays with its place in the executable graph. `namesake` is its old self.
 static void warn_enabled(const Pairing *pairing, uint32_t index, const Node *namesake, Diagnostics *diags) {
     const Node *new = plan_node(pairing->new, index);
@@ -79,8 +105,10 @@ static void warn_graph(const StaleCheck *check, uint32_t graph, uint32_t namesak
     for (uint32_t i = 0; i < own->node_count; i++) {
         const Node *new = plan_node(pairing->new, own->first_node + i);
         const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
-        if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE))
+        if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE)) {
             warn_cluster(check, own->first_node + i);
+            warn_hints(check, own->first_node + i);
+        }
         if (old && !node_allows(new, DIAG_STALE_UPDATE))
             warn_enabled(pairing, own->first_node + i, old, check->diags);
         for (uint32_t k = 0; k < new->nested_count; k++)

@@ -54,21 +54,21 @@ static void mark_edges(Builder *builder, const Graph *graph) {
         for (uint32_t i = 0; i < node->edge_count; i++) {
             const Edge edge = *plan_edge(builder->plan, node->first_edge + i);
             Placed *from = &builder->placed[edge.from];
-            from->is_awaited |= edge.port != PORT_LAUNCH_ORDER;
-            from->needs_start |= edge.port == PORT_LAUNCH_ORDER ||
-                                 (edge.port == PORT_PROGRAMMATIC && builder->placed[index].needs_start);
-            builder->timeline->has_launch_order |= edge.port == PORT_LAUNCH_ORDER;
+            from->is_awaited |= edge.kind != EDGE_LAUNCH_ORDER;
+            from->needs_start |= edge.kind == EDGE_LAUNCH_ORDER ||
+                                 (edge_is_programmatic(edge.kind) && builder->placed[index].needs_start);
+            builder->timeline->has_launch_order |= edge.kind == EDGE_LAUNCH_ORDER;
         }
     }
 }
 
-// An edge of the port `early` or a later one says only that a kernel has started, and so that what it waited for ended.
-static void add_dependencies(Builder *builder, const Node *node, uint32_t entry, Port early) {
+// An edge of the kind `early` or a later one says only that a kernel has started, and so that what it waited for ended.
+static void add_dependencies(Builder *builder, const Node *node, uint32_t entry, EdgeKind early) {
     if (!node->edge_count)
         add_edge(builder, entry);
     for (uint32_t i = 0; i < node->edge_count; i++) {
         const Edge edge = *plan_edge(builder->plan, node->first_edge + i);
-        add_edge(builder, edge.port >= early ? builder->placed[edge.from].start : builder->placed[edge.from].end);
+        add_edge(builder, edge.kind >= early ? builder->placed[edge.from].start : builder->placed[edge.from].end);
     }
 }
 
@@ -103,7 +103,7 @@ static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, 
 // Returns its last step.
 static uint32_t add_node(Builder *builder, uint32_t index, uint32_t entry) {
     const Node *node = plan_node(builder->plan, index);
-    add_dependencies(builder, node, entry, PORT_LAUNCH_ORDER);
+    add_dependencies(builder, node, entry, EDGE_LAUNCH_ORDER);
     if (node->type == NODE_EVENT_WAIT && !node->has_failed) {
         const EventRecords *records = &builder->records[node->event];
         add_edge(builder, is_in_pass(builder, records->latest) ? records->earlier : records->latest);
@@ -126,7 +126,7 @@ static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, 
     const uint32_t end_node = graph->first_node + graph->node_count;
     for (uint32_t index = graph->first_node; index < end_node; index++) {
         if (builder->placed[index].needs_start) {
-            add_dependencies(builder, plan_node(builder->plan, index), entry, PORT_PROGRAMMATIC);
+            add_dependencies(builder, plan_node(builder->plan, index), entry, EDGE_PROGRAMMATIC);
             builder->placed[index].start = add_join(builder);
         }
         builder->placed[index].end = add_node(builder, index, entry);

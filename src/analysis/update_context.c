@@ -41,16 +41,17 @@ static uint32_t *rank_all_handles(const Plan *plan) {
     return ranks;
 }
 
-static void add_graph_calls(const Plan *plan, const Graph *graph, DeviceGraphCalls *all) {
+static void add_graph_calls(const Plan *plan, const Graph *graph, UpdateContext *update) {
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         const Node *node = plan_node(plan, i);
         if (node->type == NODE_KERNEL) {
             const DeviceGraphCalls calls = kernel_graph_calls(plan, node->kernel);
-            all->launch_graphs |= calls.launch_graphs;
-            all->update_graphs |= calls.update_graphs;
+            update->kernels.launch_graphs |= calls.launch_graphs;
+            update->launches_in_partition |= calls.launch_graphs && node->partition;
+            update->kernels.update_graphs |= calls.update_graphs;
         }
         for (uint32_t k = 0; k < node->nested_count; k++)
-            add_graph_calls(plan, plan_graph(plan, node->first_nested + k), all);
+            add_graph_calls(plan, plan_graph(plan, node->first_nested + k), update);
     }
 }
 
@@ -87,7 +88,8 @@ void update_enter(UpdateContext *update, const Pairing *pairing, const Graph *ro
     const Graph *original = plan_graph(plan, find_root(plan, root->name));
     update->flags = original->flags;
     update->kernels = (DeviceGraphCalls){0};
-    add_graph_calls(plan, original, &update->kernels);
+    update->launches_in_partition = false;
+    add_graph_calls(plan, original, update);
     update->is_as_instantiated = pairing->instantiated == pairing->old;
     g_autoptr(GArray) freed = g_array_new(false, false, sizeof(uint32_t));
     follow_memory(pairing->new, root, update->allocations, freed);

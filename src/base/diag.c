@@ -12,6 +12,7 @@ struct Diagnostics {
     GPtrArray *sources;
     GPtrArray *list;
     GHashTable *seen;
+    GHashTable *labels; // by the node's path
     uint64_t errors;
     uint32_t kept_warnings;
     uint64_t left_out;
@@ -73,6 +74,7 @@ static void diagnostic_free(gpointer data) {
     g_free(diagnostic->message);
     g_free(diagnostic->help);
     g_free(diagnostic->node);
+    g_free(diagnostic->other_node);
     g_free(diagnostic->note);
     g_free(diagnostic);
 }
@@ -83,6 +85,7 @@ Diagnostics *diagnostics_new(bool strict) {
     diags->sources = g_ptr_array_new_with_free_func(source_free);
     diags->list = g_ptr_array_new_with_free_func(diagnostic_free);
     diags->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    diags->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return diags;
 }
 
@@ -92,6 +95,7 @@ void diagnostics_free(Diagnostics *diags) {
     g_ptr_array_unref(diags->sources);
     g_ptr_array_unref(diags->list);
     g_hash_table_unref(diags->seen);
+    g_hash_table_unref(diags->labels);
     g_free(diags);
 }
 
@@ -222,6 +226,21 @@ Diagnostic *diag_node(Diagnostic *diagnostic, const char *path) {
     return diagnostic;
 }
 
+Diagnostic *diag_other_node(Diagnostic *diagnostic, const char *path) {
+    if (diagnostic && !diagnostic->other_node)
+        diagnostic->other_node = g_strdup(path);
+    return diagnostic;
+}
+
+void diag_add_label(Diagnostics *diags, const char *path, const char *label) {
+    if (diags)
+        g_hash_table_insert(diags->labels, g_strdup(path), g_strdup(label));
+}
+
+const char *diag_label(const Diagnostics *diags, const char *path) {
+    return path ? g_hash_table_lookup(diags->labels, path) : NULL;
+}
+
 uint64_t diag_error_count(const Diagnostics *diags) {
     return diags->errors;
 }
@@ -299,6 +318,10 @@ static void print_one(const Diagnostics *diags, FILE *out, const Diagnostic *dia
     print_heading(diags, out, diagnostic->place, style, diagnostic->is_error ? "error" : "warning");
     fprintf(out, "%s [%s]\n", printable(diagnostic->message), diag_code_name(diagnostic->code));
     print_excerpt(diags, out, diagnostic->place, style);
+    const char *const nodes[] = {diagnostic->node, diagnostic->other_node};
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++)
+        if (diag_label(diags, nodes[i]))
+            fprintf(out, "      = label of '%s': %s\n", printable(nodes[i]), printable(diag_label(diags, nodes[i])));
     if (diagnostic->help)
         fprintf(out, "      = help: %s\n", printable(diagnostic->help));
     if (diagnostic->note) {

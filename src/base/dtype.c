@@ -21,6 +21,8 @@ const Word DTYPE_WORDS[] = {
     [DTYPE_BF16] = {"bf16", "bfloat16"},
     [DTYPE_F32] = {"f32", "float32"},
     [DTYPE_F64] = {"f64", "float64 double"},
+    [DTYPE_F8E4M3] = {"f8e4m3", "float8_e4m3fn"},
+    [DTYPE_F8E5M2] = {"f8e5m2", "float8_e5m2"},
     [DTYPE_COUNT] = {NULL},
 };
 
@@ -35,6 +37,7 @@ static const struct {
     [DTYPE_U32] = {4, false},         [DTYPE_U64] = {8, false},
     [DTYPE_F16] = {2, true, 65504},   [DTYPE_BF16] = {2, true, 0x1.fep127},
     [DTYPE_F32] = {4, true, FLT_MAX}, [DTYPE_F64] = {8, true, DBL_MAX},
+    [DTYPE_F8E4M3] = {1, true, 448},  [DTYPE_F8E5M2] = {1, true, 57344},
 };
 
 const char *dtype_name(DType dtype) {
@@ -116,6 +119,27 @@ static inline uint16_t narrow_to_short(double real, int fraction) {
     return (uint16_t)(bits | ((RealBits){.real = real}.bits >> 48 & SHORT_SIGN));
 }
 
+// f8e5m2 is the upper byte of an f16. f8e4m3 has no infinity, and uses its highest exponent for numbers too.
+enum { BYTE_SIGN = 0x80, BYTE_NAN = 0x7f, E4M3_FRACTION = 3, E5M2_FRACTION = 2 };
+
+static inline double widen_e4m3(uint8_t bits) {
+    const uint16_t as_f16 = (uint16_t)((bits & BYTE_SIGN) << 8 | (bits & BYTE_NAN) << (F16_FRACTION - E4M3_FRACTION));
+    // The two biases differ by 8.
+    return (bits & BYTE_NAN) == BYTE_NAN ? NAN : widen_short(as_f16, F16_FRACTION) * 0x1p8;
+}
+
+static inline uint8_t narrow_to_byte(double real, DType dtype) {
+    if (isnan(real))
+        return BYTE_NAN;
+    const int fraction = dtype == DTYPE_F8E4M3 ? E4M3_FRACTION : E5M2_FRACTION;
+    const int least_exponent = 2 - (1 << (6 - fraction));
+    const double size = fmin(fabs(real), TRAITS[dtype].highest_real);
+    const int exponent = size < power_of_two(least_exponent) ? least_exponent : ilogb(size);
+    // The leading one of a normal number is among the steps, and so raises the exponent by one.
+    const int steps = (int)nearbyint(size * power_of_two(fraction - exponent));
+    return (uint8_t)((((exponent - least_exponent) << fraction) + steps) | (signbit(real) ? BYTE_SIGN : 0));
+}
+
 // `conversion` is an expression in `element`, for a load, and in `values[k]`, for a store.
 #define LOAD_EACH(Type, conversion)                                                                                    \
     for (size_t k = 0; k < count; k++) {                                                                               \
@@ -137,6 +161,10 @@ void dtype_load_reals(DType dtype, const uint8_t *restrict elements, size_t coun
         LOAD_EACH(uint16_t, widen_short(element, BF16_FRACTION))
     } else if (dtype == DTYPE_F32) {
         LOAD_EACH(float, element)
+    } else if (dtype == DTYPE_F8E4M3) {
+        LOAD_EACH(uint8_t, widen_e4m3(element))
+    } else if (dtype == DTYPE_F8E5M2) {
+        LOAD_EACH(uint8_t, widen_short((uint16_t)(element << 8), F16_FRACTION))
     } else {
         LOAD_EACH(double, element)
     }
@@ -149,6 +177,8 @@ static void round_reals(DType dtype, const double *restrict values, size_t count
         STORE_EACH(uint16_t, narrow_to_short(values[k], BF16_FRACTION))
     } else if (dtype == DTYPE_F32) {
         STORE_EACH(float, values[k])
+    } else if (dtype_size(dtype) == 1) {
+        STORE_EACH(uint8_t, narrow_to_byte(values[k], dtype))
     } else {
         STORE_EACH(double, values[k])
     }

@@ -10,27 +10,65 @@ static bool box_is_contiguous(const RecordBox *box) {
     return record_box_reach(box) == box->width * box->height * box->depth;
 }
 
+DType format_dtype(CUarray_format format) {
+    DType dtype = 0;
+    while (dtype < DTYPE_COUNT && (!format || array_format(dtype) != format))
+        dtype++;
+    return dtype;
+}
+
+static void shape_array(Buffer *buffer, const CUDA_ARRAY3D_DESCRIPTOR *array) {
+    const uint64_t extents[] = {array->Depth, array->Height, array->Width,
+                                array->NumChannels > 1 ? array->NumChannels : 0};
+    buffer->dtype = format_dtype(array->Format);
+    buffer->channels = array->NumChannels;
+    buffer->layout = (array->Flags & CUDA_ARRAY3D_LAYERED ? ARRAY_LAYERED : 0) |
+                     (array->Flags & CUDA_ARRAY3D_CUBEMAP ? ARRAY_CUBEMAP : 0);
+    buffer->shape.rank = 0;
+    for (size_t d = 0; d < G_N_ELEMENTS(extents); d++)
+        if (extents[d])
+            buffer->shape.extent[buffer->shape.rank++] = extents[d];
+}
+
+static Area *keep_area(Conversion *conversion, Area area, Buffer buffer) {
+    area.buffer = builder_add_buffer(&conversion->builder, buffer);
+    area.anchors = g_array_new(false, false, sizeof(uint64_t));
+    area.whole = area.kind == REGION_ARRAY ? view_whole(area.buffer, &buffer.shape) : (View){0};
+    Area *added = ARENA_COPY(conversion->arena, &area);
+    g_ptr_array_add(conversion->areas, added);
+    return added;
+}
+
+// Memory that no pointer was seen to lead to is reached in a way that only its own address can satisfy. Managed memory
+// cannot be given one.
 static Area *add_area(Conversion *conversion, Area area) {
     static const MemoryKind MEMORY[] = {[REGION_PINNED] = MEMORY_PINNED,
                                         [REGION_PAGEABLE] = MEMORY_PAGEABLE,
                                         [REGION_MANAGED] = MEMORY_MANAGED,
+                                        [REGION_ARRAY] = MEMORY_ARRAY,
                                         [REGION_GRAPH] = MEMORY_GRAPH};
+    area.keeps_address =
+        area.kind == REGION_DEVICE || (area.kind != REGION_ARRAY && area.region && area.region->is_unreached);
+    area.is_gone = area.region && area.region->is_gone;
     Buffer buffer = {area.name,
                      .dtype = DTYPE_U8,
                      .shape = {1, {area.size}},
-                     .memory = MEMORY[area.kind],
-                     .address = area.kind == REGION_DEVICE ? area.address : 0,
+                     .memory = area.keeps_address && area.kind == REGION_MANAGED ? MEMORY_DEVICE : MEMORY[area.kind],
+                     .address = area.keeps_address ? area.address : 0,
                      .symbol = NONE,
                      .node = NONE};
+    if (area.keeps_address && area.kind == REGION_MANAGED)
+        note_loss(conversion, area.name, "this managed memory is device memory in the file, so as to keep its address");
     if (area.kind == REGION_VARIABLE)
         buffer.symbol =
             builder_add_symbol(&conversion->builder, SYMBOL_VARIABLE,
                                RECORDED(conversion->recording, area.region->symbol, char), area.region->module);
-    area.buffer = builder_add_buffer(&conversion->builder, buffer);
-    area.anchors = g_array_new(false, false, sizeof(uint64_t));
-    Area *added = ARENA_COPY(conversion->arena, &area);
-    g_ptr_array_add(conversion->areas, added);
-    return added;
+    if (area.kind == REGION_ARRAY) {
+        shape_array(&buffer, &area.region->array);
+        area.row_bytes = area.size;
+    }
+    area.region = conversion->base ? NULL : area.region;
+    return keep_area(conversion, area, buffer);
 }
 
 // What copies and memsets touch, each of which has to be one view.
@@ -50,6 +88,18 @@ static GArray *list_boxes(const Conversion *conversion) {
     return boxes;
 }
 
+enum { CHUNK_BUSY = 1 << 6, CHUNK_STARTS_AREA = 1 << 7 };
+
+// An alias and its original are each a whole buffer.
+static void mark_mapping(const RecordRegion *region, uint8_t *busy, uint64_t address, uint64_t size) {
+    const uint64_t first = (address - region->address) / CHUNK_BYTES;
+    const uint64_t end = first + size / CHUNK_BYTES;
+    if (region->kind != REGION_DEVICE || address - region->address >= region->size)
+        return;
+    for (uint64_t chunk = first; chunk <= end && chunk < region->chunks.size; chunk++)
+        busy[chunk] |= (chunk < end ? CHUNK_BUSY : 0) | (chunk == first || chunk == end ? CHUNK_STARTS_AREA : 0);
+}
+
 // A byte for each chunk, which is 0 if it stays zero and no view has to cover it.
 static uint8_t *busy_chunks(const Conversion *conversion, const RecordRegion *region, const GArray *boxes) {
     uint8_t *busy = g_memdup2(RECORDED(conversion->recording, region->chunks, uint8_t), region->chunks.size);
@@ -60,7 +110,11 @@ static uint8_t *busy_chunks(const Conversion *conversion, const RecordRegion *re
             continue;
         const uint64_t end = MIN(offset + record_box_reach(box), region->size);
         for (uint64_t chunk = offset / CHUNK_BYTES; chunk < chunk_count(end); chunk++)
-            busy[chunk] = 1;
+            busy[chunk] |= CHUNK_BUSY;
+    }
+    RECORDED_EACH(conversion->recording, aliases, RecordAlias, alias) {
+        mark_mapping(region, busy, alias->address, alias->size);
+        mark_mapping(region, busy, alias->original, alias->size);
     }
     return busy;
 }
@@ -87,11 +141,14 @@ static void add_region(Conversion *conversion, const RecordRegion *region, const
         const uint64_t idle = chunk;
         while (chunk < region->chunks.size && !busy[chunk])
             chunk++;
-        if (chunk - idle < LEAST_IDLE_CHUNKS)
-            continue;
-        add_chunks(conversion, region, name, first, idle);
-        add_chunks(conversion, region, name, idle, chunk);
-        first = chunk;
+        if (chunk - idle >= LEAST_IDLE_CHUNKS) {
+            add_chunks(conversion, region, name, first, idle);
+            first = idle;
+        }
+        if (chunk - idle >= LEAST_IDLE_CHUNKS || (chunk < region->chunks.size && busy[chunk] & CHUNK_STARTS_AREA)) {
+            add_chunks(conversion, region, name, first, chunk);
+            first = chunk;
+        }
     }
     add_chunks(conversion, region, name, first, region->chunks.size);
 }
@@ -113,13 +170,51 @@ static void choose_shape(Conversion *conversion, Area *area, const GArray *boxes
             (Shape){2, {area->size / area->row_bytes, area->row_bytes}};
 }
 
+// Returns whether the area is an alias or has one.
+static bool join_alias(const Conversion *conversion, Area *area) {
+    bool is_mapped_twice = false;
+    RECORDED_EACH(conversion->recording, aliases, RecordAlias, alias) {
+        const Area *original = areas_find(conversion, alias->original);
+        is_mapped_twice |= area == original || area->address == alias->address;
+        if (area->address != alias->address || !original || original->size != area->size)
+            continue;
+        plan_buffer(conversion->builder.plan, area->buffer)->alias = original->name;
+        area->region = NULL;
+    }
+    return is_mapped_twice;
+}
+
+// An update keeps a buffer only if it declares the same one.
+static void copy_base_areas(Conversion *conversion) {
+    const Conversion *base = conversion->base;
+    for (uint32_t i = 0; base && i < base->areas->len; i++) {
+        Area area = *(const Area *)base->areas->pdata[i];
+        area.region = NULL;
+        if (area.kind != REGION_GRAPH && area.kind != REGION_VARIABLE)
+            keep_area(conversion, area, *plan_buffer(base->builder.plan, area.buffer));
+    }
+}
+
+static void note_region(Conversion *conversion, const RecordRegion *region, const char *name) {
+    if (region->is_foreign)
+        note_loss(conversion, name, "this was on another GPU; a replay has all memory and all nodes on one");
+    if (region->is_tuned)
+        note_loss(conversion, name,
+                  "that this memory has advice or is write-combined is not kept, which may change the time");
+    if (region->holds_code)
+        note_remark(conversion, RECORDED(conversion->recording, region->symbol, char),
+                    "a variable that holds the addresses of functions starts as it was loaded");
+}
+
 static const char *region_name(Conversion *conversion, const RecordRegion *region, uint32_t number) {
     static const char *const KINDS[] = {[REGION_DEVICE] = "device",
                                         [REGION_PINNED] = "pinned",
                                         [REGION_PAGEABLE] = "pageable",
-                                        [REGION_MANAGED] = "managed"};
+                                        [REGION_MANAGED] = "managed",
+                                        [REGION_ARRAY] = "array"};
     if (region->kind != REGION_VARIABLE)
-        return arena_printf(conversion->arena, "%s_%u", KINDS[region->kind], number);
+        return arena_printf(conversion->arena, "%s%s_%u", conversion->base ? UPDATE_PREFIX : "", KINDS[region->kind],
+                            number);
     const char *symbol = RECORDED(conversion->recording, region->symbol, char);
     return arena_printf(conversion->arena, "variable_%u_%s", number, short_name(conversion->arena, symbol));
 }
@@ -127,20 +222,23 @@ static const char *region_name(Conversion *conversion, const RecordRegion *regio
 void areas_build(Conversion *conversion) {
     g_autoptr(GArray) boxes = list_boxes(conversion);
     uint32_t counts[REGION_GRAPH] = {0};
-    for (uint32_t i = 0; i < conversion->recording->region_count; i++) {
-        const RecordRegion *region = &conversion->recording->regions[i];
-        if (region->kind == REGION_GRAPH)
+    copy_base_areas(conversion);
+    const uint32_t first = conversion->areas->len;
+    RECORDED_EACH(conversion->recording, regions, RecordRegion, region) {
+        const bool is_known = conversion->base && region->kind != REGION_VARIABLE &&
+                              (region->kind == REGION_ARRAY ? areas_find_array(conversion, (CUarray)region->address)
+                                                            : areas_find(conversion, region->address));
+        if (region->kind == REGION_GRAPH || is_known)
             continue;
         const char *name = region_name(conversion, region, counts[region->kind]++);
         add_region(conversion, region, name, boxes);
-        if (region->is_foreign)
-            note_warning(conversion, name, "this was on another GPU; a replay has all memory and all nodes on one");
-        if (region->holds_code)
-            note_remark(conversion, RECORDED(conversion->recording, region->symbol, char),
-                        "a variable that holds the addresses of functions starts as it was loaded");
+        note_region(conversion, region, name);
     }
-    for (uint32_t i = 0; i < conversion->areas->len; i++)
-        choose_shape(conversion, conversion->areas->pdata[i], boxes);
+    for (uint32_t i = first; i < conversion->areas->len; i++) {
+        Area *area = conversion->areas->pdata[i];
+        if (area->kind != REGION_ARRAY && !join_alias(conversion, area))
+            choose_shape(conversion, area, boxes);
+    }
 }
 
 Area *areas_add_allocation(Conversion *conversion, const CapturedNode *node) {
@@ -163,10 +261,28 @@ Area *areas_find(const Conversion *conversion, uint64_t address) {
     Area *found = NULL;
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
-        if (address - area->address < area->size && !area->is_freed && (!found || area->kind == REGION_VARIABLE))
+        if (address - area->address < area->size && !area->is_freed && area->kind != REGION_ARRAY &&
+            (!found || area->kind == REGION_VARIABLE))
             found = area;
     }
     return found;
+}
+
+Area *areas_find_array(const Conversion *conversion, CUarray array) {
+    for (uint32_t i = 0; i < conversion->areas->len; i++) {
+        Area *area = conversion->areas->pdata[i];
+        if (area->kind == REGION_ARRAY && area->address == (uintptr_t)array)
+            return area;
+    }
+    return NULL;
+}
+
+bool was_freed(const Conversion *conversion, const CapturedNode *node, uint64_t address) {
+    RECORDED_EACH(conversion->recording, frees, RecordFree, freed) {
+        if (freed->epoch > node->record->epoch && address - freed->address < freed->size)
+            return true;
+    }
+    return false;
 }
 
 uint64_t area_use(Area *area, uint64_t address) {
@@ -188,9 +304,24 @@ static View rectangle(const Area *area, uint64_t offset, uint64_t width, uint64_
 
 View area_range(const Area *area, uint64_t offset, uint64_t size) {
     const uint64_t row = area->row_bytes;
+    if (area->kind == REGION_ARRAY)
+        return area->whole;
     if (!row)
         return (View){area->buffer, 0, offset, offset + size};
     return size % row ? rectangle(area, offset, size, 1) : rectangle(area, offset, row, size / row);
+}
+
+const char *area_text(const Conversion *conversion, const Area *area, uint64_t offset, uint64_t size) {
+    char *text = view_text(conversion->builder.plan, area_range(area, offset, size), NULL);
+    arena_adopt(conversion->arena, text);
+    return text;
+}
+
+View areas_use_range(const Conversion *conversion, uint64_t address, uint64_t size) {
+    Area *area = areas_find(conversion, address);
+    if (!area || area->kind == REGION_PAGEABLE || size > area->size - (address - area->address))
+        return (View){0};
+    return area_range(area, area_use(area, address), size);
 }
 
 View area_box(const Area *area, const RecordBox *box) {

@@ -10,11 +10,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glib/gstdio.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #define LIBRARY "libcugraphrun-capture.so"
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 #define GRAPH_FOLDER "graph-"
 
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, OPEN_FOLDERS = 16 };
@@ -23,6 +25,7 @@ typedef struct {
     const CaptureOptions *options;
     const char *work; // inside the output folder, so that a finished graph is only renamed
     Diagnostics *diags;
+    GPtrArray *files; // of the graphs so far, for later ones to share
 } CaptureSession;
 
 static char *find_library(const char *tool, Diagnostics *diags) {
@@ -72,6 +75,15 @@ static void remove_tree(const char *path) {
     nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+// The library tries them in the order in which --profile does.
+static void list_cupti_names(RecordRequest *request) {
+    g_autoptr(GPtrArray) names = toolkit_library_names(CUPTI_SONAMES);
+    char *end = request->cupti_names;
+    for (char **name = (char **)names->pdata; *name; name++)
+        if (end + strlen(*name) + 1 < request->cupti_names + sizeof request->cupti_names)
+            end = g_stpcpy(end, *name) + 1;
+}
+
 static char *make_work_folder(const CaptureOptions *options, Diagnostics *diags) {
     g_autofree char *directory = g_canonicalize_filename(".", NULL);
     g_autofree char *work = g_path_is_absolute(options->directory)
@@ -83,6 +95,7 @@ static char *make_work_folder(const CaptureOptions *options, Diagnostics *diags)
     }
     RecordRequest request = options->request;
     request.version = RECORD_VERSION;
+    list_cupti_names(&request);
     g_autofree char *path = g_build_filename(work, RECORD_REQUEST, NULL);
     if (output_write(path, &request, sizeof request, NOWHERE, diags))
         return g_steal_pointer(&work);
@@ -126,37 +139,86 @@ static bool move_into_place(const CaptureSession *session, const char *draft, co
     return false;
 }
 
+static RecordStatus read_status(const char *recorded) {
+    size_t size = 0;
+    g_autofree RecordStatus *status = (RecordStatus *)read_file(recorded, RECORD_STATUS, &size);
+    return status && size == sizeof *status ? *status : (RecordStatus){0};
+}
+
+static void report_failed_launch(const CaptureSession *session, RecordStatus status, Place place) {
+    if (status.error.text[0])
+        diag_help(diag_warning(session->diags, DIAG_CAPTURE, place,
+                               status.has_faulted ? "launch %" PRIu64 " faulted with %s"
+                                                  : "the driver refused launch %" PRIu64 " with %s",
+                               status.failed_launch, status.error.text),
+                  "--launch failing saves that launch");
+}
+
+static void print_summary(const char *file, Converted graph, RecordStatus status, FolderBytes bytes) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s node%s, ", format_count(graph.node_count).text, plural(graph.node_count));
+    if (status.launches > 1)
+        g_string_append_printf(line, "launched %s times, ", format_count(status.launches).text);
+    else
+        g_string_append(line, status.launches ? "launched once, " : "never launched, ");
+    if (bytes.shared)
+        g_string_append_printf(line, "%s shared, ", format_bytes(bytes.shared).text);
+    g_string_append_printf(line, "%s written; ", format_bytes(bytes.own).text);
+    if (status.error.text[0] && status.failed_launch != graph.launch)
+        g_string_append_printf(line, "launch %" PRIu64 " %s, but for launch %" PRIu64 " ", status.failed_launch,
+                               status.has_faulted ? "faulted" : "was refused", graph.launch);
+    fprintf(stderr, "%s: %s%s\n", printable(file), line->str, printable(graph.verdict));
+}
+
+// The folder holds the program's weights, and whatever else its allocations held.
 static void publish(const CaptureSession *session, const char *recorded, const char *destination, Place place) {
     g_autofree char *draft = g_build_filename(recorded, "draft", NULL);
-    g_autofree char *file = g_build_filename(destination, "graph.yaml", NULL);
+    g_autofree char *file = g_build_filename(destination, GRAPH_FILE, NULL);
     g_autoptr(GError) error = NULL;
-    g_mkdir(draft, 0777);
-    g_autofree char *summary = convert(recorded, draft, file, session->options, session->diags, &error);
+    g_mkdir(draft, S_IRWXU);
+    const RecordStatus status = read_status(recorded);
+    const Converted graph = convert(recorded, draft, file, session->options, session->diags, &error);
+    g_autofree char *verdict = graph.verdict;
     progress_clear();
     if (signals_caught())
         return;
-    if (!summary || !move_into_place(session, draft, destination, &error))
+    if (!verdict || !move_into_place(session, draft, destination, &error))
         diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s", error->message);
+    if (error || status.failed_launch != graph.launch)
+        report_failed_launch(session, status, place);
+    const FolderBytes bytes = error ? (FolderBytes){0} : share_files(destination, session->files);
     diag_print(session->diags, stderr);
     if (!error && !session->options->is_quiet)
-        fprintf(stderr, "%s: %s\n", printable(file), printable(summary));
+        print_summary(file, graph, status, bytes);
+}
+
+static void explain_no_record(const CaptureSession *session, const char *recorded, Place place) {
+    const RecordRequest *request = &session->options->request;
+    const RecordStatus status = read_status(recorded);
+    g_autofree char *failure = read_file(recorded, RECORD_FAILED, NULL);
+    if (failure || has_file(recorded, RECORD_BEGUN))
+        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s",
+                   failure ? failure : "the program ended, or the disk filled up, while the graph was being recorded");
+    else if (request->choice == LAUNCH_BY_NUMBER)
+        diag_help(diag_warning(session->diags, DIAG_CAPTURE, place,
+                               "not captured: the graph has no launch %u, as it was launched %s time%s",
+                               request->launch, format_count(status.launches).text, plural(status.launches)),
+                  "--launch counts from 0");
+    else
+        diag_warning(session->diags, DIAG_CAPTURE, place, "not captured: it was launched %s time%s, and none failed",
+                     format_count(status.launches).text, plural(status.launches));
+    report_failed_launch(session, status, place);
 }
 
 static void collect_graph(const CaptureSession *session, const char *recorded, uint32_t graph) {
     const CaptureOptions *options = session->options;
     g_autofree char *name = g_strdup_printf(GRAPH_FOLDER "%u", graph);
     g_autofree char *destination = g_build_filename(options->directory, name, NULL);
-    g_autofree char *failure = read_file(recorded, RECORD_FAILED, NULL);
     const Place place = {.source = diag_add_source(session->diags, destination, NULL)};
     if (has_file(recorded, RECORD_FILE))
         publish(session, recorded, destination, place);
-    else if (failure || has_file(recorded, RECORD_BEGUN))
-        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s",
-                   failure ? failure : "the program ended, or the disk filled up, while the graph was being recorded");
     else
-        diag_help(diag_warning(session->diags, DIAG_CAPTURE, place, "not captured: the graph has no launch %u",
-                               options->request.launch),
-                  "--launch counts from 0");
+        explain_no_record(session, recorded, place);
     remove_tree(recorded);
 }
 
@@ -172,6 +234,10 @@ static void explain_no_graph(const CaptureSession *session) {
 
 static void collect(const CaptureSession *session) {
     const RecordRequest *request = &session->options->request;
+    g_autofree char *trouble = read_file(session->work, RECORD_TROUBLE, NULL);
+    g_auto(GStrv) lines = g_strsplit(trouble ? g_strchomp(trouble) : "", "\n", -1);
+    for (char **line = lines; *line; line++)
+        diag_warning(session->diags, DIAG_CAPTURE, NOWHERE, "%s", *line);
     uint32_t count = 0;
     for (; !signals_caught(); count++) {
         g_autofree char *recorded = g_strdup_printf("%s/%u", session->work, count);
@@ -197,6 +263,7 @@ static int run_and_collect(const CaptureSession *session, const char *library) {
     char **command = session->options->command;
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), INJECTION_VARIABLE, library, true);
     environment = g_environ_setenv(environment, RECORD_DIRECTORY_VARIABLE, session->work, true);
+    environment = g_environ_setenv(environment, NVTX_VARIABLE, library, false);
     int status = 0;
     const int error = program_run(command, environment, show_progress, session->work, &status);
     progress_clear();
@@ -216,7 +283,8 @@ int capture_run(const CaptureOptions *options, Diagnostics *diags) {
     g_autofree char *work = make_work_folder(options, diags);
     if (!work)
         return 0;
-    const int status = run_and_collect(&(CaptureSession){options, work, diags}, library);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    const int status = run_and_collect(&(CaptureSession){options, work, diags, files}, library);
     remove_tree(work);
     return status;
 }

@@ -21,7 +21,7 @@ static MovableAreas movable_new(const Conversion *conversion) {
     MovableAreas movable = {g_ptr_array_new(), UINT64_MAX, 0};
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
-        if (area->kind == REGION_DEVICE || area->kind == REGION_PAGEABLE)
+        if (area->keeps_address || area->kind == REGION_PAGEABLE || area->kind == REGION_ARRAY)
             continue;
         g_ptr_array_add(movable.areas, area);
         movable.low = MIN(movable.low, area->address);
@@ -43,17 +43,33 @@ static Area *movable_find(const MovableAreas *movable, uint64_t address) {
     return address - areas[low]->address < areas[low]->size ? areas[low] : NULL;
 }
 
-static void add_pointer(Conversion *conversion, Area *area, uint64_t offset, Area *target, uint64_t address) {
-    if (target->kind == REGION_GRAPH) {
+static void add_pointer(Conversion *conversion, Area *area, uint64_t offset, Argument value) {
+    if (area->kind == REGION_PAGEABLE || conversion->pointers->len == MOST_POINTERS) {
+        note_loss(conversion, area->name, "this holds addresses or handles that are others in a replay");
+    } else if (value.kind == ARGUMENT_DEVICE_NODE &&
+               plan_device_node(conversion->builder.plan, value.handle)->graph != MAIN_GRAPH) {
+        note_loss(conversion, area->name, "this holds the handle of a node in the body of a conditional");
+    } else {
+        g_array_append_val(conversion->pointers, ((StoredPointer){area, offset, value}));
+        area->is_used = true;
+    }
+}
+
+static void add_address(Conversion *conversion, Area *area, uint64_t offset, Area *target, uint64_t address) {
+    target->is_used = true;
+    if (target->kind == REGION_GRAPH)
         note_warning(conversion, area->name,
                      "this seems to hold the address of an alloc node, which may differ in a replay");
-    } else if (area->kind == REGION_PAGEABLE || conversion->pointers->len == MOST_POINTERS) {
-        note_warning(conversion, area->name, "this holds addresses of buffers that a replay puts elsewhere");
-    } else {
-        const StoredPointer pointer = {area, offset, target, address - target->address};
-        g_array_append_val(conversion->pointers, pointer);
-        area->is_used = target->is_used = true;
-    }
+    else
+        add_pointer(conversion, area, offset,
+                    (Argument){.kind = ARGUMENT_VIEW, .view = area_element(target, address - target->address)});
+}
+
+// Textures have small numbers for handles, which only in a small table are likely to be that.
+static bool holds_object(Conversion *conversion, const Area *area, uint64_t word, Argument *value) {
+    const bool may_hold = could_be_address(word) ? conversion->builder.plan->device_nodes->len > 0
+                                                 : word && area->region->size <= MOST_BYTES_WITH_TEXTURES;
+    return may_hold && find_object(conversion, area->name, word, value);
 }
 
 static void find_pointers_in(Conversion *conversion, const MovableAreas *movable, Area *area) {
@@ -66,49 +82,84 @@ static void find_pointers_in(Conversion *conversion, const MovableAreas *movable
         for (uint64_t at = chunk + -area->address % WORD; at < chunk + CHUNK_BYTES && at + WORD <= area->size;
              at += WORD) {
             Area *target = movable_find(movable, word_at(bytes + at));
+            Argument value;
             if (target)
-                add_pointer(conversion, area, at, target, word_at(bytes + at));
+                add_address(conversion, area, at, target, word_at(bytes + at));
+            else if (holds_object(conversion, area, word_at(bytes + at), &value))
+                add_pointer(conversion, area, at, value);
         }
     }
 }
 
-static void add_setup(Conversion *conversion) {
+static uint32_t add_setup(Plan *plan) {
+    if (plan->setup == NONE) {
+        plan->setup = plan->graphs->len;
+        g_array_append_val(plan->graphs, ((Graph){GRAPH_SETUP, "setup", .parent = NONE, .root = plan->setup}));
+        g_array_append_val(plan->setup_order, plan->setup);
+    }
+    return plan->setup;
+}
+
+static void put_before_all(Conversion *conversion, uint32_t first) {
+    for (uint32_t i = 0; i < conversion->nodes->len; i++) {
+        const CapturedNode *node = &g_array_index(conversion->nodes, CapturedNode, i);
+        if (converted_node(conversion, node)->graph == MAIN_GRAPH && !node->record->edges.size)
+            builder_add_edge(&conversion->builder, first, node->index, EDGE_FULL);
+    }
+}
+
+// Only the main graph can name its own nodes, so it stores their handles itself.
+static void add_stores(Conversion *conversion) {
     static const char SOURCE[] = "__global__ void store_address(void *place, void *address) {\n"
                                  "  *(void **)place = address;\n"
+                                 "}\n"
+                                 "__global__ void store_handle(void *place, unsigned long long handle) {\n"
+                                 "  *(unsigned long long *)place = handle;\n"
                                  "}\n";
     PlanBuilder *builder = &conversion->builder;
     Plan *plan = builder->plan;
     const uint32_t module =
         builder_add_module(builder, (ModuleSpec){"addresses", MODULE_CUDA, .source = SOURCE, .directory = "."});
-    plan->setup = plan->graphs->len;
-    g_array_append_val(plan->graphs, ((Graph){GRAPH_SETUP, "setup", .parent = NONE, .root = plan->setup}));
-    g_array_append_val(plan->setup_order, plan->setup);
     for (int64_t i = 0; i < conversion->pointers->len; i++) {
         const StoredPointer *pointer = &g_array_index(conversion->pointers, StoredPointer, i);
-        const Argument arguments[] = {
-            {.kind = ARGUMENT_VIEW, .view = area_element(pointer->area, pointer->offset)},
-            {.kind = ARGUMENT_VIEW, .view = area_element(pointer->target, pointer->target_offset)}};
+        const bool is_in_main = pointer->value.kind == ARGUMENT_DEVICE_NODE;
+        const Argument arguments[] = {{.kind = ARGUMENT_VIEW, .view = area_element(pointer->area, pointer->offset)},
+                                      pointer->value};
         const KernelNode kernel = {
-            builder_add_symbol(builder, SYMBOL_KERNEL, "store_address", module),
+            builder_add_symbol(builder, SYMBOL_KERNEL,
+                               has_descriptor(&pointer->value) ? "store_handle" : "store_address", module),
             {1, 1, 1},
             {1, 1, 1},
             .arguments = {arena_copy(plan->arena, arguments, sizeof arguments), G_N_ELEMENTS(arguments)}};
-        builder_add_node(builder, (Node){"address", ARENA_COPY(plan->arena, &i),
-                                         .kernel = ARENA_COPY(plan->arena, &kernel), .graph = plan->setup,
-                                         .allowed = 1U << DIAG_RACE, .origin = NONE, .type = NODE_KERNEL, .rank = 1});
+        const uint32_t node = builder_add_node(
+            builder, (Node){"address", .index = ARENA_COPY(plan->arena, &i), .kernel = ARENA_COPY(plan->arena, &kernel),
+                            .graph = is_in_main ? MAIN_GRAPH : add_setup(plan), .allowed = 1U << DIAG_RACE,
+                            .origin = NONE, .type = NODE_KERNEL, .rank = 1});
+        if (is_in_main)
+            put_before_all(conversion, node);
+        note_remark(conversion, NULL,
+                    is_in_main ? "the nodes named address are not the program's: they store the handles of other nodes"
+                               : "'setup' stores the addresses of buffers that a replay puts elsewhere");
     }
 }
 
 void pointers_find(Conversion *conversion) {
     const MovableAreas movable = movable_new(conversion);
-    for (uint32_t i = 0; movable.areas->len && i < conversion->areas->len; i++) {
+    const bool may_have_any = movable.areas->len || conversion->recording->record->textures.size ||
+                              conversion->builder.plan->device_nodes->len;
+    for (uint32_t i = 0; may_have_any && i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
-        if (area->region && !area->region->holds_code)
+        if (area->region && !area->region->holds_code && area->kind != REGION_ARRAY)
             find_pointers_in(conversion, &movable, area);
     }
     if (conversion->pointers->len)
-        add_setup(conversion);
+        add_stores(conversion);
     g_ptr_array_unref(movable.areas);
+}
+
+static void append_change(const Conversion *conversion, ChangedRange change) {
+    change.checks = g_array_new(false, false, sizeof(ReplayCheck));
+    g_array_append_val(conversion->changes, change);
 }
 
 // Goes through one area, a word at a time.
@@ -145,8 +196,7 @@ static void add_change(ChangeScan *scan, uint64_t offset, uint64_t end) {
         ChangedRange *last = &g_array_index(changes, ChangedRange, changes->len - 1);
         last->size = end - last->offset;
     } else {
-        const ChangedRange change = {scan->area, offset, end - offset, is_near};
-        g_array_append_val(changes, change);
+        append_change(scan->conversion, (ChangedRange){scan->area, offset, end - offset, is_near});
     }
     scan->end = end;
     scan->may_join = scan->area->is_used = true;
@@ -161,7 +211,9 @@ static void scan_chunk(ChangeScan *scan, uint64_t offset, uint64_t size) {
         const uint64_t length = MIN(WORD, size - at);
         const bool has_changed =
             length == WORD ? word_at(before + at) != word_at(after + at) : memcmp(before + at, after + at, length) != 0;
-        if (length == WORD && movable_find(scan->movable, word_at(after + at))) {
+        if (length == WORD && scan->area->kind != REGION_ARRAY &&
+            (movable_find(scan->movable, word_at(after + at)) ||
+             holds_object(scan->conversion, scan->area, word_at(after + at), &(Argument){0}))) {
             scan->may_join = false;
             scan->conversion->address_bytes += has_changed ? WORD : 0;
         } else if (has_changed) {
@@ -187,12 +239,6 @@ void changes_find(Conversion *conversion) {
     g_ptr_array_unref(movable.areas);
 }
 
-const char *change_text(const Conversion *conversion, const ChangedRange *change) {
-    char *text = view_text(conversion->builder.plan, area_range(change->area, change->offset, change->size), NULL);
-    arena_adopt(conversion->arena, text);
-    return text;
-}
-
 static bool holds_pointer(const Conversion *conversion, const Area *area) {
     for (uint32_t i = 0; i < conversion->pointers->len; i++)
         if (g_array_index(conversion->pointers, StoredPointer, i).area == area)
@@ -207,6 +253,6 @@ void changes_assume_rewritten(Conversion *conversion) {
         if (area->has_file && !holds_pointer(conversion, area) &&
             !(recording_flags(conversion->recording, area->region, area_region_offset(area), area->size) &
               CHUNK_CHANGED))
-            g_array_append_val(conversion->changes, ((ChangedRange){area, 0, area->size}));
+            append_change(conversion, (ChangedRange){area, 0, area->size});
     }
 }

@@ -5,6 +5,7 @@
 #include "capture/capture.h"
 #include "nodes/nodes.h"
 #include "plan/builder.h"
+#include "spread.h"
 
 // A record that the injected library wrote, opened for reading.
 typedef struct {
@@ -22,6 +23,11 @@ void recording_free(Recording *recording);
 
 #define RECORDED(recording, slice, type) ((const type *)((recording)->bytes + (slice).offset))
 #define RECORDED_COUNT(slice, type) ((uint32_t)((slice).size / sizeof(type)))
+// A loop over a list of the Record.
+#define RECORDED_EACH(recording, list, type, item)                                                                     \
+    for (const type *item = RECORDED(recording, (recording)->record->list, type),                                      \
+                    *const item##_end = item + RECORDED_COUNT((recording)->record->list, type);                        \
+         item < item##_end; item++)
 
 // The flags of all the chunks that hold these bytes of a region, ORed.
 uint8_t recording_flags(const Recording *recording, const RecordRegion *region, uint64_t offset, uint64_t size);
@@ -34,7 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 typedef struct {
     const RecordNode *record;
     const char *name;
-    uint32_t index; // in the plan
+    uint32_t index;       // in the plan
+    uint32_t device_node; // as in a KernelNode
 } CapturedNode;
 
 // A buffer of the file: a region or a part of one, or the memory of an alloc node.
@@ -42,44 +49,26 @@ typedef struct {
     const char *name;
     uint32_t buffer; // in the plan
     RegionKind kind;
-    const RecordRegion *region; // NULL for graph memory that the graph frees
+    // NULL where there is no data to look at: in graph memory that the graph frees, in an alias, and in an update.
+    const RecordRegion *region;
     uint64_t address;
     uint64_t size;
-    uint64_t row_bytes; // 0 if it has one dimension
+    uint64_t row_bytes; // 0 if it has one dimension; all of a CUDA array counts as one row
+    View whole;         // of a CUDA array
     GArray *anchors; // uint64_t: the offsets that nodes point to, where one array is likely to end and the next begin
+    bool keeps_address;
+    bool is_gone; // it could not be read
     bool is_used;
     bool is_freed; // by a node that has been converted
     bool has_file;
 } Area;
 
-// Eight bytes of initial data that hold an address in an area which a replay puts elsewhere.
+// Eight bytes of initial data that hold an address or a handle which is another in a replay.
 typedef struct {
     const Area *area;
     uint64_t offset;
-    const Area *target;
-    uint64_t target_offset;
+    Argument value;
 } StoredPointer;
-
-enum { REAL_TYPE_COUNT = 3 };
-
-// How replays have differed from the record, in some bytes.
-typedef struct {
-    uint32_t replays;
-    uint32_t first_hash;
-    bool differs;                      // from the record
-    bool varies;                       // from one replay to the next
-    double error[REAL_TYPE_COUNT];     // the largest, with the bytes read as each type
-    double magnitude[REAL_TYPE_COUNT]; // of the largest recorded value that differed
-} ReplayErrors;
-
-typedef enum { MATCH_EXACT, MATCH_CLOSE, MATCH_LEFT_OUT, MATCH_WRONG } ReplayMatch;
-
-typedef struct {
-    ReplayMatch match;
-    DType dtype; // this and the rest for MATCH_CLOSE
-    double rtol;
-    double atol;
-} ReplayCheck;
 
 // Bytes that the launch changed, which are likely to be of one array.
 typedef struct {
@@ -87,11 +76,11 @@ typedef struct {
     uint64_t offset;
     uint64_t size;
     bool joins_previous; // the two may be checked as one
-    ReplayErrors errors;
-    ReplayCheck check;
+    Spread *spread;      // once it has been replayed
+    GArray *checks;      // ReplayCheck
 } ChangedRange;
 
-typedef enum { NOTE_REMARK, NOTE_SUSPICION, NOTE_WARNING } NoteKind;
+typedef enum { NOTE_REMARK, NOTE_SUSPICION, NOTE_WARNING, NOTE_LOSS } NoteKind;
 
 typedef struct {
     const char *text;
@@ -99,12 +88,15 @@ typedef struct {
     NoteKind kind;
 } Note;
 
-typedef struct {
+typedef struct Conversion Conversion;
+struct Conversion {
     Arena *arena;
     const Recording *recording;
     const char *directory; // of the file
     Compiler *compiler;
     Module **modules;
+    const Conversion *base; // for the graph of a refused update, the one that it was to update; else NULL
+    Conversion *update;     // the reverse
 
     PlanBuilder builder; // its buffers keep their indexes, since only copies of it are finished with them
     GArray *nodes;       // CapturedNode, of every depth, in the order in which they are written
@@ -112,13 +104,24 @@ typedef struct {
     GArray *pointers;
     GArray *changes;
     GPtrArray *notes;
-    GPtrArray *expected;    // the files that `expect` names
-    uint64_t address_bytes; // changed, and left out since they hold addresses that a replay cannot have
-    bool is_proven;         // a replay has matched the program
-} Conversion;
+    GByteArray *argument_bytes;   // of those that go to a file
+    GHashTable *argument_offsets; // in that, by their bytes
+    GPtrArray *expected;          // the files that `expect` names
+    uint64_t address_bytes;       // changed, and left out since they hold addresses that a replay cannot have
+    bool is_unchanged;            // `expect` holds only that memory stays as it was
+    bool is_proven;               // a replay has matched the program
+};
+
+#define GRAPH_FILE "graph.yaml"
+#define UPDATE_FILE "update.yaml"
+#define ARGUMENTS_FILE "args.bin"
+// Of the files and buffers that only an update has.
+#define UPDATE_PREFIX "update_"
 
 // notes.c. What the reader of the file must know. `subject` may be NULL; the subjects of one text are listed together.
 void note_warning(Conversion *conversion, const char *subject, const char *text);
+// A warning of something that the program has and the file lacks.
+void note_loss(Conversion *conversion, const char *subject, const char *text);
 void note_remark(Conversion *conversion, const char *subject, const char *text);
 // A warning until a replay matches the program, and a remark after that.
 void note_suspicion(Conversion *conversion, const char *subject, const char *text);
@@ -128,17 +131,27 @@ char *note_text(const Conversion *conversion, const Note *note);
 
 // An identifier from a C++ name: its last part, and the names in its template arguments as far as they fit.
 const char *short_name(Arena *arena, const char *symbol);
+
 // areas.c
 void areas_build(Conversion *conversion);
 Area *areas_add_allocation(Conversion *conversion, const CapturedNode *node);
 // The area that holds `address` at this point of the graph, or NULL.
 Area *areas_find(const Conversion *conversion, uint64_t address);
+Area *areas_find_array(const Conversion *conversion, CUarray array);
 // Notes that a node points to `address`, and returns its offset.
 uint64_t area_use(Area *area, uint64_t address);
 View area_element(const Area *area, uint64_t offset);
 // These two give an empty view where the area's shape has none for those bytes.
 View area_range(const Area *area, uint64_t offset, uint64_t size);
 View area_box(const Area *area, const RecordBox *box);
+// The same view as text, in the arena.
+const char *area_text(const Conversion *conversion, const Area *area, uint64_t offset, uint64_t size);
+// Bytes in a row that a kernel can reach, as a view that now counts as used. It is empty if no buffer has them all.
+View areas_use_range(const Conversion *conversion, uint64_t address, uint64_t size);
+// Whether the program freed the memory at that address after it gave the node its parameters.
+bool was_freed(const Conversion *conversion, const CapturedNode *node, uint64_t address);
+// DTYPE_COUNT for a format that a graph file lacks.
+DType format_dtype(CUarray_format format);
 
 static inline uint64_t area_region_offset(const Area *area) {
     return area->address - area->region->address;
@@ -149,44 +162,56 @@ static inline uint64_t area_region_offset(const Area *area) {
 void nodes_add(Conversion *conversion);
 void nodes_convert(Conversion *conversion);
 // kernels.c and transfers.c. These return why the node cannot be kept, or NULL.
+const char *kernel_problem(const Conversion *conversion, const RecordNode *record);
 const char *kernel_convert(Conversion *conversion, const CapturedNode *node);
 const char *transfer_convert(Conversion *conversion, const CapturedNode *node);
 const char *batch_convert(Conversion *conversion, const CapturedNode *node);
+
+// descriptors.c. These say whether the bytes are of such a thing, and whether a file can say it.
+bool find_tensor_map(const Conversion *conversion, const uint8_t *bytes, Argument *argument);
+// A texture, a surface or a device-updatable node. `subject` holds the word, and is warned of one that cannot be kept.
+bool find_object(Conversion *conversion, const char *subject, uint64_t word, Argument *argument);
 
 static inline Node *converted_node(const Conversion *conversion, const CapturedNode *node) {
     return plan_node(conversion->builder.plan, node->index);
 }
 
-// changes.c. The first also adds a `setup` that stores the pointers that it finds.
+// changes.c. The first also adds nodes that store the pointers that it finds.
 void pointers_find(Conversion *conversion);
 void changes_find(Conversion *conversion);
 // For a launch that changed nothing: each buffer with data counts as a change to what it already held.
 void changes_assume_rewritten(Conversion *conversion);
 
-// Its view as text, in the arena.
-const char *change_text(const Conversion *conversion, const ChangedRange *change);
-
-// verify.c
-void replay_errors_add(ReplayErrors *errors, const uint8_t *recorded, const uint8_t *replayed, uint64_t size);
-// `graph_varies` says whether any bytes at all differ between replays.
-ReplayCheck replay_errors_judge(const ReplayErrors *errors, bool graph_varies, bool is_graph_memory);
-
-// graph_folder.c. These write files into the graph's folder.
+// graph_folder.c. The path of a file in the graph's folder, in the arena.
+char *folder_path(const Conversion *conversion, const char *name);
+// These write files there.
 bool folder_write_data(Conversion *conversion, GError **error);
 // The graph file, with `heading` and the notes as comments.
 bool folder_write_graph(Conversion *conversion, const char *heading, GError **error);
-// PROBE_FILE: the same graph, which saves each area with changes under the area's name and PROBE_SUFFIX.
-bool folder_write_probe(Conversion *conversion, GError **error);
 
-#define GRAPH_FILE "graph.yaml"
-#define PROBE_FILE "probe.yaml"
-#define PROBE_SUFFIX ".replayed"
+// verify.c. Replays the file, loosens `expect` where the graph is not deterministic, and says what came of it.
+const char *verify_replay(Conversion *conversion, uint64_t timeout_us);
 
-// verify.c. Replays the file with `tool`, loosens `expect` where the graph is not deterministic, and says what came of
-// it.
-const char *verify_replay(Conversion *conversion, const char *tool, uint64_t timeout_us);
+#define NOT_REPLAYED "not replayed"
 
-// convert.c. Fills `directory`, which exists, from the record in `recorded`, whose files it uses up. Returns a line
-// that sums the graph up, for the caller to free, or NULL with `error` set. Warnings are about `name`.
-char *convert(const char *recorded, const char *directory, const char *name, const CaptureOptions *options,
-              Diagnostics *diags, GError **error);
+typedef struct {
+    uint32_t node_count;
+    uint64_t launch;
+    char *verdict; // NULL after a failure; for the caller to free
+} Converted;
+
+// convert.c. Fills `directory`, which exists, from the record in `recorded`, whose files it uses up. Warnings are about
+// `name`.
+Converted convert(const char *recorded, const char *directory, const char *name, const CaptureOptions *options,
+                  Diagnostics *diags, GError **error);
+
+// sharing.c. Files with equal contents become hard links to one that nobody may write.
+typedef struct {
+    uint64_t own;
+    uint64_t shared;
+} FolderBytes;
+
+// False for empty files.
+bool have_same_contents(const char *path, const char *other);
+// Gives each file in the folder to its owner alone, and shares it with an equal one of `known`, which it then joins.
+FolderBytes share_files(const char *directory, GPtrArray *known);

@@ -8,24 +8,27 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 static const Expr ZERO = {EXPR_NUMBER};
 
-static char *path_in(const Conversion *conversion, const char *name) {
+char *folder_path(const Conversion *conversion, const char *name) {
     return arena_printf(conversion->arena, "%s/%s", conversion->directory, name);
 }
 
-// The whole folder is renamed into place, so one file need not be atomic.
+// The whole folder is renamed into place, so one file need not be atomic. GLib then writes over a file that exists
+// without truncating it.
 static bool write_file(const Conversion *conversion, const char *name, const void *bytes, uint64_t size,
                        GError **error) {
-    return g_file_set_contents_full(path_in(conversion, name), bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666,
+    g_unlink(folder_path(conversion, name));
+    return g_file_set_contents_full(folder_path(conversion, name), bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666,
                                     error);
 }
 
 static bool take_file(const Conversion *conversion, const char *recorded, const char *name, GError **error) {
     if (g_rename(arena_printf(conversion->arena, "%s/%s", conversion->recording->directory, recorded),
-                 path_in(conversion, name)) == 0)
+                 folder_path(conversion, name)) == 0)
         return true;
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", name, g_strerror(errno));
     return false;
@@ -36,7 +39,7 @@ static const char *init_file(const Conversion *conversion, const Area *area) {
 }
 
 static Contents file_contents(const Conversion *conversion, const char *name, uint64_t bytes) {
-    const DataFile file = {path_in(conversion, name), .bytes = bytes};
+    const DataFile file = {folder_path(conversion, name), .bytes = bytes};
     return (Contents){CONTENTS_FILE, .file = ARENA_COPY(conversion->arena, &file)};
 }
 
@@ -57,24 +60,45 @@ static bool write_init(Conversion *conversion, Area *area, GError **error) {
     if (area->size < area->region->size)
         return write_file(conversion, init_file(conversion, area), recording_before(recording, area->region) + offset,
                           area->size, error);
-    const char *recorded =
-        arena_printf(conversion->arena, RECORD_BEFORE, (uint32_t)(area->region - recording->regions));
+    const char *recorded = arena_printf(conversion->arena, RECORD_BEFORE, area->region->file);
     return take_file(conversion, recorded, init_file(conversion, area), error);
 }
 
 bool folder_write_data(Conversion *conversion, GError **error) {
     for (uint32_t i = 0; i < conversion->recording->record->module_count; i++) {
-        const char *name = arena_printf(conversion->arena, RECORD_MODULE, i);
-        if (!take_file(conversion, name, name, error))
+        const char *path = plan_module(conversion->builder.plan, i)->spec.path;
+        if (!g_file_test(path, G_FILE_TEST_EXISTS) &&
+            !take_file(conversion, arena_printf(conversion->arena, RECORD_MODULE, i), strrchr(path, '/') + 1, error))
             return false;
     }
+    const GByteArray *arguments = conversion->argument_bytes;
+    if (arguments->len && !write_file(conversion, conversion->base ? UPDATE_PREFIX ARGUMENTS_FILE : ARGUMENTS_FILE,
+                                      arguments->data, arguments->len, error))
+        return false;
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
         progress_show("writing data", (double)i / conversion->areas->len);
-        if (area->kind != REGION_GRAPH && !write_init(conversion, area, error))
+        if (area->kind != REGION_GRAPH && area->region && !write_init(conversion, area, error))
             return false;
     }
     return true;
+}
+
+static void append_update(GString *text, const Conversion *update) {
+    Writer *writer = writer_new(0);
+    writer_begin_map(writer, LAYOUT_BLOCK);
+    writer_text(writer, "updates");
+    writer_begin_list(writer, LAYOUT_BLOCK);
+    writer_begin_map(writer, LAYOUT_FLOW);
+    writer_pair(writer, "name", "refused");
+    writer_pair(writer, "file", UPDATE_FILE);
+    writer_pair(writer, "result", "%s", update_result_name((UpdateResult)update->recording->record->refusal));
+    writer_pair(writer, "on_failure", "keep");
+    writer_end_map(writer);
+    writer_end_list(writer);
+    writer_end_map(writer);
+    g_autoptr(GString) own = writer_finish(writer);
+    g_string_append(text, own->str);
 }
 
 // Writes a finished copy of the plan, without the buffers that nothing uses.
@@ -92,6 +116,8 @@ static bool write_plan(const Conversion *conversion, const char *name, const cha
         plan_to_yaml(builder_finish(&builder), &(YamlOptions){conversion->directory, true}, diags);
     if (!text)
         g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, diag_first_error(diags)->message);
+    if (text && conversion->update)
+        append_update(text, conversion->update);
     return text && write_file(conversion, name, text->str, text->len, error);
 }
 
@@ -100,52 +126,71 @@ static double with_two_digits(double value) {
     return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.2g", value), NULL);
 }
 
-// Writes the file that it needs, if any.
-static bool add_expectation(const Conversion *conversion, const ChangedRange *change, GError **error) {
-    const Area *area = change->area;
-    const ReplayCheck *check = &change->check;
-    const uint64_t start = area_region_offset(area) + change->offset;
-    // Only a whole buffer is expected to stay as it was.
-    const bool has_changed = recording_flags(conversion->recording, area->region, start, change->size) & CHUNK_CHANGED;
+// Writes the file that it needs, if any. The check's offset is in the area.
+static bool add_expectation(const Conversion *conversion, const Area *area, const ReplayCheck *check, GError **error) {
+    const uint64_t start = area_region_offset(area) + check->offset;
+    const bool is_initial = conversion->is_unchanged && check->size == area->size;
     g_autofree uint8_t *bytes =
-        has_changed ? recording_after(conversion->recording, area->region, start, change->size) : NULL;
-    const bool is_zero = bytes && check->match != MATCH_CLOSE && bytes_are_zero(bytes, change->size);
-    const char *name = has_changed
-                           ? arena_printf(conversion->arena, "%s.expect_%" PRIu64 ".bin", area->name, change->offset)
-                           : init_file(conversion, area);
-    const Expectation expectation = {change_text(conversion, change),
-                                     .view = area_range(area, change->offset, change->size),
+        is_initial ? NULL : recording_after(conversion->recording, area->region, start, check->size);
+    const bool is_zero = bytes && check->match != MATCH_CLOSE && bytes_are_zero(bytes, check->size);
+    const char *name = is_initial
+                           ? init_file(conversion, area)
+                           : arena_printf(conversion->arena, "%s.expect_%" PRIu64 ".bin", area->name, check->offset);
+    const Expectation expectation = {area_text(conversion, area, check->offset, check->size),
+                                     .view = area_range(area, check->offset, check->size),
                                      .has_dtype = check->match == MATCH_CLOSE,
                                      .dtype = check->dtype,
                                      .equals = is_zero ? (Contents){CONTENTS_FORMULA, .formula = &ZERO}
-                                                       : file_contents(conversion, name, change->size),
+                                                       : file_contents(conversion, name, check->size),
                                      .rtol = check->rtol,
-                                     .atol = with_two_digits(check->atol)};
+                                     .atol = with_two_digits(check->atol),
+                                     .ulp = check->ulp};
     g_array_append_val(conversion->builder.plan->expectations, expectation);
-    if (!has_changed || is_zero)
+    if (is_initial || is_zero)
         return true;
     g_ptr_array_add(conversion->expected, (gpointer)name);
-    return write_file(conversion, name, bytes, change->size, error);
+    return write_file(conversion, name, bytes, check->size, error);
+}
+
+typedef struct {
+    const Area *area;
+    ReplayCheck check; // its offset is in the area
+} AreaCheck;
+
+// Exact ones that are near each other become one. A change that has not been replayed is exact.
+static GArray *list_checks(const Conversion *conversion) {
+    GArray *list = g_array_new(false, false, sizeof(AreaCheck));
+    for (uint32_t i = 0; i < conversion->changes->len; i++) {
+        const ChangedRange *change = &g_array_index(conversion->changes, ChangedRange, i);
+        for (uint32_t k = 0; k < MAX(change->checks->len, 1); k++) {
+            ReplayCheck check =
+                change->checks->len ? g_array_index(change->checks, ReplayCheck, k) : (ReplayCheck){0, change->size};
+            check.offset += change->offset;
+            ReplayCheck *last =
+                k || !change->joins_previous ? NULL : &g_array_index(list, AreaCheck, list->len - 1).check;
+            if (last && last->match == MATCH_EXACT && check.match == MATCH_EXACT)
+                last->size = check.offset + check.size - last->offset;
+            else
+                g_array_append_val(list, ((AreaCheck){change->area, check}));
+        }
+    }
+    return list;
 }
 
 // What is left out goes into the comment.
 static bool add_expectations(const Conversion *conversion, GString *comment, GError **error) {
     while (conversion->expected->len)
-        g_unlink(path_in(conversion, g_ptr_array_steal_index_fast(conversion->expected, 0)));
-    const ChangedRange *changes = (const ChangedRange *)conversion->changes->data;
+        g_unlink(folder_path(conversion, g_ptr_array_steal_index_fast(conversion->expected, 0)));
+    g_autoptr(GArray) checks = list_checks(conversion);
     const char *heading = "\nThe launch also changed these, which replays do not reproduce:";
-    for (uint32_t i = 0; i < conversion->changes->len; i++) {
-        progress_show("writing results", (double)i / conversion->changes->len);
-        ChangedRange joined = changes[i];
-        const ReplayMatch match = joined.check.match;
-        while (match == MATCH_EXACT && i + 1 < conversion->changes->len && changes[i + 1].joins_previous &&
-               changes[i + 1].check.match == match)
-            i++;
-        joined.size = changes[i].offset + changes[i].size - joined.offset;
-        if (match == MATCH_LEFT_OUT) {
-            g_string_append_printf(comment, "%s\n  %s", heading, change_text(conversion, &joined));
+    for (uint32_t i = 0; i < checks->len; i++) {
+        progress_show("writing results", (double)i / checks->len);
+        const AreaCheck *own = &g_array_index(checks, AreaCheck, i);
+        if (own->check.match == MATCH_LEFT_OUT) {
+            g_string_append_printf(comment, "%s\n  %s", heading,
+                                   area_text(conversion, own->area, own->check.offset, own->check.size));
             heading = "";
-        } else if (!add_expectation(conversion, &joined, error)) {
+        } else if (!add_expectation(conversion, own->area, &own->check, error)) {
             return false;
         }
     }
@@ -159,24 +204,8 @@ bool folder_write_graph(Conversion *conversion, const char *heading, GError **er
         g_autofree char *words = note_text(conversion, note);
         g_string_append_printf(comment, "\n%s: %s", note_is_warning(conversion, note) ? "Warning" : "Note", words);
     }
-    const bool ok =
-        add_expectations(conversion, comment, error) && write_plan(conversion, GRAPH_FILE, comment->str, error);
+    const bool ok = add_expectations(conversion, comment, error) &&
+                    write_plan(conversion, conversion->base ? UPDATE_FILE : GRAPH_FILE, comment->str, error);
     g_array_set_size(conversion->builder.plan->expectations, 0);
-    return ok;
-}
-
-bool folder_write_probe(Conversion *conversion, GError **error) {
-    const Plan *plan = conversion->builder.plan;
-    const Area *saved = NULL;
-    for (uint32_t i = 0; i < conversion->changes->len; i++) {
-        const Area *area = g_array_index(conversion->changes, ChangedRange, i).area;
-        const Save save = {
-            .view = area_range(area, 0, area->size),
-            .path = arena_printf(conversion->arena, "%s/%s" PROBE_SUFFIX, conversion->directory, area->name)};
-        g_array_append_vals(plan->saves, &save, area != saved);
-        saved = area;
-    }
-    const bool ok = write_plan(conversion, PROBE_FILE, NULL, error);
-    g_array_set_size(plan->saves, 0);
     return ok;
 }

@@ -1,10 +1,12 @@
 // Turns recorded nodes into those of the plan. A node that cannot be kept stays an empty one, with a warning.
 #include "conversion.h"
 
+#include "model/labels.h"
+
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 80 };
+enum { LONGEST_NAME = 128, LONGEST_SHORT_NAME = 36 };
 
 static void append_word(GString *name, const char *word, size_t length) {
     if (name->len)
@@ -23,6 +25,20 @@ static bool is_telling(const GString *name, const char *at, size_t length) {
     return !g_ascii_isdigit(*word) && at[length] != ':' && !g_strv_contains(KEYWORDS, word) && !strstr(name->str, word);
 }
 
+// Of a name that is too long, the words that nearly every kernel of a framework has go first, and then its end.
+static void shorten(GString *name) {
+    static const char *const FILLERS[] = {"array",  "cuda",     "gpu",        "impl", "kernel",
+                                          "nocast", "unrolled", "vectorized", "with", "TensorIteratorBase",
+                                          NULL};
+    if (name->len <= LONGEST_SHORT_NAME)
+        return;
+    g_auto(GStrv) words = g_strsplit(name->str, "_", -1);
+    g_string_truncate(name, 0);
+    for (char **word = words; *word && (!name->len || name->len + strlen(*word) < LONGEST_SHORT_NAME); word++)
+        if (!g_strv_contains(FILLERS, *word))
+            append_word(name, *word, MIN(strlen(*word), LONGEST_SHORT_NAME));
+}
+
 const char *short_name(Arena *arena, const char *symbol) {
     g_autofree char *full = demangle(symbol);
     g_autoptr(GString) name = g_string_new(NULL);
@@ -36,7 +52,7 @@ const char *short_name(Arena *arena, const char *symbol) {
             append_word(name, at, length);
         at += MAX(length, 1);
     }
-    g_string_truncate(name, LONGEST_NAME);
+    shorten(name);
     while (g_str_has_suffix(name->str, "_"))
         g_string_truncate(name, name->len - 1);
     return arena_strdup(arena, name->len ? name->str : "unnamed");
@@ -62,19 +78,33 @@ static void add_conditional(Plan *plan, uint32_t index, const RecordNode *record
     conditional_plan_kernels(plan, node);
 }
 
+// NULL for none. A file holds only UTF-8, and only the innermost of very many ranges.
+static const char *label_of(const Conversion *conversion, Slice text) {
+    char *label = text.size > 1 ? g_utf8_make_valid(RECORDED(conversion->recording, text, char), -1) : NULL;
+    if (label)
+        arena_adopt(conversion->arena, label);
+    while (label && label_levels(label) > MOST_LABEL_LEVELS)
+        label = strchr(label, '/') + 1;
+    return label;
+}
+
 // A node's origin is its index in `records`.
 static void add_graph(Conversion *conversion, Slice nodes, uint32_t graph, GPtrArray *records) {
     PlanBuilder *builder = &conversion->builder;
     const RecordNode *all = RECORDED(conversion->recording, nodes, RecordNode);
     const uint32_t first = records->len;
     for (uint32_t i = 0; i < RECORDED_COUNT(nodes, RecordNode); i++) {
-        builder_add_node(builder, (Node){.graph = graph, .origin = records->len, .type = NODE_EMPTY});
+        builder_add_node(builder, (Node){.label = label_of(conversion, all[i].label),
+                                         .graph = graph,
+                                         .origin = records->len,
+                                         .type = NODE_EMPTY});
         g_ptr_array_add(records, (gpointer)&all[i]);
     }
     for (uint32_t i = 0; i < RECORDED_COUNT(nodes, RecordNode); i++) {
         const RecordEdge *edges = RECORDED(conversion->recording, all[i].edges, RecordEdge);
         for (uint32_t k = 0; k < RECORDED_COUNT(all[i].edges, RecordEdge); k++)
-            builder_add_edge(builder, first + edges[k].from, first + i, (Port)edges[k].port);
+            builder_add_edge(builder, first + edges[k].from, first + i,
+                             edge_kind((Port)edges[k].port, edges[k].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC));
         if (all[i].type == CU_GRAPH_NODE_TYPE_CONDITIONAL && !all[i].is_unread)
             add_conditional(builder->plan, first + i, &all[i]);
         const uint32_t bodies = all[i].is_unread ? 0 : RECORDED_COUNT(all[i].bodies, Slice);
@@ -96,18 +126,38 @@ static const char *describe(const Conversion *conversion, const RecordNode *reco
 }
 
 // Ties in dependency order go by name, so numbers of one width bring the nodes to the driver as the program did.
-static void name_nodes(Conversion *conversion, const Graph *graph, const GPtrArray *records) {
-    const Plan *plan = conversion->builder.plan;
+static void name_nodes(Conversion *conversion, const Graph *graph, const GPtrArray *records, bool is_in_child) {
+    Plan *plan = conversion->builder.plan;
     const int digits = snprintf(NULL, 0, "%u", MAX(records->len, 1) - 1);
     for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
         Node *node = plan_node(plan, i);
         const RecordNode *record = records->pdata[node->origin];
         node->name =
             arena_printf(conversion->arena, "n%0*u_%s", digits, conversion->nodes->len, describe(conversion, record));
-        g_array_append_val(conversion->nodes, ((CapturedNode){record, node->name, i}));
+        const bool is_updatable = record->type == CU_GRAPH_NODE_TYPE_KERNEL && !kernel_problem(conversion, record) &&
+                                  record->kernel.attributes_set >> ATTRIBUTE_DEVICE_UPDATABLE & 1;
+        if (is_updatable && is_in_child)
+            note_loss(conversion, node->name, "a node in a child graph cannot be device-updatable in a graph file");
+        const uint32_t device_node = is_updatable && !is_in_child ? g_array_append_val(plan->device_nodes, i)->len : 0;
+        g_array_append_val(conversion->nodes, ((CapturedNode){record, node->name, i, device_node}));
         for (uint32_t k = 0; k < node->nested_count; k++)
-            name_nodes(conversion, plan_graph(plan, node->first_nested + k), records);
+            name_nodes(conversion, plan_graph(plan, node->first_nested + k), records,
+                       is_in_child || record->type == CU_GRAPH_NODE_TYPE_GRAPH);
     }
+}
+
+// The levels that the labels of all nodes start with, or NULL.
+static const char *shared_label(const Conversion *conversion) {
+    const Plan *plan = conversion->builder.plan;
+    const char *first = plan->nodes->len ? plan_node(plan, 0)->label : NULL;
+    size_t length = first ? strlen(first) : 0;
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const char *label = plan_node(plan, i)->label ? plan_node(plan, i)->label : "";
+        while (length &&
+               (strncmp(first, label, length) != 0 || !strchr("/", first[length]) || !strchr("/", label[length])))
+            length--;
+    }
+    return length ? arena_strndup(conversion->arena, first, length) : NULL;
 }
 
 void nodes_add(Conversion *conversion) {
@@ -117,7 +167,9 @@ void nodes_add(Conversion *conversion) {
     Graph *main_graph = plan_graph(builder_finish(&conversion->builder), MAIN_GRAPH);
     main_graph->flags =
         (uint32_t)record->flags & (FLAG_AUTO_FREE | FLAG_UPLOAD | FLAG_DEVICE_LAUNCH | FLAG_NODE_PRIORITY);
-    name_nodes(conversion, main_graph, records);
+    name_nodes(conversion, main_graph, records, false);
+    const char *name = shared_label(conversion);
+    conversion->builder.plan->name = name ? name : label_of(conversion, record->name);
 }
 
 // An event is named after the first node that records it. `events` has its index + 1 by its handle.
@@ -197,6 +249,8 @@ void nodes_convert(Conversion *conversion) {
         const CapturedNode *node = &g_array_index(conversion->nodes, CapturedNode, i);
         const char *warning = convert_node(conversion, node, events);
         if (warning)
-            note_warning(conversion, node->name, warning);
+            note_loss(conversion, node->name, warning);
+        Node *own = converted_node(conversion, node);
+        own->partition = node_takes_partition(own) ? (uint8_t)node->record->partition : 0;
     }
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SUBJECTS_SHOWN = 8 };
+enum { SUBJECTS_SHOWN = 3 };
 
 static void add_note(Conversion *conversion, const char *subject, const char *text, NoteKind kind) {
     Note *note = NULL;
@@ -15,6 +15,7 @@ static void add_note(Conversion *conversion, const char *subject, const char *te
         *note = (Note){arena_strdup(conversion->arena, text), g_ptr_array_new(), kind};
         g_ptr_array_add(conversion->notes, note);
     }
+    subject = subject && conversion->base ? arena_printf(conversion->arena, "%s in the update", subject) : subject;
     const GPtrArray *subjects = note->subjects;
     if (subject && !(subjects->len && strcmp(subjects->pdata[subjects->len - 1], subject) == 0))
         g_ptr_array_add(note->subjects, arena_strdup(conversion->arena, subject));
@@ -22,6 +23,10 @@ static void add_note(Conversion *conversion, const char *subject, const char *te
 
 void note_warning(Conversion *conversion, const char *subject, const char *text) {
     add_note(conversion, subject, text, NOTE_WARNING);
+}
+
+void note_loss(Conversion *conversion, const char *subject, const char *text) {
+    add_note(conversion, subject, text, NOTE_LOSS);
 }
 
 void note_remark(Conversion *conversion, const char *subject, const char *text) {
@@ -33,7 +38,7 @@ void note_suspicion(Conversion *conversion, const char *subject, const char *tex
 }
 
 bool note_is_warning(const Conversion *conversion, const Note *note) {
-    return note->kind == NOTE_WARNING || (note->kind == NOTE_SUSPICION && !conversion->is_proven);
+    return note->kind >= NOTE_WARNING || (note->kind == NOTE_SUSPICION && !conversion->is_proven);
 }
 
 char *note_text(const Conversion *conversion, const Note *note) {

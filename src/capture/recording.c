@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-static bool map_data(const Recording *recording, uint32_t region, bool is_after, GError **error) {
+static bool map_data(const Recording *recording, uint32_t index, bool is_after, GError **error) {
+    const uint32_t region = recording->regions[index].file;
     g_autofree char *path = is_after ? g_strdup_printf("%s/" RECORD_AFTER, recording->directory, region)
                                      : g_strdup_printf("%s/" RECORD_BEFORE, recording->directory, region);
     GMappedFile *file = g_mapped_file_new(path, false, error);

@@ -2,14 +2,35 @@
 #include "conversion.h"
 
 static bool is_covered(const Conversion *conversion, const RecordBox *box) {
+    if (box->array)
+        return areas_find_array(conversion, box->array);
     const Area *area = areas_find(conversion, box->address);
     return area && record_box_reach(box) <= area->size - (box->address - area->address);
 }
 
 static const char NOT_COVERED[] = "the memory that this touches is not in one allocation, so an empty node stands in";
 
+// Layers count in z, also where each has only one dimension.
+static View array_view(const Conversion *conversion, const RecordBox *box) {
+    const Area *area = areas_find_array(conversion, box->array);
+    const Buffer *buffer = plan_buffer(conversion->builder.plan, area->buffer);
+    const uint32_t rank = buffer->shape.rank - (buffer->channels > 1);
+    const uint64_t extents[] = {box->width, box->height, box->depth};
+    uint64_t first = 0;
+    uint64_t last = 0;
+    for (uint32_t d = 0; d < rank; d++) {
+        const uint32_t axis = d == 0 && buffer->layout != ARRAY_PLAIN ? 2 : rank - 1 - d;
+        const uint64_t unit = axis ? 1 : buffer->channels * dtype_size(buffer->dtype);
+        first = first * buffer->shape.extent[d] + box->origin[axis] / unit;
+        last = last * buffer->shape.extent[d] + (box->origin[axis] + extents[axis]) / unit - 1;
+    }
+    return (View){area->buffer, 0, first * buffer->channels, (last + 1) * buffer->channels};
+}
+
 // The box is covered. Its view is empty if the area's shape has none for it.
 static View box_view(const Conversion *conversion, const RecordBox *box) {
+    if (box->array)
+        return array_view(conversion, box);
     Area *area = areas_find(conversion, box->address);
     area_use(area, box->address);
     return area_box(area, box);
@@ -42,6 +63,15 @@ static bool set_transfer(const Conversion *conversion, const RecordNode *record,
 }
 
 static View row_view(const Conversion *conversion, const RecordBox *box, uint64_t row) {
+    if (box->array) {
+        const RecordBox one = {
+            .width = box->width,
+            .height = 1,
+            .depth = 1,
+            .array = box->array,
+            .origin = {box->origin[0], box->origin[1] + row % box->height, box->origin[2] + row / box->height}};
+        return array_view(conversion, &one);
+    }
     const Area *area = areas_find(conversion, box->address);
     const uint64_t address = box->address + row / box->height * box->plane_pitch + row % box->height * box->row_pitch;
     return area_range(area, address - area->address, box->width);
@@ -53,7 +83,11 @@ static const char *convert_by_rows(Conversion *conversion, const CapturedNode *n
     const uint64_t count = to->height * to->depth;
     g_autofree Node *rows = count <= LIMIT_NODES ? g_new(Node, count) : NULL;
     for (uint64_t i = 0; i < count; i++) {
-        Node row = {"row", arena_copy(conversion->arena, &(int64_t){(int64_t)i}, sizeof(int64_t)), .rank = 1,
+        Node row = {"row",
+                    converted_node(conversion, node)->label,
+                    arena_copy(conversion->arena, &(int64_t){(int64_t)i}, sizeof(int64_t)),
+                    .rank = 1,
+                    .partition = (uint8_t)node->record->partition,
                     .origin = NONE};
         if (!rows ||
             !set_transfer(conversion, node->record, row_view(conversion, from, i), row_view(conversion, to, i), &row))
@@ -71,13 +105,28 @@ static const char *convert_by_rows(Conversion *conversion, const CapturedNode *n
     return "no view of its buffer has this pitch, so it is one node a row: the same result, in another time";
 }
 
+static void warn_if_gone(Conversion *conversion, const CapturedNode *node, const RecordBox *box, const char *verb) {
+    const Area *area = box->array ? NULL : areas_find(conversion, box->address);
+    if (!box->array && was_freed(conversion, node, box->address))
+        note_warning(
+            conversion, node->name,
+            arena_printf(conversion->arena, "this %s memory that the program freed after it had made this node", verb));
+    else if (area && area->is_gone)
+        note_warning(conversion, node->name,
+                     arena_printf(conversion->arena,
+                                  "this %s memory that was freed or cannot be read, and zeros stand in", verb));
+}
+
 const char *transfer_convert(Conversion *conversion, const CapturedNode *node) {
     const RecordNode *record = node->record;
     const bool is_copy = record->type == CU_GRAPH_NODE_TYPE_MEMCPY;
     const RecordBox *to = is_copy ? &record->copy.to : &record->set.to;
     const RecordBox *from = is_copy ? &record->copy.from : to;
-    if (is_copy && (!from->address || !to->address))
-        return "CUDA arrays are not captured, so an empty node stands in for this copy";
+    if (is_copy)
+        warn_if_gone(conversion, node, from, "copies from");
+    warn_if_gone(conversion, node, to, is_copy ? "copies to" : "sets");
+    if ((from->array && !is_covered(conversion, from)) || (to->array && !is_covered(conversion, to)))
+        return "this copies a CUDA array that is gone, sparse, packed or compressed, so an empty node stands in";
     if (!is_covered(conversion, from) || !is_covered(conversion, to))
         return NOT_COVERED;
     if (set_transfer(conversion, record, box_view(conversion, from), box_view(conversion, to),
@@ -99,21 +148,27 @@ static bool convert_operation(const Conversion *conversion, const CUstreamBatchM
         *op = (MemOp){MEM_OP_FLUSH};
     else if (is_covered(conversion, &box))
         *op =
-            (MemOp){is_wait ? MEM_OP_WAIT : MEM_OP_WRITE, .view = box_view(conversion, &box),
+            (MemOp){is_wait ? MEM_OP_WAIT : MEM_OP_WRITE,
+                    .view = box_view(conversion, &box),
                     .dtype = is_wide ? DTYPE_U64 : DTYPE_U32,
                     .bits = is_wide ? operation->writeValue.value64 : operation->writeValue.value,
-                    .comparison = is_wait ? (Comparison)(operation->waitValue.flags % (COMPARE_NOR + 1)) : COMPARE_GEQ};
+                    .comparison = is_wait ? (Comparison)(operation->waitValue.flags % (COMPARE_NOR + 1)) : COMPARE_GEQ,
+                    .flushes = is_wait && operation->waitValue.flags & CU_STREAM_WAIT_VALUE_FLUSH};
     return op->kind > MEM_OP_WAIT || op->view.end;
 }
 
 const char *batch_convert(Conversion *conversion, const CapturedNode *node) {
     const uint32_t count = RECORDED_COUNT(node->record->operations, CUstreamBatchMemOpParams);
     MemOp *ops = ARENA_NEW(conversion->arena, MemOp, count);
-    for (uint32_t i = 0; i < count; i++)
-        if (!convert_operation(conversion,
-                               &RECORDED(conversion->recording, node->record->operations, CUstreamBatchMemOpParams)[i],
-                               &ops[i]))
-            return NOT_COVERED;
+    for (uint32_t i = 0; i < count; i++) {
+        const CUstreamBatchMemOpParams *operation =
+            &RECORDED(conversion->recording, node->record->operations, CUstreamBatchMemOpParams)[i];
+        warn_if_gone(conversion, node, &(RecordBox){operation_address(operation)}, "has an operation on");
+        if (!convert_operation(conversion, operation, &ops[i]))
+            return operation_address(operation)
+                       ? NOT_COVERED
+                       : "this has an operation that a graph file lacks, so an empty node stands in";
+    }
     converted_node(conversion, node)->type = NODE_BATCH_MEM_OP;
     converted_node(conversion, node)->batch =
         arena_copy(conversion->arena, &(BatchNode){ops, count}, sizeof(BatchNode));

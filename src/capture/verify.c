@@ -1,82 +1,24 @@
-// Replays a captured graph in new processes, to learn whether its `expect` holds and where the graph is not
+// Replays a captured graph in other processes, to learn whether its `expect` holds and where the graph is not
 // deterministic.
 #include "conversion.h"
 
+#include "base/clock.h"
 #include "base/terminal.h"
+#include "trial/trial.h"
 
-#include <glib/gstdio.h>
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
-#include <sys/wait.h>
 
-// Decides what can be expected of bytes that replays do not reproduce exactly. Nothing records their type, so it is
-// the widest one in which the differences look like rounding.
-static const struct {
-    DType dtype;
-    double most_error; // relative to the magnitude
-    double rtol;
-} REAL_TYPES[REAL_TYPE_COUNT] = {
-    {DTYPE_F64, 1e-10, 1e-12},
-    {DTYPE_F32, 1e-3, 1e-5},
-    {DTYPE_BF16, 5e-2, 2e-2}, // f16 too, which differences cannot tell from it
-};
-
-// Integers and other bytes, read as reals, mostly fall outside these.
-static const double LEAST_MAGNITUDE = 1e-20;
-static const double MOST_MAGNITUDE = 1e20;
-// How much larger than the errors seen a later one may be.
-static const double MARGIN = 4;
-
-static void measure(ReplayErrors *errors, int type, const uint8_t *recorded, const uint8_t *replayed, uint64_t size) {
-    const DType dtype = REAL_TYPES[type].dtype;
-    const uint32_t step = dtype_size(dtype);
-    if (size % step)
-        errors->error[type] = INFINITY;
-    for (uint64_t at = 0; at < size && isfinite(errors->error[type]); at += step) {
-        if (memcmp(recorded + at, replayed + at, step) == 0)
-            continue;
-        const double expected = dtype_load(dtype, recorded + at).real;
-        const double error = fabs(dtype_load(dtype, replayed + at).real - expected);
-        errors->error[type] = isnan(error) ? INFINITY : fmax(errors->error[type], error);
-        errors->magnitude[type] = fmax(errors->magnitude[type], fabs(expected));
-    }
-}
-
-void replay_errors_add(ReplayErrors *errors, const uint8_t *recorded, const uint8_t *replayed, uint64_t size) {
-    const bool differs = memcmp(recorded, replayed, size) != 0;
-    g_autoptr(GBytes) bytes = g_bytes_new_static(replayed, size);
-    const uint32_t hash = differs ? g_bytes_hash(bytes) : 0;
-    if (errors->replays++ == 0)
-        errors->first_hash = hash;
-    errors->varies |= hash != errors->first_hash;
-    errors->differs |= differs;
-    for (int type = 0; differs && type < REAL_TYPE_COUNT; type++)
-        measure(errors, type, recorded, replayed, size);
-}
-
-ReplayCheck replay_errors_judge(const ReplayErrors *errors, bool graph_varies, bool is_graph_memory) {
-    if (!errors->differs)
-        return (ReplayCheck){MATCH_EXACT};
-    // Where every replay gives the same bytes, a small difference is no rounding but a fault of the capture.
-    for (int type = 0; graph_varies && type < REAL_TYPE_COUNT; type++) {
-        const double magnitude = errors->magnitude[type];
-        if (magnitude > LEAST_MAGNITUDE && magnitude < MOST_MAGNITUDE &&
-            errors->error[type] <= REAL_TYPES[type].most_error * magnitude)
-            return (ReplayCheck){MATCH_CLOSE, REAL_TYPES[type].dtype, REAL_TYPES[type].rtol,
-                                 MARGIN * errors->error[type]};
-    }
-    // An allocation starts with whatever was there, and may not be written in full.
-    return (ReplayCheck){errors->varies || is_graph_memory ? MATCH_LEFT_OUT : MATCH_WRONG};
-}
-
-enum { ROUNDS = 3, PROBES_PER_ROUND = 3, QUOTED_BYTES = 600 };
+// If a graph gives other bytes in one run of N, then R runs miss that and a later one meets it with a chance that is at
+// most 1 / (e R), whatever N is.
+enum { MOST_RUNS = 1000, LEAST_RUNS = 4, ROUNDS = 3 };
+static const double SURVEY_US = 1.5e6;
 
 typedef struct {
     Conversion *conversion;
-    const char *tool;
-    const char *timeout;
-    const char *failure; // what the last replay said
+    TrialRunner *trials;
+    GArray *ranges;        // TrialRange: the changes, with those that are near each other joined
+    GArray *first_changes; // uint32_t, by range, and one more
+    uint32_t runs;
 } Verifier;
 
 // The program may have chosen its GPU in ways that a replay does not repeat.
@@ -90,97 +32,125 @@ static char **environment_for(const Record *record) {
     return g_environ_setenv(g_get_environ(), "CUDA_VISIBLE_DEVICES", is_partition ? visible : uuid->str, true);
 }
 
-static const char *first_error(Conversion *conversion, const char *output) {
-    const char *error = strstr(output, "error: ");
-    error = error ? error + strlen("error: ") : output;
-    return arena_strndup(conversion->arena, error, MIN(strcspn(error, "\n"), QUOTED_BYTES));
-}
-
-static ExitStatus replay(Verifier *verifier, const char *file, const char *samples) {
-    Conversion *conversion = verifier->conversion;
-    const char *command[] = {verifier->tool, "run", file, "-q", "-n", samples, "--timeout", verifier->timeout, NULL};
-    g_auto(GStrv) environment = environment_for(conversion->recording->record);
-    g_autofree char *output = NULL;
+// Writes the file, and runs it in a new process.
+static TrialOutcome replay_file(const Verifier *verifier, bool is_first) {
     g_autoptr(GError) error = NULL;
-    int status = 0;
-    if (!g_spawn_sync(conversion->directory, (char **)command, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
-                      NULL, &output, &status, &error)) {
-        verifier->failure = arena_strdup(conversion->arena, error->message);
-        return STATUS_FAILED;
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    if (!is_first)
+        trial_end_child(verifier->trials);
+    if (!folder_write_graph(verifier->conversion, "", &error) ||
+        !g_file_get_contents(folder_path(verifier->conversion, GRAPH_FILE), &text, &size, &error)) {
+        TrialOutcome outcome = {TRIAL_REFUSED};
+        g_strlcpy(outcome.reason, error->message, sizeof outcome.reason);
+        return outcome;
     }
-    verifier->failure = WIFEXITED(status) ? first_error(conversion, output) : g_strsignal(WTERMSIG(status));
-    return WIFEXITED(status) ? (ExitStatus)WEXITSTATUS(status) : STATUS_FAILED;
+    g_autoptr(GBytes) bytes = g_bytes_new_static(text, size);
+    return trial_run(verifier->trials, TRIAL_REFERENCE, bytes);
 }
 
-static bool is_written(Verifier *verifier, bool ok, GError **error) {
-    if (!ok)
-        verifier->failure = arena_strdup(verifier->conversion->arena, (*error)->message);
-    return ok;
+static ChangedRange *change_at(const Conversion *conversion, uint32_t index) {
+    return &g_array_index(conversion->changes, ChangedRange, index);
 }
 
-static ExitStatus replay_file(Verifier *verifier) {
-    g_autoptr(GError) error = NULL;
-    if (!is_written(verifier, folder_write_graph(verifier->conversion, "", &error), &error))
-        return STATUS_FAILED;
-    return replay(verifier, GRAPH_FILE, "3");
-}
-
-static bool weigh_probe(Conversion *conversion, GError **error) {
-    g_autoptr(GMappedFile) file = NULL;
+static void list_ranges(const Verifier *verifier) {
+    const Conversion *conversion = verifier->conversion;
     for (uint32_t i = 0; i < conversion->changes->len; i++) {
-        ChangedRange *change = &g_array_index(conversion->changes, ChangedRange, i);
-        const Area *area = change->area;
-        if (i == 0 || change[-1].area != area) {
-            g_autofree char *path = g_strdup_printf("%s/%s" PROBE_SUFFIX, conversion->directory, area->name);
-            g_clear_pointer(&file, g_mapped_file_unref);
-            file = g_mapped_file_new(path, false, error);
-            g_unlink(path);
-            if (!file)
-                return false;
+        ChangedRange *change = change_at(conversion, i);
+        change->spread = spread_new(change->offset, change->size, change->area->row_bytes);
+        if (!change->joins_previous) {
+            TrialRange range = {.offset = change->offset};
+            g_strlcpy(range.buffer, change->area->name, sizeof range.buffer);
+            g_array_append_val(verifier->ranges, range);
+            g_array_append_val(verifier->first_changes, i);
         }
-        g_autofree uint8_t *recorded = recording_after(conversion->recording, area->region,
-                                                       area_region_offset(area) + change->offset, change->size);
-        replay_errors_add(&change->errors, recorded, (const uint8_t *)g_mapped_file_get_contents(file) + change->offset,
-                          change->size);
+        TrialRange *last = &g_array_index(verifier->ranges, TrialRange, verifier->ranges->len - 1);
+        last->size = change->offset + change->size - last->offset;
     }
-    return true;
+    g_array_append_val(verifier->first_changes, conversion->changes->len);
 }
 
-static bool probe(Verifier *verifier) {
+static uint8_t *recorded_bytes(const Conversion *conversion, const ChangedRange *change) {
+    return recording_after(conversion->recording, change->area->region,
+                           area_region_offset(change->area) + change->offset, change->size);
+}
+
+static void take_range(void *context, uint32_t range, const uint8_t *bytes) {
+    const Verifier *verifier = context;
+    const uint32_t *firsts = (const uint32_t *)verifier->first_changes->data;
+    for (uint32_t i = firsts[range]; i < firsts[range + 1]; i++) {
+        const ChangedRange *change = change_at(verifier->conversion, i);
+        g_autofree uint8_t *recorded = recorded_bytes(verifier->conversion, change);
+        spread_add(change->spread, recorded,
+                   bytes + change->offset - g_array_index(verifier->ranges, TrialRange, range).offset, verifier->runs);
+    }
+}
+
+static TrialOutcome survey(Verifier *verifier) {
+    const double start = monotonic_us();
+    TrialOutcome outcome = {TRIAL_PASSED};
+    for (uint32_t runs = 0; outcome.end == TRIAL_PASSED && runs < MOST_RUNS && verifier->ranges->len;) {
+        const double left_us = SURVEY_US - (monotonic_us() - start);
+        if (left_us <= 0 && runs >= LEAST_RUNS)
+            break;
+        progress_show("comparing replays", 1 - MAX(left_us, 0) / SURVEY_US);
+        const Repetition repetition = {(const TrialRange *)verifier->ranges->data,
+                                       verifier->ranges->len,
+                                       MIN(MOST_RUNS - runs, MOST_RUNS / 16),
+                                       left_us,
+                                       take_range,
+                                       verifier};
+        outcome = trial_repeat(verifier->trials, TRIAL_REFERENCE, &repetition);
+        runs += outcome.runs;
+        verifier->runs += outcome.runs;
+    }
+    return outcome;
+}
+
+typedef enum { REPLAYS_EXACT, REPLAYS_STEADY, REPLAYS_VARY } Steadiness;
+
+// Replaces the checks.
+static Steadiness judge(const Verifier *verifier) {
     Conversion *conversion = verifier->conversion;
-    g_autoptr(GError) error = NULL;
-    bool ok = is_written(verifier, folder_write_probe(conversion, &error), &error);
-    for (int i = 0; ok && i < PROBES_PER_ROUND; i++) {
-        progress_show("comparing replays", (double)i / PROBES_PER_ROUND);
-        ok = replay(verifier, PROBE_FILE, "0") == STATUS_OK &&
-             is_written(verifier, weigh_probe(conversion, &error), &error);
-    }
-    g_unlink(arena_printf(conversion->arena, "%s/" PROBE_FILE, conversion->directory));
-    return ok;
-}
-
-// Returns whether the replays differ from each other.
-static bool judge(Conversion *conversion) {
-    ChangedRange *changes = (ChangedRange *)conversion->changes->data;
-    bool varies = false;
-    for (uint32_t i = 0; i < conversion->changes->len; i++)
-        varies |= changes[i].errors.varies;
-    for (uint32_t i = 0; i < conversion->changes->len; i++)
-        changes[i].check = replay_errors_judge(&changes[i].errors, varies, changes[i].area->kind == REGION_GRAPH);
-    return varies;
-}
-
-static const char *conclude(Conversion *conversion, ExitStatus status, const char *failure) {
-    uint64_t bytes[MATCH_WRONG + 1] = {0};
+    Steadiness steadiness = REPLAYS_EXACT;
+    SpreadContext context = {verifier->runs};
     for (uint32_t i = 0; i < conversion->changes->len; i++) {
-        const ChangedRange *change = &g_array_index(conversion->changes, ChangedRange, i);
-        bytes[change->check.match] += change->size;
-        if (change->check.match == MATCH_WRONG)
-            note_warning(conversion, change_text(conversion, change),
-                         "replays agree with each other here, but not with the program");
+        const ChangedRange *change = change_at(conversion, i);
+        if (!spread_differs(change->spread))
+            continue;
+        g_autofree uint8_t *recorded = recorded_bytes(conversion, change);
+        steadiness = MAX(steadiness, spread_varies(change->spread) ? REPLAYS_VARY : REPLAYS_STEADY);
+        context.graph_rounds |= spread_varies(change->spread) || spread_is_last_bits(change->spread, recorded);
     }
-    if (status != STATUS_OK) {
-        note_warning(conversion, NULL, arena_printf(conversion->arena, "the replay fails: %s", failure));
+    for (uint32_t i = 0; i < conversion->changes->len; i++) {
+        ChangedRange *change = change_at(conversion, i);
+        g_autofree uint8_t *recorded = spread_differs(change->spread) ? recorded_bytes(conversion, change) : NULL;
+        context.is_graph_memory = change->area->kind == REGION_GRAPH;
+        g_array_set_size(change->checks, 0);
+        spread_judge(change->spread, recorded, context, change->checks);
+    }
+    return steadiness;
+}
+
+static void count_bytes(Conversion *conversion, uint64_t bytes[static MATCH_WRONG + 1]) {
+    for (uint32_t i = 0; i < conversion->changes->len; i++) {
+        const ChangedRange *change = change_at(conversion, i);
+        for (uint32_t k = 0; k < change->checks->len; k++) {
+            const ReplayCheck *check = &g_array_index(change->checks, ReplayCheck, k);
+            bytes[check->match] += check->size;
+            if (check->match == MATCH_WRONG)
+                note_warning(conversion,
+                             area_text(conversion, change->area, change->offset + check->offset, check->size),
+                             "replays agree with each other here, but not with the program");
+        }
+    }
+}
+
+static const char *conclude(Conversion *conversion, const TrialOutcome *outcome, Steadiness steadiness) {
+    uint64_t bytes[MATCH_WRONG + 1] = {0};
+    count_bytes(conversion, bytes);
+    if (outcome->end != TRIAL_PASSED) {
+        note_warning(conversion, NULL, arena_printf(conversion->arena, "the replay fails: %s", outcome->reason));
         return "the replay fails";
     }
     if (!bytes[MATCH_EXACT] && !bytes[MATCH_CLOSE]) {
@@ -191,24 +161,72 @@ static const char *conclude(Conversion *conversion, ExitStatus status, const cha
     }
     conversion->is_proven = true;
     if (!bytes[MATCH_CLOSE] && !bytes[MATCH_LEFT_OUT])
-        return arena_printf(conversion->arena, "the replay matches %s bit for bit",
-                            format_bytes(bytes[MATCH_EXACT]).text);
-    return arena_printf(conversion->arena,
-                        "the graph is not deterministic: the replay matches %s bit for bit and %s within a tolerance, "
-                        "and %s is left out",
-                        format_bytes(bytes[MATCH_EXACT]).text, format_bytes(bytes[MATCH_CLOSE]).text,
-                        format_bytes(bytes[MATCH_LEFT_OUT]).text);
+        return arena_printf(
+            conversion->arena, "%sthe replay matches %s bit for bit",
+            conversion->is_unchanged
+                ? "the launch changed nothing, so there is nothing to check but that memory stays as it was: "
+                : "",
+            format_bytes(bytes[MATCH_EXACT]).text);
+    return arena_printf(
+        conversion->arena, "%sthe replay matches %s bit for bit and %s within a tolerance, and %s is left out",
+        steadiness == REPLAYS_VARY ? "the graph is not deterministic: " : "", format_bytes(bytes[MATCH_EXACT]).text,
+        format_bytes(bytes[MATCH_CLOSE]).text, format_bytes(bytes[MATCH_LEFT_OUT]).text);
 }
 
-const char *verify_replay(Conversion *conversion, const char *tool, uint64_t timeout_us) {
-    Verifier verifier = {conversion, tool, arena_printf(conversion->arena, "%" PRIu64 "us", timeout_us)};
-    progress_show("replaying", 0);
-    ExitStatus status = replay_file(&verifier);
-    for (int round = 0; status == STATUS_UNMET && round < ROUNDS && probe(&verifier); round++) {
-        const bool varies = judge(conversion);
-        status = replay_file(&verifier);
-        if (!varies)
+// The first replay checks every byte. Many more then look for what varies, and a new process checks the file that
+// allows for that.
+static const char *verify_results(Conversion *conversion, TrialRunner *trials) {
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(TrialRange));
+    g_autoptr(GArray) first_changes = g_array_new(false, false, sizeof(uint32_t));
+    Verifier verifier = {conversion, trials, ranges, first_changes};
+    list_ranges(&verifier);
+    Steadiness steadiness = REPLAYS_EXACT;
+    TrialOutcome outcome = replay_file(&verifier, true);
+    for (int round = 0; round < ROUNDS && outcome.has_run; round++) {
+        const TrialOutcome surveyed = survey(&verifier);
+        if (surveyed.end != TRIAL_PASSED)
+            return conclude(conversion, &surveyed, steadiness);
+        steadiness = judge(&verifier);
+        if (steadiness == REPLAYS_EXACT && outcome.end == TRIAL_PASSED)
+            break;
+        outcome = replay_file(&verifier, false);
+        if (outcome.end == TRIAL_PASSED || (round && steadiness != REPLAYS_VARY))
             break;
     }
-    return conclude(conversion, status, verifier.failure);
+    return conclude(conversion, &outcome, steadiness);
+}
+
+// Of a launch that faulted, all that can be checked is that a replay does too.
+static const char *verify_fault(Conversion *conversion, TrialRunner *trials) {
+    const TrialOutcome outcome = replay_file(&(Verifier){conversion, trials}, true);
+    if (outcome.end == TRIAL_PASSED)
+        return "the replay does not fault";
+    if (outcome.end == TRIAL_FAULTED && strstr(outcome.reason, conversion->recording->record->error.text))
+        return "the replay faults in the same way";
+    return arena_printf(conversion->arena, "the replay fails in another way: %s", outcome.reason);
+}
+
+static void verify_update(Conversion *conversion, TrialRunner *trials) {
+    if (!conversion->update || !trial_is_loaded(trials, TRIAL_REFERENCE))
+        return;
+    const TrialOutcome outcome = trial_update(trials, TRIAL_REFERENCE);
+    if (outcome.end != TRIAL_PASSED)
+        note_warning(conversion, NULL,
+                     arena_printf(conversion->arena, "the saved update does not replay: %s", outcome.reason));
+}
+
+const char *verify_replay(Conversion *conversion, uint64_t timeout_us) {
+    const Record *record = conversion->recording->record;
+    if (record->outcome != OUTCOME_ENDED && record->outcome != OUTCOME_FAULTED)
+        return NOT_REPLAYED;
+    g_auto(GStrv) environment = environment_for(record);
+    g_autoptr(TrialRunner) trials =
+        trial_runner_new((TrialOptions){folder_path(conversion, GRAPH_FILE), .timeout_us = (double)timeout_us,
+                                        .is_silent = true, .environment = environment});
+    progress_show("replaying", 0);
+    if (record->outcome == OUTCOME_FAULTED)
+        return verify_fault(conversion, trials);
+    const char *verdict = verify_results(conversion, trials);
+    verify_update(conversion, trials);
+    return verdict;
 }

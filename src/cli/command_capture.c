@@ -59,6 +59,14 @@ static ExitStatus end_like(int status) {
     return STATUS_FAILED;
 }
 
+static bool read_launch(Options *options, const char *text, RecordRequest *request) {
+    static const Word CHOICES[] = {{"failing"}, {"last"}, {0}};
+    request->choice = text ? (LaunchChoice)(word_find(CHOICES, text) + LAUNCH_FAILING) : LAUNCH_BY_NUMBER;
+    if (request->choice == LAUNCH_BY_NUMBER && text && g_ascii_isalpha(*text))
+        return usage_error(options, "--launch takes a number, failing or last, not '%s'", text);
+    return request->choice != LAUNCH_BY_NUMBER || options_read_count(options, "--launch", text, 0, &request->launch);
+}
+
 ExitStatus command_capture(char **argv) {
     g_auto(Options) options = {0};
     g_autofree char *directory = NULL;
@@ -70,7 +78,8 @@ ExitStatus command_capture(char **argv) {
     const GOptionEntry own[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &directory, "Write each graph to DIR/graph-N", "DIR"},
         {"graph", 0, 0, G_OPTION_ARG_FILENAME, &graphs, "Save only these graphs, counted from 0", "0,3,5..8"},
-        {"launch", 0, 0, G_OPTION_ARG_FILENAME, &launch, "Save this launch of each graph (default 0)", "N"},
+        {"launch", 0, 0, G_OPTION_ARG_FILENAME, &launch, "Save this launch of each graph (default 0)",
+         "N|failing|last"},
         {"all-memory", 0, 0, G_OPTION_ARG_NONE, &wants_all_memory, "Also save memory that nothing seems to point to"},
         {"no-verify", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &verifies, "Do not replay the graphs"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &replaces, "Replace existing graph folders"},
@@ -99,7 +108,7 @@ ExitStatus command_capture(char **argv) {
         .is_quiet = options.is_quiet,
     };
     if (!check_usage(&options, &capture) || !read_graphs(&options, graphs, &capture.request) ||
-        !options_read_count(&options, "--launch", launch, 0, &capture.request.launch))
+        !read_launch(&options, launch, &capture.request))
         return STATUS_BAD_INPUT;
     g_autoptr(Diagnostics) diags = diagnostics_new(options.is_strict);
     const int status = capture_run(&capture, diags);

@@ -108,12 +108,13 @@ static bool check_operands(const Usage *usage, const Options *options) {
 
 static int chosen_device;
 
-static int count_sms(void) {
-    static int count;
-    g_autoptr(Device) device = count ? NULL : device_find(chosen_device, NULL);
-    if (!count)
-        count = device ? device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) : DEFAULT_SM_COUNT;
-    return count;
+static int ask_device(CUdevice_attribute attribute) {
+    static Device *device;
+    static bool has_looked;
+    if (!has_looked)
+        device = device_find(chosen_device, NULL);
+    has_looked = true;
+    return device ? device_attribute(device, attribute) : 0;
 }
 
 static bool read_shared(Options *options) {
@@ -128,7 +129,7 @@ static bool read_shared(Options *options) {
     if (!options_read_count(options, "--device", options->device_text, 0, &device))
         return false;
     chosen_device = options->device = (int)device;
-    reader_count_sms_with(count_sms);
+    reader_ask_device_with(ask_device);
     options->report.form = options->is_quiet  ? REPORT_NONE
                            : options->is_json ? REPORT_JSON
                            : options->is_csv  ? REPORT_CSV

@@ -1,10 +1,17 @@
-// Finds in PTX what a kernel does that its signature does not show: which variables it reads or may write, and whether
-// it waits for the kernel before it. The functions that it calls count too.
+// Finds in PTX what a kernel does that its signature does not show: which variables it reads or may write, whether it
+// loads or stores through descriptors, and whether it waits for the kernel before it. The functions that it calls count
+// too.
 #include "inventory.h"
 
 #include <string.h>
 
+// The starts of the instructions that count.
 #define GRID_WAIT "griddepcontrol.wait"
+#define TENSOR_COPY "cp.async.bulk.tensor"
+#define TENSOR_REDUCTION "cp.reduce.async.bulk.tensor"
+#define SURFACE_LOAD "suld."
+#define SURFACE_STORE "sust."
+#define SURFACE_REDUCTION "sured."
 
 // Follows the address of one variable through the registers of one function, without regard to control flow.
 typedef struct {
@@ -87,13 +94,34 @@ typedef struct {
     GHashTable *writes;         // by VariableInfo: whether the kernel may write it
     bool waits;
     bool calls_through_pointers;
+    uint32_t descriptor_uses;
 } Effects;
+
+static bool starts_with(const Token *token, const char *text) {
+    return (size_t)(token->limit - token->start) >= strlen(text) && strncmp(token->start, text, strlen(text)) == 0;
+}
+
+// A tensor copy names its destination first: .global.shared::cta is a store.
+static uint32_t descriptor_use(const Token *token) {
+    if (starts_with(token, TENSOR_COPY)) {
+        const char *end = token->start;
+        while (end < token->limit && !g_ascii_isspace(*end))
+            end++;
+        return g_strstr_len(token->start, end - token->start, ".global.shared") ? USES_TENSOR_STORE : USES_TENSOR_LOAD;
+    }
+    if (starts_with(token, SURFACE_STORE) || starts_with(token, SURFACE_REDUCTION))
+        return USES_SURFACE_STORE;
+    return starts_with(token, TENSOR_REDUCTION) ? USES_TENSOR_STORE
+           : starts_with(token, SURFACE_LOAD)   ? USES_SURFACE_LOAD
+                                                : 0;
+}
 
 static void add_routine(Effects *effects, const Routine *routine) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     char before = '.';
     for (Token token = routine->body; token_exists(&token); before = *token.start, token_advance(&token)) {
-        effects->waits |= token_is(&token, "griddepcontrol") && strncmp(token.start, GRID_WAIT, strlen(GRID_WAIT)) == 0;
+        effects->waits |= starts_with(&token, GRID_WAIT);
+        effects->descriptor_uses |= descriptor_use(&token);
         effects->calls_through_pointers |= token_is(&token, "callprototype") || token_is(&token, "calltargets");
         g_autofree char *name = token_is_name(&token) && before != '.' && before != '%' ? token_text(&token) : NULL;
         VariableInfo *variable = name ? g_hash_table_lookup(effects->inventory->variables, name) : NULL;
@@ -126,14 +154,22 @@ static Routine *find_in_ptx(Inventory *inventory, const char *symbol) {
     return inventory->ptx ? g_hash_table_lookup(inventory->of_ptx->routines, symbol) : NULL;
 }
 
+static bool has_telling_instruction(GBytes *ptx) {
+    static const char *const TELLING[] = {GRID_WAIT,    TENSOR_COPY,   TENSOR_REDUCTION,
+                                          SURFACE_LOAD, SURFACE_STORE, SURFACE_REDUCTION};
+    for (size_t i = 0; i < G_N_ELEMENTS(TELLING); i++)
+        if (memmem(g_bytes_get_data(ptx, NULL), g_bytes_get_size(ptx), TELLING[i], strlen(TELLING[i])))
+            return true;
+    return false;
+}
+
 void inventory_find_effects(Inventory *inventory, Routine *kernel) {
     const GPtrArray *variables = inventory->image.variables;
     KernelInfo *info = &kernel->info;
-    // Most modules have neither variables nor waits, and their PTX need not be parsed.
-    if (inventory->ptx && !variables->len &&
-        !memmem(g_bytes_get_data(inventory->ptx, NULL), g_bytes_get_size(inventory->ptx), GRID_WAIT,
-                strlen(GRID_WAIT))) {
+    // Most modules have neither variables nor such instructions, and their PTX need not be parsed.
+    if (inventory->ptx && !variables->len && !has_telling_instruction(inventory->ptx)) {
         info->grid_wait = GRID_WAIT_NEVER;
+        info->descriptor_uses = USES_KNOWN;
         return;
     }
     g_autoptr(GHashTable) writes = g_hash_table_new(NULL, NULL);
@@ -144,6 +180,7 @@ void inventory_find_effects(Inventory *inventory, Routine *kernel) {
     const bool is_known = in_ptx && !effects.calls_through_pointers;
     info->grid_wait = effects.waits ? GRID_WAIT_CALLED : is_known ? GRID_WAIT_NEVER : GRID_WAIT_UNKNOWN;
 
+    info->descriptor_uses = effects.descriptor_uses | (is_known ? USES_KNOWN : 0);
     VariableUse *uses = ARENA_NEW(inventory->arena, VariableUse, is_known ? g_hash_table_size(writes) : variables->len);
     info->uses = uses;
     for (uint32_t i = 0; i < variables->len; i++) {

@@ -78,7 +78,7 @@ void inventory_follow_calls(Inventory *inventory);
 
 // Keeps the PTX that the image was compiled from, which tells more of what its kernels do.
 void inventory_add_ptx(Inventory *inventory, GBytes *ptx);
-// Sets a kernel's `grid_wait` and `uses`.
+// Sets a kernel's `grid_wait`, `descriptor_uses` and `uses`.
 void inventory_find_effects(Inventory *inventory, Routine *kernel);
 
 // Gives the parameters of a kernel their fields, from PTX that was compiled with -G, where its symbol may differ.

@@ -85,13 +85,32 @@ static Parameter describe_type(const LayoutReader *reader, const DwarfEntry *typ
         signature_describe(spelling->str, is_pointer(type) ? sizeof(void *) : (uint32_t)type->size, reader->arena);
     if (type->tag == DW_TAG_enumeration_type && type->size < G_N_ELEMENTS(INTEGERS))
         return (Parameter){PARAMETER_NUMBER, INTEGERS[type->size], true, false, parameter.size, parameter.spelling};
-    if (parameter.kind == PARAMETER_OPAQUE &&
+    if (parameter.kind == PARAMETER_OPAQUE && strcmp(parameter.spelling, TENSOR_MAP_TYPE) != 0 &&
         (type->tag == DW_TAG_structure_type || type->tag == DW_TAG_class_type || type->tag == DW_TAG_union_type))
         read_members(reader, type, &parameter);
     return parameter;
 }
 
+static HandleType handle_type_of(const Dwarf *dwarf, const DwarfEntry *type) {
+    for (const DwarfEntry *plain = unwrap(dwarf, type, &(bool){false}); type != plain;
+         type = dwarf_type_of(dwarf, type)) {
+        if (g_strcmp0(type->name, "cudaTextureObject_t") == 0 || g_strcmp0(type->name, "CUtexObject") == 0)
+            return HANDLE_TEXTURE;
+        if (g_strcmp0(type->name, "cudaSurfaceObject_t") == 0 || g_strcmp0(type->name, "CUsurfObject") == 0)
+            return HANDLE_SURFACE;
+    }
+    return HANDLE_NONE;
+}
+
 static Parameter read_type(const LayoutReader *reader, const DwarfEntry *type) {
+    const HandleType handle_type = handle_type_of(reader->dwarf, type);
+    if (handle_type != HANDLE_NONE)
+        return (Parameter){PARAMETER_NUMBER,
+                           DTYPE_U64,
+                           true,
+                           .size = sizeof(uint64_t),
+                           .spelling = handle_type == HANDLE_TEXTURE ? "cudaTextureObject_t" : "cudaSurfaceObject_t",
+                           .handle_type = handle_type};
     type = unwrap(reader->dwarf, type, &(bool){false});
     if (!type)
         return (Parameter){PARAMETER_OPAQUE, .spelling = "void"};
@@ -130,6 +149,8 @@ void inventory_add_layouts(Inventory *inventory, const KernelInfo *kernel, Inven
         Parameter *own = &routine->parameters[i];
         if (!type || type->size != own->size) {
             own->lacks_layout = own->kind == PARAMETER_OPAQUE || own->kind == PARAMETER_UNKNOWN;
+        } else if (type->handle_type != HANDLE_NONE) {
+            *own = *type;
         } else if (type->aggregate != AGGREGATE_NONE) {
             const char *spelling = own->spelling ? own->spelling : type->spelling;
             *own = *type;

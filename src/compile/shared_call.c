@@ -5,12 +5,20 @@
 #include <string.h>
 
 static const char *const C_TYPES[DTYPE_COUNT] = {
-    [DTYPE_I8] = "signed char",   [DTYPE_I16] = "short",
-    [DTYPE_I32] = "int",          [DTYPE_I64] = "long long",
-    [DTYPE_U8] = "unsigned char", [DTYPE_U16] = "unsigned short",
-    [DTYPE_U32] = "unsigned int", [DTYPE_U64] = "unsigned long long",
-    [DTYPE_F16] = "__half",       [DTYPE_BF16] = "__nv_bfloat16",
-    [DTYPE_F32] = "float",        [DTYPE_F64] = "double",
+    [DTYPE_I8] = "signed char",
+    [DTYPE_I16] = "short",
+    [DTYPE_I32] = "int",
+    [DTYPE_I64] = "long long",
+    [DTYPE_U8] = "unsigned char",
+    [DTYPE_U16] = "unsigned short",
+    [DTYPE_U32] = "unsigned int",
+    [DTYPE_U64] = "unsigned long long",
+    [DTYPE_F16] = "__half",
+    [DTYPE_BF16] = "__nv_bfloat16",
+    [DTYPE_F32] = "float",
+    [DTYPE_F64] = "double",
+    [DTYPE_F8E4M3] = "__nv_fp8_e4m3",
+    [DTYPE_F8E5M2] = "__nv_fp8_e5m2",
 };
 
 // False for a type that only its own header can declare.
@@ -42,8 +50,8 @@ Module *shared_call_wrap(Module *module, const char *name) {
         if (!append_type(source, types->pdata[i], module->compiler->arena))
             return NULL;
     g_string_append_printf(source, ") asm(\"%s\");\n", symbol);
-    if (strstr(source->str, "__half") || strstr(source->str, "__nv_bfloat16"))
-        g_string_prepend(source, "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n");
+    if (strstr(source->str, "__half") || strstr(source->str, "__nv_"))
+        g_string_prepend(source, "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_fp8.h>\n");
     const ModuleSpec spec = {module->spec.name, MODULE_CUDA, .source = source->str,
                              .libraries = (const char *const[]){module->line_path, NULL}};
     Module *wrapper = compiler_module(module->compiler, &spec);

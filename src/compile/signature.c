@@ -32,13 +32,28 @@ static const struct {
     const char *name;
     DType dtype;
 } NUMBER_TYPES[] = {
-    {"char", DTYPE_I8},       {"signed char", DTYPE_I8},     {"unsigned char", DTYPE_U8},
-    {"short", DTYPE_I16},     {"unsigned short", DTYPE_U16}, {"char16_t", DTYPE_U16},
-    {"int", DTYPE_I32},       {"unsigned int", DTYPE_U32},   {"char32_t", DTYPE_U32},
-    {"long", DTYPE_I64},      {"unsigned long", DTYPE_U64},  {"wchar_t", DTYPE_I32},
-    {"long long", DTYPE_I64}, {"char8_t", DTYPE_U8},         {"unsigned long long", DTYPE_U64},
-    {"__half", DTYPE_F16},    {"__nv_bfloat16", DTYPE_BF16}, {"_Float16", DTYPE_F16},
-    {"float", DTYPE_F32},     {"double", DTYPE_F64},
+    {"char", DTYPE_I8},
+    {"signed char", DTYPE_I8},
+    {"unsigned char", DTYPE_U8},
+    {"short", DTYPE_I16},
+    {"unsigned short", DTYPE_U16},
+    {"char16_t", DTYPE_U16},
+    {"int", DTYPE_I32},
+    {"unsigned int", DTYPE_U32},
+    {"char32_t", DTYPE_U32},
+    {"long", DTYPE_I64},
+    {"unsigned long", DTYPE_U64},
+    {"wchar_t", DTYPE_I32},
+    {"long long", DTYPE_I64},
+    {"char8_t", DTYPE_U8},
+    {"unsigned long long", DTYPE_U64},
+    {"__half", DTYPE_F16},
+    {"__nv_bfloat16", DTYPE_BF16},
+    {"_Float16", DTYPE_F16},
+    {"float", DTYPE_F32},
+    {"double", DTYPE_F64},
+    {"__nv_fp8_e4m3", DTYPE_F8E4M3},
+    {"__nv_fp8_e5m2", DTYPE_F8E5M2},
 };
 
 // The scopes that a compiler makes up for what has internal linkage cannot be written in source.

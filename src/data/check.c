@@ -42,7 +42,8 @@ static double power_of_ten_above(double value) {
 // An error that leaves half of the digits right may be rounding.
 static void suggest_tolerance(Diagnostic *error, const Tally *tally, DType dtype) {
     static const double HALF_THE_DIGITS[DTYPE_COUNT] = {
-        [DTYPE_F16] = 0x1p-5, [DTYPE_BF16] = 0x1p-4, [DTYPE_F32] = 0x1p-12, [DTYPE_F64] = 0x1p-26};
+        [DTYPE_F16] = 0x1p-5,  [DTYPE_BF16] = 0x1p-4,   [DTYPE_F32] = 0x1p-12,
+        [DTYPE_F64] = 0x1p-26, [DTYPE_F8E4M3] = 0x1p-3, [DTYPE_F8E5M2] = 0x1p-2};
     const double absolute = tally->result.max_abs_error;
     if (tally->relative_error <= HALF_THE_DIGITS[dtype])
         diag_help(error, "this may be rounding, which {equals: ..., rtol: %g} would allow",
@@ -236,14 +237,18 @@ static bool read_expected(Checker *checker, bool *differs) {
             return false;
         block_load(expected, DTYPE_F64, values, count);
         const Expectation *expectation = checker->expectation;
-        if (expectation->ulp)
+        const bool has_margin = expectation->rtol > 0 || expectation->atol > 0;
+        if (expectation->ulp || !has_margin)
             block_store(expected, checker->dtype, checker->expected_bytes);
-        // `ulp` counts from the nearest value of the dtype, but an overflow to infinity is not near to anything.
-        if (expectation->rtol <= 0 && expectation->atol <= 0) {
+        // `ulp` counts from the nearest value of the dtype, but an overflow to infinity is not near to anything. An
+        // infinity in f8e5m2 is right where one is expected, although no conversion gives it.
+        if (!has_margin) {
             Block rounded;
             block_load(&rounded, checker->dtype, checker->expected_bytes, count);
+            block_load(&checker->actual, checker->dtype, checker->actual_bytes, count);
             for (size_t k = 0; k < count; k++)
-                expected->real[k] = isfinite(rounded.real[k]) ? rounded.real[k] : expected->real[k];
+                if (isfinite(rounded.real[k]) && checker->actual.real[k] != expected->real[k])
+                    expected->real[k] = rounded.real[k];
         }
         *differs = true;
         return true;
@@ -311,8 +316,9 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
     if (weight == 0 || !source_open(&source, buffer->name, tally.result.elements, diags))
         return tally.result;
     const ContentsKind kind = expectation->equals.kind;
-    const bool is_unrounded = dtype_is_real(dtype) && (kind == CONTENTS_FORMULA || kind == CONTENTS_LIST) &&
-                              (expectation->rtol > 0 || expectation->atol > 0 || expectation->ulp);
+    const bool is_unrounded =
+        dtype_is_real(dtype) && (kind == CONTENTS_FORMULA || kind == CONTENTS_LIST) &&
+        (expectation->rtol > 0 || expectation->atol > 0 || expectation->ulp || dtype == DTYPE_F8E5M2);
     g_auto(Source) unrounded = {.contents = &expectation->equals, .dtype = DTYPE_F64, .arrays = arrays};
     if (is_unrounded)
         source_open(&unrounded, buffer->name, tally.result.elements, diags);

@@ -15,8 +15,26 @@
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof MAGIC - 1, VERSION_END = MAGIC_BYTES + 2, ALIGNMENT = 64 };
 
-// By DType, without the byte order.
-static const char *const CODES[DTYPE_COUNT] = {"i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8"};
+// By DType, without the byte order. NumPy has no bf16 and no 8-bit reals, and stores those as untyped bytes.
+static const char *const CODES[DTYPE_COUNT] = {"i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                               "u8", "f2", "V2", "f4", "f8", "V1", "V1"};
+
+// Codes that are read and never written.
+static const struct {
+    const char *code;
+    DType dtype;
+} OTHER_CODES[] = {{"b1", DTYPE_U8}, {"f1", DTYPE_F8E5M2}, {"c8", DTYPE_F32}, {"c16", DTYPE_F64}};
+
+// DTYPE_COUNT if there is none.
+static DType dtype_of_code(const char *code) {
+    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_CODES); i++)
+        if (strcmp(code, OTHER_CODES[i].code) == 0)
+            return OTHER_CODES[i].dtype;
+    DType dtype = 0;
+    while (dtype < DTYPE_COUNT && strcmp(code, CODES[dtype]) != 0)
+        dtype++;
+    return dtype;
+}
 
 // The header is a Python dictionary of three keys.
 typedef struct {
@@ -59,12 +77,12 @@ static bool read_descr(NpyReader *reader) {
     if (!descr || !*descr)
         return false;
     const char *code = descr + (strchr("<>|=", *descr) != NULL);
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-        if (strcmp(code, CODES[dtype]) == 0 || (dtype == DTYPE_U8 && strcmp(code, "b1") == 0)) {
-            reader->file->dtype = dtype;
-            reader->file->is_big_endian = *descr == '>';
-            return true;
-        }
+    if (dtype_of_code(code) != DTYPE_COUNT) {
+        reader->file->dtype = dtype_of_code(code);
+        reader->file->is_big_endian = *descr == '>';
+        reader->file->is_complex = *code == 'c';
+        reader->file->is_byte_real = strcmp(code, "V1") == 0;
+        return true;
     }
     g_autofree char *shown = g_strescape(descr, NULL);
     reader->problem = g_strdup_printf("holds NumPy's type '%.40s', which no buffer can have: convert it with astype(), "
@@ -155,6 +173,11 @@ static char *npy_read_header(const uint8_t *bytes, size_t size, DataFile *file) 
         return reader.problem
                    ? reader.problem
                    : g_strdup_printf("has a header that is malformed at byte %zu", start + (size_t)(reader.at - text));
+    if (file->is_complex && file->shape.rank == MOST_RANK)
+        return g_strdup_printf("has %d dimensions, and its complex numbers would take one more than a buffer may have",
+                               MOST_RANK);
+    if (file->is_complex)
+        file->shape.extent[file->shape.rank++] = 2;
     file->is_npy = true;
     file->offset = start + length;
     return check_size(file, size - file->offset);

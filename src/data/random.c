@@ -51,7 +51,9 @@ static bool check_limit(const char *key, Number *limit, DType dtype, Place place
                    number_format(*limit).text);
         return false;
     }
-    if (!dtype_store(dtype, *limit, element)) {
+    const bool saturates =
+        dtype_size(dtype) == 1 && fabs(number_to_real(*limit)) > number_to_real(dtype_highest(dtype));
+    if (!dtype_store(dtype, *limit, element) || (dtype_is_real(dtype) && saturates)) {
         dtype_report_misfit(dtype, *limit, DIAG_BAD_VALUE, place, diags);
         return false;
     }

@@ -34,8 +34,11 @@ static Box file_order(const DataFile *file, uint64_t count) {
     Box order = {.rank = file->shape.rank};
     for (uint32_t d = 0; d < order.rank; d++) {
         order.extent[d] = file->shape.extent[d];
-        order.stride[d] = d ? order.stride[d - 1] * order.extent[d - 1] : 1;
+        order.stride[d] = d ? order.stride[d - 1] * order.extent[d - 1] : 1U + file->is_complex;
     }
+    // The parts of a complex number lie side by side in either order.
+    if (file->is_complex)
+        order.stride[order.rank - 1] = 1;
     return order;
 }
 

@@ -29,6 +29,36 @@ static void append_text(GString *out, const char *text) {
     g_string_append(out, *at ? "…" : "");
 }
 
+// How often a label repeats within the level above it.
+static void append_repeats(GString *out, const Picture *picture, const char *folded) {
+    const uint32_t levels = label_levels(folded);
+    const uint32_t outer =
+        levels > 1 ? label_repeats(picture->labels, label_start(picture->labels, folded, levels - 1)) : 1;
+    const uint32_t own = label_repeats(picture->labels, folded);
+    if (own > outer && own % outer == 0)
+        g_string_append_printf(out, "  ×%s", format_count(own / outer).text);
+}
+
+static void append_run_label(GString *out, const Picture *picture, const Figure *figure) {
+    const char *folded = label_folded(picture->labels, figure->grouping.label);
+    const uint32_t repeats = label_repeats(picture->labels, folded);
+    g_string_append(out, "label=<");
+    if (folded != figure->grouping.frame) {
+        append_text(g_string_append(out, "<b>"), label_last_level(folded));
+        append_repeats(g_string_append(out, " </b>"), picture, folded);
+        g_string_append(out, " ");
+    }
+    const uint32_t each = figure->count % repeats ? figure->count : figure->count / repeats;
+    g_string_append(out, "<font point-size=\"9\">");
+    if (each == 1)
+        append_text(out, figure->node->name);
+    else
+        g_string_append_printf(out, "%s nodes%s", format_count(each).text,
+                               each * repeats > figure->count ? " in all" : "");
+    g_string_append_printf(out, "</font>%s%s>", figure->is_timed ? "  " : "",
+                           figure->is_timed ? format_time(figure->total_us).text : "");
+}
+
 static void append_label(GString *out, const Figure *figure) {
     g_string_append_printf(out, "label=<<b>%s", figure->node->name);
     for (uint32_t level = 0; level < figure->node->rank; level++) {
@@ -41,6 +71,8 @@ static void append_label(GString *out, const Figure *figure) {
     if (figure->count > 1)
         g_string_append_printf(out, "  ×%s", format_count(figure->count).text);
     append_text(g_string_append(out, "<br/><font point-size=\"9\">"), figure->detail);
+    if (figure->traits)
+        append_text(g_string_append(out, "<br/>"), figure->traits);
     if (figure->disabled_count)
         g_string_append(out, figure->disabled_count == figure->count ? "<br/>disabled" : "<br/>partly disabled");
     g_string_append(out, "</font>");
@@ -61,7 +93,7 @@ static void append_fill(GString *out, const Picture *picture, const Figure *figu
 }
 
 static void write_box(GString *out, const Picture *picture, const Figure *figure, int indent) {
-    const NodeType type = figure->node->type;
+    const NodeType type = figure->grouping.label ? NODE_KERNEL : figure->node->type;
     g_string_append_printf(out, "%*s\"%s\" [shape=%s, style=\"%sfilled%s\", fillcolor=\"", indent, "", figure->id,
                            NODE_KINDS[type]->look.shape, NODE_KINDS[type]->look.style,
                            figure->disabled_count == figure->count ? ",dashed" : "");
@@ -70,7 +102,10 @@ static void write_box(GString *out, const Picture *picture, const Figure *figure
                            figure->is_racing ? "color=\"" RACE_COLOUR "\", " : "",
                            figure->is_racing || figure->is_critical ? "penwidth=2.5, " : "",
                            figure->count > 1 && figure->node->rank ? "peripheries=2, " : "");
-    append_label(out, figure);
+    if (figure->grouping.label)
+        append_run_label(g_string_append(out, "height=0.25, "), picture, figure);
+    else
+        append_label(out, figure);
     g_string_append(out, "];\n");
 }
 
@@ -101,13 +136,42 @@ static void write_holder(GString *out, const Picture *picture, const Figure *fig
     close_cluster(out, indent);
 }
 
+// Takes over the figures, whose frames all start with the same `levels` of a label.
+static void write_figures(GString *out, const Picture *picture, GPtrArray *figures, uint32_t levels, int indent) {
+    g_autoptr(GPtrArray) own = figures;
+    g_autoptr(GHashTable) by_label = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    for (uint32_t i = 0; i < own->len; i++) {
+        const Figure *figure = own->pdata[i];
+        const char *frame = figure->grouping.frame;
+        if (!frame || label_levels(frame) == levels) {
+            (figure->frames ? write_holder : write_box)(out, picture, figure, indent);
+            continue;
+        }
+        gpointer label = (gpointer)label_start(picture->labels, frame, levels + 1);
+        if (!g_hash_table_contains(by_label, label)) {
+            g_hash_table_insert(by_label, label, g_ptr_array_new());
+            g_ptr_array_add(labels, label);
+        }
+        g_ptr_array_add(g_hash_table_lookup(by_label, label), (gpointer)figure);
+    }
+    for (uint32_t i = 0; i < labels->len; i++) {
+        GPtrArray *inner = g_hash_table_lookup(by_label, labels->pdata[i]);
+        g_string_append_printf(out, "%*ssubgraph \"cluster_%s level %u\" {\n%*sbgcolor=\"%s\"; margin=6; label=<",
+                               indent, "", ((const Figure *)inner->pdata[0])->id, levels, indent + 2, "",
+                               levels % 2 ? "#ffffff" : "#f6f8fa");
+        append_text(out, label_last_level(labels->pdata[i]));
+        append_repeats(out, picture, labels->pdata[i]);
+        g_string_append(out, " >;\n");
+        write_figures(out, picture, inner, levels + 1, indent + 2);
+        close_cluster(out, indent);
+    }
+}
+
 static void write_frame(GString *out, const Picture *picture, const Frame *frame, int indent) {
     if (!frame->figures->len)
         g_string_append_printf(out, "%*s\"%s\" [shape=plaintext, label=\"no nodes\"];\n", indent, "", frame->id);
-    for (uint32_t i = 0; i < frame->figures->len; i++) {
-        const Figure *figure = frame->figures->pdata[i];
-        (figure->frames ? write_holder : write_box)(out, picture, figure, indent);
-    }
+    write_figures(out, picture, g_ptr_array_ref(frame->figures), 0, indent);
 }
 
 // An arrow from a cluster starts at a box low in it, so that what follows is drawn below.
@@ -128,8 +192,10 @@ static void write_arrow(GString *out, const Arrow *arrow) {
         g_string_append_printf(attributes, ", ltail=\"cluster_%s\"", arrow->from->id);
     if (arrow->to->frames && !is_chain)
         g_string_append_printf(attributes, ", lhead=\"cluster_%s\"", arrow->to->id);
-    if (arrow->port != PORT_DEFAULT)
-        g_string_append_printf(attributes, ", style=dashed, label=\" %s\"", PORT_WORDS[arrow->port].name);
+    if (arrow->to->grouping.key && arrow->to->number < arrow->from->number)
+        g_string_append(attributes, ", constraint=false");
+    if (arrow->kind != EDGE_FULL)
+        g_string_append_printf(attributes, ", style=dashed, label=\" %s\"", EDGE_NAMES[arrow->kind]);
     g_string_append_printf(out, "  \"%s\" -> \"%s\"", is_chain ? arrow->from->id : exit_of(arrow->from), arrow->to->id);
     if (attributes->len)
         g_string_append_printf(out, " [%s]", attributes->str + 2);
@@ -144,12 +210,18 @@ static void write_race(GString *out, const Picture *picture, const Race *race) {
                            plan_buffer(picture->plan, race->buffer)->name);
 }
 
-static void write_header(GString *out, const Plan *plan) {
+static void write_header(GString *out, const Picture *picture) {
+    const Plan *plan = picture->plan;
     g_string_append(out, "digraph {\n"
                          "  graph [compound=true, newrank=true, fontname=Helvetica, fontsize=11, labeljust=l, "
                          "color=\"#afb8c1\", style=rounded, ranksep=0.45];\n"
                          "  node [fontname=Helvetica, fontsize=11, color=\"#424a53\"];\n"
                          "  edge [fontname=Helvetica, fontsize=9, color=\"#424a53\", arrowsize=0.7];\n");
+    bool has_runs = false;
+    for (uint32_t i = 0; i < picture->figures->len; i++)
+        has_runs |= ((const Figure *)picture->figures->pdata[i])->grouping.label != NULL;
+    if (has_runs)
+        g_string_append(out, "  ranksep=0.15;\n");
     if (plan->name && *plan->name) {
         append_text(g_string_append(out, "  labelloc=t; label=<<b>"), plan->name);
         g_string_append(out, " </b>>;\n");
@@ -166,7 +238,7 @@ GString *dot_source(const Plan *plan, const DotOptions *options) {
     }
 
     GString *out = g_string_new(NULL);
-    write_header(out, plan);
+    write_header(out, &picture);
     const bool has_several = picture.roots->len > 1;
     for (uint32_t i = 0; i < picture.roots->len; i++) {
         const Frame *frame = picture.roots->pdata[i];

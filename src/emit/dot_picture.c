@@ -32,12 +32,30 @@ static char *node_detail(const Plan *plan, const Node *node, bool is_brief) {
     return g_strstrip(g_string_free(out, false));
 }
 
+// What sets a node apart from a plain one, or NULL. The caller frees it.
+static char *node_traits(const Plan *plan, const Node *node) {
+    static const char *const DESCRIPTORS[] = {"tensor map", "texture", "surface"};
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (node->partition)
+        g_string_append_printf(out, ", in %s", node_partition_name(plan, node));
+    for (ArgumentKind kind = ARGUMENT_TENSOR_MAP; kind <= ARGUMENT_SURFACE && node_symbol(node) != NONE; kind++)
+        if (arguments_have(node_arguments(node), kind))
+            g_string_append_printf(out, ", %s", DESCRIPTORS[kind - ARGUMENT_TENSOR_MAP]);
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT && node->type == NODE_KERNEL; i++)
+        if (kernel_has_attribute(node->kernel, i))
+            g_string_append_printf(out, ", %s", ATTRIBUTE_KINDS[i].key);
+    if (node->type == NODE_KERNEL && node->kernel->cache != CACHE_DEFAULT)
+        g_string_append_printf(out, ", %s", CACHE_WORDS[node->kernel->cache].name);
+    return out->len ? g_strdup(out->str + strlen(", ")) : NULL;
+}
+
 typedef struct {
     Picture *picture;
     bool is_unfolded;
     GHashTable *frames; // by id
     GHashTable *figures;
     Frame **frame_of; // by graph
+    const Grouping *groupings;
 } Folding;
 
 static void free_frame(gpointer frame) {
@@ -78,14 +96,23 @@ static Figure *find_figure(const Folding *folding, const Node *node) {
     g_autoptr(GString) id = g_string_append(g_string_new(frame->id), node->name);
     for (uint32_t level = 0; level < node->rank && folding->is_unfolded; level++)
         g_string_append_printf(id, "(%" PRId64 ")", node->index[level]);
-    Figure *figure = g_hash_table_lookup(folding->figures, id->str);
+    const Grouping grouping = folding->groupings[node - plan_node(picture->plan, 0)];
+    g_autofree char *key = g_strconcat(grouping.key ? frame->id : id->str, "\n", grouping.key, NULL);
+    Figure *figure = g_hash_table_lookup(folding->figures, key);
     if (figure)
         return figure;
+    // The labels of one `for` may part it.
+    if (g_hash_table_contains(folding->figures, id->str))
+        g_string_append_printf(id, " %u", picture->figures->len);
     figure = ARENA_NEW(picture->arena, Figure, 1);
-    *figure = (Figure){arena_strdup(picture->arena, id->str), picture->figures->len, node,
+    *figure = (Figure){arena_strdup(picture->arena, id->str),
+                       picture->figures->len,
+                       node,
+                       grouping,
                        .low = arena_copy(picture->arena, node->index, node->rank * sizeof(int64_t)),
                        .high = arena_copy(picture->arena, node->index, node->rank * sizeof(int64_t))};
     g_hash_table_insert(folding->figures, (gpointer)figure->id, figure);
+    g_hash_table_insert(folding->figures, arena_strdup(picture->arena, key), figure);
     g_ptr_array_add(picture->figures, figure);
     g_ptr_array_add(frame->figures, figure);
     for (const Node *inner = node; inner;) {
@@ -103,6 +130,9 @@ static void add_to_figure(const Picture *picture, Figure *figure, const Node *no
         figure->low[level] = MIN(figure->low[level], node->index[level]);
         figure->high[level] = MAX(figure->high[level], node->index[level]);
     }
+    g_autofree char *traits = figure->count == 1 || figure->traits ? node_traits(picture->plan, node) : NULL;
+    if (g_strcmp0(traits, figure->traits) != 0)
+        figure->traits = figure->count == 1 ? arena_strdup(picture->arena, traits) : NULL;
     if (figure->has_varying_detail)
         return;
     g_autofree char *detail = node_detail(picture->plan, node, false);
@@ -122,8 +152,10 @@ static void add_arrows(Picture *picture) {
         const Node *node = plan_node(plan, i);
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Arrow arrow = {picture->figure_of[plan_edge(plan, at)->from], picture->figure_of[i],
-                                 plan_edge(plan, at)->port};
-            const size_t key = ((size_t)arrow.from->number * picture->figures->len + arrow.to->number) * 4 + arrow.port;
+                                 plan_edge(plan, at)->kind};
+            const size_t key = ((size_t)arrow.from->number * picture->figures->len + arrow.to->number) * 4 + arrow.kind;
+            if (arrow.from == arrow.to && arrow.to->grouping.label)
+                continue;
             if (arrow.from->count + arrow.to->count == 2 || g_hash_table_add(drawn, GSIZE_TO_POINTER(key + 1)))
                 g_array_append_val(picture->arrows, arrow);
         }
@@ -133,6 +165,7 @@ static void add_arrows(Picture *picture) {
 Picture picture_new(const Plan *plan, bool is_unfolded) {
     Picture picture = {plan,
                        arena_new(),
+                       labels_new(plan),
                        g_new0(Figure *, plan->nodes->len + 1),
                        g_ptr_array_new_with_free_func(free_frame),
                        g_ptr_array_new(),
@@ -141,7 +174,8 @@ Picture picture_new(const Plan *plan, bool is_unfolded) {
     g_autoptr(GHashTable) frames = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) figures = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree Frame **frame_of = g_new0(Frame *, plan->graphs->len);
-    const Folding folding = {&picture, is_unfolded, frames, figures, frame_of};
+    const Folding folding = {&picture, is_unfolded, frames,
+                             figures,  frame_of,    group_nodes(plan, picture.labels, is_unfolded, picture.arena)};
     for (uint32_t i = 0; i < plan->graphs->len; i++) {
         const Graph *graph = plan_graph(plan, i);
         if (graph->parent == NONE && (graph->node_count || graph->is_launched || graph->is_argument))
@@ -164,6 +198,7 @@ void picture_clear(Picture *picture) {
     g_ptr_array_unref(picture->figures);
     g_array_unref(picture->arrows);
     g_free(picture->figure_of);
+    labels_free(picture->labels);
     arena_free(picture->arena);
 }
 

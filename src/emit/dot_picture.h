@@ -2,6 +2,17 @@
 #pragma once
 
 #include "emit/emit.h"
+#include "model/labels.h"
+
+// What its label means for a node's box.
+typedef struct {
+    const char *key;   // equal for the nodes of a graph that share a box; NULL if its name decides
+    const char *frame; // the label of the innermost frame around the box, or NULL
+    const char *label; // if the box stands for a run of nodes, the label that they start with; else NULL
+} Grouping;
+
+// By node, in the arena.
+Grouping *group_nodes(const Plan *plan, Labels *labels, bool is_unfolded, Arena *arena);
 
 typedef struct Figure Figure;
 
@@ -13,13 +24,15 @@ typedef struct {
     uint32_t box_count; // those in nested graphs too
 } Frame;
 
-// A node, or all the nodes of a `for`.
+// A node, all the nodes of a `for`, or nodes that their labels put together.
 struct Figure {
     const char *id; // its path, without indexes if it is folded
     uint32_t number;
     const Node *node; // the first
+    Grouping grouping;
     const char *detail;
     bool has_varying_detail;
+    const char *traits; // its partition, attributes and descriptors, as far as all its nodes have the same; or NULL
     uint32_t count;
     uint32_t disabled_count;
     int64_t *low; // by index, the least and the greatest
@@ -35,12 +48,13 @@ struct Figure {
 typedef struct {
     const Figure *from;
     const Figure *to;
-    Port port;
+    EdgeKind kind;
 } Arrow;
 
 typedef struct {
     const Plan *plan;
     Arena *arena;
+    Labels *labels;
     Figure **figure_of; // by node
     GPtrArray *frames;  // all, and their owner
     GPtrArray *roots;   // Frame

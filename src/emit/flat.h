@@ -7,7 +7,6 @@
 typedef struct {
     NodeWriter out;
     const char *const *nodes; // their flat names
-    const YamlOptions *options;
     Arena *arena;
     // By graph: the name under which a child is written in `graphs`, or NULL. Children stay in place unless the graphs
     // nest too deeply for YAML.
@@ -21,8 +20,6 @@ void flat_write_modules(const Flat *flat);
 void flat_write_buffers(const Flat *flat);
 // `expect` and `save`.
 void flat_write_results(const Flat *flat);
-// A scalar for a path that starts from the working directory.
-void flat_write_path(const Flat *flat, const char *path);
 
 // A graph that only `use` names is written where it is used.
 static inline bool stands_alone(const Graph *graph) {

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { RAW_WIDTH = 120 };
+
 static void write_nodes(const Flat *flat, uint32_t graph);
 
 static void write_after(const Flat *flat, const Node *node) {
@@ -11,13 +13,15 @@ static void write_after(const Flat *flat, const Node *node) {
     writer_begin_list(writer, LAYOUT_FLOW);
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
         const Edge *edge = plan_edge(flat->out.plan, at);
-        if (edge->port == PORT_DEFAULT) {
+        if (edge->kind == EDGE_FULL) {
             writer_text(writer, flat->nodes[edge->from]);
             continue;
         }
         writer_begin_map(writer, LAYOUT_FLOW);
         writer_pair(writer, "node", "%s", flat->nodes[edge->from]);
-        writer_pair(writer, "port", "%s", PORT_WORDS[edge->port].name);
+        writer_pair(writer, "port", "%s", PORT_WORDS[edge_port(edge->kind)].name);
+        if (edge->kind == EDGE_PROGRAMMATIC_AT_LAUNCH)
+            writer_pair(writer, "type", "programmatic");
         writer_end_map(writer);
     }
     writer_end_list(writer);
@@ -57,8 +61,16 @@ static void write_node(const Flat *flat, const Node *node) {
     writer_begin_map(writer, node->nested_count || (flat->out.is_raw && node->type == NODE_KERNEL) ? LAYOUT_BLOCK
                                                                                                    : LAYOUT_FLOW);
     writer_pair(writer, "type", "%s", NODE_TYPE_WORDS[node->type].name);
+    const uint32_t parent = plan_graph(flat->out.plan, node->graph)->parent;
+    if (g_strcmp0(node->label, parent == NONE ? NULL : plan_node(flat->out.plan, parent)->label) != 0) {
+        writer_text(writer, "label");
+        write_literal(writer, node->label ? node->label : "");
+    }
     if (NODE_KINDS[node->type]->write)
         NODE_KINDS[node->type]->write(&flat->out, node);
+    // A child's nodes each say their own.
+    if (node->partition && !node_is_child(node))
+        writer_pair(writer, "partition", "%s", node_partition_name(flat->out.plan, node));
     if (node->is_disabled)
         writer_pair(writer, "enabled", "false");
     if (node->edge_count)
@@ -96,6 +108,26 @@ static void write_semaphores(const Flat *flat) {
             writer_pair(writer, "signal", "%" PRIu64, semaphore->signal);
         if (semaphore->has_wait)
             writer_pair(writer, "wait", "%" PRIu64, semaphore->wait);
+        writer_end_map(writer);
+    }
+    writer_end_map(writer);
+}
+
+static void write_context(const Flat *flat) {
+    const Plan *plan = flat->out.plan;
+    Writer *writer = flat->out.writer;
+    if (flat_begin_section(flat, "limits", plan->limits.are_set != 0)) {
+        for (ContextLimit limit = 0; limit < CONTEXT_LIMIT_COUNT; limit++)
+            if (plan->limits.are_set >> limit & 1)
+                writer_pair(writer, LIMIT_KEYS[limit].name, "%" PRIu64, plan->limits.values[limit]);
+        writer_end_map(writer);
+    }
+    if (!flat_begin_section(flat, "partitions", plan->partitions->len))
+        return;
+    for (uint32_t i = 0; i < plan->partitions->len; i++) {
+        writer_text(writer, plan_partition(plan, i)->name);
+        writer_begin_map(writer, LAYOUT_FLOW);
+        writer_pair(writer, "sms", "%u", plan_partition(plan, i)->sms);
         writer_end_map(writer);
     }
     writer_end_map(writer);
@@ -196,13 +228,13 @@ static GString *finish(const Plan *plan, Writer *writer, Diagnostics *diags) {
 GString *plan_to_yaml(const Plan *plan, const YamlOptions *options, Diagnostics *diags) {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GArray) used_order = g_array_new(false, false, sizeof(uint32_t));
-    Writer *writer = writer_new();
-    Flat flat = {
-        {plan, writer, .is_raw = options->is_raw}, .options = options, .arena = arena, .used_order = used_order};
+    Writer *writer = writer_new(options->is_raw ? RAW_WIDTH : 0);
+    Flat flat = {{plan, writer, options->folder, .is_raw = options->is_raw}, .arena = arena, .used_order = used_order};
     flat_choose_names(&flat);
     writer_begin_map(writer, LAYOUT_BLOCK);
     if (plan->name)
         writer_pair(writer, "name", "%s", plan->name);
+    write_context(&flat);
     flat_write_modules(&flat);
     flat_write_buffers(&flat);
     write_semaphores(&flat);

@@ -30,7 +30,7 @@ static void write_values(const Flat *flat, const char *key, const Contents *cont
 
 static void write_file(const Flat *flat, const Contents *contents) {
     writer_text(flat->out.writer, "file");
-    flat_write_path(flat, contents->file->path);
+    write_path(&flat->out, contents->file->path);
 }
 
 static void write_random(Writer *writer, const Contents *init) {
@@ -72,6 +72,12 @@ static void write_buffer(const Flat *flat, const Buffer *buffer) {
         writer_pair(writer, "memory", "%s", MEMORY_WORDS[buffer->memory].name);
     if (buffer->address)
         writer_pair(writer, "address", "0x%" PRIx64, buffer->address);
+    if (buffer->alias)
+        writer_pair(writer, "alias", "%s", buffer->alias);
+    if (buffer->channels > 1)
+        writer_pair(writer, "channels", "%u", buffer->channels);
+    if (buffer->layout != ARRAY_PLAIN)
+        writer_pair(writer, "layout", "%s", ARRAY_LAYOUT_WORDS[buffer->layout].name);
     if (buffer->symbol != NONE)
         write_symbol(&flat->out, buffer->symbol);
     if (!has_default_init(buffer))
@@ -121,7 +127,7 @@ static void write_expectation(const Flat *flat, uint32_t index) {
 }
 
 static void write_save(const Flat *flat, uint32_t index) {
-    flat_write_path(flat, plan_save(flat->out.plan, index)->path);
+    write_path(&flat->out, plan_save(flat->out.plan, index)->path);
 }
 
 // One entry of a mapping whose keys are views.

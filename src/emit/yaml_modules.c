@@ -1,52 +1,9 @@
-// Writes `modules`, and paths as they are seen from another folder.
+// Writes `modules`, with paths as they are seen from the file's folder.
 #include "flat.h"
 
-#include <stdlib.h>
+#include "base/path.h"
+
 #include <string.h>
-
-// Where a folder really is, since `..` after a symbolic link leads elsewhere than it seems to.
-static char *real_folder(const char *folder) {
-    char *real = realpath(folder, NULL);
-    char *result = real ? g_strdup(real) : g_canonicalize_filename(folder, NULL);
-    free(real);
-    return result;
-}
-
-// The file itself may be a link, and its own name tells its kind.
-static char *real_path(const char *path) {
-    if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return real_folder(path);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *real = real_folder(folder);
-    g_autofree char *name = g_path_get_basename(path);
-    return g_build_filename(real, name, NULL);
-}
-
-// Paths that share only the root have nothing to do with each other, and stay absolute.
-static char *path_from(const char *folder, const char *path) {
-    g_autofree char *target = real_path(path);
-    if (!folder)
-        return g_steal_pointer(&target);
-    g_autofree char *start = real_folder(folder);
-    g_auto(GStrv) from = g_strsplit(start + 1, "/", -1);
-    g_auto(GStrv) to = g_strsplit(target + 1, "/", -1);
-    size_t shared = 0;
-    while (from[shared] && g_strcmp0(from[shared], to[shared]) == 0)
-        shared++;
-    if (!shared)
-        return g_steal_pointer(&target);
-    GString *route = g_string_new(NULL);
-    for (size_t i = shared; from[i]; i++)
-        g_string_append(route, "../");
-    for (size_t i = shared; to[i]; i++)
-        g_string_append_printf(route, "%s/", to[i]);
-    return g_string_free(route->len ? g_string_truncate(route, route->len - 1) : g_string_append_c(route, '.'), false);
-}
-
-void flat_write_path(const Flat *flat, const char *path) {
-    g_autofree char *moved = path_from(flat->options->folder, path);
-    write_literal(flat->out.writer, moved);
-}
 
 // Where the path starts in an option that takes one, which is its end if the path is the next word; or NULL.
 static const char *path_in_option(const char *option) {
@@ -67,7 +24,7 @@ static char *move_option(const Flat *flat, const ModuleSpec *spec, const char *o
         return g_strdup(option);
     g_autofree char *whole = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(spec->directory, path, NULL);
     g_autofree char *moved =
-        g_file_test(whole, G_FILE_TEST_EXISTS) ? path_from(flat->options->folder, whole) : g_strdup(path);
+        g_file_test(whole, G_FILE_TEST_EXISTS) ? path_from(flat->out.folder, whole) : g_strdup(path);
     return g_strdup_printf("%.*s%s", (int)(path - option), option, moved);
 }
 
@@ -93,7 +50,7 @@ static GPtrArray *move_options(const Flat *flat, const ModuleSpec *spec) {
         g_ptr_array_add(options, move_option(flat, spec, *option, path));
     }
     if (spec->source && includes_from_its_folder(spec)) {
-        g_autofree char *folder = path_from(flat->options->folder, spec->directory);
+        g_autofree char *folder = path_from(flat->out.folder, spec->directory);
         g_autofree char *option = g_strconcat("-I", folder, NULL);
         if (strcmp(folder, ".") != 0 && !g_ptr_array_find_with_equal_func(options, option, g_str_equal, NULL))
             g_ptr_array_insert(options, 0, g_steal_pointer(&option));
@@ -117,7 +74,7 @@ static void write_module(const Flat *flat, const ModuleSpec *spec) {
     writer_begin_map(writer, spec->source ? LAYOUT_BLOCK : LAYOUT_FLOW);
     if (spec->path) {
         writer_text(writer, "file");
-        flat_write_path(flat, spec->path);
+        write_path(&flat->out, spec->path);
     }
     if (spec->kind == MODULE_C || (spec->kind == MODULE_CUDA && spec->path && !g_str_has_suffix(spec->path, ".cu")))
         writer_pair(writer, "language", "%s", spec->kind == MODULE_C ? "c" : "cuda");

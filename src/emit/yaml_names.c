@@ -37,7 +37,7 @@ static GHashTable *measure_indexes(const Plan *plan, const Graph *graph) {
 }
 
 static bool is_in_scope(const Node *node) {
-    return NODE_KINDS[node->type]->declare;
+    return node->type == NODE_KERNEL ? node->kernel->device_node != 0 : NODE_KINDS[node->type]->declare != NULL;
 }
 
 // A new name must not hide another, in whichever graph that is.
@@ -132,6 +132,13 @@ static void name_used_graphs(const Naming *naming, Flat *flat) {
     }
 }
 
+static const char *const *names_of(const Naming *naming, const GArray *nodes) {
+    const char **names = ARENA_NEW(naming->arena, const char *, nodes->len);
+    for (uint32_t i = 0; i < nodes->len; i++)
+        names[i] = naming->names[g_array_index(nodes, uint32_t, i)];
+    return names;
+}
+
 void flat_choose_names(Flat *flat) {
     const Plan *plan = flat->out.plan;
     g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
@@ -148,11 +155,9 @@ void flat_choose_names(Flat *flat) {
         const Buffer *buffer = plan_buffer(plan, i);
         buffers[i] = buffer->node == NONE ? buffer->name : naming.names[buffer->node];
     }
-    const char **handles = ARENA_NEW(flat->arena, const char *, plan->conditionals->len);
-    for (uint32_t i = 0; i < plan->conditionals->len; i++)
-        handles[i] = naming.names[g_array_index(plan->conditionals, uint32_t, i)];
     name_used_graphs(&naming, flat);
     flat->nodes = naming.names;
     flat->out.buffers = buffers;
-    flat->out.handles = handles;
+    flat->out.handles = names_of(&naming, plan->conditionals);
+    flat->out.device_nodes = names_of(&naming, plan->device_nodes);
 }

@@ -134,7 +134,7 @@ GString *stages_to_yaml(const FlatStage *stages, uint32_t count, const YamlOptio
         base = stages[i].is_dropped ? base : tree;
     }
     add_pair(rest, "updates", count > 1 ? &(Value){.kind = VALUE_LIST, .count = count - 1, .items = steps} : NULL);
-    Writer *writer = writer_new();
+    Writer *writer = writer_new(0);
     write_value(writer, map_of(arena, rest), true);
     g_autoptr(GString) rest_text = writer_finish(writer);
     return g_string_append(g_steal_pointer(&text), rest_text->str);

@@ -27,6 +27,8 @@ static const struct {
     [DTYPE_BF16] = {"unsigned short", "from_bf16_bits"},
     [DTYPE_F32] = {"float", "from_real"},
     [DTYPE_F64] = {"double", "from_real"},
+    [DTYPE_F8E4M3] = {"unsigned char", "from_e4m3_bits"},
+    [DTYPE_F8E5M2] = {"unsigned char", "from_e5m2_bits"},
 };
 
 typedef struct {

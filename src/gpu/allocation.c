@@ -16,7 +16,8 @@ bool buffers_fit(const Device *device, const Plan *plan) {
         const Buffer *buffer = plan_buffer(plan, i);
         // Managed memory beyond the GPU's own can hang it.
         const int side = is_on_host(buffer->memory) ? HOST : GPU;
-        const uint64_t total = taken[side] + buffer_bytes(buffer);
+        const uint64_t total =
+            taken[side] + (buffer->alias ? 0 : buffer_bytes(buffer) * (buffer->memory == MEMORY_ARRAY ? 2 : 1));
         if (total > room[side]) {
             g_autofree char *rest = g_strdup_printf(", %s with the buffers before it", format_bytes(total).text);
             diag_error(device->diags, DIAG_LIMIT, buffer->place, "'%s' takes %s%s, and %s has %s of memory",
@@ -52,7 +53,8 @@ static CUdeviceptr allocate(Device *device, const Buffer *buffer, uint64_t bytes
         return (uintptr_t)host;
     if (buffer->memory == MEMORY_MANAGED && CALL(device, cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL))
         return address;
-    if (buffer->memory == MEMORY_DEVICE && CALL(device, cuMemAlloc, &address, bytes))
+    if ((buffer->memory == MEMORY_DEVICE || buffer->memory == MEMORY_ARRAY) &&
+        CALL(device, cuMemAlloc, &address, bytes))
         return address;
     diag_help(device_report(device, buffer->place, "buffer", buffer->name), "it takes %s", format_bytes(bytes).text);
     return 0;
@@ -87,7 +89,14 @@ Allocation *allocation_new(Device *device, const Plan *plan, uint32_t index) {
         const CUdeviceptr start = allocate(device, buffer, buffer_bytes(buffer) + 2ULL * allocation.guard_bytes);
         allocation.address = start ? start + allocation.guard_bytes : 0;
     }
-    return allocation.address ? g_rc_box_dup(sizeof allocation, &allocation) : NULL;
+    Allocation *made = allocation.address ? g_rc_box_dup(sizeof allocation, &allocation) : NULL;
+    if (made && buffer->memory == MEMORY_ARRAY) {
+        made->descriptors = device->descriptors;
+        made->array = array_new(device, buffer);
+        if (!made->array)
+            g_clear_pointer(&made, allocation_unref);
+    }
+    return made;
 }
 
 Allocation *allocation_ref(Allocation *allocation) {
@@ -97,11 +106,17 @@ Allocation *allocation_ref(Allocation *allocation) {
 static void release(gpointer data) {
     const Allocation *allocation = data;
     const CUdeviceptr start = allocation->address - allocation->guard_bytes;
+    if (allocation->array) {
+        descriptors_forget_array(allocation->descriptors, allocation->array);
+        driver.cuArrayDestroy(allocation->array);
+    }
+    if (allocation->is_borrowed)
+        return;
     if (allocation->memory == MEMORY_PAGEABLE)
         g_free((void *)(uintptr_t)start);
     else if (allocation->memory == MEMORY_PINNED)
         driver.cuMemFreeHost((void *)(uintptr_t)start);
-    else if (!allocation->is_borrowed)
+    else
         driver.cuMemFree(start);
 }
 

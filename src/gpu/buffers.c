@@ -23,8 +23,9 @@ Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier) {
                          count,
                          g_new0(CUdeviceptr, count),
                          ARENA_NEW(device->arena, uint8_t *, count),
-                         g_new0(Allocation *, count)};
-    if (!placements_map(device->placements, plan))
+                         g_new0(Allocation *, count),
+                         g_new0(CUarray, count)};
+    if (!placements_map(device->placements, plan) || !device_configure(device, plan))
         return NULL;
     for (uint32_t i = 0, next = 0; i < count; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
@@ -33,7 +34,8 @@ Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier) {
         if (!buffers->allocations[i])
             return NULL;
         buffers->addresses[i] = buffers->allocations[i]->address;
-        if (buffer->memory != MEMORY_DEVICE)
+        buffers->arrays[i] = buffers->allocations[i]->array;
+        if (buffer->memory != MEMORY_DEVICE && buffer->memory != MEMORY_ARRAY)
             buffers->host_bytes[i] = (uint8_t *)(uintptr_t)buffers->addresses[i];
     }
     return g_steal_pointer(&buffers);
@@ -46,6 +48,7 @@ void buffers_free(Buffers *buffers) {
         allocation_unref(buffers->allocations[i]);
     g_free(buffers->allocations);
     g_free(buffers->addresses);
+    g_free(buffers->arrays);
     g_free(buffers);
 }
 

@@ -56,6 +56,7 @@ Build *build_new(const Buffers *buffers, const Plan *plan) {
                      .execs = ARENA_NEW(tables, CUgraphExec, plan->graphs->len),
                      .nodes = ARENA_NEW(tables, CUgraphNode, plan->nodes->len),
                      .handles = ARENA_NEW(tables, CUgraphConditionalHandle, plan->conditionals->len),
+                     .device_nodes = ARENA_NEW(tables, CUgraphDeviceNode, plan->device_nodes->len),
                      .calls = plan_has_calls(plan) ? ARENA_NEW(tables, CapturedCall, plan->nodes->len) : NULL,
                      .semaphore_bases = ARENA_NEW(tables, uint64_t, plan->semaphores->len),
                      .semaphore_nodes = g_array_new(false, false, sizeof(uint32_t)),
@@ -66,6 +67,11 @@ Build *build_new(const Buffers *buffers, const Plan *plan) {
     Lowering *lowering = &build->lowering;
     *lowering = (Lowering){.plan = plan,
                            .context = device->context,
+                           .partitions = partition_contexts(device->partitions),
+                           .arrays = arena_copy(tables, buffers->arrays, buffers->count * sizeof(CUarray)),
+                           .device_nodes = build->device_nodes,
+                           .descriptors = device->descriptors,
+                           .encode = descriptors_encode,
                            .device = device->handle,
                            .addresses = build->addresses,
                            .host_bytes = (const uint8_t *const *)buffers->host_bytes,
@@ -118,16 +124,29 @@ bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params
     const Observer *observer = &build->device->observer;
     if (node->is_call && !call_capture(build, node))
         return false;
+    const uint64_t errors = diag_error_count(build->device->diags);
     *params = node_lower(&build->lowering, node);
+    if (diag_error_count(build->device->diags) != errors)
+        return false;
     if (node->type == NODE_HOST && observer->context)
         observer->wrap_host_call(observer->context, build->plan, node, &params->host);
-    return node->type != NODE_KERNEL ||
-           modules_prepare_kernel(build->device->modules, build->plan, node, params->kernel.func);
+    return node->type != NODE_KERNEL || modules_prepare_kernel(build->device->modules, build->plan, node,
+                                                               build->lowering.kernels[node->kernel->function]);
+}
+
+bool build_set_params(const Build *build, uint32_t node, CUgraphNodeParams *params) {
+    const Node *own = plan_node(build->plan, node);
+    return (own->type != NODE_KERNEL ||
+            modules_set_cache(build->device->modules, build->lowering.kernels[own->kernel->function],
+                              own->kernel->cache)) &&
+           CALL(build->device, cuGraphExecNodeSetParams, build->execs[plan_graph(build->plan, own->graph)->root],
+                build->targets[node], params);
 }
 
 static bool set_attributes(const Build *build, uint32_t index) {
     CUlaunchAttribute attributes[ATTRIBUTE_COUNT];
-    const uint32_t count = lower_attributes(plan_node(build->plan, index)->kernel, UINT32_MAX, attributes);
+    const uint32_t count =
+        lower_attributes(&build->lowering, plan_node(build->plan, index)->kernel, UINT32_MAX, attributes);
     for (uint32_t i = 0; i < count; i++)
         if (!CALL(build->device, cuGraphKernelNodeSetAttribute, build->nodes[index], attributes[i].id,
                   &attributes[i].value))
@@ -136,20 +155,16 @@ static bool set_attributes(const Build *build, uint32_t index) {
 }
 
 static bool call_add_node(const Build *build, uint32_t index, CUgraphNodeParams *params) {
-    static const CUgraphEdgeData EDGE_DATA[] = {
-        [PORT_PROGRAMMATIC] = {CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC},
-        [PORT_LAUNCH_ORDER] = {CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER, .type = CU_GRAPH_DEPENDENCY_TYPE_DEFAULT},
-    };
     const Node *node = plan_node(build->plan, index);
     CUgraphNode *dependencies = ARENA_NEW(build->lowering.scratch, CUgraphNode, node->edge_count);
     CUgraphEdgeData *data = NULL;
     for (uint32_t i = 0; i < node->edge_count; i++) {
         const Edge edge = *plan_edge(build->plan, node->first_edge + i);
         dependencies[i] = build->nodes[edge.from];
-        if (edge.port != PORT_DEFAULT && !data)
+        if (edge.kind != EDGE_FULL && !data)
             data = ARENA_NEW(build->lowering.scratch, CUgraphEdgeData, node->edge_count);
         if (data)
-            data[i] = EDGE_DATA[edge.port];
+            data[i] = (CUgraphEdgeData){(uint8_t)edge_port(edge.kind), .type = edge_is_programmatic(edge.kind)};
     }
     return CALL(build->device, cuGraphAddNode_v2, &build->nodes[index], build->graphs[node->graph],
                 node->edge_count ? dependencies : NULL, data, node->edge_count, params);
@@ -220,7 +235,7 @@ static bool create_handles(const Build *build, uint32_t graph) {
         const Node *node = plan_node(build->plan, i);
         if (node->type == NODE_CONDITIONAL &&
             !CALL(build->device, cuGraphConditionalHandleCreate, &build->handles[node->conditional->handle],
-                  build->graphs[graph], build->device->context, node->conditional->initial,
+                  build->graphs[graph], node_context(&build->lowering, node), node->conditional->initial,
                   CU_GRAPH_COND_ASSIGN_DEFAULT))
             return device_fail_node(build->device, build->plan, node);
     }
@@ -240,11 +255,27 @@ static bool add_nodes(Build *build, uint32_t graph) {
     return true;
 }
 
+// A node that is cloned with its graph gets a new handle, so they are read once the whole graph is made.
+static bool find_device_nodes(const Build *build, uint32_t root) {
+    const Plan *plan = build->plan;
+    for (uint32_t i = 0; i < plan->device_nodes->len; i++) {
+        const uint32_t index = g_array_index(plan->device_nodes, uint32_t, i);
+        CUkernelNodeAttrValue value = {0};
+        if (plan_graph(plan, plan_node(plan, index)->graph)->root != root)
+            continue;
+        if (!CALL(build->device, cuGraphKernelNodeGetAttribute, build->nodes[index],
+                  CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value))
+            return device_fail_node(build->device, plan, plan_node(plan, index));
+        build->device_nodes[i] = value.deviceUpdatableKernelNode.devNode;
+    }
+    return true;
+}
+
 bool build_graph(Build *build, uint32_t graph) {
     PHASE("build");
     CUgraph made;
     if (!CUDA(build->device, cuGraphCreate, &made, 0))
         return false;
     build->graphs[graph] = made;
-    return add_nodes(build, graph);
+    return add_nodes(build, graph) && find_device_nodes(build, graph);
 }

@@ -3,7 +3,9 @@
 
 #include "base/watchdog.h"
 
-CUstream call_stream(Device *device) {
+CUstream call_stream(Device *device, uint32_t partition) {
+    if (partition)
+        return partition_stream(device, partition, 0);
     return device->call_stream || CUDA(device, cuStreamCreate, &device->call_stream, CU_STREAM_DEFAULT)
                ? device->call_stream
                : NULL;
@@ -21,7 +23,12 @@ static void invoke(const Build *build, const Node *node, CUstream stream, char *
     const Symbol *function = plan_symbol(build->plan, node->call->function);
     LibraryCall *entry = module_call_entry(plan_module(build->plan, function->module)->module, function->name);
     g_autoptr(Arena) arena = arena_new();
-    entry(stream, pack_arguments(&build->lowering, &node->call->arguments, arena), problem);
+    const uint64_t errors = diag_error_count(build->device->diags);
+    void **arguments = pack_arguments(&build->lowering, &node->call->arguments, arena);
+    if (diag_error_count(build->device->diags) == errors)
+        entry(stream, arguments, problem);
+    else
+        g_strlcpy(problem, "could not be given its arguments", CALL_PROBLEM_BYTES);
 }
 
 bool call_queue(const Build *build, const Node *node, CUstream stream) {
@@ -33,7 +40,7 @@ bool call_queue(const Build *build, const Node *node, CUstream stream) {
 }
 
 bool call_keeps_stream(const Build *build, const Node *node, CUstream other) {
-    const CUstream streams[] = {build->device->call_stream, other};
+    const CUstream streams[] = {call_stream(build->device, node->partition), other};
     size_t counts[] = {0, 0};
     for (size_t i = 0; i < G_N_ELEMENTS(streams); i++)
         driver.cuStreamBeginCapture(streams[i], CU_STREAM_CAPTURE_MODE_RELAXED);
@@ -121,7 +128,7 @@ static bool check_nodes(const Build *build, const Node *node, const uint32_t *co
 bool call_capture(const Build *build, const Node *node) {
     Device *device = build->device;
     CapturedCall *call = &build->calls[node - plan_node(build->plan, 0)];
-    CUstream stream = call_stream(device);
+    CUstream stream = call_stream(device, node->partition);
     if (!stream || !CUDA(device, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
     char problem[CALL_PROBLEM_BYTES] = "";

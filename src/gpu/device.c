@@ -69,6 +69,7 @@ bool device_open(Device *device) {
     device->modules = modules_new(device);
     device->placements = placements_new(device);
     device->semaphores = semaphores_new(device);
+    device->descriptors = descriptors_new(device);
     void *mailbox;
     if (!CUDA(device, cuCtxSetCurrent, context) ||
         !CUDA(device, cuMemHostAlloc, &mailbox, sizeof(Mailbox), CU_MEMHOSTALLOC_DEVICEMAP))
@@ -82,6 +83,8 @@ bool device_open(Device *device) {
 void device_free(Device *device) {
     if (device && device->context) {
         semaphores_free(device->semaphores);
+        descriptors_free(device->descriptors);
+        partitions_free(device->partitions);
         placements_free(device->placements);
         modules_free(device->modules);
         g_hash_table_unref(device->events);

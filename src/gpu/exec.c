@@ -72,9 +72,12 @@ static void destroy_exec(gpointer exec) {
 
 Exec *exec_new(const Buffers *buffers, const Plan *plan, ExecPurpose purpose) {
     g_autoptr(Exec) exec = g_new(Exec, 1);
-    *exec = (Exec){buffers->device, plan, build_new(buffers, plan),
+    *exec = (Exec){buffers->device,
+                   plan,
+                   build_new(buffers, plan),
                    .originals = g_ptr_array_new_with_free_func((GDestroyNotify)build_unref),
-                   .execs = g_ptr_array_new_with_free_func(destroy_exec)};
+                   .execs = g_ptr_array_new_with_free_func(destroy_exec),
+                   .is_idle = purpose == EXEC_TO_IDLE};
     if (!exec->current)
         return NULL;
     const GArray *order = purpose == EXEC_SETUP ? plan->setup_order : plan->build_order;
@@ -88,8 +91,9 @@ Exec *exec_new(const Buffers *buffers, const Plan *plan, ExecPurpose purpose) {
             return NULL;
     }
     exec->current->targets = exec->current->nodes;
-    return disable_nodes(exec) && (purpose == EXEC_TO_IDLE || exec_upload_device_graphs(exec)) ? g_steal_pointer(&exec)
-                                                                                               : NULL;
+    return disable_nodes(exec) && exec_restore_device_nodes(exec) && (exec->is_idle || exec_upload_device_graphs(exec))
+               ? g_steal_pointer(&exec)
+               : NULL;
 }
 
 void exec_free(Exec *exec) {
@@ -101,11 +105,33 @@ void exec_free(Exec *exec) {
     g_free(exec);
 }
 
+bool exec_restore_device_nodes(const Exec *exec) {
+    const Build *build = exec->current;
+    const Plan *plan = build->plan;
+    for (uint32_t i = 0; plan->device_nodes->len && !exec->is_idle && i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        if (!node_updates_on_device(node) || !exec_of_node(build, node))
+            continue;
+        arena_reset(build->lowering.scratch);
+        CUgraphNodeParams params;
+        if (!build_lower(build, node, &params))
+            return false;
+        if (!build_set_params(build, i, &params) ||
+            !CALL(exec->device, cuGraphNodeSetEnabled, exec_of_node(build, node), build->targets[i],
+                  !node->is_disabled))
+            return device_fail_node(exec->device, plan, node);
+    }
+    return true;
+}
+
 bool exec_upload_device_graphs(const Exec *exec) {
     const Build *build = exec->current;
+    g_autofree bool *is_updated = g_new0(bool, build->plan->graphs->len);
+    for (uint32_t i = 0; i < build->plan->device_nodes->len; i++)
+        is_updated[plan_graph(build->plan, plan_device_node(build->plan, i)->graph)->root] = true;
     for (uint32_t i = 0; i < build->plan->graphs->len; i++) {
         const Graph *graph = plan_graph(build->plan, i);
-        const bool is_uploaded = (graph->flags & FLAG_DEVICE_LAUNCH) && (graph->flags & FLAG_UPLOAD);
+        const bool is_uploaded = is_updated[i] || ((graph->flags & FLAG_DEVICE_LAUNCH) && (graph->flags & FLAG_UPLOAD));
         if (is_uploaded && build->execs[i] &&
             !CALL(exec->device, cuGraphUpload, build->execs[i], device_stream(exec->device, 0)))
             return device_fail(exec->device, graph->place, "graph", graph->name);
@@ -123,8 +149,7 @@ bool exec_raise_semaphores(Exec *exec) {
         const Node *node = plan_node(plan, index);
         arena_reset(build->lowering.scratch);
         CUgraphNodeParams params = node_lower(&build->lowering, node);
-        if (exec_of_node(build, node) &&
-            !CALL(exec->device, cuGraphExecNodeSetParams, exec_of_node(build, node), build->targets[index], &params))
+        if (exec_of_node(build, node) && !build_set_params(build, index, &params))
             return device_fail_node(exec->device, plan, node);
     }
     return true;

@@ -18,6 +18,8 @@ static const FeatureRow FEATURES[FEATURE_COUNT] = {
     [FEATURE_WAIT_NOR] = {"wait_nor", "a wait with 'nor' needs", {DEVICE_ATTRIBUTE(CAN_USE_STREAM_WAIT_VALUE_NOR)}},
     [FEATURE_FLUSH] = {"flush", "'flush' needs", {DEVICE_ATTRIBUTE(CAN_FLUSH_REMOTE_WRITES)}},
     [FEATURE_MANAGED] = {"managed_memory", "managed memory needs", {DEVICE_ATTRIBUTE(MANAGED_MEMORY)}},
+    [FEATURE_TENSOR_MAP] = {"tensor_map", "a tensor map needs", {DEVICE_ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED)}},
+    [FEATURE_PARTITION] = {"partition", "'partition' needs", {12040}},
     [FEATURE_ADDRESS] = {"address", "'address' needs", {DEVICE_ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)}},
 };
 
@@ -61,16 +63,17 @@ char *feature_lack(const Device *device, Feature feature) {
     return NULL;
 }
 
-static uint32_t features_of(const Plan *plan, const Node *node) {
-    uint32_t used = 1U << node->type | (NODE_KINDS[node->type]->features ? NODE_KINDS[node->type]->features(node) : 0);
+static Features features_of(const Plan *plan, const Node *node) {
+    Features used = feature_if(true, (Feature)node->type) | feature_if(node->partition, FEATURE_PARTITION) |
+                    (NODE_KINDS[node->type]->features ? NODE_KINDS[node->type]->features(node) : 0);
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
-        used |= feature_if(plan_edge(plan, at)->port == PORT_PROGRAMMATIC, FEATURE_EDGE_PORTS);
+        used |= feature_if(edge_is_programmatic(plan_edge(plan, at)->kind), FEATURE_EDGE_PORTS);
     return used;
 }
 
-static void require(const Device *device, uint32_t features, Place place, const char *path) {
+static void require(const Device *device, Features features, Place place, const char *path) {
     for (Feature feature = 0; features >> feature; feature++) {
-        g_autofree char *lack = features & (1U << feature) ? feature_lack(device, feature) : NULL;
+        g_autofree char *lack = features >> feature & 1 ? feature_lack(device, feature) : NULL;
         const FeatureRow row = feature_row(feature);
         g_autofree char *own =
             g_strdup_printf((int)feature < NODE_TYPE_COUNT ? "%s nodes need" : "'%s' needs", row.name);
@@ -83,17 +86,17 @@ static void require(const Device *device, uint32_t features, Place place, const 
 
 bool features_require(const Device *device, const Plan *plan) {
     const uint64_t errors = diag_error_count(device->diags);
-    uint32_t seen = 0;
+    Features seen = 0;
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
-        const uint32_t used = feature_if(buffer->memory == MEMORY_MANAGED, FEATURE_MANAGED) |
+        const Features used = feature_if(buffer->memory == MEMORY_MANAGED, FEATURE_MANAGED) |
                               feature_if(buffer->address, FEATURE_ADDRESS);
         require(device, used & ~seen, buffer->place, NULL);
         seen |= used;
     }
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
-        const uint32_t used = features_of(plan, node);
+        const Features used = features_of(plan, node);
         g_autofree char *path = used & ~seen ? node_path(plan, node) : NULL;
         if (path)
             require(device, used & ~seen, node_place(node), path);

@@ -9,7 +9,7 @@
 enum { LEAST_GUARD_BYTES = 4 << 10, MOST_GUARD_BYTES = 64 << 10 };
 
 uint32_t guard_bytes(const Buffer *buffer) {
-    if (g_getenv("NV_SANITIZER_INJECTION_PORT_BASE"))
+    if (buffer->memory == MEMORY_ARRAY || g_getenv("NV_SANITIZER_INJECTION_PORT_BASE"))
         return 0;
     return (uint32_t)MIN((buffer_bytes(buffer) / LEAST_GUARD_BYTES + 1) * LEAST_GUARD_BYTES, MOST_GUARD_BYTES);
 }
@@ -18,6 +18,9 @@ uint32_t guard_bytes(const Buffer *buffer) {
 // f64 and a NaN in the other types, whose bits any arithmetic changes. For integers it reads as a modest float too.
 uint32_t guard_pattern(const Buffer *buffer, uint32_t index) {
     const uint32_t low = 0x81 + index % 126;
+    // The only NaNs of both 8-bit types are 0x7f and 0xff.
+    if (dtype_is_real(buffer->dtype) && dtype_size(buffer->dtype) == 1)
+        return 0xff7f7f7f | (index & 1) << 7 | (index & 2) << 14 | (index & 4) << 21;
     if (dtype_is_real(buffer->dtype))
         return (0xfff1 + index % 5) << 16 | 0xff00 | low;
     return (0xbc + index % 3) << 24 | low * 0x010101;

@@ -150,6 +150,8 @@ static uint64_t *take_checksums(const InitialState *state) {
         AddressRange *own = &ranges[(size_t)i * CHECKSUMS_PER_PIECE];
         if (piece->buffer.memory == MEMORY_PAGEABLE)
             continue;
+        if (!piece->is_reset && !buffers_copy_array(state->buffers, i, ARRAY_TO_MIRROR))
+            return NULL;
         for (GuardSide side = 0; side < GUARD_SIDE_COUNT && guarded_allocation(state, i); side++)
             own[side] = guard_range(&piece->buffer, guarded_allocation(state, i), side);
         if (!piece->is_reset)
@@ -170,7 +172,7 @@ InitialState *initial_state_new(const Buffers *buffers, const Plan *const *plans
         const InitialRange *piece = piece_at(state, i);
         progress_show("filling buffers", (double)i / state->pieces->len);
         if ((guarded_allocation(state, i) && !guards_fill(device, &piece->buffer, guarded_allocation(state, i))) ||
-            !fill(device, piece))
+            (!piece->buffer.alias && !fill(device, piece)) || !buffers_copy_array(buffers, i, ARRAY_FROM_MIRROR))
             return NULL;
     }
     state->checksums = take_checksums(state);
@@ -295,11 +297,13 @@ static CUdeviceptr copy_of(const InitialRange *piece) {
 
 bool initial_state_reset(const InitialState *state) {
     for (uint32_t i = 0; i < state->resets->len; i++) {
-        const InitialRange *piece = piece_at(state, g_array_index(state->resets, uint32_t, i));
+        const uint32_t index = g_array_index(state->resets, uint32_t, i);
+        const InitialRange *piece = piece_at(state, index);
         if (is_on_host(piece->buffer.memory))
             memcpy((uint8_t *)(uintptr_t)piece->address, piece->host_copy, buffer_bytes(&piece->buffer));
         else if (!(piece->has_pattern ? write_pattern(state->device, piece)
-                                      : queue_copy(state->device, piece, piece->address, copy_of(piece))))
+                                      : queue_copy(state->device, piece, piece->address, copy_of(piece))) ||
+                 !buffers_copy_array(state->buffers, index, ARRAY_FROM_MIRROR))
             return false;
     }
     return true;

@@ -19,10 +19,13 @@ struct Allocation {
     const uint8_t *loaded; // a variable's first contents
     uint32_t guard_bytes;  // before it and after it
     uint32_t guard_pattern;
+    CUarray array;
+    Descriptors *descriptors; // which may hold textures of the array
 };
 
 // NULL after a report.
 Allocation *allocation_new(Device *device, const Plan *plan, uint32_t index);
+CUarray array_new(Device *device, const Buffer *buffer);
 Allocation *allocation_ref(Allocation *allocation);
 void allocation_unref(Allocation *allocation);
 
@@ -46,7 +49,7 @@ bool guards_fill(Device *device, const Buffer *buffer, const Allocation *allocat
 // Reads one side, and reports an overrun if it has been written to. False only if it could not be read.
 bool guard_check(Device *device, const Buffer *buffer, const Allocation *allocation, GuardSide side, const char *when);
 
-// Device memory at the addresses that buffers ask for. It lasts as long as the context.
+// Memory at the addresses that buffers ask for. It lasts as long as the context.
 Placements *placements_new(Device *device);
 void placements_free(Placements *placements);
 // Backs every buffer of the plan that has an `address`. The sooner this is done, the likelier they are free.

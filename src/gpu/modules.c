@@ -5,6 +5,7 @@
 #include "base/watchdog.h"
 #include "nodes/nodes.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { PORTABLE_CLUSTER_BLOCKS = 8 };
@@ -14,6 +15,7 @@ struct Modules {
     GHashTable *by_image;
     GPtrArray *own;        // CUmodule: those that were loaded here, and not by a module's host code
     GHashTable *kernels;   // by KernelInfo
+    GHashTable *caches;    // by CUfunction: its CacheConfig
     GHashTable *variables; // their bytes as loaded, by address
 };
 
@@ -23,14 +25,19 @@ static void unload(gpointer module) {
 
 Modules *modules_new(Device *device) {
     Modules *modules = g_new(Modules, 1);
-    *modules = (Modules){device, g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(unload),
-                         g_hash_table_new(NULL, NULL), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *modules = (Modules){device,
+                         g_hash_table_new(NULL, NULL),
+                         g_ptr_array_new_with_free_func(unload),
+                         g_hash_table_new(NULL, NULL),
+                         g_hash_table_new(NULL, NULL),
+                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return modules;
 }
 
 void modules_free(Modules *modules) {
     g_hash_table_unref(modules->variables);
     g_hash_table_unref(modules->kernels);
+    g_hash_table_unref(modules->caches);
     g_hash_table_unref(modules->by_image);
     g_ptr_array_unref(modules->own);
     g_free(modules);
@@ -154,18 +161,64 @@ static bool allow_shared(Device *device, const Plan *plan, const Node *node, CUf
     return false;
 }
 
-static bool is_wide(const uint32_t cluster[3]) {
-    return cluster[0] * cluster[1] * cluster[2] > PORTABLE_CLUSTER_BLOCKS;
+bool modules_set_cache(Modules *modules, CUfunction function, CacheConfig cache) {
+    if (GPOINTER_TO_UINT(g_hash_table_lookup(modules->caches, function)) == cache)
+        return true;
+    g_hash_table_insert(modules->caches, function, GUINT_TO_POINTER(cache));
+    return CALL(modules->device, cuFuncSetCacheConfig, function, (CUfunc_cache)cache);
+}
+
+// How many of its blocks the whole GPU can hold at once, if they come in clusters.
+static bool count_clustered_blocks(Device *device, const KernelNode *kernel, const uint32_t cluster[3],
+                                   CUfunction function, int *blocks) {
+    CUlaunchAttribute attribute = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                   .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    const CUlaunchConfig config = {kernel->grid[0],  kernel->grid[1],
+                                   kernel->grid[2],  kernel->block[0],
+                                   kernel->block[1], kernel->block[2],
+                                   kernel->shared,   NULL,
+                                   &attribute,       1};
+    const bool ok = CALL(device, cuOccupancyMaxActiveClusters, blocks, function, &config);
+    *blocks *= (int)volume(cluster);
+    return ok;
+}
+
+static bool require_residence(Device *device, const Plan *plan, const Node *node, const uint32_t cluster[3],
+                              CUfunction function) {
+    const KernelNode *kernel = node->kernel;
+    const int sms = node->partition ? (int)plan_partition(plan, node->partition - 1U)->sms
+                                    : device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    int each = 0;
+    int clustered = INT_MAX;
+    if (!CALL(device, cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function, (int)volume(kernel->block),
+              kernel->shared) ||
+        (cluster[0] && !count_clustered_blocks(device, kernel, cluster, function, &clustered)))
+        return device_fail_node(device, plan, node);
+    const int most = MIN(each * sms, clustered);
+    if (volume(kernel->grid) <= (uint64_t)most)
+        return true;
+    g_autofree char *path = node_path(plan, node);
+    Diagnostic *error = diag_error(device->diags, DIAG_CUDA, node_key_place(node, "grid"),
+                                   "the cooperative kernel '%s' has %" PRIu64
+                                   " blocks, and only %d fit at once: up to %d on each of %d SMs",
+                                   path, volume(kernel->grid), most, each, sms);
+    diag_help(diag_node(error, path), "make the grid smaller, and let each block loop over its work");
+    return false;
 }
 
 bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function) {
     Device *device = modules->device;
     const KernelInfo *info = plan_symbol(plan, node->kernel->function)->kernel;
+    const uint32_t *cluster =
+        info->required_cluster[0] ? info->required_cluster : kernel_attribute(node->kernel, ATTRIBUTE_CLUSTER);
     if (node->kernel->shared && !allow_shared(device, plan, node, function))
         return false;
-    return !(is_wide(kernel_attribute(node->kernel, ATTRIBUTE_CLUSTER)) || is_wide(info->required_cluster)) ||
-           CALL(device, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) ||
-           device_fail_node(device, plan, node);
+    if (!modules_set_cache(modules, function, node->kernel->cache) ||
+        (volume(cluster) > PORTABLE_CLUSTER_BLOCKS &&
+         !CALL(device, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)))
+        return device_fail_node(device, plan, node);
+    return !kernel_has_attribute(node->kernel, ATTRIBUTE_COOPERATIVE) ||
+           require_residence(device, plan, node, cluster, function);
 }
 
 bool modules_variable(Modules *modules, const PlanModule *module, const VariableInfo *info, Variable *variable) {

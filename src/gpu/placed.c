@@ -1,4 +1,4 @@
-// Maps device memory at the addresses that buffers ask for.
+// Maps memory at the addresses that buffers ask for.
 #include "memory.h"
 
 #include <inttypes.h>
@@ -12,21 +12,38 @@ typedef struct {
     const Buffer *buffer; // the first in it
 } MappedRange;
 
+// Pages that one allocation backs.
+typedef struct {
+    uint64_t first;
+    uint64_t end;
+    MemoryKind memory;
+    uint64_t original; // for an alias: where the same pages are mapped too. Else 0
+    CUmemGenericAllocationHandle handle;
+} Mapping;
+
 struct Placements {
     Device *device;
-    GArray *mapped; // MappedRange
+    GArray *mapped;   // MappedRange: what is reserved
+    GArray *mappings; // Mapping
 };
 
 Placements *placements_new(Device *device) {
     Placements *placements = g_new(Placements, 1);
-    *placements = (Placements){device, g_array_new(false, false, sizeof(MappedRange))};
+    *placements = (Placements){device, g_array_new(false, false, sizeof(MappedRange)),
+                               g_array_new(false, false, sizeof(Mapping))};
     return placements;
 }
 
 void placements_free(Placements *placements) {
+    for (uint32_t i = 0; i < placements->mappings->len; i++) {
+        const Mapping mapping = g_array_index(placements->mappings, Mapping, i);
+        driver.cuMemUnmap(mapping.first, mapping.end - mapping.first);
+        if (!mapping.original)
+            driver.cuMemRelease(mapping.handle);
+    }
+    g_array_unref(placements->mappings);
     for (uint32_t i = 0; i < placements->mapped->len; i++) {
         const MappedRange range = g_array_index(placements->mapped, MappedRange, i);
-        driver.cuMemUnmap(range.first, range.end - range.first);
         driver.cuMemAddressFree(range.first, range.end - range.first);
     }
     g_array_unref(placements->mapped);
@@ -87,18 +104,92 @@ static bool reserve(Device *device, MappedRange range) {
     return false;
 }
 
-static bool back(Device *device, MappedRange range) {
-    const uint64_t bytes = range.end - range.first;
-    const CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, device->handle};
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
-    CUmemGenericAllocationHandle memory;
-    if (!CALL(device, cuMemCreate, &memory, bytes, &properties, 0))
+static bool map(Placements *placements, Mapping mapping) {
+    Device *device = placements->device;
+    const uint64_t bytes = mapping.end - mapping.first;
+    const bool is_pinned = mapping.memory == MEMORY_PINNED;
+    const CUmemAccessDesc users[] = {
+        {{CU_MEM_LOCATION_TYPE_DEVICE, .id = device->handle}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+        {{CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}};
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .location = users[is_pinned].location};
+    if (!mapping.original && !CALL(device, cuMemCreate, &mapping.handle, bytes, &properties, 0))
         return false;
-    const bool ok = CALL(device, cuMemMap, range.first, bytes, 0, memory, 0) &&
-                    CALL(device, cuMemSetAccess, range.first, bytes,
-                         &(CUmemAccessDesc){location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
-    driver.cuMemRelease(memory); // the mapping keeps it
-    return ok;
+    g_array_append_val(placements->mappings, mapping);
+    return CALL(device, cuMemMap, mapping.first, bytes, 0, mapping.handle, 0) &&
+           CALL(device, cuMemSetAccess, mapping.first, bytes, users, 1 + is_pinned);
+}
+
+static const Mapping *mapping_at(const Placements *placements, uint64_t address) {
+    for (uint32_t i = 0; i < placements->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(placements->mappings, Mapping, i);
+        if (address >= mapping->first && address < mapping->end)
+            return mapping;
+    }
+    return NULL;
+}
+
+static uint64_t original_of(const Plan *plan, const Buffer *buffer) {
+    return buffer->alias ? plan_buffer(plan, plan_find_buffer(plan, buffer->alias))->address : 0;
+}
+
+DEFINE_ORDER(compare_mappings, Mapping, item->first)
+
+// The pages that need an allocation of their own, or none, in order. The driver maps only whole allocations.
+static GArray *special_pages(const Plan *plan) {
+    GArray *pages = g_array_new(false, false, sizeof(Mapping));
+    for (uint32_t i = 0; i < plan->buffers->len; i++) {
+        const Buffer *buffer = plan_buffer(plan, i);
+        const uint64_t original = original_of(plan, buffer);
+        const uint64_t end =
+            (buffer->address + buffer_bytes(buffer) + MAPPING_BYTES - 1) / MAPPING_BYTES * MAPPING_BYTES;
+        const Mapping own[] = {{buffer->address / MAPPING_BYTES * MAPPING_BYTES, end, buffer->memory, original},
+                               {original, original + buffer_bytes(buffer), MEMORY_DEVICE}};
+        g_array_append_vals(pages, own, original ? 2 : buffer->address && buffer->memory == MEMORY_PINNED);
+    }
+    g_array_sort(pages, compare_mappings);
+    return pages;
+}
+
+// Leaves out the pages of aliases.
+static bool back(Placements *placements, MappedRange range, const GArray *special) {
+    uint64_t at = range.first;
+    for (uint32_t i = 0; i < special->len; i++) {
+        Mapping pages = g_array_index(special, Mapping, i);
+        pages.first = MAX(pages.first, at);
+        pages.end = MIN(pages.end, range.end);
+        if (pages.first >= pages.end)
+            continue;
+        if ((at < pages.first && !map(placements, (Mapping){at, pages.first})) ||
+            (!pages.original && !map(placements, pages)))
+            return false;
+        at = pages.end;
+    }
+    return at == range.end || map(placements, (Mapping){at, range.end});
+}
+
+// An earlier plan may have mapped the buffer's addresses in another way.
+static bool settle(Placements *placements, const Plan *plan, const Buffer *buffer) {
+    Device *device = placements->device;
+    const uint64_t end = buffer->address + buffer_bytes(buffer);
+    const uint64_t original = original_of(plan, buffer);
+    const Mapping *shared = original ? mapping_at(placements, original) : NULL;
+    if (shared && shared->first == original && shared->end == original + buffer_bytes(buffer) &&
+        !mapping_at(placements, buffer->address) &&
+        !map(placements, (Mapping){buffer->address, end, MEMORY_DEVICE, original, shared->handle}))
+        return device_fail(device, buffer->place, "buffer", buffer->name);
+    for (uint64_t at = buffer->address; at < end;) {
+        const Mapping *mapping = mapping_at(placements, at);
+        if (!mapping || mapping->memory != buffer->memory || mapping->original != original) {
+            diag_error(device->diags, DIAG_NOT_ALLOWED, buffer->place,
+                       "'%s' cannot have its address: what an update finds mapped stays device memory, pinned memory "
+                       "or an alias",
+                       buffer->name);
+            return false;
+        }
+        at = mapping->end;
+    }
+    return true;
 }
 
 bool placements_map(Placements *placements, const Plan *plan) {
@@ -109,10 +200,14 @@ bool placements_map(Placements *placements, const Plan *plan) {
             return false;
         g_array_append_val(placements->mapped, g_array_index(wanted, MappedRange, i));
     }
+    g_autoptr(GArray) special = special_pages(plan);
     for (uint32_t i = 0; i < wanted->len; i++) {
         const MappedRange range = g_array_index(wanted, MappedRange, i);
-        if (!back(placements->device, range))
+        if (!back(placements, range, special))
             return device_fail(placements->device, range.buffer->place, "buffer", range.buffer->name);
     }
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        if (plan_buffer(plan, i)->address && !settle(placements, plan, plan_buffer(plan, i)))
+            return false;
     return true;
 }

@@ -57,7 +57,7 @@ static bool adopt(Exec *exec, Build *build, const GArray *switches) {
                   !node->is_disabled))
             return device_fail_node(exec->device, build->plan, node);
     }
-    return exec_upload_device_graphs(exec);
+    return true;
 }
 
 // The driver can fail the call and leave its result at SUCCESS.
@@ -103,12 +103,12 @@ bool exec_update_graphs(Exec *exec, const Buffers *buffers, const Plan *plan, co
     }
     g_autoptr(GArray) switches = inherit_nodes(build, exec->current, prediction->partners);
     const double start = monotonic_us();
-    const bool ok = adopt(exec, build, switches);
+    const bool ok = adopt(exec, build, switches) && exec_restore_device_nodes(exec) && exec_upload_device_graphs(exec);
     answer->update_us += switches->len ? monotonic_us() - start : 0;
     return ok;
 }
 
-// No graph is made, so allocations and conditionals stay those of the partners.
+// No graph is made, so allocations and handles stay those of the partners.
 static void inherit_handles(Build *build, Build *old, const uint32_t *partners) {
     build->basis = build_ref(old->basis ? old->basis : old);
     for (uint32_t i = 0; i < build->plan->nodes->len; i++) {
@@ -116,6 +116,8 @@ static void inherit_handles(Build *build, Build *old, const uint32_t *partners) 
         const Node *partner = partners[i] == NONE ? NULL : plan_node(old->plan, partners[i]);
         if (partner && node->type == NODE_ALLOC)
             build->addresses[node->buffer] = old->addresses[partner->buffer];
+        else if (partner && node->type == NODE_KERNEL && node->kernel->device_node)
+            build->device_nodes[node->kernel->device_node - 1] = old->device_nodes[partner->kernel->device_node - 1];
         else if (partner && node->type == NODE_CONDITIONAL)
             build->handles[node->conditional->handle] = old->handles[partner->conditional->handle];
     }
@@ -159,16 +161,15 @@ bool exec_update_nodes(Exec *exec, const NodeChanges *changes, UpdateAnswer *ans
     const double start = monotonic_us();
     for (uint32_t i = 0; i < changes->settings->len && answer->result == UPDATE_SUCCESS; i++) {
         NodeUpdateCall *setting = &g_array_index(changes->settings, NodeUpdateCall, i);
-        const Node *node = plan_node(build->plan, setting->node);
-        answer->error =
-            driver.cuGraphExecNodeSetParams(exec_of_node(build, node), build->targets[setting->node], &setting->params);
-        if (answer->error != CUDA_SUCCESS) {
+        if (!build_set_params(build, setting->node, &setting->params)) {
+            answer->error = build->device->failure;
             answer->result = UPDATE_PARAMETERS_CHANGED;
-            answer->node = node;
+            answer->node = plan_node(build->plan, setting->node);
             answer->is_partial = i > 0;
         }
     }
-    const bool ok = answer->result != UPDATE_SUCCESS || adopt(exec, changes->build, changes->switches);
+    const bool ok = answer->result != UPDATE_SUCCESS ||
+                    (adopt(exec, changes->build, changes->switches) && exec_upload_device_graphs(exec));
     answer->update_us = monotonic_us() - start;
     return ok;
 }

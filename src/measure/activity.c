@@ -32,7 +32,7 @@ static struct {
 
 bool cupti_load(Diagnostics *diags) {
     static const LibrarySymbol SYMBOLS[] = {CUPTI_FUNCTIONS(SYMBOL)};
-    g_autoptr(GPtrArray) names = toolkit_library_names((const char *const[]){"libcupti.so.13", "libcupti.so.12", NULL});
+    g_autoptr(GPtrArray) names = toolkit_library_names(CUPTI_SONAMES);
     g_autofree char *absent = library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), &cupti);
     if (absent)
         diag_help(diag_error(diags, DIAG_NO_GPU, NOWHERE, "--profile and --trace need CUPTI: %s", absent),

@@ -1,14 +1,11 @@
 // Loads a stage, runs its setup, resets the data between runs, and reports a run that fails.
 #include "runner_private.h"
 
+#include "base/fault.h"
 #include "base/phase.h"
 #include "base/watchdog.h"
 
 // Says what went wrong in a run.
-static bool is_fault(CUresult result) {
-    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
-           (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
-}
 
 // The driver does not say which kernel faulted, so one is named only if there is no other.
 static const Node *only_own_kernel(const Plan *plan, bool is_setup) {
@@ -28,10 +25,10 @@ static const Node *only_own_kernel(const Plan *plan, bool is_setup) {
 
 bool report_run_failure(const Device *device, const Plan *plan, uint32_t root) {
     const Graph *graph = plan_graph(plan, root);
-    const Node *node = is_fault(device->failure) ? only_own_kernel(plan, root == plan->setup) : NULL;
+    const Node *node = error_is_fault(device->failure) ? only_own_kernel(plan, root == plan->setup) : NULL;
     Diagnostic *error =
         node ? device_report_node(device, plan, node) : device_report(device, graph->place, "graph", graph->name);
-    if (is_fault(device->failure))
+    if (error_is_fault(device->failure))
         diag_help(error, "a kernel faulted; 'compute-sanitizer cugraphrun -n 0 FILE' shows which, and the access");
     else if (device->failure == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
         diag_help(error, "all blocks of a cooperative kernel must fit on the GPU at once; make its grid smaller");
@@ -199,16 +196,43 @@ bool runner_instantiate(Runner *runner) {
     return runner->exec;
 }
 
+static bool uses_access_policy(const Plan *plan) {
+    for (uint32_t i = 0; i < plan->nodes->len; i++)
+        if (plan_node(plan, i)->type == NODE_KERNEL &&
+            kernel_has_attribute(plan_node(plan, i)->kernel, ATTRIBUTE_ACCESS_POLICY))
+            return true;
+    return false;
+}
+
 // Twice its size, since it does not simply drop the oldest lines.
-static bool flush_l2(Runner *runner) {
+static bool write_over_l2(Runner *runner, CUstream stream) {
     Device *device = runner->device;
     const size_t bytes = 2 * (size_t)MAX(device_attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE), 1);
     return (runner->l2_flusher || CUDA(device, cuMemAlloc, &runner->l2_flusher, bytes)) &&
-           CUDA(device, cuMemsetD8Async, runner->l2_flusher, 0, bytes, device_stream(device, 0));
+           CUDA(device, cuMemsetD8Async, runner->l2_flusher, 0, bytes, stream);
+}
+
+bool runner_queue_other_work(Runner *runner) {
+    CUstream unused = device_stream(runner->device, runner->stage->plan->streams->len);
+    return unused && write_over_l2(runner, unused) && write_over_l2(runner, unused);
+}
+
+static bool flush_l2(Runner *runner) {
+    Device *device = runner->device;
+    // Lines that an access policy has made persist would outlast the flush.
+    if (uses_access_policy(runner->stage->plan) &&
+        !device_note(device, "cuCtxResetPersistingL2Cache", driver.cuCtxResetPersistingL2Cache()))
+        return device_fail(device, NOWHERE, NULL, NULL);
+    return write_over_l2(runner, device_stream(device, 0));
 }
 
 bool runner_reset(Runner *runner, bool is_cold) {
-    const bool has_work = is_cold || runner->leftovers->len || initial_state_needs_reset(runner->initial);
+    const Exec *exec = runner->exec;
+    const bool has_device_nodes = exec && !exec->is_idle && exec->current->plan->device_nodes->len;
+    if (has_device_nodes && !(exec_restore_device_nodes(exec) && exec_upload_device_graphs(exec)))
+        return false;
+    const bool has_work =
+        has_device_nodes || is_cold || runner->leftovers->len || initial_state_needs_reset(runner->initial);
     return !has_work || (free_leftovers(runner) && initial_state_reset(runner->initial) &&
                          (!is_cold || flush_l2(runner)) && device_wait(runner->device));
 }

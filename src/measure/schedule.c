@@ -21,6 +21,7 @@ typedef struct {
     uint32_t most_lanes;
     GArray *slots;
     LaneClocks tails;
+    uint32_t partitions[MOST_LANES]; // of each lane, or NONE until it is first used
     Schedule schedule;
 } Scheduler;
 
@@ -35,7 +36,8 @@ static void merge(LaneClocks *progress, const LaneClocks *other) {
 
 // The latest slot is waited for first, since that may vouch for earlier ones.
 static LaneSlot make_slot(const Scheduler *scheduler, uint32_t lane, const LaneClocks *needed) {
-    LaneSlot slot = {{STEP_NODE, (uint8_t)lane, .index = NONE}, slot_at(scheduler, scheduler->tails.slot[lane])->done};
+    LaneSlot slot = {{STEP_NODE, (uint8_t)lane, (uint8_t)scheduler->partitions[lane], .index = NONE},
+                     slot_at(scheduler, scheduler->tails.slot[lane])->done};
     for (;;) {
         uint32_t latest = 0;
         for (uint32_t other = 0; other < MOST_LANES; other++)
@@ -48,18 +50,22 @@ static LaneSlot make_slot(const Scheduler *scheduler, uint32_t lane, const LaneC
     }
 }
 
+static bool serves(const Scheduler *scheduler, uint32_t lane, uint32_t partition) {
+    return scheduler->partitions[lane] == partition || scheduler->partitions[lane] == NONE;
+}
+
 // A lane fits if it holds nothing but what the node follows anyway. Of those that do, or else of all, the one that
 // needs the fewest events is taken. Then come the first that fits, since all end in lane 0, or the one that rested
 // longest.
-static uint32_t choose_lane(Scheduler *scheduler, const LaneClocks *needed) {
+static uint32_t choose_lane(Scheduler *scheduler, const LaneClocks *needed, uint32_t partition) {
     const uint32_t *tails = scheduler->tails.slot;
     bool any_fits = false;
     for (uint32_t lane = 0; lane < scheduler->most_lanes; lane++)
-        any_fits |= needed->slot[lane] == tails[lane];
+        any_fits |= serves(scheduler, lane, partition) && needed->slot[lane] == tails[lane];
     scheduler->schedule.is_folded |= !any_fits;
     uint32_t best = 0;
     for (uint32_t lane = 0, fewest = NONE; lane < scheduler->most_lanes; lane++) {
-        if (any_fits && needed->slot[lane] != tails[lane])
+        if (!serves(scheduler, lane, partition) || (any_fits && needed->slot[lane] != tails[lane]))
             continue;
         const uint32_t waits = make_slot(scheduler, lane, needed).awaited_count;
         if (waits < fewest || (waits == fewest && !any_fits && tails[lane] < tails[best])) {
@@ -67,6 +73,7 @@ static uint32_t choose_lane(Scheduler *scheduler, const LaneClocks *needed) {
             fewest = waits;
         }
     }
+    scheduler->partitions[best] = partition;
     return best;
 }
 
@@ -83,14 +90,14 @@ static LaneSlot *add_slot(Scheduler *scheduler, uint32_t lane, const LaneClocks 
 
 static LaneClocks place_node(Scheduler *scheduler, uint32_t index, const LaneClocks *needed) {
     const Node *node = plan_node(scheduler->plan, index);
-    const uint32_t lane = choose_lane(scheduler, needed);
+    const uint32_t lane = choose_lane(scheduler, needed, node->partition);
     const uint32_t ahead = slot_at(scheduler, scheduler->tails.slot[lane])->step.index;
     LaneSlot *slot = add_slot(scheduler, lane, needed);
     slot->step.index = index;
     for (uint32_t i = 0; i < node->edge_count; i++) {
         const Edge edge = *plan_edge(scheduler->plan, node->first_edge + i);
-        slot->step.is_programmatic = node->edge_count == 1 && edge.port == PORT_PROGRAMMATIC && edge.from == ahead;
-        scheduler->schedule.stricter_edges += edge.port != PORT_DEFAULT && !slot->step.is_programmatic;
+        slot->step.is_programmatic = node->edge_count == 1 && edge.kind == EDGE_PROGRAMMATIC && edge.from == ahead;
+        scheduler->schedule.stricter_edges += edge.kind != EDGE_FULL && !slot->step.is_programmatic;
     }
     return slot->done;
 }
@@ -128,7 +135,7 @@ static void write_steps(Scheduler *scheduler) {
         LaneSlot *slot = slot_at(scheduler, number);
         for (uint32_t i = 0; i < slot->awaited_count; i++) {
             const LaneSlot *awaited = slot_at(scheduler, slot->awaited[i]);
-            add_step(schedule, (StreamStep){STEP_WAIT, slot->step.lane, .index = awaited->event});
+            add_step(schedule, (StreamStep){STEP_WAIT, slot->step.lane, slot->step.partition, .index = awaited->event});
             if (awaited->last_waiter == number)
                 g_array_append_val(spare, awaited->event);
         }
@@ -138,7 +145,7 @@ static void write_steps(Scheduler *scheduler) {
             continue;
         slot->event = spare->len ? g_array_index(spare, uint32_t, spare->len - 1) : schedule->events++;
         g_array_set_size(spare, spare->len - (spare->len > 0));
-        add_step(schedule, (StreamStep){STEP_RECORD, slot->step.lane, .index = slot->event});
+        add_step(schedule, (StreamStep){STEP_RECORD, slot->step.lane, slot->step.partition, .index = slot->event});
     }
 }
 
@@ -146,6 +153,10 @@ Schedule schedule_graph(const Plan *plan, uint32_t graph, uint32_t most_lanes) {
     g_autoptr(GArray) slots = g_array_new(false, false, sizeof(LaneSlot));
     g_array_append_val(slots, (LaneSlot){.step.index = NONE});
     Scheduler scheduler = {plan, most_lanes, slots, .schedule.steps = g_array_new(false, false, sizeof(StreamStep))};
+    const uint32_t fixed_lanes = MIN(plan->partitions->len + 1, MOST_LANES);
+    scheduler.most_lanes = MAX(most_lanes, fixed_lanes);
+    for (uint32_t lane = 0; lane < MOST_LANES; lane++)
+        scheduler.partitions[lane] = lane < fixed_lanes ? lane : NONE;
     const LaneClocks start = add_slot(&scheduler, 0, &(LaneClocks){0})->done;
     const LaneClocks end = place_graph(&scheduler, graph, &start);
     add_slot(&scheduler, 0, &end);

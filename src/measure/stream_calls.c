@@ -5,18 +5,20 @@ static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL
                          bool is_programmatic, CUstream stream) {
     const Graph *root = plan_graph(build->plan, plan_graph(build->plan, node->graph)->root);
     CUlaunchAttribute attributes[ATTRIBUTE_COUNT + 1];
-    unsigned count = lower_attributes(node->kernel, root->flags, attributes);
+    unsigned count = lower_attributes(&build->lowering, node->kernel, root->flags, attributes);
+    CUfunction function = build->lowering.kernels[node->kernel->function];
     if (is_programmatic)
         attributes[count++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                                   .value.programmaticStreamSerializationAllowed = 1};
     const CUlaunchConfig config = {
         params->gridDimX,  params->gridDimY,       params->gridDimZ, params->blockDimX, params->blockDimY,
         params->blockDimZ, params->sharedMemBytes, stream,           attributes,        count};
-    return CALL(build->device, cuLaunchKernelEx, &config, params->func, params->kernelParams, NULL);
+    return modules_set_cache(build->device->modules, function, node->kernel->cache) &&
+           CALL(build->device, cuLaunchKernelEx, &config, function, params->kernelParams, NULL);
 }
 
 static bool queue_copy(Device *device, const CUDA_MEMCPY3D *copy, CUstream stream) {
-    if (copy->Height > 1 || copy->Depth > 1)
+    if (copy->Height > 1 || copy->Depth > 1 || copy->srcArray || copy->dstArray)
         return CALL(device, cuMemcpy3DAsync, copy, stream);
     return CALL(device, cuMemcpyAsync, copy->dstDevice, copy->srcDevice, copy->WidthInBytes, stream);
 }

@@ -30,6 +30,10 @@ static const char *find_obstacle(const Plan *plan, const Node *node, GHashTable 
     if (node->type == NODE_KERNEL && (plan_symbol(plan, node->kernel->function)->kernel->launches_graphs ||
                                       arguments_have(&node->kernel->arguments, ARGUMENT_GRAPH)))
         return "only a kernel that is in a graph can launch a graph";
+    if (node_updates_on_device(node))
+        return "only a node of a graph can be updated from the device";
+    if (node->partition >= MOST_LANES)
+        return "the GPU has too few queues to give each partition a stream";
     if (node_waits(node) && is_newly_folded(plan, node, roots))
         return "the graph is wider than the GPU has queues, so this wait could hold up the work that ends it";
     return NULL;

@@ -23,8 +23,8 @@ struct StreamWork {
     Device *device;
     GPtrArray *programs;
     Program *current;
-    CUstream (*lanes)[MOST_LANES]; // for each of the plan's streams
-    uint32_t next_stream;
+    CUstream (*lanes)[MOST_LANES][MOST_LANES]; // for each of the plan's streams, by partition and lane
+    uint32_t next_stream[MOST_LANES];          // by partition
     CUmemoryPool pool;
     GHashTable *live; // addresses that are allocated
 };
@@ -40,7 +40,7 @@ static void program_free(gpointer data) {
 // By default a pool gives its memory back at each synchronisation, which nobody who cares for speed leaves so.
 static bool create_pool(StreamWork *work) {
     const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, work->device->handle}};
+                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = work->device->handle}};
     return CUDA(work->device, cuMemPoolCreate, &work->pool, &properties) &&
            CUDA(work->device, cuMemPoolSetAttribute, work->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                 &(cuuint64_t){UINT64_MAX});
@@ -56,9 +56,12 @@ static bool changes_between_launches(const Plan *plan, const Node *node) {
 }
 
 static bool prepare_call(StreamWork *work, const Build *build, uint32_t stream, StreamCall *call) {
-    CUstream *lane = &work->lanes[stream][call->step.lane];
+    const uint32_t partition = call->step.partition;
+    CUstream *lane = &work->lanes[stream][partition][call->step.lane];
+    // The first stream of a partition is that of its library calls.
     if (!*lane)
-        *lane = device_stream(work->device, call->step.lane ? work->next_stream++ : stream);
+        *lane = partition_stream(work->device, partition,
+                                 call->step.lane ? (partition > 0) + work->next_stream[partition]++ : stream);
     call->stream = *lane;
     if (!call->stream)
         return false;
@@ -118,7 +121,7 @@ StreamWork *stream_work_new(const Buffers *buffers, const Stage *stage, uint32_t
     const uint32_t streams = stage->plan->streams->len;
     g_autoptr(StreamWork) work = g_new(StreamWork, 1);
     *work = (StreamWork){buffers->device, g_ptr_array_new_with_free_func(program_free),
-                         .lanes = g_malloc0_n(streams, sizeof *work->lanes), .next_stream = streams,
+                         .lanes = g_malloc0_n(streams, sizeof *work->lanes), .next_stream = {streams},
                          .live = g_hash_table_new(NULL, NULL)};
     for (uint32_t i = 0; i < stage_plan_count(stage); i++)
         if (!add_program(work, buffers, stage_plan(stage, i), most_lanes, calls))
@@ -172,7 +175,7 @@ static bool make_library_call(const Build *build, const Node *node, const Stream
     Device *device = build->device;
     if (!call->event)
         return call_queue(build, node, call->stream);
-    CUstream own = device->call_stream;
+    CUstream own = call_stream(device, node->partition);
     return CUDA(device, cuEventRecord, call->event, call->stream) &&
            CUDA(device, cuStreamWaitEvent, own, call->event, 0) && call_queue(build, node, own) &&
            CUDA(device, cuEventRecord, call->event, own) &&

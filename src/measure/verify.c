@@ -24,6 +24,8 @@ static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
 static uint8_t *download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end) {
     const Buffer *own = plan_buffer(runner->stage->plan, buffer);
     const CUdeviceptr address = find_address(runner, buffer);
+    if (!buffers_copy_array(runner->buffers, buffer, ARRAY_TO_MIRROR))
+        return NULL;
     if (address)
         return buffer_download(runner->device, own, address, first, end);
     diag_error(runner->device->diags, DIAG_LIFETIME, own->place,

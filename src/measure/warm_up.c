@@ -19,7 +19,7 @@ typedef struct {
 // One stream cannot branch, and would hang at a node that waits for a later one.
 static bool suits_one_stream(const Plan *plan, const Node *node) {
     if (node->type == NODE_CONDITIONAL || node_waits(node) || node_allows(node, DIAG_RACE) ||
-        node->type == NODE_SEMAPHORE_SIGNAL)
+        node_updates_on_device(node) || node->type == NODE_SEMAPHORE_SIGNAL)
         return false;
     return node->type != NODE_KERNEL || !(node->is_internal || kernel_graph_calls(plan, node->kernel).launch_graphs ||
                                           arguments_have(&node->kernel->arguments, ARGUMENT_HANDLE) ||
@@ -57,7 +57,8 @@ static bool run_node(WarmUp *warm_up, const Node *node) {
         warm_up->calls_left -= warm_up->calls_left > 0;
         if (!device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize()))
             return report_run_failure(device, build->plan, plan_graph(build->plan, node->graph)->root);
-        return call_queue(build, node, warm_up->stream) &&
+        CUstream stream = call_stream(device, node->partition);
+        return stream && call_queue(build, node, stream) &&
                (device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize()) ||
                 device_fail_node(device, build->plan, node));
     }
@@ -100,7 +101,7 @@ static bool run_plan(const Buffers *buffers, const Plan *plan, bool is_first, bo
     Device *device = buffers->device;
     g_autoptr(Build) build = build_new(buffers, plan);
     g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(CUdeviceptr));
-    WarmUp warm_up = {build, call_stream(device), allocations, !is_last, *is_skipping};
+    WarmUp warm_up = {build, call_stream(device, 0), allocations, !is_last, *is_skipping};
     for (uint32_t i = 0; i < plan->nodes->len; i++)
         warm_up.calls_left += plan_node(plan, i)->is_call;
     const bool has_setup = is_first && plan->setup != NONE;

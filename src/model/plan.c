@@ -14,7 +14,8 @@ const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_
     X(params, Param) X(modules, PlanModule) X(symbols, Symbol) X(buffers, Buffer) X(graphs, Graph) X(nodes, Node) \
     X(edges, Edge) X(conditionals, uint32_t) X(events, Event) X(spans, Span) X(semaphores, Semaphore) \
     X(build_order, uint32_t) X(setup_order, uint32_t) X(launch, Launch) X(expectations, Expectation) X(saves, Save) \
-    X(updates, UpdateStep) X(variables, Buffer) X(races, Race) X(final_flags, FlagValue)
+    X(updates, UpdateStep) X(variables, Buffer) X(races, Race) X(final_flags, FlagValue) X(device_nodes, uint32_t) \
+    X(partitions, Partition)
 // clang-format on
 #define NEW_ARRAY(field, Type) plan->field = g_array_new(false, true, sizeof(Type));
 #define COPY_ARRAY(field, Type) copy->field = g_array_copy(plan->field);
@@ -124,10 +125,17 @@ uint32_t plan_declared_buffers(const Plan *plan) {
     return count;
 }
 
+uint32_t plan_find_buffer(const Plan *plan, const char *name) {
+    for (uint32_t i = 0; i < plan->buffers->len && plan_buffer(plan, i)->memory != MEMORY_GRAPH; i++)
+        if (strcmp(plan_buffer(plan, i)->name, name) == 0)
+            return i;
+    return NONE;
+}
+
 uint32_t *plan_count_waiters(const Plan *plan) {
     uint32_t *waiters = g_new0(uint32_t, plan->nodes->len + 1);
     for (uint32_t i = 0; i < plan->edges->len; i++)
-        waiters[plan_edge(plan, i)->from] += plan_edge(plan, i)->port == PORT_DEFAULT;
+        waiters[plan_edge(plan, i)->from] += plan_edge(plan, i)->kind == EDGE_FULL;
     return waiters;
 }
 
@@ -154,6 +162,11 @@ bool buffer_keeps_address(const Plan *old_plan, const Buffer *old, const Plan *n
     if (old->memory == MEMORY_GRAPH || old->memory != new->memory || old->address != new->address ||
         buffer_bytes(old) != buffer_bytes(new) || strcmp(old->name, new->name) != 0)
         return false;
+    if (old->memory == MEMORY_ARRAY)
+        return old->dtype == new->dtype && old->channels == new->channels && old->layout == new->layout &&
+               old->shape.rank ==
+                   new->shape.rank &&memcmp(old->shape.extent, new->shape.extent,
+                                            old->shape.rank * sizeof *old->shape.extent) == 0;
     if (old->symbol == NONE || new->symbol == NONE)
         return old->symbol == new->symbol;
     const Symbol *old_symbol = plan_symbol(old_plan, old->symbol);

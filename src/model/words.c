@@ -22,7 +22,21 @@ const Word PORT_WORDS[] = {
     {0},
 };
 
-const Word MEMORY_WORDS[] = {{"device"}, {"pinned"}, {"pageable"}, {"managed"}, {0}};
+const char *const EDGE_NAMES[] = {"default", "programmatic", "programmatic launch_order", "launch_order"};
+
+const Word CACHE_WORDS[] = {
+    {"default", "none CU_FUNC_CACHE_PREFER_NONE cudaFuncCachePreferNone"},
+    {"prefer_shared", "CU_FUNC_CACHE_PREFER_SHARED cudaFuncCachePreferShared"},
+    {"prefer_l1", "CU_FUNC_CACHE_PREFER_L1 cudaFuncCachePreferL1"},
+    {"prefer_equal", "CU_FUNC_CACHE_PREFER_EQUAL cudaFuncCachePreferEqual"},
+    {0},
+};
+
+#define LIMIT_KEY(name, key, help, most) {key, help, FORM_SCALAR},
+const Key LIMIT_KEYS[] = {CONTEXT_LIMITS(LIMIT_KEY){0}};
+
+const Word MEMORY_WORDS[] = {{"device"}, {"pinned"}, {"pageable"}, {"managed"}, {"array"}, {0}};
+const Word ARRAY_LAYOUT_WORDS[] = {{"plain"}, {"layered"}, {"cubemap"}, {"layered_cubemap"}, {0}};
 
 const Word METHOD_WORDS[] = {{"graph"}, {"nodes"}, {"reinstantiate"}, {0}};
 

@@ -3,13 +3,42 @@
 
 #include <string.h>
 
-// cuLaunchKernel takes no more.
-enum { MOST_ARGUMENT_BYTES = 32764 };
-enum { STRUCT, BYTES, COUNT };
-
 const Key COMPOUND_KEYS[] = {
-    [STRUCT] = {"struct", "The fields: by name, or as a list in their order.", FORM_ANY},
-    [BYTES] = {"bytes", "Bytes in memory order, in hexadecimal: 01 00 ff.", FORM_SCALAR},
+    [COMPOUND_STRUCT] = {"struct", "The fields: by name, or as a list in their order.", FORM_ANY},
+    [COMPOUND_BYTES] = {"bytes", "Bytes in memory order, in hexadecimal: 01 00 ff.", FORM_SCALAR},
+    [COMPOUND_FILE] = {"file", "A file that has the bytes.", FORM_SCALAR},
+    [COMPOUND_TENSOR_MAP] = {"tensor_map", "The view that a CUtensorMap describes.", FORM_SCALAR},
+    [COMPOUND_TEXTURE] = {"texture", "The view that a texture object reads.", FORM_SCALAR},
+    [COMPOUND_SURFACE] = {"surface", "The CUDA array of a surface object.", FORM_SCALAR},
+    [TENSOR_DTYPE] = VIEW_DTYPE_KEY,
+    [TENSOR_SHAPE] = {"shape", "Extents to use in place of the view's own.", FORM_SCALAR | FORM_LIST},
+    [TENSOR_STRIDES] = {"strides", "For that shape, in elements. The last is 1.", FORM_SCALAR | FORM_LIST},
+    [MAP_BOX] = {"box", "The extents of one copy, in the order of the shape.", FORM_SCALAR | FORM_LIST},
+    [MAP_IM2COL] = {"im2col", "In place of box, for a convolution.", FORM_TABLE, .table = IM2COL_KEYS},
+    [MAP_ELEMENT_STRIDES] = {"element_strides", "The step in each dimension, up to 8. Default 1.",
+                             FORM_SCALAR | FORM_LIST},
+    [MAP_SWIZZLE] = {"swizzle", "How rows are shuffled across the banks of shared memory.", FORM_SCALAR,
+                     .words = SWIZZLE_WORDS},
+    [MAP_INTERLEAVE] = {"interleave", "The bytes of channels that lie together.", FORM_SCALAR,
+                        .words = INTERLEAVE_WORDS},
+    [MAP_L2_PROMOTION] = {"l2_promotion", "How much the L2 cache fetches at once.", FORM_SCALAR,
+                          .words = PROMOTION_WORDS},
+    [MAP_FILL] = {"fill", "What elements outside the tensor read as.", FORM_SCALAR, .words = FILL_WORDS},
+    [MAP_CONVERT] = {"convert", "What a copy does to f32 elements.", FORM_SCALAR, .words = CONVERSION_WORDS},
+    [TEXTURE_CHANNELS] = {"channels", "1, or 2 or 4 for the last dimension.", FORM_SCALAR},
+    [TEXTURE_FILTER] = {"filter", "Default point.", FORM_SCALAR, .words = FILTER_WORDS},
+    [TEXTURE_ADDRESS] = {"address", "What lies outside: one mode, or one for each dimension. Default clamp.",
+                         FORM_SCALAR | FORM_LIST, .words = ADDRESS_WORDS},
+    [TEXTURE_READ] = {"read", "Whether small integers are read as they are, or as fractions.", FORM_SCALAR,
+                      .words = READ_WORDS},
+    [TEXTURE_BORDER] = {"border", "The value of each channel for the address mode border. Default 0.",
+                        FORM_SCALAR | FORM_LIST},
+    [TEXTURE_NORMALIZED] = {"normalized", "Coordinates run from 0 to 1.", FORM_SCALAR},
+    [TEXTURE_SRGB] = {"srgb", "Convert from sRGB to linear colour.", FORM_SCALAR},
+    [TEXTURE_SEAMLESS] = {"seamless", "Filter across the faces of a cubemap.", FORM_SCALAR},
+    [FILE_OFFSET] = {"offset", "Where the bytes start in the file. Default 0.", FORM_SCALAR},
+    [FILE_SIZE] = {"size", "How many there are. Default: the rest of the file.", FORM_SCALAR},
+    [FILE_AT] = {"at", "Values that replace some of them, by their offsets in the argument.", FORM_NAMED | FORM_ANY},
     {0},
 };
 
@@ -30,8 +59,7 @@ static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) 
         at++;
     }
     argument->kind = ARGUMENT_BYTES;
-    argument->bytes.data = data;
-    argument->bytes.size = size;
+    argument->bytes = (__typeof__(argument->bytes)){data, size};
     return reader_spend(reader, size / sizeof(uint64_t), scalar->place);
 }
 
@@ -40,6 +68,16 @@ static bool read_items(Reader *reader, const Value *value, bool are_fields, Argu
 // One compound may stand for a list of one.
 static bool has_field_names(const Value *value) {
     return value->kind == VALUE_MAP && !(value->count == 1 && (tree_get(value, "struct") || tree_get(value, "bytes")));
+}
+
+// Whether the value of a field is a descriptor, and not a struct of its own with such a name among its fields.
+static bool is_descriptor(const Value *value) {
+    for (CompoundKey key = COMPOUND_TENSOR_MAP; key <= COMPOUND_SURFACE && value->kind == VALUE_MAP; key++) {
+        const Value *view = tree_get(value, COMPOUND_KEYS[key].name);
+        if (view && view->kind == VALUE_SCALAR)
+            return true;
+    }
+    return false;
 }
 
 // Fields go by name, so that the order of the keys changes nothing.
@@ -61,15 +99,34 @@ static bool read_fields(Reader *reader, const Value *value, Argument *argument) 
     return reader_spend(reader, value->count, value->place) && read_items(reader, &sorted, true, &argument->fields);
 }
 
+static bool goes_with(CompoundKey key, CompoundKey kind) {
+    if (key >= FILE_OFFSET)
+        return kind == COMPOUND_FILE;
+    return kind == COMPOUND_TENSOR_MAP ? key < TEXTURE_CHANNELS
+                                       : kind == COMPOUND_TEXTURE && (key < MAP_BOX || key >= TEXTURE_CHANNELS);
+}
+
 static bool read_compound(Reader *reader, const Value *map, Argument *argument) {
-    const Value *found[COUNT];
+    const Value *found[COMPOUND_KEY_COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, COMPOUND_KEYS, found}, reader->diags);
-    const uint32_t chosen = read_choice(reader, COMPOUND_KEYS, found, STRUCT, COUNT, &ok);
-    if (ok && chosen == COUNT)
-        diag_error(reader->diags, DIAG_MISSING_KEY, map->place, "an argument in braces needs 'struct' or 'bytes'");
-    if (!ok || chosen == COUNT)
+    const CompoundKey kind = read_choice(reader, COMPOUND_KEYS, found, COMPOUND_STRUCT, TENSOR_DTYPE, &ok);
+    if (ok && kind == TENSOR_DTYPE)
+        diag_error(reader->diags, DIAG_MISSING_KEY, map->place,
+                   "an argument in braces needs 'struct', 'bytes', 'file', 'tensor_map', 'texture' or 'surface'");
+    if (!ok || kind == TENSOR_DTYPE)
         return false;
-    if (!(chosen == BYTES ? read_bytes(reader, found[BYTES], argument) : read_fields(reader, found[STRUCT], argument)))
+    for (CompoundKey key = TENSOR_DTYPE; key < COMPOUND_KEY_COUNT; key++) {
+        if (found[key] && !goes_with(key, kind)) {
+            diag_error(reader->diags, DIAG_BAD_VALUE, found[key]->place, "'%s' does not go with '%s'",
+                       COMPOUND_KEYS[key].name, COMPOUND_KEYS[kind].name);
+            return false;
+        }
+    }
+    if (kind >= COMPOUND_TENSOR_MAP)
+        return read_descriptor(reader, map, found, kind, argument);
+    if (kind == COMPOUND_FILE)
+        return read_argument_file(reader, found, argument);
+    if (!(kind == COMPOUND_BYTES ? read_bytes : read_fields)(reader, found[kind], argument))
         return false;
     if (argument_size(argument) <= MOST_ARGUMENT_BYTES)
         return true;
@@ -77,11 +134,11 @@ static bool read_compound(Reader *reader, const Value *map, Argument *argument) 
     return false;
 }
 
-static bool read_argument(Reader *reader, const Value *value, bool is_field, Argument *argument) {
+bool read_argument(Reader *reader, const Value *value, bool is_field, Argument *argument) {
     *argument = (Argument){.place = value->place, .kind = ARGUMENT_NULL};
     if (value->kind == VALUE_NULL)
         return true;
-    if (is_field && (value->kind == VALUE_LIST || has_field_names(value)))
+    if (is_field && (value->kind == VALUE_LIST || (has_field_names(value) && !is_descriptor(value))))
         return reader_spend(reader, 1, value->place) && read_fields(reader, value, argument);
     if (value->kind == VALUE_MAP)
         return read_compound(reader, value, argument);
@@ -94,6 +151,8 @@ static bool read_argument(Reader *reader, const Value *value, bool is_field, Arg
     } else if (term.kind == TERM_HANDLE) {
         *argument = (Argument){value->place, ARGUMENT_HANDLE, .handle = term.handle};
         plan_conditional(reader->plan, term.handle)->conditional->is_argument = true;
+    } else if (term.kind == TERM_DEVICE_NODE) {
+        *argument = (Argument){value->place, ARGUMENT_DEVICE_NODE, .handle = term.handle};
     } else if (term.kind == TERM_GRAPH) {
         *argument = (Argument){value->place, ARGUMENT_GRAPH, .graph = term.graph};
         plan_graph(reader->plan, term.graph)->is_argument = true;
@@ -142,6 +201,9 @@ static Footprint footprint(const Argument *argument) {
         return (Footprint){dtype_size(argument->dtype), dtype_size(argument->dtype)};
     if (argument->kind == ARGUMENT_BYTES)
         return (Footprint){argument->bytes.size, 1};
+    // Its type is aligned to 64 bytes up to CUDA 12, and to 128 since.
+    if (argument->kind == ARGUMENT_TENSOR_MAP)
+        return (Footprint){sizeof(CUtensorMap), 64};
     if (argument->kind != ARGUMENT_STRUCT)
         return (Footprint){sizeof(uint64_t), sizeof(uint64_t)};
     if (argument->fields.size)
@@ -159,6 +221,10 @@ static Footprint footprint(const Argument *argument) {
 
 uint32_t argument_size(const Argument *argument) {
     return footprint(argument).size;
+}
+
+uint32_t argument_alignment(const Argument *argument) {
+    return footprint(argument).alignment;
 }
 
 void lay_out_list(Argument *argument, uint32_t offset) {
@@ -179,6 +245,8 @@ static uint64_t address_or_handle(const Lowering *lowering, const Argument *argu
         return lowering->handles[argument->handle];
     case ARGUMENT_GRAPH:
         return (uintptr_t)lowering->execs[argument->graph];
+    case ARGUMENT_DEVICE_NODE:
+        return (uintptr_t)lowering->device_nodes[argument->handle];
     case ARGUMENT_FAULT_WORD:
         return lowering->fault_word;
     default:
@@ -202,6 +270,8 @@ static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to
         dtype_store(argument->dtype, argument->number, to);
     } else if (argument->kind == ARGUMENT_BYTES) {
         memcpy(to, argument->bytes.data, argument->bytes.size);
+    } else if (has_descriptor(argument)) {
+        lowering->encode(lowering, argument, to);
     } else if (argument->kind == ARGUMENT_STRUCT && argument->fields.size) {
         pack_at_offsets(lowering, &argument->fields, to);
     } else if (argument->kind == ARGUMENT_STRUCT) {
@@ -226,13 +296,12 @@ void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Aren
     return values;
 }
 
-bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
-    for (uint32_t i = 0; i < arguments->count; i++) {
-        const Argument *argument = &arguments->items[i];
-        if (argument->kind == kind || (argument->kind == ARGUMENT_STRUCT && arguments_have(&argument->fields, kind)))
-            return true;
-    }
-    return false;
+uint32_t arguments_count(const Arguments *arguments, ArgumentKind kind) {
+    uint32_t count = 0;
+    for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++)
+        count += (argument->kind == kind) +
+                 (argument->kind == ARGUMENT_STRUCT ? arguments_count(&argument->fields, kind) : 0);
+    return count;
 }
 
 void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
@@ -240,6 +309,8 @@ void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
         const Argument *argument = &arguments->items[i];
         if (argument->kind == ARGUMENT_VIEW)
             add_access(accesses, argument->view, argument->mode);
+        else if (has_descriptor(argument))
+            add_access(accesses, argument->descriptor->tensor.view, argument->mode);
         else if (argument->kind == ARGUMENT_STRUCT)
             add_argument_accesses(&argument->fields, accesses);
     }
@@ -252,8 +323,12 @@ void renumber_arguments(Renumbering *map, Arguments *arguments) {
             renumber_buffer(map, &argument->view.buffer);
         } else if (argument->kind == ARGUMENT_STRUCT) {
             renumber_arguments(map, &argument->fields);
-        } else if (argument->kind == ARGUMENT_HANDLE) {
-            argument->handle = map->handles[argument->handle];
+        } else if (has_descriptor(argument)) {
+            Descriptor *descriptor = ARENA_COPY(map->plan->arena, argument->descriptor);
+            renumber_buffer(map, &descriptor->tensor.view.buffer);
+            argument->descriptor = descriptor;
+        } else if (argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_DEVICE_NODE) {
+            argument->handle = (argument->kind == ARGUMENT_HANDLE ? map->handles : map->device_nodes)[argument->handle];
             map->is_dangling |= argument->handle == NONE;
         }
     }
@@ -263,9 +338,13 @@ static void write_items(const NodeWriter *out, const Arguments *arguments, const
 
 static void write_compound(const NodeWriter *out, const Argument *argument) {
     writer_begin_map(out->writer, LAYOUT_FLOW);
-    if (argument->kind == ARGUMENT_STRUCT) {
+    if (argument_file(argument)) {
+        write_argument_file(out, argument);
+    } else if (argument->kind == ARGUMENT_STRUCT) {
         writer_text(out->writer, "struct");
         write_items(out, &argument->fields, argument->field_names);
+    } else if (has_descriptor(argument)) {
+        write_descriptor(out, argument);
     } else {
         g_autoptr(GString) digits = g_string_new(NULL);
         for (uint32_t i = 0; i < argument->bytes.size; i++)
@@ -276,26 +355,31 @@ static void write_compound(const NodeWriter *out, const Argument *argument) {
     writer_end_map(out->writer);
 }
 
+void write_argument(const NodeWriter *out, const Argument *argument) {
+    if (argument->kind == ARGUMENT_NUMBER && argument->is_typed)
+        writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_format(argument->number).text);
+    else if (argument->kind == ARGUMENT_NUMBER)
+        writer_text(out->writer, number_format(argument->number).text);
+    else if (argument->kind == ARGUMENT_VIEW)
+        write_view(out, NULL, argument->view);
+    else if (argument->kind == ARGUMENT_HANDLE)
+        writer_text(out->writer, out->handles[argument->handle]);
+    else if (argument->kind == ARGUMENT_DEVICE_NODE)
+        writer_text(out->writer, out->device_nodes[argument->handle]);
+    else if (argument->kind == ARGUMENT_GRAPH)
+        writer_text(out->writer, plan_graph(out->plan, argument->graph)->name);
+    else if (argument->kind == ARGUMENT_NULL)
+        writer_null(out->writer);
+    else
+        write_compound(out, argument);
+}
+
 static void write_items(const NodeWriter *out, const Arguments *arguments, const char *const *names) {
     (names ? writer_begin_map : writer_begin_list)(out->writer, LAYOUT_FLOW);
     for (uint32_t i = 0; i < arguments->count; i++) {
-        const Argument *argument = &arguments->items[i];
         if (names)
             writer_text(out->writer, names[i]);
-        if (argument->kind == ARGUMENT_NUMBER && argument->is_typed)
-            writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_format(argument->number).text);
-        else if (argument->kind == ARGUMENT_NUMBER)
-            writer_text(out->writer, number_format(argument->number).text);
-        else if (argument->kind == ARGUMENT_VIEW)
-            write_view(out, NULL, argument->view);
-        else if (argument->kind == ARGUMENT_HANDLE)
-            writer_text(out->writer, out->handles[argument->handle]);
-        else if (argument->kind == ARGUMENT_GRAPH)
-            writer_text(out->writer, plan_graph(out->plan, argument->graph)->name);
-        else if (argument->kind == ARGUMENT_NULL)
-            writer_null(out->writer);
-        else
-            write_compound(out, argument);
+        write_argument(out, &arguments->items[i]);
     }
     (names ? writer_end_map : writer_end_list)(out->writer);
 }

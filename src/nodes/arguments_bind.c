@@ -74,6 +74,34 @@ static bool is_alike(DType pointee, DType element) {
     return dtype_size(pointee) == dtype_size(element) && !dtype_is_real(pointee) && !dtype_is_real(element);
 }
 
+static bool is_tensor_map(const Parameter *parameter) {
+    return g_strcmp0(parameter->spelling, TENSOR_MAP_TYPE) == 0;
+}
+
+// A texture, a surface and a conditional's handle are all of this type, unless the compiler was asked for layouts.
+static bool is_wide_unsigned(const Parameter *parameter) {
+    return parameter->kind == PARAMETER_NUMBER && parameter->dtype == DTYPE_U64;
+}
+
+// For a parameter that is no pointer, and is given a view.
+static bool refuse_address(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
+    const char *name = plan_buffer(call->plan, argument->view.buffer)->name;
+    Diagnostic *error = report_mismatch(call, parameter, argument, "an address");
+    if (is_tensor_map(parameter))
+        diag_help(error, "write {tensor_map: %s, box: [...]}", name);
+    else if (parameter->handle_type != HANDLE_NONE)
+        diag_help(error, "write {%s: %s}", parameter->handle_type == HANDLE_TEXTURE ? "texture" : "surface", name);
+    else if (is_wide_unsigned(parameter))
+        diag_help(error,
+                  "a texture is {texture: %s} and a surface {surface: %s}; only an integer that holds an address takes "
+                  "{struct: [%s]}",
+                  name, name, name);
+    else
+        diag_help(error, "a view in 'args' is its address, never its contents; to force it, write {struct: [%s]}",
+                  name);
+    return false;
+}
+
 static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
     const Buffer *buffer = plan_buffer(call->plan, argument->view.buffer);
     const SymbolKind user = call->function->kind;
@@ -85,12 +113,8 @@ static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argu
         return false;
     if (parameter->kind == PARAMETER_UNKNOWN)
         return require_size(call, parameter, argument);
-    if (parameter->kind != PARAMETER_POINTER) {
-        diag_help(report_mismatch(call, parameter, argument, "an address"),
-                  "a view in 'args' is its address, never its contents; to force it, write {struct: [%s]}",
-                  buffer->name);
-        return false;
-    }
+    if (parameter->kind != PARAMETER_POINTER)
+        return refuse_address(call, parameter, argument);
     // Kernels that only read one table of pointers may still write the same memory through it.
     argument->mode = !parameter->is_const ? ACCESS_WRITE : parameter->is_pointer_table ? ACCESS_UNKNOWN : ACCESS_READ;
     if (parameter->is_vector && !is_alike(parameter->dtype, buffer->dtype)) {
@@ -124,14 +148,61 @@ static bool bind_handle(const ArgumentSite *call, const Parameter *parameter, co
     }
     if (parameter->kind == PARAMETER_UNKNOWN)
         return require_size(call, parameter, argument);
-    if (parameter->kind == PARAMETER_NUMBER && parameter->dtype == DTYPE_U64)
+    if (is_wide_unsigned(parameter) && parameter->handle_type == HANDLE_NONE)
         return true;
     diag_help(report_mismatch(call, parameter, argument, "a conditional's handle"),
               "declare it as cudaGraphConditionalHandle");
     return false;
 }
 
+static bool bind_device_node(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
+    if (parameter->kind == PARAMETER_UNKNOWN)
+        return require_size(call, parameter, argument);
+    if (parameter->kind == PARAMETER_POINTER && !parameter->has_dtype)
+        return true;
+    diag_help(report_mismatch(call, parameter, argument, "a node's handle"), "declare it as cudaGraphDeviceNode_t");
+    return false;
+}
+
+// A kernel's code shows whether it loads or stores through descriptors of a kind, but not through which of several.
+static AccessMode descriptor_mode(const ArgumentSite *call, ArgumentKind kind) {
+    const uint32_t uses = call->function->kernel->descriptor_uses;
+    const bool is_map = kind == ARGUMENT_TENSOR_MAP;
+    if (kind == ARGUMENT_TEXTURE)
+        return ACCESS_READ;
+    if (!(uses & USES_KNOWN))
+        return ACCESS_UNKNOWN;
+    if (!(uses & (is_map ? USES_TENSOR_STORE : USES_SURFACE_STORE)))
+        return ACCESS_READ;
+    const bool loads = uses & (is_map ? USES_TENSOR_LOAD : USES_SURFACE_LOAD);
+    return loads && arguments_count(call->all, kind) > 1 ? ACCESS_UNKNOWN : ACCESS_WRITE;
+}
+
+static bool bind_descriptor(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+    const bool is_map = argument->kind == ARGUMENT_TENSOR_MAP;
+    const HandleType own = argument->kind == ARGUMENT_TEXTURE ? HANDLE_TEXTURE : HANDLE_SURFACE;
+    const char *given = is_map ? "a tensor map" : own == HANDLE_TEXTURE ? "a texture" : "a surface";
+    if (call->function->kind == SYMBOL_HOST_FUNCTION) {
+        diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "a host function cannot take %s", given);
+        return false;
+    }
+    argument->mode = descriptor_mode(call, argument->kind);
+    if (parameter->kind == PARAMETER_UNKNOWN || parameter->kind == PARAMETER_OPAQUE)
+        return require_size(call, parameter, argument);
+    if (!is_map && is_wide_unsigned(parameter) &&
+        (parameter->handle_type == HANDLE_NONE || parameter->handle_type == own))
+        return true;
+    diag_help(report_mismatch(call, parameter, argument, given), "declare it as %s",
+              is_map                  ? "const __grid_constant__ CUtensorMap"
+              : own == HANDLE_TEXTURE ? "cudaTextureObject_t"
+                                      : "cudaSurfaceObject_t");
+    return false;
+}
+
 static bool bind_unknown_struct(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+    if (parameter->handle_type != HANDLE_NONE && argument->fields.count == 1 &&
+        argument->fields.items->kind == ARGUMENT_VIEW)
+        return refuse_address(call, parameter, argument->fields.items);
     if (argument->field_names) {
         if (parameter->kind == PARAMETER_OPAQUE || parameter->kind == PARAMETER_UNKNOWN)
             diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
@@ -154,13 +225,23 @@ static bool bind_unknown_struct(const ArgumentSite *call, const Parameter *param
 }
 
 bool bind_argument(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
-    if (call->function->kind == SYMBOL_CALL &&
-        (argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_GRAPH)) {
+    const bool is_of_graph = argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_GRAPH;
+    if (call->function->kind == SYMBOL_CALL && is_of_graph) {
         diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
                    "a library call is also made outside the graph, so it cannot take a conditional or a graph");
         return false;
     }
+    if (call->function->kind != SYMBOL_KERNEL && argument->kind == ARGUMENT_DEVICE_NODE) {
+        diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "only a kernel node can take the handle of a node");
+        return false;
+    }
     switch (argument->kind) {
+    case ARGUMENT_DEVICE_NODE:
+        return bind_device_node(call, parameter, argument);
+    case ARGUMENT_TENSOR_MAP:
+    case ARGUMENT_TEXTURE:
+    case ARGUMENT_SURFACE:
+        return bind_descriptor(call, parameter, argument);
     case ARGUMENT_NUMBER:
         return bind_number(call, parameter, argument);
     case ARGUMENT_VIEW:
@@ -208,7 +289,7 @@ static void report_count(const ArgumentSite *call, const Node *node, const Kerne
 
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags) {
-    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node)), .diags = diags};
+    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node)), .diags = diags, .all = arguments};
     if (kernel && kernel->parameter_count != arguments->count) {
         report_count(&call, node, kernel, arguments->count);
         return false;

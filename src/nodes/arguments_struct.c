@@ -77,7 +77,7 @@ static bool bind_listed(const ArgumentSite *site, const Member *leaf, Argument *
     const bool is_real = type->kind == PARAMETER_NUMBER && dtype_is_real(type->dtype);
     if (value->kind != ARGUMENT_NUMBER || !value->is_typed) {
         const bool is_word = value->kind != ARGUMENT_NUMBER && type->kind == PARAMETER_NUMBER && !is_real &&
-                             type->size == sizeof(uint64_t);
+                             type->size == sizeof(uint64_t) && type->handle_type == HANDLE_NONE;
         return bind_argument(&inner, is_word ? &UNKNOWN_PARAMETER : type, value);
     }
     if (is_real ? value->dtype == type->dtype : !dtype_is_real(value->dtype) && dtype_size(value->dtype) == type->size)
@@ -161,7 +161,7 @@ static bool bind_field(const ArgumentSite *site, const Parameter *type, uint32_t
     value->offset = offset;
     if (value->kind == ARGUMENT_STRUCT)
         return bind_struct(&inner, type, offset, value);
-    if (type->aggregate == AGGREGATE_NONE || value->kind == ARGUMENT_BYTES)
+    if (type->aggregate == AGGREGATE_NONE || value->kind == ARGUMENT_BYTES || value->kind == ARGUMENT_TENSOR_MAP)
         return bind_argument(&inner, type, value);
     diag_help(report_mismatch(&inner, type, value, "a single value"), "write its %s",
               type->aggregate == AGGREGATE_ARRAY ? "elements as [a, b]" : "fields as {x: a, y: b}");
@@ -193,9 +193,11 @@ static bool bind_list(const ArgumentSite *site, const Parameter *type, uint32_t 
     if (!list_values(site, argument, values))
         return false;
     bool is_one_for_one = values->len == leaves->len;
-    for (uint32_t i = 0; i < values->len && is_one_for_one; i++)
-        is_one_for_one = !is_raw(g_array_index(leaves, Member, i).type) &&
-                         ((const Argument *)values->pdata[i])->kind != ARGUMENT_BYTES;
+    for (uint32_t i = 0; i < values->len && is_one_for_one; i++) {
+        const ArgumentKind kind = ((const Argument *)values->pdata[i])->kind;
+        is_one_for_one =
+            kind != ARGUMENT_BYTES && is_raw(g_array_index(leaves, Member, i).type) == (kind == ARGUMENT_TENSOR_MAP);
+    }
     if (!is_one_for_one)
         return bind_by_offsets(site, type, offset, argument, leaves, values);
     for (uint32_t i = 0; i < values->len && ok; i++) {

@@ -5,6 +5,43 @@
 #include <inttypes.h>
 #include <string.h>
 
+const Word SCHEDULING_WORDS[] = {
+    {"default", "CU_CLUSTER_SCHEDULING_POLICY_DEFAULT cudaClusterSchedulingPolicyDefault"},
+    {"spread", "CU_CLUSTER_SCHEDULING_POLICY_SPREAD cudaClusterSchedulingPolicySpread"},
+    {"load_balancing", "CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING cudaClusterSchedulingPolicyLoadBalancing"},
+    {0},
+};
+
+const Word DOMAIN_WORDS[] = {
+    {"default", "CU_LAUNCH_MEM_SYNC_DOMAIN_DEFAULT cudaLaunchMemSyncDomainDefault"},
+    {"remote", "CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE cudaLaunchMemSyncDomainRemote"},
+    {0},
+};
+
+const Key DOMAIN_KEYS[] = {
+    {"default", "The physical domain of the default one. Default 0.", FORM_SCALAR},
+    {"remote", "The physical domain of the remote one. Default 1.", FORM_SCALAR},
+    {0},
+};
+
+static const Word PROPERTY_WORDS[] = {
+    {"normal", "CU_ACCESS_PROPERTY_NORMAL cudaAccessPropertyNormal"},
+    {"streaming", "CU_ACCESS_PROPERTY_STREAMING cudaAccessPropertyStreaming"},
+    {"persisting", "CU_ACCESS_PROPERTY_PERSISTING cudaAccessPropertyPersisting"},
+    {0},
+};
+
+// The first three are also the places of their values among the attribute's words.
+enum { HIT_RATIO, HIT, MISS, WINDOW, WINDOW_KEY_COUNT };
+
+const Key WINDOW_KEYS[] = {
+    [HIT_RATIO] = {"hit_ratio", "The share of its lines that count as hits. Default 1.", FORM_SCALAR},
+    [HIT] = {"hit", "How those are kept. Default persisting.", FORM_SCALAR, .words = PROPERTY_WORDS},
+    [MISS] = {"miss", "How the others are kept. Default streaming.", FORM_SCALAR, .words = PROPERTY_WORDS},
+    [WINDOW] = {"window", "A contiguous view.", FORM_SCALAR, true},
+    {0},
+};
+
 #define ATTRIBUTE_ROW(name, driver_name, key, help, ...) {key, CU_LAUNCH_ATTRIBUTE_##driver_name, __VA_ARGS__},
 const AttributeKind ATTRIBUTE_KINDS[ATTRIBUTE_COUNT] = {LAUNCH_ATTRIBUTES(ATTRIBUTE_ROW)};
 
@@ -59,7 +96,67 @@ ShortText format_dimensions(const uint32_t size[3]) {
     return out;
 }
 
-static bool read_attribute(Reader *reader, const AttributeKind *kind, const Value *value, uint32_t words[3]) {
+static uint64_t window_bytes(const Plan *plan, View window) {
+    return (window.end - window.first) * dtype_size(plan_buffer(plan, window.buffer)->dtype);
+}
+
+static bool read_window_view(Reader *reader, const Value *scalar, View *view) {
+    if (!read_filled_view(reader, scalar, view) ||
+        !require_gpu_visible(reader->plan, view->buffer, DIAG_NOT_ALLOWED, scalar->place, "an access policy",
+                             reader->diags))
+        return false;
+    const int most = reader_device_attribute(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20);
+    if (view_is_contiguous(*view, &plan_buffer(reader->plan, view->buffer)->shape) &&
+        window_bytes(reader->plan, *view) <= (uint64_t)most)
+        return true;
+    diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place,
+               "a window must be contiguous and at most %s, and '%s' is not", format_bytes((uint64_t)most).text,
+               scalar->text);
+    return false;
+}
+
+static bool read_window(Reader *reader, const Value *map, uint32_t words[3], View *view) {
+    const Value *found[WINDOW_KEY_COUNT];
+    double ratio = 1;
+    int hit = CU_ACCESS_PROPERTY_PERSISTING;
+    int miss = CU_ACCESS_PROPERTY_STREAMING;
+    if (!keys_read(map, &(KeyQuery){"an access policy", map->place, WINDOW_KEYS, found}, reader->diags) ||
+        !read_window_view(reader, found[WINDOW], view) || !read_real(reader, found[HIT_RATIO], &ratio) ||
+        !read_word(reader, found[HIT], PROPERTY_WORDS, "access property", &hit) ||
+        !read_word(reader, found[MISS], PROPERTY_WORDS, "access property", &miss))
+        return false;
+    const bool is_share = ratio >= 0 && ratio <= 1;
+    if (!is_share)
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[HIT_RATIO]->place, "'hit_ratio' must be from 0 to 1");
+    if (miss == CU_ACCESS_PROPERTY_PERSISTING)
+        diag_error(reader->diags, DIAG_BAD_VALUE, found[MISS]->place, "'miss' must be normal or streaming");
+    dtype_store(DTYPE_F32, number_real(ratio), &words[HIT_RATIO]);
+    words[HIT] = (uint32_t)hit;
+    words[MISS] = (uint32_t)miss;
+    return is_share && miss != CU_ACCESS_PROPERTY_PERSISTING;
+}
+
+static bool read_domains(Reader *reader, const Value *map, uint32_t *word) {
+    const Value *found[2];
+    const int count = reader_device_attribute(CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT, 4);
+    bool ok = keys_read(map, &(KeyQuery){"a map of domains", map->place, DOMAIN_KEYS, found}, reader->diags);
+    for (uint32_t i = 0; i < G_N_ELEMENTS(found); i++) {
+        int64_t domain = i;
+        ok &= read_integer(reader, found[i], DOMAIN_KEYS[i].name, 0, count - 1, &domain);
+        *word |= (uint32_t)domain << 8 * i;
+    }
+    return ok;
+}
+
+static bool read_attribute(Reader *reader, Attribute attribute, const Value *value, LaunchAttributes *all) {
+    const AttributeKind *kind = &ATTRIBUTE_KINDS[attribute];
+    uint32_t *words = all->words[attribute];
+    if (kind->form == ATTRIBUTE_WINDOW)
+        return read_window(reader, value, words, &all->window);
+    if (kind->form == ATTRIBUTE_DOMAINS)
+        return read_domains(reader, value, words);
+    if (kind->form == ATTRIBUTE_WORD)
+        return read_word(reader, value, kind->words, kind->key, (int *)words);
     if (kind->form == ATTRIBUTE_DIMENSIONS)
         return read_dimensions(reader, value, kind->key, (int64_t[]){kind->most, kind->most, kind->most},
                                (uint32_t[]){1, 1, 1}, words) &&
@@ -77,55 +174,123 @@ bool read_attributes(Reader *reader, const Value *const *found, KernelNode *kern
     LaunchAttributes all = {0};
     bool ok = true;
     for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
-        ok &= !found[i] || read_attribute(reader, &ATTRIBUTE_KINDS[i], found[i], all.words[i]);
+        ok &= !found[i] || read_attribute(reader, i, found[i], &all);
         all.are_set |= (uint32_t)(found[i] && (all.words[i][0] || ATTRIBUTE_KINDS[i].form != ATTRIBUTE_BOOLEAN)) << i;
     }
     kernel->attributes = all.are_set ? ARENA_COPY(reader->plan->arena, &all) : NULL;
     return ok;
 }
 
-uint32_t lower_attributes(const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out) {
+// Where an attribute's words lie in a CUlaunchAttributeValue, and how many bytes they take there.
+static size_t words_offset(Attribute attribute) {
+    return ATTRIBUTE_KINDS[attribute].form == ATTRIBUTE_WINDOW ? offsetof(CUaccessPolicyWindow, hitRatio) : 0;
+}
+
+static size_t words_size(Attribute attribute) {
+    const AttributeForm form = ATTRIBUTE_KINDS[attribute].form;
+    if (form == ATTRIBUTE_DOMAINS)
+        return sizeof(CUlaunchMemSyncDomainMap);
+    return (form == ATTRIBUTE_DIMENSIONS || form == ATTRIBUTE_WINDOW ? 3 : 1) * sizeof(uint32_t);
+}
+
+uint32_t lower_attributes(const Lowering *lowering, const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out) {
     uint32_t count = 0;
-    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT && kernel->attributes; i++) {
         if (!kernel_has_attribute(kernel, i) || ATTRIBUTE_KINDS[i].flag & ~flags)
             continue;
         out[count] = (CUlaunchAttribute){ATTRIBUTE_KINDS[i].id};
-        memcpy(&out[count++].value, kernel_attribute(kernel, i), sizeof(uint32_t[3]));
+        CUlaunchAttributeValue *value = &out[count++].value;
+        memcpy(value->pad + words_offset(i), kernel_attribute(kernel, i), words_size(i));
+        if (i == ATTRIBUTE_ACCESS_POLICY) {
+            value->accessPolicyWindow.base_ptr = (void *)(uintptr_t)view_address(lowering, kernel->attributes->window);
+            value->accessPolicyWindow.num_bytes = window_bytes(lowering->plan, kernel->attributes->window);
+        }
     }
     return count;
 }
 
+void attribute_from_driver(LaunchAttributes *all, Attribute attribute, const CUlaunchAttributeValue *value) {
+    all->are_set |= 1U << attribute;
+    memcpy(all->words[attribute], value->pad + words_offset(attribute), words_size(attribute));
+}
+
 static ShortText format_attribute(const KernelNode *kernel, Attribute attribute) {
+    const AttributeKind *kind = &ATTRIBUTE_KINDS[attribute];
     const uint32_t *words = kernel_attribute(kernel, attribute);
+    ShortText out = {"none"};
+    if (kind->form == ATTRIBUTE_WORD)
+        g_strlcpy(out.text, kind->words[words[0]].name, sizeof out.text);
+    else if (kind->form == ATTRIBUTE_DOMAINS && kernel_has_attribute(kernel, attribute))
+        snprintf(out.text, sizeof out.text, "{default: %u, remote: %u}", words[0] & 0xff, words[0] >> 8);
+    if (kind->form == ATTRIBUTE_WORD || kind->form == ATTRIBUTE_DOMAINS ||
+        (kind->counts_zero && !kernel_has_attribute(kernel, attribute)))
+        return out;
     if (ATTRIBUTE_KINDS[attribute].form == ATTRIBUTE_BOOLEAN)
         return words[0] ? (ShortText){"true"} : (ShortText){"false"};
     return ATTRIBUTE_KINDS[attribute].form == ATTRIBUTE_DIMENSIONS ? format_dimensions(words)
                                                                    : number_format(number_integer((int32_t)words[0]));
 }
 
+static bool same_attribute(const UpdateContext *update, const KernelNode *old, const KernelNode *new,
+                           Attribute attribute) {
+    const bool was_set = kernel_has_attribute(old, attribute);
+    const bool is_window = attribute == ATTRIBUTE_ACCESS_POLICY;
+    if (memcmp(kernel_attribute(old, attribute), kernel_attribute(new, attribute), sizeof(uint32_t[3])) != 0)
+        return false;
+    if (was_set != kernel_has_attribute(new, attribute))
+        return !is_window && !ATTRIBUTE_KINDS[attribute].counts_zero;
+    return !is_window || !was_set ||
+           (same_address(update, old->attributes->window, new->attributes->window) &&
+            window_bytes(update->old_plan, old->attributes->window) ==
+                window_bytes(update->new_plan, new->attributes->window));
+}
+
 void diff_attributes(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {
     const bool is_by_node = update->method == METHOD_NODES;
-    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT && (old->attributes || new->attributes); i++) {
         const AttributeKind *kind = &ATTRIBUTE_KINDS[i];
         const bool is_fixed = kind->why_fixed && !(kind->flag & ~update->flags);
-        if ((is_fixed || is_by_node) &&
-            memcmp(kernel_attribute(old, i), kernel_attribute(new, i), sizeof(uint32_t[3])) != 0)
-            refuse(refusal, is_by_node ? UPDATE_NOT_SUPPORTED : UPDATE_ATTRIBUTES_CHANGED, kind->key,
-                   is_fixed || !kind->why_fixed ? kind->remedy : "use 'method: graph'",
-                   "changed %s%s from %s to %s; %s", kind->form == ATTRIBUTE_BOOLEAN ? "" : "its ", kind->key,
-                   format_attribute(old, i).text, format_attribute(new, i).text,
-                   is_fixed ? kind->why_fixed : "cuGraphExecNodeSetParams sets no attributes");
+        if (!(is_fixed || is_by_node) || same_attribute(update, old, new, i))
+            continue;
+        g_autofree char *values =
+            kind->form == ATTRIBUTE_WINDOW
+                ? g_strdup("")
+                : g_strdup_printf(" from %s to %s", format_attribute(old, i).text, format_attribute(new, i).text);
+        refuse(refusal, is_by_node ? UPDATE_NOT_SUPPORTED : UPDATE_ATTRIBUTES_CHANGED, kind->key,
+               kind->remedy && (is_fixed || !kind->why_fixed) ? kind->remedy : "use 'method: graph'",
+               "changed %s%s%s; %s", kind->form == ATTRIBUTE_BOOLEAN ? "" : "its ", kind->key, values,
+               is_fixed ? kind->why_fixed : "cuGraphExecNodeSetParams sets no attributes");
     }
 }
 
-void write_attributes(Writer *writer, const KernelNode *kernel, bool those_with_dimensions) {
+static void write_table(const NodeWriter *out, const KernelNode *kernel, Attribute attribute) {
+    Writer *writer = out->writer;
+    const uint32_t *words = kernel_attribute(kernel, attribute);
+    writer_text(writer, ATTRIBUTE_KINDS[attribute].key);
+    writer_begin_map(writer, LAYOUT_FLOW);
+    if (attribute == ATTRIBUTE_ACCESS_POLICY) {
+        write_view(out, WINDOW_KEYS[WINDOW].name, kernel->attributes->window);
+        writer_pair(writer, WINDOW_KEYS[HIT_RATIO].name, "%s",
+                    dtype_format(DTYPE_F32, dtype_load(DTYPE_F32, &words[HIT_RATIO])).text);
+        for (uint32_t key = HIT; key <= MISS; key++)
+            writer_pair(writer, WINDOW_KEYS[key].name, "%s", PROPERTY_WORDS[words[key]].name);
+    } else {
+        for (uint32_t i = 0; DOMAIN_KEYS[i].name; i++)
+            writer_pair(writer, DOMAIN_KEYS[i].name, "%u", words[0] >> 8 * i & 0xff);
+    }
+    writer_end_map(writer);
+}
+
+void write_attributes(const NodeWriter *out, const KernelNode *kernel, bool those_with_dimensions) {
     for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
-        if (!kernel_has_attribute(kernel, i) ||
-            (ATTRIBUTE_KINDS[i].form == ATTRIBUTE_DIMENSIONS) != those_with_dimensions)
+        const AttributeKind *kind = &ATTRIBUTE_KINDS[i];
+        if (!kernel_has_attribute(kernel, i) || (kind->form == ATTRIBUTE_DIMENSIONS) != those_with_dimensions)
             continue;
         if (those_with_dimensions)
-            write_dimensions(writer, ATTRIBUTE_KINDS[i].key, kernel_attribute(kernel, i));
+            write_dimensions(out->writer, kind->key, kernel_attribute(kernel, i));
+        else if (kind->keys)
+            write_table(out, kernel, i);
         else
-            writer_pair(writer, ATTRIBUTE_KINDS[i].key, "%s", format_attribute(kernel, i).text);
+            writer_pair(out->writer, kind->key, "%s", format_attribute(kernel, i).text);
     }
 }

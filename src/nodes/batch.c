@@ -11,7 +11,7 @@ static const Key OP_KEYS[] = {
     [WRITE] = {"write", "One integer of 4 or 8 bytes to write.", FORM_SCALAR},
     [WAIT] = {"wait", "One integer of 4 or 8 bytes to wait for.", FORM_SCALAR},
     [BARRIER] = {"barrier", "A memory barrier of this scope.", FORM_SCALAR, .words = SCOPE_WORDS},
-    [FLUSH] = {"flush", "True flushes writes from other devices.", FORM_SCALAR},
+    [FLUSH] = {"flush", "True flushes writes from other devices: alone, or after a wait.", FORM_SCALAR},
     [VALUE] = {"value", "What to write.", FORM_SCALAR},
     [GEQ] = {"geq", "Wait until the integer minus this, taken as signed, is not negative.", FORM_SCALAR},
     [EQ] = {"eq", "Wait until the integer equals this.", FORM_SCALAR},
@@ -84,13 +84,14 @@ static bool read_operands(Reader *reader, const Value *const *found, uint32_t op
 static bool read_op(Reader *reader, const Value *map, MemOp *op) {
     const Value *found[OP_KEY_COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an operation", map->place, OP_KEYS, found}, reader->diags);
-    const uint32_t kind = read_choice(reader, OP_KEYS, found, WRITE, VALUE, &ok);
+    const uint32_t kind = read_choice(reader, OP_KEYS, found, WRITE, found[WAIT] ? FLUSH : VALUE, &ok);
     const uint32_t operand = read_choice(reader, OP_KEYS, found, VALUE, DTYPE, &ok);
     if (ok && kind == VALUE)
         diag_error(reader->diags, DIAG_MISSING_KEY, map->place,
                    "an operation needs 'write', 'wait', 'barrier' or 'flush'");
     *op = (MemOp){.kind = (MemOpKind)kind, .place = map->place};
-    return ok && kind != VALUE && read_operands(reader, found, operand, op);
+    return ok && kind != VALUE && read_operands(reader, found, operand, op) &&
+           (op->kind != MEM_OP_WAIT || read_boolean(reader, found[FLUSH], &op->flushes));
 }
 
 static bool resolve(Reader *reader, Node *node, const Value *const *found) {
@@ -123,12 +124,14 @@ static void lower_op(const Lowering *lowering, const MemOp *op, CUstreamBatchMem
         params->operation = is_wide ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
         params->writeValue.address = view_address(lowering, op->view);
         params->writeValue.value64 = op->bits;
+        // The only other flag, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER, is refused in a graph.
+        params->writeValue.flags = CU_STREAM_WRITE_VALUE_DEFAULT;
         break;
     case MEM_OP_WAIT:
         params->operation = is_wide ? CU_STREAM_MEM_OP_WAIT_VALUE_64 : CU_STREAM_MEM_OP_WAIT_VALUE_32;
         params->waitValue.address = view_address(lowering, op->view);
         params->waitValue.value64 = op->bits;
-        params->waitValue.flags = op->comparison;
+        params->waitValue.flags = op->comparison | (op->flushes ? CU_STREAM_WAIT_VALUE_FLUSH : 0);
         break;
     case MEM_OP_BARRIER:
         params->operation = CU_STREAM_MEM_OP_BARRIER;
@@ -177,8 +180,9 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
                    describe_op(old).text, describe_op(new).text, RULE);
             return true;
         }
-        is_changed |= new->kind <= MEM_OP_WAIT && (old->bits != new->bits || old->comparison != new->comparison ||
-                                                   !same_address(update, old->view, new->view));
+        is_changed |= new->kind <= MEM_OP_WAIT &&
+                      (old->bits != new->bits || old->flushes != new->flushes || old->comparison != new->comparison ||
+                       !same_address(update, old->view, new->view));
     }
     return is_changed;
 }
@@ -193,6 +197,8 @@ static void write_op(const NodeWriter *out, const MemOp *op) {
         write_view_dtype(out, op->view, op->dtype);
         writer_pair(out->writer, OP_KEYS[op->kind == MEM_OP_WRITE ? VALUE : GEQ + op->comparison].name, "%s",
                     number_format(dtype_load(op->dtype, &op->bits)).text);
+        if (op->flushes)
+            writer_pair(out->writer, "flush", "true");
     }
 }
 
@@ -211,12 +217,12 @@ static void describe(G_GNUC_UNUSED const Plan *plan, const Node *node, G_GNUC_UN
     g_string_append_printf(out, ", %u operation%s", node->batch->count, plural(node->batch->count));
 }
 
-static uint32_t features(const Node *node) {
-    uint32_t used = 0;
+static Features features(const Node *node) {
+    Features used = 0;
     for (const MemOp *op = node->batch->ops; op < node->batch->ops + node->batch->count; op++)
         used |= feature_if(op->kind <= MEM_OP_WAIT && dtype_size(op->dtype) == 8, FEATURE_WIDE_VALUES) |
                 feature_if(op->kind == MEM_OP_WAIT && op->comparison == COMPARE_NOR, FEATURE_WAIT_NOR) |
-                feature_if(op->kind == MEM_OP_FLUSH, FEATURE_FLUSH);
+                feature_if(op->kind == MEM_OP_FLUSH || op->flushes, FEATURE_FLUSH);
     return used;
 }
 

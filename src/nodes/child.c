@@ -118,6 +118,7 @@ static bool diff(const UpdateContext *update, const Node *old, const Node *new, 
         return true;
     }
     const bool is_changed = !same_function(update, old->call->function, new->call->function) ||
+                            old->partition != new->partition ||
                             !same_arguments(update, &old->call->arguments, &new->call->arguments);
     const char *name = plan_symbol(update->new_plan, new->call->function)->name;
     if (update->method == METHOD_GRAPH)
@@ -151,7 +152,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     }
 }
 
-static uint32_t features(const Node *node) {
+static Features features(const Node *node) {
     return feature_if(!node->is_call && node->ownership == OWNERSHIP_MOVE, FEATURE_MOVED_CHILD);
 }
 

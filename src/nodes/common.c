@@ -1,7 +1,10 @@
 // What several node types share, to read, check, list, renumber and write their views and symbols.
 #include "common.h"
 
+#include "base/path.h"
 #include "expr/formula.h"
+
+#include <string.h>
 
 const Arguments *node_arguments(const Node *node) {
     return node->type == NODE_KERNEL ? &node->kernel->arguments
@@ -39,6 +42,12 @@ bool read_filled_view(Reader *reader, const Value *scalar, View *view) {
 
 bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
                          Diagnostics *diags) {
+    if (plan_buffer(plan, buffer)->memory == MEMORY_ARRAY) {
+        diag_help(diag_error(diags, code, place, "'%s' is a CUDA array, which has no address for %s",
+                             plan_buffer(plan, buffer)->name, user),
+                  "a kernel takes it as {texture: ...} or {surface: ...}, and a memcpy node can copy it");
+        return false;
+    }
     if (plan_buffer(plan, buffer)->memory != MEMORY_PAGEABLE)
         return true;
     diag_help(diag_error(diags, code, place, "'%s' is pageable host memory, which %s cannot reach",
@@ -50,7 +59,7 @@ bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place
 bool require_host_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
                           Diagnostics *diags) {
     const MemoryKind memory = plan_buffer(plan, buffer)->memory;
-    if (memory != MEMORY_DEVICE && memory != MEMORY_GRAPH)
+    if (memory != MEMORY_DEVICE && memory != MEMORY_ARRAY && memory != MEMORY_GRAPH)
         return true;
     diag_help(diag_error(diags, code, place, "'%s' is device memory, which %s cannot reach",
                          plan_buffer(plan, buffer)->name, user),
@@ -119,6 +128,11 @@ CUdeviceptr view_address(const Lowering *lowering, View view) {
     return lowering->addresses[view.buffer] + view.first * dtype_size(plan_buffer(lowering->plan, view.buffer)->dtype);
 }
 
+uint64_t view_misalignment(const Plan *plan, View view) {
+    const Buffer *buffer = plan_buffer(plan, view.buffer);
+    return buffer->address + view.first * dtype_size(buffer->dtype);
+}
+
 void write_view(const NodeWriter *out, const char *key, View view) {
     g_autofree char *text = view_text(out->plan, view, out->buffers[view.buffer]);
     if (key)
@@ -137,10 +151,28 @@ void write_literal(Writer *writer, const char *text) {
     writer_text(writer, escaped->str);
 }
 
+void write_path(const NodeWriter *out, const char *path) {
+    g_autofree char *moved = path_from(out->folder, path);
+    write_literal(out->writer, moved);
+}
+
+// A long name is written once, and has spaces at which its line can be broken.
+static void write_long_name(Writer *writer, const char *name) {
+    enum { PIECE = 64 };
+    g_autoptr(GString) text = g_string_new(name);
+    for (size_t at = PIECE; text_is_identifier(name) && strlen(name) > LONG_SYMBOL && at < text->len; at += PIECE + 1)
+        g_string_insert_c(text, (gssize)at, ' ');
+    g_string_replace(text, "$", "$$", 0);
+    writer_shared_text(writer, text->str);
+}
+
 void write_symbol(const NodeWriter *out, uint32_t symbol) {
     const Symbol *own = plan_symbol(out->plan, symbol);
     writer_text(out->writer, own->kind == SYMBOL_VARIABLE ? "symbol" : own->kind == SYMBOL_CALL ? "call" : "function");
-    write_literal(out->writer, own->name);
+    if (out->is_raw && strlen(own->name) > LONG_SYMBOL / 2)
+        write_long_name(out->writer, own->name);
+    else
+        write_literal(out->writer, own->name);
     const PlanModule *module = plan_module(out->plan, own->module);
     if (!module->is_internal)
         writer_pair(out->writer, "module", "%s", module->spec.name);

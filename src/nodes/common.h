@@ -21,7 +21,7 @@ static inline const char *memory_name(MemoryKind memory) {
 bool read_enabled(Reader *reader, Node *node, const Value *scalar);
 // A view that holds at least one element.
 bool read_filled_view(Reader *reader, const Value *scalar, View *view);
-// Reports a view of pageable memory. `user` is a noun with its article.
+// Reports a view of pageable memory or of a CUDA array. `user` is a noun with its article.
 bool require_gpu_visible(const Plan *plan, uint32_t buffer, DiagCode code, Place place, const char *user,
                          Diagnostics *diags);
 // Reports a view of memory that the host cannot read.
@@ -33,7 +33,8 @@ uint32_t read_choice(Reader *reader, const Key *keys, const Value *const *found,
 
 void add_access(GArray *accesses, View view, AccessMode mode);
 void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses);
-CUdeviceptr view_address(const Lowering *lowering, View view);
+// The address of a view, less a multiple of every alignment that CUDA asks for.
+uint64_t view_misalignment(const Plan *plan, View view);
 void write_view(const NodeWriter *out, const char *key, View view);
 // Writes `dtype` if it is not the buffer's own.
 void write_view_dtype(const NodeWriter *out, View view, DType dtype);
@@ -52,11 +53,14 @@ void refuse(Refusal *refusal, UpdateResult result, const char *key, const char *
     G_GNUC_PRINTF(5, 6);
 // For a view of a memcpy or a memset that changed.
 void doubt_freed_memory(const UpdateContext *update, const char *key, View view, Refusal *refusal);
+// Refuses a change of partition with that result.
+void diff_partition(const UpdateContext *update, const Node *old, const Node *new, UpdateResult result,
+                    Refusal *refusal);
+
 bool same_address(const UpdateContext *update, View old, View new);
 bool same_arguments(const UpdateContext *update, const Arguments *old, const Arguments *new);
 bool same_formula(const UpdateContext *update, const Expr *old, const Expr *new);
 
-uint64_t volume(const uint32_t size[3]);
 // Each dimension is read in `unit`s, rounded up, and is then at most `most`.
 bool read_dimensions(Reader *reader, const Value *value, const char *what, const int64_t most[3],
                      const uint32_t unit[3], uint32_t size[3]);
@@ -65,14 +69,18 @@ void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]);
 // `found` goes by Attribute.
 bool read_attributes(Reader *reader, const Value *const *found, KernelNode *kernel);
 void diff_attributes(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal);
-void write_attributes(Writer *writer, const KernelNode *kernel, bool those_with_dimensions);
+void write_attributes(const NodeWriter *out, const KernelNode *kernel, bool those_with_dimensions);
+// The words and keys that LAUNCH_ATTRIBUTES names.
+extern const Word SCHEDULING_WORDS[], DOMAIN_WORDS[];
+extern const Key WINDOW_KEYS[], DOMAIN_KEYS[];
 
 extern const Key COMPOUND_KEYS[];
 
 #define ARGUMENTS_KEY                                                                                                  \
     {                                                                                                                  \
         "args",                                                                                                        \
-            "The arguments: expressions, views, null, conditional nodes, graphs, {struct: FIELDS} or {bytes: HEX}.",   \
+            "The arguments: expressions, views, null, nodes, graphs, structs, bytes, tensor maps, textures or "        \
+            "surfaces.",                                                                                               \
             FORM_ANY, .table = COMPOUND_KEYS                                                                           \
     }
 

@@ -185,7 +185,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     params->conditional = (CUDA_CONDITIONAL_NODE_PARAMS){.handle = lowering->handles[node->conditional->handle],
                                                          .type = TYPES[node->conditional->form],
                                                          .size = node->nested_count,
-                                                         .ctx = lowering->context};
+                                                         .ctx = node_context(lowering, node)};
 }
 
 static bool diff(const UpdateContext *update, const Node *old_node, const Node *new_node, Refusal *refusal) {
@@ -212,6 +212,7 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
                "use 'method: graph', or let the condition read a buffer",
                "changed its condition's default from %u to %u; cuGraphExecNodeSetParams cannot set that", old->initial,
                new->initial);
+    diff_partition(update, old_node, new_node, UPDATE_NOT_SUPPORTED, refusal);
     return old->initial != new->initial;
 }
 
@@ -225,7 +226,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     writer_pair(out->writer, KEYS[conditional->form].name, "%s", text->str);
 }
 
-static uint32_t features(const Node *node) {
+static Features features(const Node *node) {
     return feature_if(node->nested_count > 1 || node->conditional->form == CONDITIONAL_SWITCH, FEATURE_ELSE_AND_SWITCH);
 }
 

@@ -18,6 +18,15 @@ void doubt_freed_memory(const UpdateContext *update, const char *key, View view,
                plan_buffer(update->new_plan, view.buffer)->name);
 }
 
+void diff_partition(const UpdateContext *update, const Node *old, const Node *new, UpdateResult result,
+                    Refusal *refusal) {
+    if (old->partition != new->partition)
+        refuse(refusal, result, "partition", "hold a node for each partition, and switch them with 'enabled'",
+               "changed its partition from %s to %s; a node stays in the context that it was instantiated in",
+               old->partition ? node_partition_name(update->old_plan, old) : "none",
+               new->partition ? node_partition_name(update->new_plan, new) : "none");
+}
+
 const Extent *first_changed(const Extent *extents, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (extents[i].old != extents[i].new)
@@ -48,6 +57,15 @@ static bool same_stored_number(const Argument *old, const Argument *new) {
     return old->dtype == new->dtype &&bits[0] == bits[1];
 }
 
+static bool same_descriptor(const UpdateContext *update, const Descriptor *old, const Descriptor *new) {
+    const Tensor *was = &old->tensor;
+    const Tensor *is = &new->tensor;
+    return same_address(update, was->view, is->view) && was->dtype == is->dtype && was->rank == is->rank &&
+           memcmp(was->extent, is->extent, sizeof is->extent) == 0 &&
+           memcmp(was->stride, is->stride, sizeof is->stride) == 0 &&
+           memcmp(&old->map, &new->map, sizeof new->map) == 0; // which is the larger of the two kinds of options
+}
+
 static bool same_argument(const UpdateContext *update, const Argument *old, const Argument *new) {
     if (old->kind != new->kind || old->offset != new->offset)
         return false;
@@ -59,6 +77,13 @@ static bool same_argument(const UpdateContext *update, const Argument *old, cons
     case ARGUMENT_HANDLE:
         return update->partners[g_array_index(update->new_plan->conditionals, uint32_t, new->handle)] ==
                g_array_index(update->old_plan->conditionals, uint32_t, old->handle);
+    case ARGUMENT_DEVICE_NODE:
+        return update->partners[g_array_index(update->new_plan->device_nodes, uint32_t, new->handle)] ==
+               g_array_index(update->old_plan->device_nodes, uint32_t, old->handle);
+    case ARGUMENT_TENSOR_MAP:
+    case ARGUMENT_TEXTURE:
+    case ARGUMENT_SURFACE:
+        return same_descriptor(update, old->descriptor, new->descriptor);
     case ARGUMENT_GRAPH:
         return strcmp(plan_graph(update->old_plan, old->graph)->name, plan_graph(update->new_plan, new->graph)->name) ==
                0;

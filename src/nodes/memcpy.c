@@ -60,20 +60,59 @@ static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyN
     return false;
 }
 
+static bool is_array(const Plan *plan, View view) {
+    return plan_buffer(plan, view.buffer)->memory == MEMORY_ARRAY;
+}
+
+// Takes `extent` items off the innermost dimension of a box, and sets their stride. False if it has no such part.
+static bool cut_dimension(Box *box, uint64_t extent, uint64_t *stride) {
+    if (!box->rank || box->extent[box->rank - 1] % extent)
+        return false;
+    *stride = box->stride[box->rank - 1];
+    box->stride[box->rank - 1] *= extent;
+    box->extent[box->rank - 1] /= extent;
+    box->rank -= box->extent[box->rank - 1] == 1;
+    return true;
+}
+
+// The dimensions of a CUDA array cannot be merged or split, so they are those of the copy.
+static bool find_array_geometry(const Plan *plan, MemcpyNode *copy) {
+    CopySide *array = is_array(plan, copy->from.view) ? &copy->from : &copy->to;
+    CopySide *other = array == &copy->from ? &copy->to : &copy->from;
+    ArrayBox own;
+    ArrayBox second;
+    if (!array_box(plan_buffer(plan, array->view.buffer), array->view, &own))
+        return false;
+    memcpy(array->origin, own.origin, sizeof own.origin);
+    copy->width = own.extent[0];
+    copy->height = own.extent[1];
+    copy->depth = own.extent[2];
+    if (is_array(plan, other->view)) {
+        const bool fits = array_box(plan_buffer(plan, other->view.buffer), other->view, &second);
+        memcpy(other->origin, second.origin, sizeof second.origin);
+        return fits && memcmp(own.extent, second.extent, sizeof own.extent) == 0;
+    }
+    Box box = byte_box(plan, other->view);
+    uint64_t stride[3] = {0};
+    for (uint32_t d = 0; d < 3; d++)
+        if ((d == 0 || own.extent[d] > 1) && !cut_dimension(&box, own.extent[d], &stride[d]))
+            return false;
+    other->pitch = stride[1] ? stride[1] : stride[2] ? stride[2] : copy->width;
+    other->rows = stride[2] ? stride[2] / other->pitch : copy->height;
+    return !box.rank;
+}
+
 // Cuts the same dimensions off both sides, innermost first. Three must use them up.
 bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy) {
+    if (is_array(plan, copy->from.view) || is_array(plan, copy->to.view))
+        return find_array_geometry(plan, copy);
     Box sides[2] = {byte_box(plan, copy->from.view), byte_box(plan, copy->to.view)};
     uint64_t extent[3] = {1, 1, 1};
     uint64_t stride[2][3] = {{0}};
     for (uint32_t d = 0; d < 3 && sides[0].rank && sides[1].rank; d++) {
         extent[d] = MIN(sides[0].extent[sides[0].rank - 1], sides[1].extent[sides[1].rank - 1]);
-        for (uint32_t side = 0; side < 2; side++) {
-            Box *box = &sides[side];
-            stride[side][d] = box->stride[box->rank - 1];
-            box->stride[box->rank - 1] *= extent[d];
-            box->extent[box->rank - 1] /= extent[d];
-            box->rank -= box->extent[box->rank - 1] == 1;
-        }
+        if (!cut_dimension(&sides[0], extent[d], &stride[0][d]) || !cut_dimension(&sides[1], extent[d], &stride[1][d]))
+            return false;
     }
     copy->width = extent[0];
     copy->height = extent[1];
@@ -93,7 +132,15 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     ok &= read_filled_view(reader, found[TO], &copy->to.view);
     if (!ok || !check_sizes(reader, found, copy))
         return false;
-    if (!memcpy_find_geometry(reader->plan, copy)) {
+    const bool fits = memcpy_find_geometry(reader->plan, copy);
+    if (!fits && (is_array(reader->plan, copy->from.view) || is_array(reader->plan, copy->to.view))) {
+        diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place, "CUDA cannot copy between '%s' and '%s'",
+                             found[FROM]->text, found[TO]->text),
+                  "a view of a CUDA array takes all of its channels, and the other view has the same rows and slices, "
+                  "or is contiguous memory that is no array");
+        return false;
+    }
+    if (!fits) {
         diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[FROM]->place,
                              "this copy has more than the three dimensions that CUDA can copy"),
                   "repeat the node with 'for' over the outer ones");
@@ -116,6 +163,8 @@ static CUmemorytype memory_type(const Plan *plan, View view) {
     const MemoryKind memory = plan_buffer(plan, view.buffer)->memory;
     if (memory == MEMORY_PINNED || memory == MEMORY_PAGEABLE)
         return CU_MEMORYTYPE_HOST;
+    if (memory == MEMORY_ARRAY)
+        return CU_MEMORYTYPE_ARRAY;
     return memory == MEMORY_MANAGED ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_DEVICE;
 }
 
@@ -123,17 +172,25 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
     const MemcpyNode *copy = node->copy;
     const CUdeviceptr from = view_address(lowering, copy->from.view);
     const CUdeviceptr to = view_address(lowering, copy->to.view);
-    params->memcpy.copyCtx = lowering->context;
-    // Of the host and the device address, the driver reads the one that the memory type calls for.
+    params->memcpy.copyCtx = node_context(lowering, node);
+    // Of the two addresses and the array, the driver reads the one that the memory type calls for.
     params->memcpy.copyParams = (CUDA_MEMCPY3D){
         .srcMemoryType = memory_type(lowering->plan, copy->from.view),
         .srcHost = (const void *)(uintptr_t)from,
         .srcDevice = from,
+        .srcArray = is_array(lowering->plan, copy->from.view) ? lowering->arrays[copy->from.view.buffer] : NULL,
+        .srcXInBytes = copy->from.origin[0],
+        .srcY = copy->from.origin[1],
+        .srcZ = copy->from.origin[2],
         .srcPitch = copy->from.pitch,
         .srcHeight = copy->from.rows,
         .dstMemoryType = memory_type(lowering->plan, copy->to.view),
         .dstHost = (void *)(uintptr_t)to,
         .dstDevice = to,
+        .dstArray = is_array(lowering->plan, copy->to.view) ? lowering->arrays[copy->to.view.buffer] : NULL,
+        .dstXInBytes = copy->to.origin[0],
+        .dstY = copy->to.origin[1],
+        .dstZ = copy->to.origin[2],
         .dstPitch = copy->to.pitch,
         .dstHeight = copy->to.rows,
         .WidthInBytes = copy->width,
@@ -171,7 +228,7 @@ static bool diff_side(const UpdateContext *update, const char *key, const CopySi
     if (is_of_other_kind)
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, "hold a memcpy for each kind, and switch them with 'enabled'",
                "changed its '%s' from %s in %s memory to %s in %s memory; each side of a memcpy must stay in its kind "
-               "of memory: device, host, managed, graph, or placed by 'address'",
+               "of memory: device, host, managed, graph, array, or placed by 'address'",
                key, was, side_memory(update->old_plan, old->view), is, side_memory(update->new_plan, new->view));
     else if (strcmp(was, is) != 0)
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, key, BOX_HELP,
@@ -194,6 +251,7 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
     const Extent extents[] = {{"depth", old->depth, new->depth},
                               {"height", old->height, new->height},
                               {"width in bytes", old->width, new->width}};
+    diff_partition(update, old_node, new_node, UPDATE_NOT_SUPPORTED, refusal);
     const Extent *changed = first_changed(extents, G_N_ELEMENTS(extents));
     if (changed && (fixed_rank || new->height > 1))
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", BOX_HELP,
@@ -201,7 +259,8 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
                changed->name, changed->old, changed->new, BOX_RULE);
     const bool has_other_source = diff_side(update, "from", &old->from, &new->from, fixed_rank, refusal);
     const bool has_other_target = diff_side(update, "to", &old->to, &new->to, fixed_rank, refusal);
-    const bool is_changed = changed || has_other_source || has_other_target;
+    const bool is_changed =
+        changed || has_other_source || has_other_target || old_node->partition != new_node->partition;
     if (is_changed) {
         doubt_freed_memory(update, "from", new->from.view, refusal);
         doubt_freed_memory(update, "to", new->to.view, refusal);

@@ -51,7 +51,7 @@ static bool resolve_free(Reader *reader, Node *node, const Value *const *found) 
 
 static void lower_alloc(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
     params->alloc.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    params->alloc.poolProps.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, lowering->device};
+    params->alloc.poolProps.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, .id = lowering->device};
     params->alloc.bytesize = buffer_bytes(plan_buffer(lowering->plan, node->buffer));
 }
 
@@ -82,7 +82,7 @@ static bool diff_free(const UpdateContext *update, const Node *old, const Node *
 void write_dtype_and_shape(const NodeWriter *out, const Buffer *buffer) {
     Writer *writer = out->writer;
     const bool is_in_mebibytes = out->is_raw && buffer->shape.rank == 1 && buffer->shape.extent[0] % (1 << 20) == 0;
-    if (!out->is_raw)
+    if (!out->is_raw || buffer->dtype != DTYPE_U8)
         writer_pair(writer, "dtype", "%s", dtype_name(buffer->dtype));
     writer_text(writer, "shape");
     if (buffer->shape.rank > 1)

@@ -78,7 +78,7 @@ static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams 
         .elementSize = fill->element_size,
         .width = fill->width,
         .height = fill->height,
-        .ctx = lowering->context,
+        .ctx = node_context(lowering, node),
     };
 }
 
@@ -89,12 +89,18 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
                               {"element size", old->element_size, new->element_size},
                               {"width", old->width, new->width},
                               {"pitch", old->pitch, new->pitch}};
+    diff_partition(update, old_node, new_node, UPDATE_NOT_SUPPORTED, refusal);
     const Extent *changed = first_changed(extents, G_N_ELEMENTS(extents));
     if (changed && (old->height > 1 || new->height > 1))
         refuse(refusal, UPDATE_PARAMETERS_CHANGED, "to", "fill with a kernel, or with a 1D memset for each row",
                "is a %s memset and its %s changed from %" PRIu64 " to %" PRIu64 "; %s", old->height > 1 ? "2D" : "1D",
                changed->name, changed->old, changed->new,
                old->height > 1 ? "only its address and value may change" : "it cannot become 2D");
+    else if (changed && new_node->partition)
+        refuse(refusal, UPDATE_UNKNOWN, "to", "fill with a kernel, or outside the partition",
+               "is a memset in a partition and its %s changed from %" PRIu64 " to %" PRIu64
+               "; the driver takes only some such changes",
+               changed->name, changed->old, changed->new);
     const AllocationState state = update->allocations[new->to.buffer];
     if (update->method == METHOD_GRAPH && state != ALLOCATION_LIVE)
         refuse(
@@ -103,7 +109,8 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
             "is a memset on '%s', which the graph frees; changed or not, the driver then fails to find that memory%s",
             plan_buffer(update->new_plan, new->to.buffer)->name,
             state == ALLOCATION_FREED ? "" : ", unless a later alloc node happens to get its address");
-    const bool is_changed = changed || old->pattern != new->pattern || !same_address(update, old->to, new->to);
+    const bool is_changed = changed || old->pattern != new->pattern || old_node->partition != new_node->partition ||
+                            !same_address(update, old->to, new->to);
     if (is_changed)
         doubt_freed_memory(update, "to", new->to, refusal);
     return is_changed;

@@ -2,6 +2,7 @@
 #include "pipeline/outputs.h"
 
 #include "base/output.h"
+#include "nodes/nodes.h"
 
 #include <string.h>
 
@@ -38,6 +39,15 @@ static void add_contents(GPtrArray *paths, const Contents *contents) {
         g_ptr_array_add(paths, g_strdup(contents->file->path));
 }
 
+static void add_argument_files(GPtrArray *paths, const Node *node) {
+    const Arguments *arguments = node->has_failed || node_symbol(node) == NONE ? NULL : node_arguments(node);
+    for (uint32_t i = 0; arguments && i < arguments->count; i++) {
+        const char *file = argument_file(&arguments->items[i]);
+        if (file && strcmp(file, paths->pdata[paths->len - 1]) != 0)
+            g_ptr_array_add(paths, g_strdup(file));
+    }
+}
+
 static GPtrArray *list_inputs(const Workload *workload, bool will_write) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     const char *file = workload->options->path;
@@ -50,6 +60,8 @@ static GPtrArray *list_inputs(const Workload *workload, bool will_write) {
                 g_ptr_array_add(paths, g_strdup(plan_module(plan, i)->spec.path));
         for (uint32_t i = 0; i < plan->buffers->len; i++)
             add_contents(paths, &plan_buffer(plan, i)->init);
+        for (uint32_t i = 0; i < plan->nodes->len; i++)
+            add_argument_files(paths, plan_node(plan, i));
         for (uint32_t i = 0; i < plan->expectations->len; i++)
             add_contents(paths, &plan_expectation(plan, i)->equals);
         for (uint32_t i = 0; i < plan->updates->len; i++)

@@ -120,6 +120,10 @@ static const Stage *make_update_stage(Workload *workload, const UpdateStep *step
     if (step->file)
         root = overrides_apply(workload->arena, workload->overrides, root);
     Stage *stage = stage_resolve(workload, root, PURPOSE_UPDATE);
+    if (diag_error_count(workload->diags) == errors && !plan_has_same_context(from->plan, stage->plan))
+        diag_help(diag_error(workload->diags, DIAG_NOT_ALLOWED, step->place,
+                             "an update cannot change 'limits' or 'partitions'"),
+                  "they belong to the context; --sweep gives each point its own");
     stage_bind(workload, stage);
     if (diag_error_count(workload->diags) == errors)
         stage_prepare(workload, stage);

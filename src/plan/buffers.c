@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { DTYPE, SHAPE, MEMORY, SYMBOL, MODULE, ADDRESS, INIT, KEY_COUNT };
+enum { DTYPE, SHAPE, MEMORY, SYMBOL, MODULE, ADDRESS, ALIAS, CHANNELS, ARRAY_LAYOUT, INIT, KEY_COUNT };
 enum { PATH, RANDOM, SEED, LEAST, MOST, MEAN, DEVIATION, INIT_KEY_COUNT };
 enum { UNIFORM, NORMAL };
 
@@ -27,6 +27,10 @@ const Key BUFFER_KEYS[] = {
     [SYMBOL] = {"symbol", "The __device__ or __constant__ variable that it is.", FORM_SCALAR},
     [MODULE] = {"module", "The module, if several have the symbol.", FORM_SCALAR},
     [ADDRESS] = {"address", "A fixed virtual address, for data that holds pointers.", FORM_SCALAR},
+    [ALIAS] = {"alias", "The buffer whose memory this shows at a second address.", FORM_SCALAR},
+    [CHANNELS] = {"channels", "Of a CUDA array: 1, or 2 or 4 for the last extent.", FORM_SCALAR},
+    [ARRAY_LAYOUT] = {"layout", "What the first extent of a CUDA array counts.", FORM_SCALAR,
+                      .words = ARRAY_LAYOUT_WORDS},
     [INIT] = {"init", "An expression in i, a list, {file: PATH} or {random: uniform}. Default 0.", FORM_ANY,
               .table = INIT_KEYS},
     {0},
@@ -99,8 +103,14 @@ static bool read_placement(Reader *reader, const Value *const *found, Buffer *bu
         where = found[MODULE];
     } else if (found[ADDRESS] && found[SYMBOL]) {
         problem = "'address' and 'symbol' exclude each other";
-    } else if (where && memory != MEMORY_DEVICE) {
-        problem = "only device memory takes an 'address' or a 'symbol'";
+    } else if (where && memory != MEMORY_DEVICE && (found[SYMBOL] || memory != MEMORY_PINNED)) {
+        problem = "only device memory takes a 'symbol', and only device and pinned memory an 'address'";
+    } else if (ok && (found[CHANNELS] || found[ARRAY_LAYOUT]) && memory != MEMORY_ARRAY) {
+        problem = "'channels' and 'layout' go with 'memory: array'";
+        where = found[CHANNELS] ? found[CHANNELS] : found[ARRAY_LAYOUT];
+    } else if (found[ALIAS] && (!found[ADDRESS] || found[INIT] || memory != MEMORY_DEVICE)) {
+        problem = "an alias is device memory with an 'address', and has no 'init' of its own";
+        where = found[ALIAS];
     } else if (ok && found[ADDRESS] && (!buffer->address || buffer->address >> 57)) {
         problem = "this is not a virtual address";
     } else if (found[ADDRESS] && buffer->address % dtype_size(buffer->dtype)) {
@@ -109,6 +119,19 @@ static bool read_placement(Reader *reader, const Value *const *found, Buffer *bu
     if (problem)
         diag_error(reader->diags, DIAG_BAD_VALUE, where->place, "%s", problem);
     return ok && !problem;
+}
+
+// For a buffer without `dtype`. False after a report.
+static bool take_file_dtype(Reader *reader, Buffer *buffer) {
+    if (buffer->init.kind != CONTENTS_FILE || !buffer->init.file->is_npy)
+        return true;
+    const DataFile *file = buffer->init.file;
+    buffer->dtype = file->dtype;
+    if (file->is_byte_real)
+        diag_help(diag_error(reader->diags, DIAG_MISSING_KEY, buffer->place,
+                             "%s holds untyped bytes, so '%s' needs a 'dtype'", file->path, buffer->name),
+                  "NumPy stores both f8e4m3 and f8e5m2 in that way");
+    return !file->is_byte_real;
 }
 
 // Returns whether its dtype and shape are known, so that views of it can be judged.
@@ -121,15 +144,15 @@ static bool read_buffer(Resolver *resolver, const Pair *pair, Buffer *buffer) {
         buffer->dtype = DTYPE_F64;
     Shape given = {0};
     const bool has_init = read_init(reader, found[INIT], buffer, &given);
-    if (!found[DTYPE] && buffer->init.kind == CONTENTS_FILE && buffer->init.file->is_npy)
-        buffer->dtype = buffer->init.file->dtype;
+    ok &= found[DTYPE] || take_file_dtype(reader, buffer);
     ok &= read_placement(reader, found, buffer) && has_dtype;
-    if (found[SYMBOL] && !found[INIT])
+    buffer->alias = found[ALIAS] ? found[ALIAS]->text : NULL;
+    if ((found[SYMBOL] || found[ALIAS]) && !found[INIT])
         buffer->init.kind = CONTENTS_NONE;
     buffer->shape = given;
     ok &= read_shape(reader, found[SHAPE], buffer->dtype, &buffer->shape);
     if (!has_init)
-        return ok && found[SHAPE] && found[DTYPE];
+        return ok && found[SHAPE] && found[DTYPE] && buffer->memory != MEMORY_ARRAY;
     if (ok && (!buffer->shape.rank || !shape_count(&buffer->shape))) {
         diag_help(diag_error(reader->diags, buffer->shape.rank ? DIAG_FILE : DIAG_MISSING_KEY, pair->key.place,
                              buffer->shape.rank ? "'%s' has no elements" : "the buffer '%s' needs a 'shape'",
@@ -137,26 +160,10 @@ static bool read_buffer(Resolver *resolver, const Pair *pair, Buffer *buffer) {
                   "only a list or a .npy file as 'init' gives a shape of its own");
         return false;
     }
+    ok = ok && (buffer->memory != MEMORY_ARRAY || read_array(reader, found[CHANNELS], found[ARRAY_LAYOUT], buffer));
     if (ok && resolver->purpose != PURPOSE_LAUNCH)
         check_contents(reader, &buffer->init, &given, buffer->dtype, &buffer->shape, buffer->name);
     return ok;
-}
-
-DEFINE_ORDER(compare_addresses, Buffer *, (*item)->address)
-
-static void check_overlaps(Reader *reader) {
-    g_autoptr(GPtrArray) placed = g_ptr_array_new();
-    for (uint32_t i = 0; i < reader->plan->buffers->len; i++)
-        if (plan_buffer(reader->plan, i)->address)
-            g_ptr_array_add(placed, plan_buffer(reader->plan, i));
-    g_ptr_array_sort(placed, compare_addresses);
-    for (uint32_t i = 1; i < placed->len; i++) {
-        const Buffer *before = placed->pdata[i - 1];
-        const Buffer *buffer = placed->pdata[i];
-        if (before->address + buffer_bytes(before) > buffer->address)
-            diag_error(reader->diags, DIAG_BAD_VALUE, buffer->place, "'%s' starts at 0x%" PRIx64 ", inside '%s'",
-                       buffer->name, buffer->address, before->name);
-    }
 }
 
 void resolve_buffers(Resolver *resolver, const Value *buffers) {
@@ -183,5 +190,5 @@ void resolve_buffers(Resolver *resolver, const Value *buffers) {
             bindings[i]->kind = BINDING_FAILED;
         }
     }
-    check_overlaps(reader);
+    check_placed_buffers(reader);
 }

@@ -84,7 +84,7 @@ static bool append_edge(const PlanBuilder *builder, Node *node, Edge edge) {
     const Plan *plan = builder->plan;
     uint32_t *last = &slot_of(builder, edge.from)->last_edge;
     if (*last - node->first_edge < node->edge_count && plan_edge(plan, *last)->from == edge.from) {
-        plan_edge(plan, *last)->port = plan_edge(plan, *last)->port == edge.port ? edge.port : PORT_DEFAULT;
+        plan_edge(plan, *last)->kind = plan_edge(plan, *last)->kind == edge.kind ? edge.kind : EDGE_FULL;
         return false;
     }
     *last = plan->edges->len;
@@ -100,7 +100,7 @@ static void append_edges_of(const PlanBuilder *builder, Node *node, Node source,
         if (edge.from != REMOVED_EDGE && slot_of(builder, edge.from)->is_removed && !are_inherited)
             append_edges_of(builder, node, *plan_node(builder->plan, edge.from), true);
         else if (edge.from != REMOVED_EDGE)
-            append_edge(builder, node, (Edge){edge.from, are_inherited ? PORT_DEFAULT : edge.port});
+            append_edge(builder, node, (Edge){edge.from, are_inherited ? EDGE_FULL : edge.kind});
     }
 }
 
@@ -114,10 +114,10 @@ uint32_t builder_settle_edges(PlanBuilder *builder, uint32_t node) {
     return own->edge_count;
 }
 
-bool builder_add_edge(PlanBuilder *builder, uint32_t from, uint32_t to, Port port) {
+bool builder_add_edge(PlanBuilder *builder, uint32_t from, uint32_t to, EdgeKind kind) {
     if (builder->last_extended != to)
         builder_settle_edges(builder, to);
-    return append_edge(builder, plan_node(builder->plan, to), (Edge){from, port});
+    return append_edge(builder, plan_node(builder->plan, to), (Edge){from, kind});
 }
 
 void builder_remove_edge(const PlanBuilder *builder, uint32_t at) {
@@ -237,7 +237,7 @@ static void move_nodes(const PlanBuilder *builder, uint32_t count) {
         Node *node = plan_node(plan, i);
         for (uint32_t k = 0; k < node->edge_count; k++) {
             const Edge edge = g_array_index(edges, Edge, node->first_edge + k);
-            g_array_append_val(plan->edges, ((Edge){builder->places[edge.from], edge.port}));
+            g_array_append_val(plan->edges, ((Edge){builder->places[edge.from], edge.kind}));
         }
         node->first_edge = plan->edges->len - node->edge_count;
         for (uint32_t k = 0; k < node->nested_count; k++)
@@ -281,9 +281,8 @@ static bool move_buffers(const PlanBuilder *builder, uint32_t *places) {
     return has_moved;
 }
 
-// Likewise for the handles of conditionals.
-static bool move_handles(const PlanBuilder *builder, uint32_t *places) {
-    GArray *nodes = builder->plan->conditionals;
+// Likewise for the handles of conditionals, or of device-updatable nodes.
+static bool move_handles(const PlanBuilder *builder, GArray *nodes, uint32_t *places) {
     const uint32_t count = nodes->len;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -351,8 +350,10 @@ Plan *builder_finish(PlanBuilder *builder) {
     g_autofree uint32_t *buffers = g_new0(uint32_t, plan->buffers->len + 1);
     g_autofree uint32_t *handles = g_new0(uint32_t, plan->conditionals->len + 1);
     const bool have_buffers_moved = move_buffers(builder, buffers);
-    if (move_handles(builder, handles) || have_buffers_moved)
-        renumber_references(builder, &(Renumbering){plan, buffers, handles});
+    g_autofree uint32_t *device_nodes = g_new0(uint32_t, plan->device_nodes->len + 1);
+    const bool have_device_nodes_moved = move_handles(builder, plan->device_nodes, device_nodes);
+    if (move_handles(builder, plan->conditionals, handles) || have_device_nodes_moved || have_buffers_moved)
+        renumber_references(builder, &(Renumbering){plan, buffers, handles, device_nodes});
     uint32_t kept = 0;
     for (uint32_t i = 0; i < plan->races->len; i++) {
         const Race old = g_array_index(plan->races, Race, i);

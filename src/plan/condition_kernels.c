@@ -7,6 +7,7 @@ static uint32_t add_kernel(PlanBuilder *builder, uint32_t graph, uint32_t condit
                            const char *role) {
     const Node *served = plan_node(builder->plan, conditional);
     return builder_add_node(builder, (Node){.name = arena_printf(builder->plan->arena, "%s.%s", served->name, role),
+                                            .label = served->label,
                                             .index = served->index,
                                             .rank = served->rank,
                                             .source = served->source,
@@ -14,6 +15,7 @@ static uint32_t add_kernel(PlanBuilder *builder, uint32_t graph, uint32_t condit
                                             .graph = graph,
                                             .origin = NONE,
                                             .type = NODE_KERNEL,
+                                            .partition = served->partition,
                                             .is_internal = true});
 }
 
@@ -32,7 +34,7 @@ static uint32_t add_opening(PlanBuilder *builder, uint32_t index, Graph graph) {
             continue;
         const uint32_t arm = add_kernel(builder, index, i, conditional_at(builder->plan, i)->arm, "arm");
         if (last != NONE)
-            builder_add_edge(builder, last, arm, PORT_DEFAULT);
+            builder_add_edge(builder, last, arm, EDGE_FULL);
         last = arm;
     }
     return last;
@@ -44,12 +46,12 @@ static void add_to_graph(PlanBuilder *builder, uint32_t index, const uint32_t *w
     const uint32_t opening = add_opening(builder, index, graph);
     for (uint32_t i = graph.first_node; i < graph.first_node + graph.node_count; i++) {
         if (opening != NONE && !plan_node(plan, i)->edge_count)
-            builder_add_edge(builder, opening, i, PORT_DEFAULT);
+            builder_add_edge(builder, opening, i, EDGE_FULL);
         if (!conditional_at(plan, i)->before)
             continue;
         const uint32_t before = add_kernel(builder, index, i, conditional_at(plan, i)->before, "condition");
         builder_move_edges(builder, i, before);
-        builder_add_edge(builder, before, i, PORT_DEFAULT);
+        builder_add_edge(builder, before, i, EDGE_FULL);
     }
     if (!conditional_at(plan, graph.parent)->body_end)
         return;
@@ -57,7 +59,7 @@ static void add_to_graph(PlanBuilder *builder, uint32_t index, const uint32_t *w
         add_kernel(builder, index, graph.parent, conditional_at(plan, graph.parent)->body_end, "test");
     for (uint32_t i = graph.first_node; i < graph.first_node + graph.node_count; i++)
         if (!waiters[i])
-            builder_add_edge(builder, i, test, PORT_DEFAULT);
+            builder_add_edge(builder, i, test, EDGE_FULL);
 }
 
 void plan_add_condition_kernels(Plan *plan) {

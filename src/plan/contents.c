@@ -118,9 +118,10 @@ bool check_contents(Reader *reader, const Contents *contents, const Shape *given
     if (contents->kind != CONTENTS_FILE)
         return data_verify(contents, dtype, shape_count(shape), reader->diags);
     const DataFile *file = contents->file;
-    if (file->is_npy && file->dtype != dtype) {
+    const bool is_byte_real = dtype_is_real(dtype) && dtype_size(dtype) == 1;
+    if (file->is_npy && file->dtype != dtype && !(file->is_byte_real && is_byte_real)) {
         diag_help(diag_error(reader->diags, DIAG_FILE, contents->place, "%s holds %s, and '%s' holds %s", file->path,
-                             dtype_name(file->dtype), what, dtype_name(dtype)),
+                             file->is_byte_real ? "8-bit reals" : dtype_name(file->dtype), what, dtype_name(dtype)),
                   "a file's values are never converted: use astype() before numpy.save");
         return false;
     }

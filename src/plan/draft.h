@@ -19,7 +19,7 @@ typedef struct {
     Resolver *resolver;
     Reader *reader;
     uint32_t graph;
-    Scope scope;               // its alloc and conditional nodes
+    Scope scope;               // those of its nodes that expressions can name
     Declaration *declarations; // by name
     uint32_t declaration_count;
     GHashTable *by_name; // only where there are many
@@ -56,6 +56,9 @@ static inline uint32_t *draft_node(const GraphDraft *draft, uint32_t instance) {
 
 // Reads the keys again: to keep them would take more memory than the node itself.
 bool declaration_keys(const Declaration *declaration, const Value **common, const Value **own, Diagnostics *diags);
+// Whether expressions can name its nodes. Its type is known.
+bool has_name_in_scope(const Declaration *declaration);
+
 // The declaration of an instance, and its name with its indexes, which the caller frees.
 const Declaration *draft_declaration(const GraphDraft *draft, uint32_t instance);
 char *draft_instance_name(const GraphDraft *draft, uint32_t instance);

@@ -3,11 +3,19 @@
 
 #include <inttypes.h>
 
-enum { NODE, PORT, KEY_COUNT };
+enum { NODE, PORT, TYPE, KEY_COUNT };
+
+static const Word TYPE_WORDS[] = {
+    {"default", "CU_GRAPH_DEPENDENCY_TYPE_DEFAULT cudaGraphDependencyTypeDefault"},
+    {"programmatic", "CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC cudaGraphDependencyTypeProgrammatic"},
+    {0},
+};
 
 const Key EDGE_KEYS[] = {
     [NODE] = {"node", "The kernel node to wait for.", FORM_SCALAR, true},
     [PORT] = {"port", "What to wait for, short of its end.", FORM_SCALAR, .words = PORT_WORDS},
+    [TYPE] = {"type", "With programmatic, cudaGridDependencySynchronize waits for its end.", FORM_SCALAR,
+              .words = TYPE_WORDS},
     {0},
 };
 
@@ -18,7 +26,7 @@ typedef struct {
     const Expr *syntax;
     Subscripts subscripts;
     const Family *target;
-    Port port;
+    EdgeKind kind;
 } Reference;
 
 static void suggest_guard(const Reference *reference, Diagnostic *error, const Expr *index, const IndexRange *range,
@@ -77,7 +85,7 @@ static bool add_edges(const Reference *reference, uint32_t first, uint32_t count
         return false;
     }
     for (uint32_t i = 0; i < count; i++) {
-        const Edge edge = {reference->target->first_instance + first + i, reference->port};
+        const Edge edge = {reference->target->first_instance + first + i, reference->kind};
         g_array_append_val(draft->edges, edge);
     }
     return true;
@@ -123,20 +131,38 @@ static bool apply_guards(Reference *reference) {
     return true;
 }
 
+// The port and the type each follow from the other, unless the port is launch_order.
+static bool read_kind(Reader *reader, const Value *const *found, EdgeKind *kind) {
+    int is_programmatic = false;
+    if (!read_word(reader, found[TYPE], TYPE_WORDS, "type of edge", &is_programmatic))
+        return false;
+    int port = is_programmatic ? PORT_PROGRAMMATIC : PORT_DEFAULT;
+    if (!read_word(reader, found[PORT], PORT_WORDS, "port", &port))
+        return false;
+    *kind = edge_kind((Port)port, is_programmatic);
+    if (!found[TYPE] || edge_is_programmatic(*kind) == is_programmatic)
+        return true;
+    diag_help(diag_error(reader->diags, DIAG_NOT_ALLOWED, found[TYPE]->place,
+                         "CUDA does not allow the type %s with the port %s", TYPE_WORDS[is_programmatic].name,
+                         PORT_WORDS[port].name),
+              "only the port launch_order takes either type");
+    return false;
+}
+
 static bool read_item(GraphDraft *draft, const Declaration *declaration, const Value *item) {
     Reader *reader = draft->reader;
     const Value *found[KEY_COUNT] = {item};
-    int port = PORT_DEFAULT;
+    EdgeKind kind = EDGE_FULL;
     if (item->kind == VALUE_MAP &&
         !(keys_read(item, &(KeyQuery){"an edge", item->place, EDGE_KEYS, found}, reader->diags) &&
-          read_word(reader, found[PORT], PORT_WORDS, "port", &port)))
+          read_kind(reader, found, &kind)))
         return false;
     arena_reset(reader->scratch);
     Reference reference;
     reference.draft = draft;
     reference.scalar = found[NODE];
     reference.syntax = read_syntax(reader, found[NODE]);
-    reference.port = (Port)port;
+    reference.kind = kind;
     if (!reference.syntax || !reader_spend(reader, 1, item->place) || !apply_guards(&reference))
         return false;
     if (!reference.syntax)
@@ -149,9 +175,9 @@ static bool read_item(GraphDraft *draft, const Declaration *declaration, const V
     if (!target || target->family.has_failed)
         return false;
     reference.target = &target->family;
-    if (port != PORT_DEFAULT && (target->type != NODE_KERNEL || declaration->type != NODE_KERNEL)) {
+    if (kind != EDGE_FULL && (target->type != NODE_KERNEL || declaration->type != NODE_KERNEL)) {
         diag_error(reader->diags, DIAG_NOT_ALLOWED, item->place, "a %s edge must join two kernel nodes",
-                   PORT_WORDS[port].name);
+                   EDGE_NAMES[kind]);
         return false;
     }
     if (reference.subscripts.count > target->family.rank) {
@@ -195,8 +221,8 @@ static void add_inherited(const GraphDraft *draft, uint32_t instance, Visit *vis
         const bool is_live = *draft_node(draft, edge.from) != NONE;
         Visit *visit = &visits[edge.from];
         if (visit->seen_by == instance + 1) {
-            if (is_live && edge.port < g_array_index(edges, Edge, visit->position).port)
-                g_array_index(edges, Edge, visit->position).port = edge.port;
+            if (is_live && edge.kind < g_array_index(edges, Edge, visit->position).kind)
+                g_array_index(edges, Edge, visit->position).kind = edge.kind;
             continue;
         }
         *visit = (Visit){instance + 1, edges->len};
@@ -205,7 +231,7 @@ static void add_inherited(const GraphDraft *draft, uint32_t instance, Visit *vis
             continue;
         }
         for (uint32_t at = draft->first_edge[edge.from + 1]; at-- > draft->first_edge[edge.from];)
-            g_array_append_val(stack, ((Edge){g_array_index(draft->edges, Edge, at).from, PORT_DEFAULT}));
+            g_array_append_val(stack, ((Edge){g_array_index(draft->edges, Edge, at).from, EDGE_FULL}));
         reader_spend(draft->reader, 1 + draft->first_edge[edge.from + 1] - draft->first_edge[edge.from],
                      draft_declaration(draft, instance)->family.source->key.place);
     }

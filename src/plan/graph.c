@@ -1,6 +1,8 @@
 // One mapping of nodes, and the graphs nested in it.
 #include "draft.h"
 
+#include "model/labels.h"
+
 static void append_nodes(GraphDraft *draft, const uint32_t *order) {
     Plan *plan = draft->reader->plan;
     const uint32_t first = plan->nodes->len;
@@ -47,7 +49,7 @@ static void fill_headers(GraphDraft *draft, Declaration *declaration) {
             node->buffer = NONE;
     }
     // A family that has a name in scope may outlive the draft.
-    if (!family->has_failed && NODE_KINDS[declaration->type]->declare) {
+    if (!family->has_failed && has_name_in_scope(declaration)) {
         const uint32_t count = end_of_instances(draft, declaration) - family->first_instance;
         family->nodes = arena_copy(draft->reader->syntax, count ? draft_node(draft, family->first_instance) : NULL,
                                    count * sizeof(uint32_t));
@@ -101,6 +103,21 @@ static void foresee_limits(const GraphDraft *draft, const Cursor *cursor, uint64
     reader_afford(draft->reader, others * steps, place);
 }
 
+static bool read_label(Reader *reader, const Value *scalar, Node *node) {
+    const uint32_t parent = plan_graph(reader->plan, node->graph)->parent;
+    node->label = parent == NONE ? NULL : plan_node(reader->plan, parent)->label;
+    const bool ok = read_text(reader, scalar, &node->label);
+    node->label = node->label && *node->label ? node->label : NULL;
+    if (node->label && label_levels(node->label) > MOST_LABEL_LEVELS) {
+        diag_error(reader->diags, DIAG_LIMIT, scalar->place, "a label has at most %d levels", MOST_LABEL_LEVELS);
+        return false;
+    }
+    g_autofree char *path = node->label ? node_path(reader->plan, node) : NULL;
+    if (path)
+        diag_add_label(reader->diags, path, node->label);
+    return ok;
+}
+
 typedef enum { PASS_DECLARE, PASS_RESOLVE } ResolvePass;
 
 // After one instance has failed, the others would only say the same.
@@ -109,7 +126,7 @@ static void run_pass(GraphDraft *draft, const Declaration *declaration, ResolveP
     if (declaration->family.has_failed)
         return;
     const NodeKind *kind = NODE_KINDS[declaration->type];
-    if (pass == PASS_DECLARE && !kind->declare)
+    if (pass == PASS_DECLARE && !has_name_in_scope(declaration))
         return;
     const Value *common[NODE_KEY_COUNT];
     const Value *own[MOST_NODE_KEYS];
@@ -127,9 +144,13 @@ static void run_pass(GraphDraft *draft, const Declaration *declaration, ResolveP
         const uint32_t mark = diag_count(reader->diags);
         const uint32_t first_nested = reader->nested->len;
         reader->has_wrong_keys = declaration->has_wrong_keys;
-        if (ok && !node->has_failed)
-            ok = pass == PASS_DECLARE ? kind->declare(reader, node, own)
-                                      : !kind->resolve || kind->resolve(reader, node, own);
+        if (ok && !node->has_failed && pass == PASS_DECLARE) {
+            ok = kind->declare(reader, node, own);
+        } else if (ok && !node->has_failed) {
+            ok = read_partition(reader, common[KEY_PARTITION], node);
+            ok &= read_label(reader, common[KEY_LABEL], node);
+            ok &= !kind->resolve || kind->resolve(reader, node, own);
+        }
         node->has_failed |= !ok || (pass == PASS_RESOLVE && declaration->has_wrong_keys);
         draft_blame(draft, mark, declaration, cursor.index);
         if (reader->nested->len > first_nested)

@@ -11,6 +11,9 @@ const Key FILE_KEYS[] = {
                       .table = BUFFER_KEYS},
     [FILE_SEMAPHORES] = {"semaphores", "External semaphores, by name.", FORM_NAMED | FORM_TABLE,
                          .table = SEMAPHORE_KEYS},
+    [FILE_PARTITIONS] = {"partitions", "Sets of multiprocessors, by name, for nodes to run on.",
+                         FORM_NAMED | FORM_TABLE, .table = PARTITION_KEYS},
+    [FILE_LIMITS] = {"limits", "The sizes of the stack, the heap and more.", FORM_TABLE, .table = LIMIT_KEYS},
     [FILE_GRAPHS] = {"graphs", "More graphs, to use, launch or pass to a kernel.", FORM_NAMED | FORM_TABLE,
                      .table = GRAPH_KEYS},
     [FILE_SETUP] = {"setup", "Nodes that run once, untimed, to make the initial data.", FORM_NODES},
@@ -66,6 +69,8 @@ static void resolve_sections(Resolver *resolver, const Value *const *file) {
     resolve_modules(resolver, file[FILE_MODULES]);
     resolve_buffers(resolver, file[FILE_BUFFERS]);
     resolve_semaphores(resolver, file[FILE_SEMAPHORES]);
+    resolve_limits(resolver, file[FILE_LIMITS]);
+    resolve_partitions(resolver, file[FILE_PARTITIONS]);
     resolve_graphs(resolver, file[FILE_SETUP]);
     if (reader->is_exhausted) {
         // Some nodes were never reached, and have no payload.

@@ -11,7 +11,9 @@ typedef enum {
     FILE_MODULES,
     FILE_BUFFERS,
     FILE_SEMAPHORES,
+    FILE_PARTITIONS,
     FILE_GRAPHS,
+    FILE_LIMITS,
     FILE_SETUP,
     FILE_NODES,
     FILE_FLAGS,
@@ -25,10 +27,20 @@ typedef enum {
     FILE_KEY_COUNT
 } FileKey;
 
-typedef enum { KEY_TYPE, KEY_AFTER, KEY_FOR, KEY_LET, KEY_WHEN, KEY_ALLOW, NODE_KEY_COUNT } NodeKey;
+typedef enum {
+    KEY_TYPE,
+    KEY_AFTER,
+    KEY_FOR,
+    KEY_LET,
+    KEY_WHEN,
+    KEY_ALLOW,
+    KEY_PARTITION,
+    KEY_LABEL,
+    NODE_KEY_COUNT
+} NodeKey;
 
 extern const Key FILE_KEYS[], NODE_KEYS[], MODULE_KEYS[], BUFFER_KEYS[], SEMAPHORE_KEYS[], GRAPH_KEYS[], EDGE_KEYS[],
-    LAUNCH_KEYS[], EACH_LAUNCH_KEYS[], EXPECT_KEYS[], UPDATE_KEYS[];
+    LAUNCH_KEYS[], EACH_LAUNCH_KEYS[], EXPECT_KEYS[], UPDATE_KEYS[], PARTITION_KEYS[];
 
 typedef struct {
     const Value *nodes;
@@ -67,6 +79,16 @@ bool read_data_file(Reader *reader, const Value *path, Contents *contents);
 // Whether a list of `given` shape, or a file, has the elements of `what`.
 bool check_contents(Reader *reader, const Contents *contents, const Shape *given, DType dtype, const Shape *shape,
                     const char *what);
+
+// The keys of a buffer that is a CUDA array, once its dtype and shape are known.
+bool read_array(Reader *reader, const Value *channels, const Value *layout, Buffer *buffer);
+// Checks the buffers that have an `address` against each other.
+void check_placed_buffers(Reader *reader);
+
+void resolve_limits(Resolver *resolver, const Value *limits);
+void resolve_partitions(Resolver *resolver, const Value *partitions);
+// Gives a node the partition that `name` names, or else that of the node which holds it.
+bool read_partition(Reader *reader, const Value *name, Node *node);
 
 void declare_graphs(Resolver *resolver, const Value *const *file);
 void resolve_semaphores(Resolver *resolver, const Value *semaphores);

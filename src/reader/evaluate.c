@@ -54,8 +54,11 @@ Term evaluate_value(const Evaluation *evaluation, const Expr *syntax) {
     const Term term = evaluate(evaluation, syntax);
     if (term.kind <= TERM_FORMULA)
         return term;
-    static const char *const NOUNS[] = {
-        [TERM_VIEW] = "a view", [TERM_HANDLE] = "a conditional node", [TERM_GRAPH] = "a graph", [TERM_NULL] = "null"};
+    static const char *const NOUNS[] = {[TERM_VIEW] = "a view",
+                                        [TERM_HANDLE] = "a conditional node",
+                                        [TERM_DEVICE_NODE] = "a kernel node",
+                                        [TERM_GRAPH] = "a graph",
+                                        [TERM_NULL] = "null"};
     Diagnostic *error = EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, syntax, "'%.*s' is %s, and a number is needed",
                                          SPELLING(evaluation, syntax), NOUNS[term.kind]);
     if (term.kind == TERM_VIEW)
@@ -165,12 +168,6 @@ static Term report_unknown(const Evaluation *evaluation, const Expr *name, bool 
     return FAILED;
 }
 
-static int (*sm_counter)(void);
-
-void reader_count_sms_with(int (*counter)(void)) {
-    sm_counter = counter;
-}
-
 static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name) {
     Number constant;
     if (expr_constant(name->name, &constant))
@@ -178,7 +175,8 @@ static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name
     if (evaluation->abilities & READ_INDEX && strcmp(name->name, "i") == 0)
         return term_combine(evaluation, name, (Expr){EXPR_INDEX}, NULL, 0);
     if (strcmp(name->name, "sm_count") == 0)
-        return term_number(number_integer(sm_counter ? sm_counter() : DEFAULT_SM_COUNT));
+        return term_number(
+            number_integer(reader_device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, DEFAULT_SM_COUNT)));
     if (strcmp(name->name, "null") == 0)
         return (Term){TERM_NULL};
     const int truth = word_find(TRUTH_WORDS, name->name);

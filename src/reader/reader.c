@@ -37,9 +37,20 @@ const char *binding_noun(const Binding *binding) {
         [BINDING_INDEX] = "a loop index",
         [BINDING_BUFFER] = "a buffer",
         [BINDING_GRAPH] = "a graph",
-        [BINDING_NODES] = "an alloc or conditional node",
+        [BINDING_NODES] = "an alloc, conditional or device-updatable node",
     };
     return NOUNS[binding->kind];
+}
+
+static int (*device_query)(CUdevice_attribute);
+
+void reader_ask_device_with(int (*query)(CUdevice_attribute)) {
+    device_query = query;
+}
+
+int reader_device_attribute(CUdevice_attribute attribute, int otherwise) {
+    const int value = device_query ? device_query(attribute) : 0;
+    return value ? value : otherwise;
 }
 
 void reader_init(Reader *reader, Plan *plan, Diagnostics *diags) {
@@ -52,6 +63,7 @@ void reader_init(Reader *reader, Plan *plan, Diagnostics *diags) {
         .symbols = g_hash_table_new(g_str_hash, g_str_equal),
         .events = g_hash_table_new(g_str_hash, g_str_equal),
         .allocs = g_hash_table_new(g_str_hash, g_str_equal),
+        .files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref),
         .nested = g_array_new(false, false, sizeof(NestedGraph)),
     };
 }
@@ -63,6 +75,7 @@ void reader_clear(Reader *reader) {
     g_hash_table_unref(reader->symbols);
     g_hash_table_unref(reader->events);
     g_hash_table_unref(reader->allocs);
+    g_hash_table_unref(reader->files);
     g_array_unref(reader->nested);
 }
 
@@ -105,11 +118,20 @@ static bool read_module(Reader *reader, const Value *scalar, uint32_t *module) {
     return false;
 }
 
+static const char *without_breaks(const Reader *reader, const char *name) {
+    if (strlen(name) <= LONG_SYMBOL || !strchr(name, ' '))
+        return name;
+    g_autoptr(GString) joined = g_string_new(name);
+    g_string_replace(joined, " ", "", 0);
+    return text_is_identifier(joined->str) ? arena_strdup(reader->scratch, joined->str) : name;
+}
+
 bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value *module, uint32_t *symbol) {
     Symbol wanted = {.kind = kind, .module = NONE};
     const bool has_name = read_text(reader, name, &wanted.name) && wanted.name;
     if (!read_module(reader, module, &wanted.module) || !has_name)
         return false;
+    wanted.name = without_breaks(reader, wanted.name);
     // The usual case needs no key of its own.
     const bool is_plain = kind == SYMBOL_KERNEL && wanted.module == NONE;
     g_autofree char *qualified = is_plain ? NULL : g_strdup_printf("%d\n%u\n%s", kind, wanted.module, wanted.name);
@@ -117,6 +139,7 @@ bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value
     *symbol = GPOINTER_TO_UINT(g_hash_table_lookup(reader->symbols, key)) - 1;
     if (*symbol == NONE) {
         *symbol = reader->plan->symbols->len;
+        wanted.name = arena_strdup(reader->plan->arena, wanted.name);
         g_array_append_val(reader->plan->symbols, wanted);
         g_hash_table_insert(reader->symbols, arena_strdup(reader->syntax, key), GUINT_TO_POINTER(*symbol + 1));
     }

@@ -189,7 +189,14 @@ static Term evaluate_node(const Evaluation *evaluation, const Family *family, Pe
     const Node *node = select_node(evaluation, family, rest);
     if (!node || node->has_failed)
         return FAILED;
-    if (node->type == NODE_CONDITIONAL ? !node->conditional : node->buffer == NONE) {
+    if (node->type == NODE_KERNEL && node->kernel && node->kernel->device_node)
+        return (Term){TERM_DEVICE_NODE, .handle = node->kernel->device_node - 1};
+    if (node->type == NODE_KERNEL && node->kernel) {
+        EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole, "'%s' is not device-updatable, and so has no handle",
+                         rest->name);
+        return FAILED;
+    }
+    if (node->type == NODE_ALLOC ? node->buffer == NONE : node->type == NODE_KERNEL || !node->conditional) {
         EVALUATION_ERROR(evaluation, DIAG_BAD_VALUE, rest->whole, "'%s' is a node, and a number is needed", rest->name);
         return FAILED;
     }

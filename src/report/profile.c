@@ -6,7 +6,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { TIMELINE_CELLS = 32, MOST_ROWS = 16, MOST_LINKS = 12, LONGEST_NAME = 32, LONGEST_FUNCTION = 14 };
+enum {
+    TIMELINE_CELLS = 32,
+    MOST_ROWS = 16,
+    MOST_LINKS = 12,
+    LONGEST_NAME = 32,
+    LONGEST_FUNCTION = 14,
+    LONGEST_LABEL = 40
+};
 
 json_t *profile_json(const Profile *profile) {
     json_t *nodes = json_array();
@@ -15,9 +22,10 @@ json_t *profile_json(const Profile *profile) {
     for (uint32_t i = 0; i < profile->nodes->len; i++) {
         const NodeTime *time = profile_node(profile, i);
         json_array_append_new(time->node->is_internal ? conditions : nodes,
-                              json_pack("{so ss si so so}", "node", json_text(time->path), "type",
-                                        NODE_TYPE_WORDS[time->node->type].name, "count", (int)time->count, "total_us",
-                                        json_time(time->total_us), "function", json_text(time->function)));
+                              json_pack("{so so ss si so so}", "node", json_text(time->path), "label",
+                                        json_text(time->node->label), "type", NODE_TYPE_WORDS[time->node->type].name,
+                                        "count", (int)time->count, "total_us", json_time(time->total_us), "function",
+                                        json_text(time->function)));
     }
     for (uint32_t i = 0; i < profile->critical_path->len; i++)
         json_array_append_new(path, json_text(profile->critical_path->pdata[i]));
@@ -30,6 +38,7 @@ json_t *profile_json(const Profile *profile) {
 typedef struct {
     char *name;
     const NodeTime *first;
+    const char *label; // if they all have the same
     uint32_t members;
     uint32_t count;
     double total_us;
@@ -71,10 +80,11 @@ static GPtrArray *gather_rows(const Profile *profile) {
         g_autofree char *name = fold_path(time->path);
         Row *row = g_hash_table_lookup(by_name, name);
         if (!row) {
-            row = g_memdup2(&(Row){g_steal_pointer(&name), time}, sizeof *row);
+            row = g_memdup2(&(Row){g_steal_pointer(&name), time, time->node->label}, sizeof *row);
             g_hash_table_insert(by_name, row->name, row);
             g_ptr_array_add(rows, row);
         }
+        row->label = g_strcmp0(row->label, time->node->label) == 0 ? row->label : NULL;
         row->members++;
         row->count += time->count;
         row->total_us += time->total_us;
@@ -92,12 +102,13 @@ DEFINE_ORDER(earliest_first, Row *, (*item)->first)
 
 // Both ends of a long name tell more than its middle.
 static char *shorten(const char *name, int most) {
-    const int length = (int)strlen(name);
+    const long length = g_utf8_strlen(name, -1);
     return length <= most ? g_strdup(name)
-                          : g_strdup_printf("%.*s…%s", most / 2, name, name + length - (most - 1 - most / 2));
+                          : g_strdup_printf("%.*s…%s", (int)(g_utf8_offset_to_pointer(name, most / 2) - name), name,
+                                            g_utf8_offset_to_pointer(name, length - (most - 1 - most / 2)));
 }
 
-static void add_row(Table *table, const Row *row, double all_us) {
+static void add_row(Table *table, const Row *row, double all_us, bool has_labels) {
     const char *function = row->first->function;
     const bool is_readable = function && !g_str_has_prefix(function, "_Z");
     g_autofree char *name = shorten(row->members > 1 ? row->name : row->first->path, LONGEST_NAME);
@@ -115,10 +126,13 @@ static void add_row(Table *table, const Row *row, double all_us) {
                              : row->busy[cell] > 0    ? "░"
                                                       : "·");
     table_add(table, "%s", bar->str);
+    g_autofree char *label = shorten(row->label ? row->label : "", LONGEST_LABEL);
+    if (has_labels)
+        table_add(table, "%s", label);
 }
 
 static void print_rows(const Profile *profile) {
-    static const char *const HEADINGS[] = {"  node", "what", "count", "total", "share", "when"};
+    static const char *const HEADINGS[] = {"  node", "what", "count", "total", "share", "when", "label"};
     g_autoptr(GPtrArray) rows = gather_rows(profile);
     const uint32_t count = rows->len;
     double all_us = 0;
@@ -130,11 +144,14 @@ static void print_rows(const Profile *profile) {
     }
     g_ptr_array_set_size(rows, (int)MIN(count, MOST_ROWS));
     g_ptr_array_sort(rows, earliest_first);
-    g_autoptr(Table) table = table_new("llrrrl");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+    bool has_labels = false;
+    for (uint32_t i = 0; i < rows->len; i++)
+        has_labels |= ((const Row *)rows->pdata[i])->label != NULL;
+    g_autoptr(Table) table = table_new(has_labels ? "llrrrll" : "llrrrl");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS) - !has_labels; i++)
         table_add(table, "%s", HEADINGS[i]);
     for (uint32_t i = 0; i < rows->len; i++)
-        add_row(table, rows->pdata[i], all_us);
+        add_row(table, rows->pdata[i], all_us, has_labels);
     table_print(table, "  ");
     if (count > MOST_ROWS)
         printf("    and %s more, with %s in all\n", format_count(count - MOST_ROWS).text, format_time(rest_us).text);

@@ -53,11 +53,11 @@ bool trace_add(Trace *trace, const Result *result) {
         const Activity *activity = profile_activity(profile, i);
         const NodeTime *time = profile_node(profile, activity->node);
         add_event(trace,
-                  json_pack("{so ss ss so so si si s{so sb}}", "name", json_text(time->path), "cat",
+                  json_pack("{so ss ss so so si si s{so so sb}}", "name", json_text(time->path), "cat",
                             NODE_TYPE_WORDS[time->node->type].name, "ph", "X", "ts", json_time(activity->start_us),
                             "dur", json_time(activity->end_us - activity->start_us), "pid", (int)trace->count, "tid",
                             (int)take_lane(trace, ends, activity), "args", "function", json_text(time->function),
-                            "critical", time->is_critical));
+                            "label", json_text(time->node->label), "critical", time->is_critical));
     }
     g_autofree char *text =
         g_strconcat("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", trace->events->str, "\n]}\n", NULL);

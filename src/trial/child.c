@@ -18,6 +18,7 @@ enum { STEADYING_RUNS = 3 };
 typedef struct {
     Workload *workload;
     Runner *runner;
+    Repeats repeats;
 } LoadedGraph;
 
 typedef struct {
@@ -51,6 +52,7 @@ static void report_timeout(const char *activity, void *context) {
 
 static void unload(const TrialChild *child, LoadedGraph *graph) {
     runner_free(graph->runner);
+    g_free(graph->repeats.bytes);
     if (graph->workload)
         g_ptr_array_add(child->compilers, g_steal_pointer(&graph->workload->compiler));
     workload_free(graph->workload);
@@ -73,7 +75,7 @@ static bool check_results(const TrialChild *child, const LoadedGraph *graph) {
     Diagnostics *diags = graph->workload->diags;
     const char *name = NULL;
     if (runner_check(graph->runner, "", graph->workload->result->outcome.checks) && !diag_error_count(diags) &&
-        snapshot_compare(child->snapshot, graph->runner, &name) && name)
+        child->snapshot && snapshot_compare(child->snapshot, graph->runner, &name) && name)
         diag_error(diags, DIAG_EXPECT, NOWHERE, "it leaves other bytes in '%s' than the original does", name);
     return !diag_error_count(diags) && runner_reset(graph->runner, false);
 }
@@ -115,8 +117,9 @@ static void run_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
         graph->runner = runner_start(child->device, workload->first, reference->runner);
     if (!graph->runner)
         return;
+    child->outcome.has_run = true;
     child->outcome.instantiate_us = graph->runner->exec->times.instantiate_us;
-    if (graph != reference || take_snapshot(child, graph->runner))
+    if (graph != reference || !child->request.options.compares || take_snapshot(child, graph->runner))
         check_results(child, graph);
 }
 
@@ -128,15 +131,20 @@ static bool context_survives(Device *device) {
     return is_alive;
 }
 
-static void answer(TrialChild *child, GBytes *text) {
+static void answer(TrialChild *child, GBytes *payload) {
     const TrialRequest *request = &child->request;
     LoadedGraph *graph = &child->slots[request->slot];
     child->outcome = (TrialOutcome){.instantiate_us = NAN};
     watchdog_set(request->options.timeout_us, report_timeout, child);
     if (request->kind == REQUEST_RUN)
-        run_graph(child, graph, text);
-    else
-        child->device->diags = graph->workload->diags;
+        run_graph(child, graph, payload);
+    // The graph's own may hold a failed check.
+    g_autoptr(Diagnostics) fresh = request->kind == REQUEST_REPEAT ? diagnostics_new(false) : NULL;
+    Diagnostics *diags = fresh ? fresh : graph->workload->diags;
+    if (child->device)
+        child->device->diags = diags;
+    if (request->kind == REQUEST_REPEAT)
+        repeat_runs(&graph->repeats, graph->runner, request, g_bytes_get_data(payload, NULL), &child->outcome);
     if (request->kind == REQUEST_UPDATE)
         run_updates(graph->workload, graph->runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}});
     if (request->kind == REQUEST_TIME &&
@@ -144,14 +152,19 @@ static void answer(TrialChild *child, GBytes *text) {
                          request->limits, graph->workload->arena, &child->outcome.timing) &&
         runner_run_again(graph->runner))
         check_results(child, graph);
-    const Diagnostic *error = diag_first_error(graph->workload->diags);
+    const Diagnostic *error = diag_first_error(diags);
     if (error) {
+        child->outcome.has_run &= error->status == STATUS_UNMET;
         child->outcome.end = !context_survives(child->device) ? TRIAL_FAULTED
                              : error->status == STATUS_UNMET  ? TRIAL_WRONG
                                                               : TRIAL_REFUSED;
         g_strlcpy(child->outcome.reason, error->message, sizeof child->outcome.reason);
     }
     send_outcome(child);
+    if (child->outcome.has_new_bytes)
+        write_all(child->socket, (const char *)graph->repeats.bytes, graph->repeats.size);
+    if (child->device)
+        child->device->diags = graph->workload->diags;
 }
 
 static void close_host_modules(gpointer compiler, G_GNUC_UNUSED gpointer unused) {
@@ -166,12 +179,12 @@ ExitStatus trial_serve(int socket) {
     child = (TrialChild){socket, .compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free)};
     FILE *requests = fdopen(socket, "r");
     while (requests && fread(&child.request, sizeof child.request, 1, requests) == 1) {
-        const size_t size = child.request.graph_bytes;
+        const size_t size = child.request.payload_bytes;
         char *bytes = g_malloc(size);
-        g_autoptr(GBytes) text = g_bytes_new_take(bytes, size);
+        g_autoptr(GBytes) payload = g_bytes_new_take(bytes, size);
         if (size && fread(bytes, size, 1, requests) != 1)
             break;
-        answer(&child, text);
+        answer(&child, payload);
     }
     for (uint32_t slot = TRIAL_SLOTS; slot-- > 0;)
         unload(&child, &child.slots[slot]);

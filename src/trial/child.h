@@ -4,22 +4,35 @@
 
 #include "trial/trial.h"
 
-typedef enum { REQUEST_RUN, REQUEST_TIME, REQUEST_UPDATE } RequestKind;
+typedef enum { REQUEST_RUN, REQUEST_TIME, REQUEST_UPDATE, REQUEST_REPEAT } RequestKind;
 
-// The graph's text follows it, and a TrialOutcome comes back.
+// The graph's text or the ranges follow it, and a TrialOutcome comes back, with any new bytes after it.
 typedef struct {
     RequestKind kind;
     uint32_t slot;
     uint32_t before;
     TimingLimits limits;
+    uint32_t most_runs;
     TrialOptions options; // its path is the next field
     char path[PATH_MAX];
-    size_t graph_bytes;
+    size_t payload_bytes;
 } TrialRequest;
 
 // Both have been launched before. `options->samples` is not read.
 bool time_interleaved(Runner *before, Runner *after, const SampleOptions *options, TimingLimits limits, Arena *arena,
                       PairedTiming *timing);
+
+// What trial_repeat remembers from one request to the next.
+typedef struct {
+    uint8_t *bytes; // of all ranges, one after the other
+    uint64_t size;
+    uint64_t hash;
+    uint32_t runs;
+} Repeats;
+
+// Sets the outcome's `runs` and `has_new_bytes`, unless it reports a failure.
+void repeat_runs(Repeats *repeats, Runner *runner, const TrialRequest *request, const TrialRange *ranges,
+                 TrialOutcome *outcome);
 
 typedef struct Snapshot Snapshot;
 

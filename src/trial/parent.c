@@ -4,6 +4,7 @@
 #include "base/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -25,8 +26,14 @@ static int start_child(TrialRunner *runner) {
     // Unlike the ends, this copy is inherited.
     const int inherited = dup(ends[1]);
     g_autofree char *number = g_strdup_printf("%d", inherited);
-    const int error = posix_spawn(&runner->child, "/proc/self/exe", NULL, NULL,
-                                  (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number, NULL}, environ);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (runner->options.is_silent)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    const int error = posix_spawn(&runner->child, "/proc/self/exe", &actions, NULL,
+                                  (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number, NULL},
+                                  runner->options.environment ? runner->options.environment : environ);
+    posix_spawn_file_actions_destroy(&actions);
     close(inherited);
     close(ends[1]);
     runner->replies = fdopen(ends[0], "r");
@@ -64,13 +71,13 @@ bool trial_is_loaded(const TrialRunner *runner, uint32_t slot) {
     return runner->is_loaded[slot];
 }
 
-static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *graph) {
+static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *payload) {
     TrialOutcome outcome;
     request.options = runner->options;
     g_strlcpy(request.path, runner->options.path, sizeof request.path);
     const int error = runner->child ? 0 : start_child(runner);
     if (!error && write_all(fileno(runner->replies), (const char *)&request, sizeof request) == 0 &&
-        write_all(fileno(runner->replies), graph, request.graph_bytes) == 0 &&
+        write_all(fileno(runner->replies), payload, request.payload_bytes) == 0 &&
         fread(&outcome, sizeof outcome, 1, runner->replies) == 1) {
         runner->is_loaded[request.slot] = outcome.end == TRIAL_PASSED;
         if (outcome.end >= TRIAL_FAULTED)
@@ -88,12 +95,28 @@ static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *g
 }
 
 TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph) {
-    return ask(runner, (TrialRequest){REQUEST_RUN, slot, .graph_bytes = g_bytes_get_size(graph)},
+    return ask(runner, (TrialRequest){REQUEST_RUN, slot, .payload_bytes = g_bytes_get_size(graph)},
                g_bytes_get_data(graph, NULL));
 }
 
 TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits) {
     return ask(runner, (TrialRequest){REQUEST_TIME, slot, before, limits}, NULL);
+}
+
+TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *repetition) {
+    const TrialRequest request = {REQUEST_REPEAT, slot, .limits = {repetition->most_us},
+                                  .most_runs = repetition->most_runs,
+                                  .payload_bytes = repetition->range_count * sizeof(TrialRange)};
+    const TrialOutcome outcome = ask(runner, request, (const char *)repetition->ranges);
+    for (uint32_t i = 0; outcome.has_new_bytes && i < repetition->range_count; i++) {
+        g_autofree uint8_t *bytes = g_malloc(repetition->ranges[i].size);
+        if (fread(bytes, repetition->ranges[i].size, 1, runner->replies) != 1) {
+            trial_end_child(runner);
+            return (TrialOutcome){TRIAL_FAULTED, "its process ended while it sent its results"};
+        }
+        repetition->take(repetition->context, i, bytes);
+    }
+    return outcome;
 }
 
 TrialOutcome trial_update(TrialRunner *runner, uint32_t slot) {

@@ -20,7 +20,9 @@ static void kept_clear(gpointer kept) {
 static uint8_t *download(const Runner *runner, uint32_t index) {
     const Build *build = runner->exec->current;
     const Buffer *buffer = plan_buffer(build->plan, index);
-    return buffer_download(runner->device, buffer, build->addresses[index], 0, buffer_bytes(buffer));
+    return buffers_copy_array(runner->buffers, index, ARRAY_TO_MIRROR)
+               ? buffer_download(runner->device, buffer, build->addresses[index], 0, buffer_bytes(buffer))
+               : NULL;
 }
 
 Snapshot *snapshot_new(const Runner *runner) {

@@ -38,7 +38,7 @@ static bool scan_forwards(const Chains *chains, const Graph *graph) {
         tasks[i].held_before = tasks[i].held_after = tasks[i].is_held ? (HeldSet)1 << held++ : 0;
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Edge edge = *plan_edge(plan, at);
-            if (edge.port != PORT_DEFAULT)
+            if (edge.kind != EDGE_FULL)
                 continue;
             tasks[i].held_before |= tasks[edge.from].held_before;
             if (node->edge_count == 1 && chains->waiters[edge.from] == 1)
@@ -55,7 +55,7 @@ static void scan_backwards(const Plan *plan, const Graph *graph, ChainTask *task
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Edge edge = *plan_edge(plan, at);
             tasks[edge.from].remaining_us = MAX(tasks[edge.from].remaining_us, tasks[i].remaining_us);
-            tasks[edge.from].held_after |= edge.port == PORT_DEFAULT ? tasks[i].held_after : 0;
+            tasks[edge.from].held_after |= edge.kind == EDGE_FULL ? tasks[i].held_after : 0;
         }
     }
 }
@@ -83,7 +83,7 @@ static uint32_t choose_chain(const Chains *chains, const Node *node, const Chain
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
         const Edge edge = *plan_edge(chains->builder->plan, at);
         const ChainTask *source = &chains->tasks[edge.from];
-        if (edge.port == PORT_DEFAULT && chains->tails[source->chain] == source)
+        if (edge.kind == EDGE_FULL && chains->tails[source->chain] == source)
             return source->chain;
     }
     uint32_t best = 0;
@@ -106,7 +106,7 @@ static bool place(const Chains *chains, ChainTask *task) {
         task->end_us = MAX(task->end_us, chains->tasks[plan_edge(plan, at)->from].end_us);
     // A held node could only gain an edge that others imply.
     if (tail && may_follow(task, tail) && !task->is_held) {
-        task->new_source = builder_add_edge(chains->builder, tail->node, task->node, PORT_DEFAULT) ? tail->node : NONE;
+        task->new_source = builder_add_edge(chains->builder, tail->node, task->node, EDGE_FULL) ? tail->node : NONE;
         task->end_us = MAX(task->end_us, tail->end_us);
     }
     task->end_us += task->us;

@@ -17,7 +17,7 @@ static Paths *index_paths(const Plan *plan) {
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
-            if (plan_edge(plan, at)->port == PORT_DEFAULT)
+            if (plan_edge(plan, at)->kind == EDGE_FULL)
                 paths_add_edge(paths, plan_edge(plan, at)->from);
         paths_add_vertex(paths);
     }

@@ -55,7 +55,7 @@ bool *find_held(const Plan *plan) {
         const Node *node = plan_node(plan, i);
         is_held[i] |= is_held_by_type(node);
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
-            if (plan_edge(plan, at)->port != PORT_DEFAULT)
+            if (plan_edge(plan, at)->kind != EDGE_FULL)
                 is_held[i] = is_held[plan_edge(plan, at)->from] = true;
         const uint32_t parent = plan_graph(plan, node->graph)->parent;
         if (parent != NONE)

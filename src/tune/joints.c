@@ -59,14 +59,14 @@ static uint32_t dissolve(PlanBuilder *builder, uint32_t index, const uint32_t *w
     for (uint32_t i = inner.first_node; i < inner.first_node + inner.node_count; i++) {
         adopt(plan->arena, &holder, plan_node(plan, i));
         if (!plan_node(plan, i)->edge_count)
-            builder_add_edge(builder, entry, i, PORT_DEFAULT);
+            builder_add_edge(builder, entry, i, EDGE_FULL);
         count += dissolve(builder, i, waiters);
     }
     for (uint32_t i = inner.first_node; i < inner.first_node + inner.node_count; i++)
         if (!waiters[i])
-            builder_add_edge(builder, i, index, PORT_DEFAULT);
+            builder_add_edge(builder, i, index, EDGE_FULL);
     if (!inner.node_count)
-        builder_add_edge(builder, entry, index, PORT_DEFAULT);
+        builder_add_edge(builder, entry, index, EDGE_FULL);
     builder_move_last(builder, index);
     return count;
 }
@@ -106,11 +106,11 @@ uint32_t join_ends(Rewriter *rewriter) {
         const uint32_t root = roots > 1 ? add_joint(rewriter, graph, "root") : NONE;
         for (uint32_t i = first; i < end && root != NONE; i++)
             if (!plan_node(plan, i)->edge_count)
-                builder_add_edge(&rewriter->builder, root, i, PORT_DEFAULT);
+                builder_add_edge(&rewriter->builder, root, i, EDGE_FULL);
         const uint32_t sink = sinks > 1 ? add_joint(rewriter, graph, "sink") : NONE;
         for (uint32_t i = first; i < end && sink != NONE; i++)
             if (!waiters[i])
-                builder_add_edge(&rewriter->builder, i, sink, PORT_DEFAULT);
+                builder_add_edge(&rewriter->builder, i, sink, EDGE_FULL);
         count += (root != NONE) + (sink != NONE);
     }
     return count;

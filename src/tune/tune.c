@@ -90,8 +90,8 @@ static void tune(Tuner *tuner, Device *opened) {
     const TuneOptions *options = tuner->options;
     const LoadOptions *load = tuner->workload->options;
     g_autoptr(Device) device = opened;
-    TrialOptions trial = {options->output, options->run.device, load->timeout_us, load->is_strict,
-                          options->run.sampling};
+    TrialOptions trial = {options->output, options->run.device,   load->timeout_us,
+                          load->is_strict, options->run.sampling, .compares = true};
     g_strlcpy(trial.arch, load->arch ? load->arch : "", sizeof trial.arch);
     g_autoptr(TrialRunner) trials = trial_runner_new(trial);
     tuner->trials = trials;

@@ -1,4 +1,4 @@
-// What no graph file can hold: a host callback that changes the data, and a texture in a second graph.
+// What no graph file can hold: a host callback that changes the data.
 #include "common.h"
 
 enum { N = 32 };
@@ -8,10 +8,6 @@ static void CUDART_CB fill(void *data) {
         ((float *)data)[i] = i + 1;
 }
 
-__global__ void sample(cudaTextureObject_t texture, float *out) {
-    out[threadIdx.x] = tex1Dfetch<float>(texture, threadIdx.x);
-}
-
 int main() {
     float *out = device_floats(N), *pinned = NULL;
     CHECK(cudaMallocHost(&pinned, N * sizeof(float)));
@@ -19,15 +15,6 @@ int main() {
     begin_graph(stream);
     CHECK(cudaLaunchHostFunc(stream, fill, pinned));
     CHECK(cudaMemcpyAsync(out, pinned, N * sizeof(float), cudaMemcpyDefault, stream));
-    finish_and_launch(stream);
-
-    cudaResourceDesc resource = {cudaResourceTypeLinear};
-    resource.res.linear = {device_floats(N), cudaCreateChannelDesc<float>(), N * sizeof(float)};
-    const cudaTextureDesc reading = {};
-    cudaTextureObject_t texture = 0;
-    CHECK(cudaCreateTextureObject(&texture, &resource, &reading, NULL));
-    begin_graph(stream);
-    sample<<<1, N, 0, stream>>>(texture, out);
     finish_and_launch(stream);
     print_digest(out, N * sizeof(float));
 }

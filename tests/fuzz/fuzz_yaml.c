@@ -12,7 +12,7 @@ static bool same_type(const char *a, const char *b) {
 }
 
 static void check_round_trip(Arena *arena, const Value *map) {
-    Writer *writer = writer_new();
+    Writer *writer = writer_new(0);
     writer_begin_list(writer, LAYOUT_BLOCK);
     for (uint32_t i = 0; i < map->count; i++)
         writer_text(writer, map->pairs[i].key.text);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_SKETCHED = 24, MOST_AFTER = 4, MOST_BODIES = 3, KNOB_COUNT = 10, TOP = MOST_SKETCHED };
+enum { MOST_SKETCHED = 24, MOST_AFTER = 4, MOST_BODIES = 3, KNOB_COUNT = 14, TOP = MOST_SKETCHED };
 
 // A node waits only for earlier ones. Its knobs choose its fields, and 0 chooses the plainest.
 typedef struct {
@@ -82,7 +82,7 @@ static inline void add_random_edge(GRand *random, Sketch *sketch, uint32_t to) {
         for (uint32_t k = 0; k < node->after_count; k++)
             is_new &= node->after[k].from != from;
         if (is_new) {
-            node->after[node->after_count++] = (Edge){from, one_in(random, 6) ? 1 + roll(random, 2) : PORT_DEFAULT};
+            node->after[node->after_count++] = (Edge){from, one_in(random, 6) ? 1 + roll(random, 3) : EDGE_FULL};
             return;
         }
     }
@@ -165,7 +165,7 @@ static inline void sketch_change(GRand *random, Sketch *sketch) {
         break;
     case 8:
     case 9:
-        node->after[other].port = roll(random, 3);
+        node->after[other].kind = roll(random, 4);
         break;
     case 10:
         node->letter = (char)('a' + roll(random, 8));

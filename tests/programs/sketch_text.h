@@ -6,6 +6,7 @@
 // `setup` has each event, each form of condition and the kernels that share a module, so that a module is compiled
 // once for all files.
 static const char SKETCH_HEAD[] =
+    "partitions: {few: {sms: 16}, more: {sms: 32}}\n"
     "modules:\n"
     "  plain: |\n"
     "    __global__ void add(unsigned char *p, int v) { *p += v; }\n"
@@ -13,6 +14,7 @@ static const char SKETCH_HEAD[] =
     "    __global__ void deep(unsigned char *p, int v) { volatile int a[999]; a[v] = 1; *p = a[*p]; }\n"
     "    __global__ void say(unsigned char *p, int v) { printf(\"%p %d\", p, v); }\n"
     "    __device__ unsigned char variable[1 << 20];\n"
+    "    __global__ void look(unsigned long long t, int v) { variable[0] = tex3D<unsigned char>(t, v, 0, 0); }\n"
     "  setter: \"__global__ void set(unsigned char *p, int v) { cudaGraphSetConditional(*p, v); }\"\n"
     "  updater: |\n"
     "    __global__ void tweak(unsigned char *p, int v) { cudaGraphKernelNodeSetEnabled((cudaGraphDeviceNode_t)p, v); "
@@ -36,12 +38,15 @@ static const char SKETCH_HEAD[] =
     "  managed2: {shape: [32, 64, 512], memory: managed}\n"
     "  pageable: {shape: [64, 64, 256], memory: pageable}\n"
     "  pageable2: {shape: [32, 64, 512], memory: pageable}\n"
+    "  array: {shape: [64, 64, 256], memory: array}\n"
+    "  array2: {shape: [32, 64, 512], memory: array}\n"
     "setup:\n"
     "  add: &call {type: kernel, function: add, grid: 2, args: [device, 0]}\n"
     "  more: {type: graph, nodes: {\n"
     "    paired: {<<: *call, function: paired}, deep: {<<: *call, function: deep}, say: {<<: *call, function: say},\n"
     "    set: {<<: *call, function: set}, again: {<<: *call, function: again}, self: {<<: *call, function: self},\n"
-    "    beside: {<<: *call, function: beside}, nop: {type: kernel, function: nop}}}\n"
+    "    beside: {<<: *call, function: beside}, nop: {type: kernel, function: nop},\n"
+    "    look: {<<: *call, function: look, args: [{texture: array}, 0]}}}\n"
     "  one: {type: event_record}\n"
     "  two: {type: event_record}\n"
     "  loop: {type: conditional, while: device(0) > 1, body: {\n"
@@ -106,10 +111,20 @@ static inline void write_box(GString *out, const char *buffer, uint32_t offset, 
         g_string_append_printf(out, "%s(0..%u)(0..%u)(%u..%u)", buffer, depth, height, offset, offset + width);
 }
 
+// Two knobs each choose one, from lists that share no key.
+static inline void write_hints(GString *out, const uint32_t *knob, bool is_clustered) {
+    g_string_append(out, PICK(knob[10], "", ", carveout: 0", ", carveout: 50", ", sync_domain: remote",
+                              ", sync_domain_map: {default: 1, remote: 0}", ", access_policy: {window: device}",
+                              ", access_policy: {window: device2(0), hit_ratio: 0.5, hit: streaming}"));
+    g_string_append(out, PICK(knob[11], "", ", cache: prefer_l1", ", cache: prefer_shared", ", nvlink_scheduling: yes",
+                              ", device_updatable: yes", is_clustered ? ", cluster_scheduling: spread" : "",
+                              is_clustered ? ", cluster_scheduling: load_balancing" : ""));
+}
+
 static inline void write_kernel(GString *out, const Sketch *sketch, uint32_t index) {
     const uint32_t *knob = sketch->nodes[index].knobs;
-    const char *function =
-        PICK(knob[0], "add", "nop", "paired", "deep", "say", "set", "again", "again", "self", "beside", "tweak");
+    const char *function = PICK(knob[0], "add", "nop", "paired", "deep", "say", "set", "again", "again", "self",
+                                "beside", "tweak", "look");
     const char *cluster = strcmp(function, "paired") == 0 ? PICK(knob[1], "~", "2") : PICK(knob[1], "~", "1", "2", "4");
     const bool is_clustered = strcmp(function, "paired") == 0 || *cluster != '~';
     g_string_append_printf(out, ", function: %s, cluster: %s, grid: %s, block: %s, shared: %s", function, cluster,
@@ -117,7 +132,10 @@ static inline void write_kernel(GString *out, const Sketch *sketch, uint32_t ind
                            PICK(knob[3], "1", "64", "[8, 8, 4]"), PICK(knob[4], "0", "1Ki", "64Ki"));
     g_string_append_printf(out, ", cooperative: %s, priority: %s, enabled: %s", PICK(knob[5], "~", "no", "yes"),
                            PICK(knob[6], "~", "0", "-1", "-5", "-9", "1"), PICK(knob[7], "~", "no"));
-    if (strcmp(function, "nop") != 0)
+    write_hints(out, knob, is_clustered);
+    if (strcmp(function, "look") == 0)
+        g_string_append_printf(out, ", args: [{texture: %s}, 0]", PICK(knob[8], "array", "array2"));
+    else if (strcmp(function, "nop") != 0)
         g_string_append_printf(out, ", args: [%s, %u]", pick_buffer(sketch, index, knob[8], false).text, knob[9] % 8);
 }
 
@@ -126,7 +144,10 @@ static inline void write_memcpy(GString *out, const Sketch *sketch, uint32_t ind
     const bool may_be_pageable = !is_within(sketch, &sketch->nodes[index], NODE_CONDITIONAL);
     for (uint32_t side = 0; side < 2; side++) {
         g_string_append(out, side ? ", to: " : ", from: ");
-        write_box(out, pick_buffer(sketch, index, knob[side], may_be_pageable).text,
+        const bool is_array = knob[10 + side] % 3 == 1;
+        write_box(out,
+                  is_array ? PICK(knob[side], "array", "array2")
+                           : pick_buffer(sketch, index, knob[side], may_be_pageable).text,
                   PICK_NUMBER(knob[2 + side], 0, 1, 4, 64), PICK_NUMBER(knob[4], 16, 1, 7, 32, 128),
                   PICK_NUMBER(knob[5], 1, 2, 8), PICK_NUMBER(knob[6], 1, 2, 16));
     }
@@ -184,6 +205,9 @@ static inline void write_fields(GString *out, const Sketch *sketch, uint32_t ind
     if (type == NODE_FREE && find_live_alloc(sketch, index, knob[0]) == NONE)
         type = NODE_EMPTY;
     g_string_append_printf(out, "type: %s", NODE_TYPE_WORDS[type].name);
+    if (node_takes_partition(&(Node){.type = type}) && !is_within(sketch, &sketch->nodes[index], NODE_CONDITIONAL))
+        g_string_append(out, PICK(knob[12], "", "", ", partition: few", ", partition: more"));
+    g_string_append(out, PICK(knob[13], "", "", "", ", label: layer.0/a", ", label: \"$$: #\""));
     switch (type) {
     case NODE_KERNEL:
         write_kernel(out, sketch, index);
@@ -235,9 +259,10 @@ static inline void write_after(GString *out, const Sketch *sketch, const SketchN
             continue;
         g_string_append(out, separator);
         separator = ", ";
-        if (edge.port != PORT_DEFAULT && node->type == NODE_KERNEL && from->type == NODE_KERNEL)
-            g_string_append_printf(out, "{node: %s, port: %s}", sketch_name(sketch, edge.from).text,
-                                   PORT_WORDS[edge.port].name);
+        if (edge.kind != EDGE_FULL && node->type == NODE_KERNEL && from->type == NODE_KERNEL)
+            g_string_append_printf(out, "{node: %s, port: %s, type: %s}", sketch_name(sketch, edge.from).text,
+                                   PORT_WORDS[edge_port(edge.kind)].name,
+                                   edge_is_programmatic(edge.kind) ? "programmatic" : "default");
         else
             g_string_append(out, sketch_name(sketch, edge.from).text);
     }

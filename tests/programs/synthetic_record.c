@@ -30,6 +30,7 @@ typedef struct {
 
 static GByteArray *blob;
 static GArray *regions;
+static Record record;
 static char *folder;
 
 static Slice add(const void *bytes, size_t size) {
@@ -70,7 +71,7 @@ static void store(bool is_before, uint64_t offset, uint64_t word) {
 
 static void add_region(RegionKind kind, uint64_t address, uint64_t size) {
     g_autofree uint8_t *chunks = g_malloc0(chunk_count(size));
-    const RecordRegion region = {kind, address, size, add(chunks, chunk_count(size))};
+    const RecordRegion region = {kind, address, size, add(chunks, chunk_count(size)), regions->len};
     g_array_append_val(regions, region);
     store(true, 0, 0);
 }
@@ -113,8 +114,9 @@ static Slice kernels(void) {
     store(false, 2048, PINNED);
     add_region(REGION_PINNED, PINNED, 256);
     RecordKernel tuned = scale(DEVICE + 1024, 0, NAN, 0);
-    tuned.attributes = (LaunchAttributes){1U << ATTRIBUTE_CLUSTER | 1U << ATTRIBUTE_PRIORITY,
-                                          {[ATTRIBUTE_CLUSTER] = {2, 2, 1}, [ATTRIBUTE_PRIORITY] = {(uint32_t)-1}}};
+    tuned.attributes_set = 1U << ATTRIBUTE_CLUSTER | 1U << ATTRIBUTE_PRIORITY;
+    tuned.attributes[ATTRIBUTE_CLUSTER] = (RecordAttribute){{2, 2, 1}};
+    tuned.attributes[ATTRIBUTE_PRIORITY] = (RecordAttribute){{(uint32_t)-1}};
     tuned.shared = 1024;
     // The first node comes last in dependency order.
     return LIST(RecordNode, {TYPE(KERNEL), .is_disabled = true, .edges = AFTER({2}), .kernel = plain(DEVICE + 8)},
@@ -168,11 +170,47 @@ static Slice warm(void) {
 
 static Slice obstacles(void) {
     add_region(REGION_DEVICE, DEVICE, 64);
-    RecordKernel textured = scale(DEVICE, PINNED, 1, 0);
-    textured.doubts = 1U << DOUBT_TEXTURE;
+    last_region()->is_tuned = true;
+    RecordKernel unknown = scale(DEVICE, PINNED, 1, 0);
+    unknown.doubts = 1U << DOUBT_UNKNOWN_ATTRIBUTE;
+    record.textures = LIST(RecordTexture, {9001, .is_reached = true, .resource = {CU_RESOURCE_TYPE_MIPMAPPED_ARRAY}});
+    record.has_unknown_setting = true;
+    const RecordBox lost_array = {.width = 8, .height = 1, .depth = 1, .array = (CUarray)&regions};
     return LIST(RecordNode, {TYPE(HOST)}, {TYPE(EXT_SEMAS_WAIT)}, {TYPE(CONDITIONAL), .is_unread = true},
-                {TYPE(MEMCPY), .copy = {bytes_at(0, 8), bytes_at(DEVICE, 8)}}, {TYPE(KERNEL), .kernel = textured},
-                {TYPE(WAIT_EVENT)});
+                {TYPE(MEMCPY), .copy = {lost_array, bytes_at(DEVICE, 8)}}, {TYPE(KERNEL), .kernel = unknown},
+                {TYPE(WAIT_EVENT)}, {TYPE(KERNEL), .kernel = plain(9001)});
+}
+
+static Slice freed(void) {
+    add_region(REGION_DEVICE, DEVICE, 64);
+    add_region(REGION_PAGEABLE, OTHER, 8);
+    last_region()->is_gone = true;
+    add_region(REGION_PAGEABLE, PINNED, 8);
+    last_region()->is_gone = true;
+    record.frees = LIST(RecordFree, {OTHER, 4096, 5}, {DEVICE, 64, 2});
+    record.outcome = OUTCOME_FAULTED;
+    record.error = (ErrorName){"CUDA_ERROR_ILLEGAL_ADDRESS"};
+    record.escaped = add_text("_Z6customPi");
+    return LIST(RecordNode, {TYPE(KERNEL), .epoch = 2, .kernel = scale(OTHER + 8, DEVICE, 1, 0)},
+                {TYPE(KERNEL), .epoch = 2, .kernel = scale(DEVICE, DEVICE, 1, OTHER)},
+                {TYPE(KERNEL), .epoch = 2, .kernel = scale(DEVICE, DEVICE, 1, DEVICE)},
+                {TYPE(MEMCPY), .epoch = 2, .copy = {bytes_at(PINNED, 8), bytes_at(OTHER, 8)}});
+}
+
+// The second half of 4 MiB is the first again, and nothing points to the other memory.
+static Slice mappings(void) {
+    add_region(REGION_DEVICE, DEVICE, 4 << 20);
+    store(true, 8, 1);
+    store(true, (2 << 20) + 8, 1);
+    store(false, 16, 2);
+    store(false, (2 << 20) + 16, 2);
+    record.aliases = LIST(RecordAlias, {OTHER, DEVICE, 2 << 20});
+    add_region(REGION_PINNED, PINNED, 4096);
+    last_region()->is_unreached = true;
+    add_region(REGION_MANAGED, VARIABLES, 4096);
+    last_region()->is_unreached = true;
+    record.name = add_text("ring \xff");
+    return LIST(RecordNode, {TYPE(KERNEL), .label = add_text("a: \"$b\""), .kernel = plain(OTHER)}, {TYPE(EMPTY)});
 }
 
 static void write_scene(const char *cubin, const char *scene) {
@@ -180,18 +218,20 @@ static void write_scene(const char *cubin, const char *scene) {
         const char *name;
         Slice (*nodes)(void);
     } SCENES[] = {
-        {"kernels", kernels}, {"transfers", transfers}, {"structure", structure},
-        {"arena", arena},     {"warm", warm},           {"obstacles", obstacles},
+        {"kernels", kernels}, {"transfers", transfers}, {"structure", structure}, {"arena", arena},
+        {"warm", warm},       {"obstacles", obstacles}, {"freed", freed},         {"mappings", mappings},
     };
     g_autofree char *image = NULL;
     size_t size = 0;
     g_assert_true(g_file_get_contents(cubin, &image, &size, NULL));
     write_file("module_0.cubin", image, size);
-    Record record = {.device = add_text("no\nGPU"), .compute_capability = 90, .module_count = 1, .has_results = true};
+    record = (Record){.device = add_text("no\nGPU"), .compute_capability = 90, .module_count = 1};
     record.flags = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    Slice nodes = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(SCENES); i++)
         if (strcmp(scene, SCENES[i].name) == 0)
-            record.nodes = SCENES[i].nodes();
+            nodes = SCENES[i].nodes();
+    record.nodes = nodes;
     g_assert_cmpuint(record.nodes.size, >, 0);
     record.regions = add(regions->data, regions->len * sizeof(RecordRegion));
     add(&record, sizeof record);

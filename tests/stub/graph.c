@@ -35,14 +35,15 @@ static void *duplicate(const void *bytes, size_t size) {
 
 // The pointers to the arguments, followed by their values.
 static void **copy_arguments(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel) {
+    CUfunction function = kernel->func ? kernel->func : (CUfunction)kernel->kern;
     size_t bytes = 0;
     for (size_t i = 0; i < MOST_ARGUMENTS; i++)
-        bytes += stub_parameter_size(kernel->func, i);
+        bytes += stub_parameter_size(function, i);
     void **copy = duplicate(NULL, MOST_ARGUMENTS * sizeof *copy + bytes);
     char *next = (char *)&copy[MOST_ARGUMENTS];
-    for (size_t i = 0; i < MOST_ARGUMENTS && stub_parameter_size(kernel->func, i); i++) {
-        copy[i] = memcpy(next, kernel->kernelParams[i], stub_parameter_size(kernel->func, i));
-        next += stub_parameter_size(kernel->func, i);
+    for (size_t i = 0; i < MOST_ARGUMENTS && stub_parameter_size(function, i); i++) {
+        copy[i] = memcpy(next, kernel->kernelParams[i], stub_parameter_size(function, i));
+        next += stub_parameter_size(function, i);
     }
     return copy;
 }
@@ -135,6 +136,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *made, CUgraph graph, const CUgraphNode *
         node->nested[i] = duplicate(NULL, sizeof *graph);
         params->conditional.phGraph_out = node->nested;
     }
+    stub_notify_node(node);
     stub_notify(__func__, true, (const void *[]){made, graph, dependencies, data, (void *)count, params});
     return CUDA_SUCCESS;
 }
@@ -172,14 +174,22 @@ CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode *sources, C
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value) {
     ENTER();
-    node->attributes = node->attributes ? node->attributes : duplicate(NULL, ATTRIBUTE_IDS * sizeof *value);
+    if (!node->attributes) {
+        node->attributes = duplicate(NULL, ATTRIBUTE_IDS * sizeof *value);
+        node->attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP].memSyncDomainMap.remote = 1;
+    }
     node->attributes[id] = *value;
-    return CUDA_SUCCESS;
+    if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+        node->attributes[id].deviceUpdatableKernelNode.devNode = (CUgraphDeviceNode)node;
+    return stub_notify_result(__func__, (const void *[]){node, (void *)(size_t)id, value}, CUDA_SUCCESS);
 }
 
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id, CUkernelNodeAttrValue *value) {
     ENTER();
-    *value = node->attributes ? node->attributes[id] : (CUkernelNodeAttrValue){0};
+    const CUkernelNodeAttrValue usual = {.memSyncDomainMap.remote = id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP};
+    memset(value, 0, sizeof *value);
+    memcpy(value, node->attributes ? &node->attributes[id] : &usual,
+           node->attributes ? sizeof *value : sizeof usual.memSyncDomainMap);
     return CUDA_SUCCESS;
 }
 
@@ -210,7 +220,7 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *exec, CUgraph graph, CUDA_GRA
     params->result_out = (CUgraphInstantiateResult)stub_setting("STUB_INSTANTIATE_RESULT", 0);
     if (params->result_out) {
         params->hErrNode_out = last_node(graph);
-        return CUDA_ERROR_INVALID_VALUE;
+        return stub_notify_result(__func__, (const void *[]){exec, graph, params}, CUDA_ERROR_INVALID_VALUE);
     }
     *exec = malloc(sizeof **exec);
     (*exec)->node_count = graph->count;
@@ -219,15 +229,14 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *exec, CUgraph graph, CUDA_GRA
 }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+    stub_notify(__func__, false, (const void *[]){exec, stream});
     if (exec->node_count == (size_t)stub_setting("STUB_SLOW", -1))
         usleep(1000);
     if (exec->node_count == (size_t)stub_setting("STUB_FAULT", -1))
         stub_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     while (exec->node_count == (size_t)stub_setting("STUB_STUCK", -1))
         pause();
-    stub_notify(__func__, false, (const void *[]){exec, stream});
-    stub_notify(__func__, true, (const void *[]){exec, stream});
-    return stub_enter(__func__);
+    return stub_notify_result(__func__, (const void *[]){exec, stream}, stub_enter(__func__));
 }
 
 CUresult cuGraphNodeSetEnabled(CUgraphExec exec, CUgraphNode node, unsigned is_enabled) {
@@ -246,9 +255,8 @@ CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateRes
     ENTER();
     info->result = (CUgraphExecUpdateResult)stub_setting("STUB_UPDATE_RESULT", 0);
     info->errorNode = info->result ? last_node(graph) : NULL;
-    if (!info->result)
-        stub_notify(__func__, true, (const void *[]){exec, graph, info});
-    return info->result ? CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE : CUDA_SUCCESS;
+    return stub_notify_result(__func__, (const void *[]){exec, graph, info},
+                              info->result ? CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE : CUDA_SUCCESS);
 }
 
 // clang-format off

@@ -92,7 +92,9 @@ CUresult cuFuncGetName(const char **name, CUfunction function) {
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
     ENTER();
-    *value = attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ? CU_SHAREDMEM_CARVEOUT_DEFAULT : 48 << 10;
+    *value = attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ? CU_SHAREDMEM_CARVEOUT_DEFAULT
+             : attribute < CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET        ? 48 << 10
+                                                                             : 0;
     return CUDA_SUCCESS;
 }
 

@@ -8,7 +8,7 @@
 //   STUB_FAULT=N, STUB_STUCK=N     such a launch makes every later call fail, or never returns
 //   STUB_UPDATE_RESULT=N     cuGraphExecUpdate gives this CUgraphExecUpdateResult, at the graph's last node
 //   STUB_INSTANTIATE_RESULT=N    likewise cuGraphInstantiateWithParams
-//   STUB_SMS=N               the number of multiprocessors
+//   STUB_SMS=N, STUB_SHARED=N     the number of multiprocessors, and the most shared memory of a block
 //   STUB_VERSION=N, STUB_MAJOR=N, STUB_LACKS=N     the driver's version, the compute capability, an attribute that is 0
 //
 // It also stands in for NVML, and takes NVTX ranges into the log if NVTX_INJECTION64_PATH names it.
@@ -33,9 +33,12 @@ extern CUresult stub_fault;
 size_t stub_parameter_size(CUfunction function, size_t index);
 // Loads the library that CUDA_INJECTION64_PATH names, if any.
 void stub_inject(void);
-// These tell CUPTI's subscriber, if there is one, of a call with its arguments as a struct, and of a module.
+// These tell CUPTI's subscriber, if there is one, of a call with its arguments as a struct, and of a new module or
+// node.
 void stub_notify(const char *call, bool has_returned, const void *arguments);
+CUresult stub_notify_result(const char *call, const void *arguments, CUresult result);
 void stub_notify_module(const void *cubin);
+void stub_notify_node(CUgraphNode node);
 
 CUresult stub_enter(const char *call);
 int stub_setting(const char *name, int otherwise);

@@ -193,8 +193,8 @@ static void order_node(Moments *moments, uint32_t index) {
     moments->precedes[start_of(index)][end_of(index)] = true;
     for (uint32_t i = 0; i < node->edge_count; i++) {
         const Edge edge = *plan_edge(plan, node->first_edge + i);
-        moments->precedes[edge.port == PORT_DEFAULT ? end_of(edge.from) : start_of(edge.from)][start_of(index)] = true;
-        moments->precedes[end_of(edge.from)][end_of(index)] |= edge.port == PORT_PROGRAMMATIC;
+        moments->precedes[edge.kind == EDGE_FULL ? end_of(edge.from) : start_of(edge.from)][start_of(index)] = true;
+        moments->precedes[end_of(edge.from)][end_of(index)] |= edge.kind == EDGE_PROGRAMMATIC;
     }
     if (parent_of(plan, index) != NONE) {
         moments->precedes[start_of(parent_of(plan, index))][start_of(index)] = true;

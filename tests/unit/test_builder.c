@@ -49,8 +49,8 @@ static void test_nodes_and_edges(void) {
     builder_remove_node(&builder, find_node(plan, "c"));
     builder_remove_node(&builder, find_node(plan, "d"));
     const uint32_t first = builder_add_node(&builder, (Node){"_first", .type = NODE_EMPTY});
-    g_assert_true(builder_add_edge(&builder, first, find_node(plan, "a"), PORT_DEFAULT));
-    g_assert_false(builder_add_edge(&builder, first, find_node(plan, "a"), PORT_DEFAULT));
+    g_assert_true(builder_add_edge(&builder, first, find_node(plan, "a"), EDGE_FULL));
+    g_assert_false(builder_add_edge(&builder, first, find_node(plan, "a"), EDGE_FULL));
     assert_plan(builder_finish(&builder), "nodes: {_first: {type: empty}, a: {type: empty, after: _first}, b: {type: "
                                           "empty}, e: {type: empty, after: [a, b]}}");
     builder_remove_edge(&builder, plan_node(plan, find_node(plan, "e"))->first_edge);
@@ -94,7 +94,7 @@ static void test_races(void) {
     builder_remove_buffer(&builder, 0);
     builder_finish(&builder);
     g_assert_cmpmem(plan->races->data, plan->races->len * sizeof(Race), (&(Race){0, 1, 0}), sizeof(Race));
-    builder_add_edge(&builder, 0, 1, PORT_DEFAULT);
+    builder_add_edge(&builder, 0, 1, EDGE_FULL);
     analyse(builder_finish(&builder), NULL, NULL);
     g_assert_cmpuint(plan->races->len, ==, 0);
     g_assert_cmpuint(workload->first->plan->races->len, ==, 1);

@@ -72,7 +72,7 @@ DATA_TEST(test_odd_files) {
     assert_header_refused(fixture, "'<f4'", "(2,)",
                           "is cut short: its header promises 8 bytes of data, and it holds 4");
     assert_header_refused(fixture, "'|u1'", "(3,)", "more than one array's bytes");
-    assert_header_refused(fixture, "'<c8'", "(1,)", "NumPy's type '<c8'");
+    assert_header_refused(fixture, "'<U4'", "(1,)", "NumPy's type '<U4'");
     assert_header_refused(fixture, "'|O'", "(1,)", "NumPy's type '|O'");
     assert_header_refused(fixture, "[('a', '<f4')]", "(1,)", "holds records");
     assert_header_refused(fixture, "'<f4'", "(-1,)", "malformed at byte 61");

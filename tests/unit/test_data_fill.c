@@ -12,13 +12,13 @@ static Contents normal(double mean, double deviation) {
 
 DATA_TEST(test_formulas) {
     for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-        const Buffer varied = buffer_of(dtype, MANY, contents_of(fixture, "i % 101", MANY));
-        const Buffer constant = buffer_of(dtype, MANY, contents_of(fixture, "6 * 7", MANY));
+        const Buffer varied = buffer_of(dtype, MANY, contents_of(fixture, "i % 7", MANY));
+        const Buffer constant = buffer_of(dtype, MANY, contents_of(fixture, "6 * 8", MANY));
         const uint8_t *varied_bytes = filled(fixture, &varied);
         const uint8_t *constant_bytes = filled(fixture, &constant);
         for (uint64_t i = 0; i < MANY; i++)
-            g_assert_true(element_at(&varied, varied_bytes, i) == i % 101 &&
-                          element_at(&constant, constant_bytes, i) == 42);
+            g_assert_true(element_at(&varied, varied_bytes, i) == i % 7 &&
+                          element_at(&constant, constant_bytes, i) == 48);
     }
 }
 

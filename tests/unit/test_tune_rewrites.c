@@ -176,7 +176,7 @@ static Order *find_order(const Plan *plan) {
             require(order, 2 * i + 1, 2 * holder + 1);
         }
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
-            require(order, 2 * plan_edge(plan, at)->from + (plan_edge(plan, at)->port == PORT_DEFAULT), 2 * i);
+            require(order, 2 * plan_edge(plan, at)->from + (plan_edge(plan, at)->kind == EDGE_FULL), 2 * i);
     }
     for (uint32_t via = 0; via < points; via++)
         for (uint32_t from = 0; from < points; from++)
@@ -214,10 +214,10 @@ static uint32_t compare_orders(const Author *author, const Plan *old_plan, const
     return added;
 }
 
-static uint32_t count_ports(const Plan *plan, Port port) {
+static uint32_t count_ports(const Plan *plan, EdgeKind kind) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < plan->edges->len; i++)
-        count += plan_edge(plan, i)->port == port;
+        count += plan_edge(plan, i)->kind == kind;
     return count;
 }
 
@@ -247,7 +247,7 @@ static void check_recipe(const Author *author, Recipe recipe, Coverage *coverage
     if (!changes.count[REWRITE_CHAINS])
         g_assert_cmpuint(added, ==, 0);
     if (!recipe.use[REWRITE_EMPTIES] && !recipe.use[REWRITE_CHILDREN])
-        g_assert_cmpuint(count_ports(read_back, PORT_PROGRAMMATIC), ==, count_ports(original, PORT_PROGRAMMATIC));
+        g_assert_cmpuint(count_ports(read_back, EDGE_PROGRAMMATIC), ==, count_ports(original, EDGE_PROGRAMMATIC));
     for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
         coverage->uses[rewrite] += changes.count[rewrite] > 0;
     coverage->folded_beside_concurrency += added && memchr(author->needs_concurrency, true, author->leaves);

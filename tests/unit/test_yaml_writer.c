@@ -2,7 +2,7 @@
 #include "yaml_fixture.h"
 
 static void test_layout(void) {
-    Writer *writer = writer_new();
+    Writer *writer = writer_new(0);
     writer_begin_map(writer, LAYOUT_BLOCK);
     writer_pair(writer, "source", "int a;\nint %s;\n", "b");
     writer_text(writer, "args");
@@ -19,7 +19,7 @@ static void test_layout(void) {
 }
 
 static void assert_stays_text(const char *text, Layout layout) {
-    Writer *writer = writer_new();
+    Writer *writer = writer_new(0);
     writer_begin_map(writer, layout);
     writer_pair(writer, text, "%s", text);
     writer_end_map(writer);

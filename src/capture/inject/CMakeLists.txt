@@ -9,7 +9,6 @@ file(GLOB INJECT_SOURCES CONFIGURE_DEPENDS *.c)
 add_library(cugraphrun-capture MODULE ${INJECT_SOURCES} ${PROJECT_SOURCE_DIR}/src/base/elf_file.c)
 target_include_directories(cugraphrun-capture PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cugraphrun-capture SYSTEM PRIVATE ${CUPTI_INCLUDE_DIRECTORY})
-target_compile_definitions(cugraphrun-capture PRIVATE CUDA_DIRECTORY="${CUDA_DIRECTORY}")
 target_link_libraries(cugraphrun-capture PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cugraphrun-capture PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 set_target_properties(cugraphrun-capture PROPERTIES

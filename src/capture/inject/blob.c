@@ -1,6 +1,9 @@
-// Growing byte arrays on libc alone.
+// Growing byte arrays and search trees, on libc alone.
 #include "blob.h"
 
+#include "base/macros.h"
+
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +35,25 @@ Slice blob_add(Blob *blob, const void *data, size_t size) {
 
 Slice blob_add_text(Blob *blob, const char *text) {
     return blob_add(blob, text, strlen(text) + 1);
+}
+
+DEFINE_ORDER(compare_keys, uint64_t, *item)
+
+void *index_find(const Index *index, uint64_t key) {
+    void *const *found = tfind(&key, &index->root, compare_keys);
+    return found ? *found : NULL;
+}
+
+void *index_add(Index *index, uint64_t key, size_t size) {
+    void *item = index_find(index, key);
+    return item ? item
+                : *(void **)require(tsearch(memcpy(allocate(size), &key, sizeof key), &index->root, compare_keys));
+}
+
+void index_remove(Index *index, uint64_t key) {
+    void *item = index_find(index, key);
+    tdelete(&key, &index->root, compare_keys);
+    free(item);
 }
 
 void blob_free(Blob *blob) {

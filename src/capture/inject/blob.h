@@ -19,6 +19,17 @@ void blob_free(Blob *blob);
 // Zeroed. Running out of memory is fatal.
 void *allocate(size_t size);
 
+// A search tree of structs that each start with a key of 64 bits. An empty one is NULL.
+typedef struct {
+    void *root;
+} Index;
+
+// NULL if there is none.
+void *index_find(const Index *index, uint64_t key);
+// The one that is there, or else a new one of that size, which is zero but for its key.
+void *index_add(Index *index, uint64_t key, size_t size);
+void index_remove(Index *index, uint64_t key);
+
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define SLICE_AT(blob, slice, type) ((type *)((blob)->bytes + (slice).offset))
 #define SLICE_COUNT(slice, type) ((slice).size / sizeof(type))

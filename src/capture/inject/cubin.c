@@ -30,6 +30,16 @@ static bool is_variable(const Elf64_Sym *symbol, const char *section) {
            (!strcmp(section, ".nv.global") || !strcmp(section, ".nv.global.init") || !strcmp(section, ".nv.constant3"));
 }
 
+// The compiler's constants, such as the text of a printf, and the tables of the runtime for kernels that launch
+// kernels.
+static bool is_toolkits_own(const char *name) {
+    static const char *const PREFIXES[] = {"$", "__cudart_", "cudartError", "__CNPRT_"};
+    for (size_t i = 0; i < LENGTH(PREFIXES); i++)
+        if (strncmp(name, PREFIXES[i], strlen(PREFIXES[i])) == 0)
+            return true;
+    return strstr(name, "_cuda_device_runtime_");
+}
+
 static Blob list_symbols(const Blob *cubin, bool wants_kernels) {
     Blob list = {0};
     ElfFile file;
@@ -47,7 +57,7 @@ static Blob list_symbols(const Blob *cubin, bool wants_kernels) {
         const CubinSymbol found = {elf_symbol_name(&symbols, &symbol),
                                    is_zero ? NULL : elf_symbol_bytes(&file, &symbol), symbol.st_size,
                                    !wants_kernels && holds_code(&symbols, &symbol)};
-        if (found.contents || is_zero)
+        if ((found.contents || is_zero) && (wants_kernels || !is_toolkits_own(found.name)))
             blob_add(&list, &found, sizeof found);
     }
     return list;

@@ -10,7 +10,7 @@ typedef struct {
     bool holds_code; // the loader puts the addresses of functions in it
 } CubinSymbol;
 
-// Arrays of CubinSymbol.
+// Arrays of CubinSymbol. The variables are the program's own.
 Blob cubin_kernels(const Blob *cubin);
 Blob cubin_variables(const Blob *cubin);
 

@@ -1,9 +1,10 @@
 // Finds the functions of the driver and CUPTI in the captured program.
 #include "driver.h"
 
-#include "blob.h"
+#include "folder.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 #define QUOTED(name) #name
 #define EXPANDED(name) QUOTED(name)
@@ -30,22 +31,10 @@ static const char *find_symbols(void *library, const DriverSymbol *symbols, size
 
 // Two copies of CUPTI would fight over the driver, so one that the program brought comes first.
 static void *open_cupti(void) {
-    static const struct {
-        const char *name;
-        int flags;
-    } CANDIDATES[] = {
-        {"libcupti.so.13", RTLD_NOLOAD},
-        {"libcupti.so.12", RTLD_NOLOAD},
-        {CUDA_DIRECTORY "/lib/libcupti.so"},
-        {CUDA_DIRECTORY "/lib64/libcupti.so"},
-        {CUDA_DIRECTORY "/extras/CUPTI/lib64/libcupti.so"},
-        {"/usr/local/cuda/lib64/libcupti.so"},
-        {"/usr/local/cuda/extras/CUPTI/lib64/libcupti.so"},
-        {"libcupti.so.13"},
-    };
-    void *library = NULL;
-    for (size_t i = 0; i < LENGTH(CANDIDATES) && !library; i++)
-        library = dlopen(CANDIDATES[i].name, RTLD_LAZY | RTLD_LOCAL | CANDIDATES[i].flags);
+    void *library = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
+    library = library ? library : dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
+    for (const char *name = request.cupti_names; *name && !library; name += strlen(name) + 1)
+        library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     return library;
 }
 
@@ -56,9 +45,12 @@ const char *driver_open(void) {
     return error ? error : find_symbols(open_cupti(), CUPTI, LENGTH(CUPTI));
 }
 
-const char *driver_error_name(CUresult result) {
+ErrorName driver_error_name(CUresult result) {
     const char *name = NULL;
-    return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS ? name : "an unknown error";
+    ErrorName own;
+    snprintf(own.text, sizeof own.text, "%s",
+             driver.cuGetErrorName(result, &name) == CUDA_SUCCESS ? name : "an unknown error");
+    return own;
 }
 
 CUfunction driver_function(CUfunction handle, CUmodule *module) {

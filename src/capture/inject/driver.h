@@ -1,8 +1,9 @@
 // The driver and CUPTI, as the program has them loaded.
 #pragma once
 
+#include "capture/record.h"
+
 #include <cupti_callbacks.h>
-#include <stdbool.h>
 
 // clang-format off
 #define DRIVER_FUNCTIONS(X) \
@@ -16,8 +17,13 @@
     X(cuLibraryGetModule) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyAsync) X(cuModuleGetFunction) \
     X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
     X(cuPointerGetAttributes) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
-    X(cuStreamQuery) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode)
-#define CUPTI_FUNCTIONS(X) X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe)
+    X(cuStreamQuery) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode) \
+    X(cuArray3DGetDescriptor) X(cuCtxGetDevResource) X(cuCtxGetLimit) X(cuCtxFromGreenCtx) \
+    X(cuDeviceGetDevResource) X(cuMemcpy3DAsync) X(cuMemHostGetDevicePointer) X(cuMemHostGetFlags) \
+    X(cuMemHostRegister) X(cuMemRangeGetAttribute) X(cuMemsetD8Async) X(cuStreamGetCaptureInfo_v3) \
+    X(cuStreamGetGreenCtx) X(cuStreamWriteValue32) X(cuSurfObjectCreate) X(cuSurfObjectDestroy) \
+    X(cuTexObjectCreate) X(cuTexObjectDestroy)
+#define CUPTI_FUNCTIONS(X) X(cuptiEnableCallback) X(cuptiEnableDomain) X(cuptiGetResultString) X(cuptiSubscribe)
 // clang-format on
 
 typedef struct {
@@ -31,6 +37,6 @@ extern HostDriver driver;
 
 // Returns NULL, or the loader's own message.
 const char *driver_open(void);
-const char *driver_error_name(CUresult result);
+ErrorName driver_error_name(CUresult result);
 // The function that a CUfunction or a CUkernel stands for in the current context, or NULL.
 CUfunction driver_function(CUfunction handle, CUmodule *module);

@@ -41,20 +41,25 @@ bool folder_open(void) {
     return false;
 }
 
+bool folder_make(GraphFolder folder) {
+    return mkdir(path_of(graph_file(folder, "%s", "").text).text, S_IRWXU) == 0;
+}
+
 bool folder_claim(uint32_t *graph) {
     static atomic_uint next;
     for (;;) {
         *graph = atomic_fetch_add(&next, 1);
-        if (mkdir(path_of(graph_file(*graph, "%s", "").text).text, 0777) == 0)
+        if (folder_make((GraphFolder){*graph}))
             return true;
         if (errno != EEXIST)
             return false;
     }
 }
 
-FileName graph_file(uint32_t graph, const char *format, ...) {
+FileName graph_file(GraphFolder folder, const char *format, ...) {
     FileName name;
-    const int length = snprintf(name.text, sizeof name.text, "%u/", graph);
+    const int length =
+        snprintf(name.text, sizeof name.text, "%u/%s", folder.graph, folder.is_update ? RECORD_UPDATE "/" : "");
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name.text + length, sizeof name.text - (size_t)length, format, arguments);
@@ -63,7 +68,7 @@ FileName graph_file(uint32_t graph, const char *format, ...) {
 }
 
 int folder_open_file(const char *name, int flags) {
-    return open(path_of(name).text, flags | O_CLOEXEC, 0666);
+    return open(path_of(name).text, flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
 bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset) {
@@ -93,6 +98,20 @@ void folder_write_text(const char *name, const char *format, ...) {
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     folder_write(name, text, strlen(text));
+}
+
+void folder_tell_trouble(const char *format, ...) {
+    char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    const int file = length < 0 ? -1 : folder_open_file(RECORD_TROUBLE, O_WRONLY | O_CREAT | O_APPEND);
+    if (file >= 0) {
+        dprintf(file, "%s\n", line);
+        close(file);
+    }
+    free(length < 0 ? NULL : line);
 }
 
 void folder_remove(const char *name) {

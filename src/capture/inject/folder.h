@@ -1,7 +1,7 @@
 // The folder that this library and `capture` share. Names are relative to it.
 #pragma once
 
-#include "capture/record.h"
+#include "blob.h"
 
 #include <stddef.h>
 
@@ -16,8 +16,14 @@ typedef struct {
     char text[64];
 } FileName;
 
-// The name of a file in a graph's folder.
-FileName graph_file(uint32_t graph, const char *format, ...) __attribute__((format(printf, 2, 3)));
+typedef struct {
+    uint32_t graph;
+    bool is_update; // the folder within it, for an update that was refused
+} GraphFolder;
+
+// The name of a file in that folder.
+FileName graph_file(GraphFolder folder, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool folder_make(GraphFolder folder);
 
 // These leave the cause of a failure in errno.
 int folder_open_file(const char *name, int flags);
@@ -26,3 +32,5 @@ bool file_write_at(int file, const void *bytes, size_t size, uint64_t offset);
 bool folder_write(const char *name, const void *bytes, size_t size);
 void folder_write_text(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void folder_remove(const char *name);
+// Adds a line to RECORD_TROUBLE.
+void folder_tell_trouble(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -2,7 +2,9 @@
 #include "memory.h"
 
 #include "driver.h"
+#include "program_state.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +18,7 @@ typedef struct {
 typedef struct {
     RegionKind kind;
     int device;
+    uint64_t block;      // the same for all mappings of one allocation
     AddressSpan range;   // of the allocation, or of the reservation that it is mapped into
     AddressSpan mapping; // which may hold several allocations, or be one of several in a reservation
 } DriverAllocation;
@@ -46,14 +49,19 @@ static Blob read_mappings(void) {
 }
 
 Memory memory_new(CUdevice device) {
-    return (Memory){.device = device, .mappings = read_mappings(), .misses = allocate(MISS_SLOTS * sizeof(uint64_t))};
+    return (Memory){.device = device,
+                    .mappings = read_mappings(),
+                    .textures = objects_list_textures(),
+                    .misses = allocate(MISS_SLOTS * sizeof(uint64_t))};
 }
 
 void memory_free(Memory *memory) {
     blob_free(&memory->regions);
     blob_free(&memory->excluded);
     blob_free(&memory->mappings);
+    blob_free(&memory->textures);
     free(memory->misses);
+    memory->misses = NULL;
 }
 
 void memory_add(Memory *memory, FoundRegion region) {
@@ -71,10 +79,15 @@ static bool query(uint64_t address, DriverAllocation *allocation) {
     uint64_t range_size = 0;
     uint64_t mapping_size = 0;
     *allocation = (DriverAllocation){0};
-    CUpointer_attribute attributes[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,       CU_POINTER_ATTRIBUTE_MAPPED,
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                        CU_POINTER_ATTRIBUTE_MAPPED,
+                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                                        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+                                        CU_POINTER_ATTRIBUTE_MAPPING_SIZE,
+                                        CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID};
     void *values[] = {&type,
                       &is_managed,
                       &is_mapped,
@@ -82,7 +95,8 @@ static bool query(uint64_t address, DriverAllocation *allocation) {
                       &allocation->range.start,
                       &range_size,
                       &allocation->mapping.start,
-                      &mapping_size};
+                      &mapping_size,
+                      &allocation->block};
     if (driver.cuPointerGetAttributes(LENGTH(attributes), attributes, values, address) || !type || !is_mapped)
         return false;
     allocation->kind = type == CU_MEMORYTYPE_HOST ? REGION_PINNED : REGION_DEVICE;
@@ -110,7 +124,7 @@ static AddressSpan mapped_around(const DriverAllocation *allocation) {
 
 static bool region_holds(const Memory *memory, size_t index, uint64_t address) {
     const RecordRegion *region = &memory_region(memory, index)->record;
-    return region->kind != REGION_PAGEABLE && address - region->address < region->size;
+    return region->kind != REGION_PAGEABLE && region->kind != REGION_ARRAY && address - region->address < region->size;
 }
 
 static bool is_known(Memory *memory, uint64_t address) {
@@ -129,6 +143,21 @@ static bool is_known(Memory *memory, uint64_t address) {
     return false;
 }
 
+static bool is_tuned(RegionKind kind, AddressSpan extent) {
+    unsigned flags = 0;
+    if (kind == REGION_PINNED)
+        return !driver.cuMemHostGetFlags(&flags, (void *)extent.start) && flags & CU_MEMHOSTALLOC_WRITECOMBINED;
+    int is_read_mostly = 0;
+    int location = CU_DEVICE_INVALID;
+    if (kind == REGION_MANAGED) {
+        driver.cuMemRangeGetAttribute(&is_read_mostly, sizeof(int), CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY, extent.start,
+                                      extent.end - extent.start);
+        driver.cuMemRangeGetAttribute(&location, sizeof(int), CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION, extent.start,
+                                      extent.end - extent.start);
+    }
+    return is_read_mostly || location != CU_DEVICE_INVALID;
+}
+
 bool memory_reach(Memory *memory, uint64_t address) {
     if (is_known(memory, address))
         return true;
@@ -140,8 +169,58 @@ bool memory_reach(Memory *memory, uint64_t address) {
                (FoundRegion){{.kind = allocation.kind,
                               .address = extent.start,
                               .size = extent.end - extent.start,
-                              .is_foreign = allocation.kind == REGION_DEVICE && allocation.device != memory->device}});
+                              .is_foreign = allocation.kind == REGION_DEVICE && allocation.device != memory->device,
+                              .is_tuned = is_tuned(allocation.kind, extent)}});
     return true;
+}
+
+typedef struct {
+    uint64_t block;
+    AddressSpan first;
+} MappedBlock;
+
+Slice memory_list_aliases(const Memory *memory, Blob *record) {
+    Slice aliases = blob_add(record, NULL, 0);
+    Index blocks = {0};
+    BLOB_EACH(&memory->regions, const FoundRegion, region) {
+        const uint64_t end = region->record.address + region->record.size;
+        DriverAllocation own;
+        for (uint64_t at = region->record.address; region->record.kind == REGION_DEVICE && at < end && query(at, &own);
+             at = own.mapping.end) {
+            MappedBlock *block = index_add(&blocks, own.block, sizeof *block);
+            block->first = block->first.end ? block->first : own.mapping;
+            const RecordAlias alias = {own.mapping.start, block->first.start, own.mapping.end - own.mapping.start};
+            if (own.block && alias.address != alias.original)
+                aliases.size += blob_add(record, &alias, sizeof alias).size;
+        }
+    }
+    tdestroy(blocks.root, free);
+    return aliases;
+}
+
+// An array of a format or a kind that a graph file lacks is left out.
+static void reach_array(Memory *memory, CUarray array) {
+    BLOB_EACH(&memory->regions, const FoundRegion, region) {
+        if (region->record.kind == REGION_ARRAY && region->record.address == (uintptr_t)array)
+            return;
+    }
+    CUDA_ARRAY3D_DESCRIPTOR own;
+    if (driver.cuArray3DGetDescriptor(&own, array) || !format_bytes_each(own.Format) || own.Flags & CUDA_ARRAY3D_SPARSE)
+        return;
+    const uint64_t size = array_row_bytes(&own) * (own.Height ? own.Height : 1) * (own.Depth ? own.Depth : 1);
+    memory_add(memory, (FoundRegion){{REGION_ARRAY, (uintptr_t)array, size, .array = own}});
+}
+
+static void reach_textures(Memory *memory, const uint8_t *bytes, size_t size) {
+    BLOB_EACH(&memory->textures, RecordTexture, texture) {
+        for (size_t at = 0; at + sizeof(uint64_t) <= size && !texture->is_reached; at += sizeof(uint64_t)) {
+            texture->is_reached = word_at(bytes + at) == texture->handle;
+            if (texture->is_reached && texture->resource.resType == CU_RESOURCE_TYPE_ARRAY)
+                reach_array(memory, texture->resource.res.array.hArray);
+            else if (texture->is_reached && texture->resource.resType != CU_RESOURCE_TYPE_MIPMAPPED_ARRAY)
+                memory_reach(memory, texture->resource.res.linear.devPtr);
+        }
+    }
 }
 
 // Copies that overlap share one region, so that what one writes the other reads.
@@ -161,7 +240,9 @@ static void add_pageable(Memory *memory, AddressSpan extent) {
 }
 
 void memory_reach_box(Memory *memory, const RecordBox *box) {
-    if (box->address && !memory_reach(memory, box->address))
+    if (box->array)
+        reach_array(memory, box->array);
+    else if (!memory_reach(memory, box->address))
         add_pageable(memory, (AddressSpan){box->address, box->address + record_box_reach(box)});
 }
 
@@ -181,6 +262,7 @@ static bool is_mapped(const Memory *memory, uint64_t address) {
 // Structs may be packed, so every offset is tried. A kernel may also be given a pointer just outside its array: the
 // end, or a start that is moved back by a border.
 void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size) {
+    reach_textures(memory, bytes, size);
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
         const uint64_t word = word_at(bytes + at);
         if (!could_be_address(word) || memory_reach(memory, word) || at % sizeof word || !is_mapped(memory, word))
@@ -191,6 +273,8 @@ void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size) {
 }
 
 void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address) {
+    if (size <= MOST_BYTES_WITH_TEXTURES)
+        reach_textures(memory, bytes, size);
     for (size_t at = -address % sizeof(uint64_t); at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         const uint64_t word = word_at(bytes + at);
         if (!is_mapped(memory, word))

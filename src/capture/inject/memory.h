@@ -14,6 +14,7 @@ typedef struct {
     Blob regions;     // of FoundRegion
     Blob excluded;    // of AddressSpan: graph memory
     Blob mappings;    // of AddressSpan: this process's address space, in order
+    Blob textures;    // of RecordTexture
     uint64_t *misses; // a cache of blocks that are not CUDA's
     size_t last_hit;
 } Memory;
@@ -36,18 +37,8 @@ void memory_exclude(Memory *memory, uint64_t address, uint64_t size);
 bool memory_reach(Memory *memory, uint64_t address);
 // Adds what a copy or a memset touches, which may be memory that CUDA does not know.
 void memory_reach_box(Memory *memory, const RecordBox *box);
+// Appends a RecordAlias for each mapping in the regions that shows the same memory as an earlier one.
+Slice memory_list_aliases(const Memory *memory, Blob *record);
 void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size);
 // Follows the pointers, aligned to 8, in data that came from `address`.
 void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address);
-
-// Saves memory before a launch, and what differs after it.
-typedef struct {
-    uint32_t graph;
-    CUstream stream; // the library's own
-    Memory *memory;
-    Blob *record;      // takes each region's chunk flags
-    char failure[256]; // why a call returned false
-} MemoryDump;
-
-// Before the launch, this also adds and saves all that the regions' contents point to.
-bool snapshot_take(MemoryDump *snapshot, bool is_after);

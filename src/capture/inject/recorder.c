@@ -3,10 +3,11 @@
 
 #include "cubin.h"
 #include "driver.h"
-#include "folder.h"
-#include "memory.h"
+#include "program_state.h"
+#include "snapshot.h"
 
 #include "base/clock.h"
+#include "base/fault.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -18,17 +19,22 @@ enum { POLL_US = 200 };
 typedef struct {
     CUmodule handle;
     Blob cubin;
+    Blob variables; // of CubinSymbol
     bool is_certain;
+    bool is_used; // by this launch
 } RecordedModule;
 
 struct Recorder {
-    RecordedLaunch launch;
-    Blob nodes;   // from shadow_list_nodes
     Blob modules; // of RecordedModule
+    MemoryDump snapshot;
+    bool has_record; // of an earlier launch
+    // Of the launch that is being recorded.
+    RecordedLaunch launch;
+    Blob nodes; // from shadow_list_nodes
     CUcontext context;
     Record record;
     Memory memory;
-    MemoryDump snapshot;
+    bool is_begun;
 };
 
 static bool fail(Recorder *recorder, const char *what, const char *cause) {
@@ -41,10 +47,11 @@ static CUresult wait_for(CUstream stream, CUevent event) {
     const double start = monotonic_us();
     for (;;) {
         const CUresult result = event ? driver.cuEventQuery(event) : driver.cuStreamQuery(stream);
+        launches_note_result(result);
         if (result != CUDA_ERROR_NOT_READY ||
             (request.timeout_us && monotonic_us() - start > (double)request.timeout_us))
             return result;
-        usleep(POLL_US);
+        usleep(monotonic_us() - start < POLL_US ? 0 : POLL_US);
     }
 }
 
@@ -58,38 +65,43 @@ static bool wait_for_earlier_work(Recorder *recorder) {
     }
     if (result == CUDA_ERROR_NOT_READY)
         return fail(recorder, "the work before its launch did not end", "timeout");
-    return !result || fail(recorder, "the work before its launch failed", driver_error_name(result));
+    return !result || fail(recorder, "the work before its launch failed", driver_error_name(result).text);
 }
 
 static void add_variables(Recorder *recorder, const RecordedModule *module) {
-    Blob variables = cubin_variables(&module->cubin);
-    BLOB_EACH(&variables, const CubinSymbol, variable) {
+    BLOB_EACH(&module->variables, const CubinSymbol, variable) {
         CUdeviceptr address = 0;
         size_t size = 0;
-        // The compiler's own variables, such as the text of a printf, are constant.
-        if (variable->name[0] == '$' || driver.cuModuleGetGlobal(&address, &size, module->handle, variable->name) ||
-            size != variable->size)
+        if (driver.cuModuleGetGlobal(&address, &size, module->handle, variable->name) || size != variable->size)
             continue;
         memory_add(&recorder->memory,
                    (FoundRegion){{.kind = REGION_VARIABLE,
                                   .address = address,
                                   .size = size,
-                                  .module = recorder->record.module_count,
+                                  .module = (uint32_t)(module - (const RecordedModule *)recorder->modules.bytes),
                                   .symbol = blob_add_text(&recorder->launch.shadow.blob, variable->name),
                                   .is_as_loaded = true,
                                   .holds_code = variable->holds_code},
                                  variable->contents});
     }
-    blob_free(&variables);
+}
+
+static void use_module(Recorder *recorder, RecordKernel *kernel) {
+    RecordedModule *module = &((RecordedModule *)recorder->modules.bytes)[kernel->module];
+    kernel->doubts |= (uint32_t)!module->is_certain << DOUBT_SEVERAL_IMAGES;
+    if (!module->is_used)
+        add_variables(recorder, module);
+    module->is_used = true;
 }
 
 static bool identify_module(Recorder *recorder, RecordKernel *kernel, CUmodule handle, const char *symbol) {
-    const RecordedModule *modules = (const RecordedModule *)recorder->modules.bytes;
-    for (kernel->module = 0; kernel->module < recorder->record.module_count; kernel->module++) {
-        if (modules[kernel->module].handle == handle) {
-            kernel->doubts |= (uint32_t)!modules[kernel->module].is_certain << DOUBT_SEVERAL_IMAGES;
+    kernel->module = 0;
+    BLOB_EACH(&recorder->modules, const RecordedModule, known) {
+        if (known->handle == handle) {
+            use_module(recorder, kernel);
             return true;
         }
+        kernel->module++;
     }
     RecordedModule module = {.handle = handle};
     module.cubin = images_find(handle, symbol, &module.is_certain);
@@ -97,11 +109,11 @@ static bool identify_module(Recorder *recorder, RecordKernel *kernel, CUmodule h
         kernel->doubts |= 1U << DOUBT_NO_IMAGE;
         return true;
     }
-    kernel->doubts |= (uint32_t)!module.is_certain << DOUBT_SEVERAL_IMAGES;
+    module.variables = cubin_variables(&module.cubin);
     blob_add(&recorder->modules, &module, sizeof module);
-    add_variables(recorder, &module);
-    const FileName name = graph_file(recorder->launch.graph, RECORD_MODULE, recorder->record.module_count++);
-    return folder_write(name.text, module.cubin.bytes, module.cubin.size) ||
+    use_module(recorder, kernel);
+    return folder_write(graph_file(recorder->snapshot.folder, RECORD_MODULE, kernel->module).text, module.cubin.bytes,
+                        module.cubin.size) ||
            fail(recorder, "cannot write a cubin", strerror(errno));
 }
 
@@ -125,29 +137,29 @@ static bool identify_kernels(Recorder *recorder) {
     return true;
 }
 
-static bool holds_texture(const Recorder *recorder, const uint8_t *bytes, size_t size) {
-    BLOB_EACH(&recorder->launch.textures, const uint64_t, texture) {
-        for (size_t at = 0; at + sizeof *texture <= size; at += sizeof *texture)
-            if (word_at(bytes + at) == *texture)
-                return true;
+static void find_tensor_maps(const uint8_t *bytes, size_t size, Blob *maps) {
+    for (size_t at = 0; at + sizeof(CUtensorMap) <= size; at += TENSOR_MAP_ALIGNMENT) {
+        RecordTensorMap map;
+        if (objects_find_tensor_map(bytes + at, &map))
+            blob_add(maps, &map, sizeof map);
     }
-    return false;
 }
 
-static void reach_from_kernel(Recorder *recorder, RecordKernel *kernel) {
+static void reach_from_kernel(Recorder *recorder, const RecordKernel *kernel, Blob *maps) {
     const Blob *blob = &recorder->launch.shadow.blob;
     for (size_t i = 0; i < SLICE_COUNT(kernel->arguments, Slice); i++) {
         const Slice argument = SLICE_AT(blob, kernel->arguments, Slice)[i];
         memory_scan_argument(&recorder->memory, blob->bytes + argument.offset, argument.size);
-        kernel->doubts |= (uint32_t)holds_texture(recorder, blob->bytes + argument.offset, argument.size)
-                          << DOUBT_TEXTURE;
+        find_tensor_maps(blob->bytes + argument.offset, argument.size, maps);
     }
+    if (kernel->attributes_set >> ATTRIBUTE_ACCESS_POLICY & 1)
+        memory_reach(&recorder->memory, (uintptr_t)kernel->attributes[ATTRIBUTE_ACCESS_POLICY].window.base_ptr);
 }
 
-static void reach_from_node(Recorder *recorder, RecordNode *node) {
+static void reach_from_node(Recorder *recorder, const RecordNode *node, Blob *maps) {
     Memory *memory = &recorder->memory;
     if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-        reach_from_kernel(recorder, &node->kernel);
+        reach_from_kernel(recorder, &node->kernel, maps);
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         memory_reach_box(memory, &node->copy.from);
         memory_reach_box(memory, &node->copy.to);
@@ -161,19 +173,48 @@ static void reach_from_node(Recorder *recorder, RecordNode *node) {
 }
 
 static void find_memory(Recorder *recorder) {
-    const Shadow *shadow = &recorder->launch.shadow;
+    Shadow *shadow = &recorder->launch.shadow;
+    Blob maps = {0};
+    uint64_t oldest = UINT64_MAX;
     BLOB_EACH(&recorder->nodes, const uint64_t, offset) {
         const RecordNode *node = shadow_node(shadow, *offset);
+        oldest = node->epoch < oldest ? node->epoch : oldest;
         if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
             memory_exclude(&recorder->memory, node->allocation.address, node->allocation.size);
+        // The handle of a device-updatable node points into the driver's own memory.
+        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel.attributes_set >> ATTRIBUTE_DEVICE_UPDATABLE & 1)
+            memory_exclude(&recorder->memory,
+                           (uintptr_t)node->kernel.attributes[ATTRIBUTE_DEVICE_UPDATABLE].updatable.handle, 1);
     }
     BLOB_EACH(&recorder->nodes, const uint64_t, offset) {
         if (!shadow_node(shadow, *offset)->is_unread)
-            reach_from_node(recorder, shadow_node(shadow, *offset));
+            reach_from_node(recorder, shadow_node(shadow, *offset), &maps);
     }
-    BLOB_EACH(&recorder->launch.allocations, const uint64_t, address) {
-        memory_reach(&recorder->memory, *address);
+    snapshot_reach_earlier(&recorder->snapshot);
+    recorder->record.tensor_maps = blob_add(&shadow->blob, maps.bytes, maps.size);
+    recorder->record.frees = history_list_frees(&shadow->blob, oldest);
+    blob_free(&maps);
+}
+
+// What only --all-memory brings in comes after all that pointers lead to.
+static bool save_memory(Recorder *recorder) {
+    Memory *memory = &recorder->memory;
+    if (!snapshot_take(&recorder->snapshot, 0, false))
+        return false;
+    const size_t reached = memory_count(memory);
+    Blob allocations = objects_list_allocations();
+    BLOB_EACH(&allocations, const uint64_t, address) {
+        memory_reach(memory, *address);
     }
+    blob_free(&allocations);
+    for (size_t i = reached; i < memory_count(memory); i++)
+        memory_region(memory, i)->record.is_unreached = true;
+    if (!snapshot_take(&recorder->snapshot, reached, false))
+        return false;
+    Blob *blob = &recorder->launch.shadow.blob;
+    recorder->record.aliases = memory_list_aliases(memory, blob);
+    recorder->record.textures = blob_add(blob, memory->textures.bytes, memory->textures.size);
+    return true;
 }
 
 // Stream capture makes nodes in the order of its calls, and an address is used again only after its free.
@@ -231,68 +272,127 @@ static bool enter_context(Recorder *recorder) {
     result = result ? result : driver.cuStreamCreate(&recorder->snapshot.stream, CU_STREAM_NON_BLOCKING);
     recorder->memory = memory_new(device);
     describe_device(recorder, device);
-    return !result || fail(recorder, "cannot use the context of its stream", driver_error_name(result));
+    return !result || fail(recorder, "cannot use the context of its stream", driver_error_name(result).text);
 }
 
-Recorder *recorder_begin(RecordedLaunch launch) {
-    Recorder *recorder = allocate(sizeof *recorder);
-    recorder->launch = launch;
-    recorder->nodes = shadow_list_nodes(&launch.shadow);
-    recorder->record = (Record){.nodes = launch.shadow.nodes, .flags = launch.flags, .launch = request.launch};
-    recorder->snapshot =
-        (MemoryDump){.graph = launch.graph, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
-    folder_write(graph_file(launch.graph, RECORD_BEGUN).text, "", 0);
-    if (enter_context(recorder) && wait_for_earlier_work(recorder) && identify_kernels(recorder)) {
-        find_memory(recorder);
-        snapshot_take(&recorder->snapshot, false);
-    }
-    if (recorder->context)
-        driver.cuCtxPopCurrent(NULL);
-    return recorder;
+static FileName own_file(const Recorder *recorder, const char *name) {
+    return graph_file(recorder->snapshot.folder, "%s", name);
 }
 
 static bool write_record(Recorder *recorder) {
     Blob *blob = &recorder->launch.shadow.blob;
+    recorder->record.module_count = (uint32_t)(recorder->modules.size / sizeof(RecordedModule));
     recorder->record.regions = blob_add(blob, NULL, 0);
     BLOB_EACH(&recorder->memory.regions, const FoundRegion, region) {
         recorder->record.regions.size += blob_add(blob, &region->record, sizeof region->record).size;
     }
     blob_add(blob, &recorder->record, sizeof recorder->record);
-    return folder_write(graph_file(recorder->launch.graph, RECORD_FILE).text, blob->bytes, blob->size) ||
+    return folder_write(own_file(recorder, RECORD_FILE).text, blob->bytes, blob->size) ||
            fail(recorder, "cannot write its record", strerror(errno));
 }
 
-static bool finish(Recorder *recorder, bool is_launched) {
-    recorder->record.has_results = is_launched && wait_for(recorder->launch.stream, NULL) == CUDA_SUCCESS;
-    if (!recorder->record.has_results)
-        return write_record(recorder);
-    keep_freed_memory_as_it_was(recorder);
-    add_graph_memory(recorder);
-    return snapshot_take(&recorder->snapshot, true) && write_record(recorder);
+Recorder *recorder_new(GraphFolder folder, bool will_repeat) {
+    Recorder *recorder = allocate(sizeof *recorder);
+    recorder->snapshot =
+        (MemoryDump){folder, will_repeat, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
+    return recorder;
 }
 
-static void recorder_free(Recorder *recorder) {
+void recorder_free(Recorder *recorder) {
+    if (!recorder)
+        return;
     BLOB_EACH(&recorder->modules, RecordedModule, module) {
         blob_free(&module->cubin);
+        blob_free(&module->variables);
     }
     blob_free(&recorder->modules);
-    blob_free(&recorder->nodes);
-    blob_free(&recorder->launch.shadow.blob);
-    blob_free(&recorder->launch.textures);
-    blob_free(&recorder->launch.allocations);
-    memory_free(&recorder->memory);
+    snapshot_clear(&recorder->snapshot);
     free(recorder);
 }
 
-void recorder_end(Recorder *recorder, bool is_launched) {
-    if (recorder->context)
-        driver.cuCtxPushCurrent(recorder->context);
-    if (recorder->snapshot.failure[0] || !finish(recorder, is_launched))
-        folder_write_text(graph_file(recorder->launch.graph, RECORD_FAILED).text, "%s", recorder->snapshot.failure);
+// The record of an earlier launch stays, unless this one has begun to write over its data.
+static void end_launch(Recorder *recorder) {
+    if (recorder->snapshot.failure[0] && (recorder->is_begun || !recorder->has_record)) {
+        folder_remove(own_file(recorder, RECORD_FILE).text);
+        folder_write_text(own_file(recorder, RECORD_FAILED).text, "%s", recorder->snapshot.failure);
+    }
     folder_remove(RECORD_PROGRESS);
     if (recorder->snapshot.stream)
         driver.cuStreamDestroy(recorder->snapshot.stream);
     if (recorder->context)
         driver.cuCtxPopCurrent(NULL);
-    recorder_free(recorder);
+    recorder->snapshot.stream = NULL;
+    blob_free(&recorder->nodes);
+    blob_free(&recorder->launch.shadow.blob);
+    memory_free(&recorder->memory);
+}
+
+static bool record_start(Recorder *recorder) {
+    Shadow *shadow = &recorder->launch.shadow;
+    recorder->is_begun = true;
+    folder_write(own_file(recorder, RECORD_BEGUN).text, "", 0);
+    folder_remove(own_file(recorder, RECORD_FILE).text);
+    if (recorder->launch.name)
+        recorder->record.name = blob_add_text(&shadow->blob, recorder->launch.name);
+    objects_read_settings(&recorder->record);
+    recorder->record.partitions =
+        partitions_find(shadow, &recorder->nodes, recorder->memory.device, &recorder->snapshot.probes);
+    BLOB_EACH(&recorder->modules, RecordedModule, module) {
+        module->is_used = false;
+    }
+    if (!identify_kernels(recorder))
+        return false;
+    find_memory(recorder);
+    // It is written now too, since the launch may be the end of the program.
+    return save_memory(recorder) && write_record(recorder);
+}
+
+void recorder_begin(Recorder *recorder, RecordedLaunch launch) {
+    const bool will_launch = launch.outcome == OUTCOME_CUT_OFF;
+    recorder->launch = launch;
+    recorder->nodes = shadow_list_nodes(&launch.shadow);
+    recorder->is_begun = false;
+    recorder->record = (Record){.nodes = launch.shadow.nodes,
+                                .escaped = launch.shadow.escaped,
+                                .flags = launch.flags,
+                                .launch = launch.launch,
+                                .outcome = launch.outcome,
+                                .error = launch.error ? driver_error_name(launch.error) : (ErrorName){""},
+                                .refusal = launch.refusal};
+    if (enter_context(recorder) && (!will_launch || wait_for_earlier_work(recorder)))
+        record_start(recorder);
+    if (!will_launch)
+        end_launch(recorder);
+    else if (recorder->context)
+        driver.cuCtxPopCurrent(NULL);
+}
+
+static bool record_end(Recorder *recorder, CUresult launched) {
+    const CUresult result = launched ? launched : wait_for(recorder->launch.stream, NULL);
+    recorder->record.outcome = result == CUDA_SUCCESS                  ? OUTCOME_ENDED
+                               : result == CUDA_ERROR_NOT_READY        ? OUTCOME_TIMED_OUT
+                               : launched && !error_is_fault(launched) ? OUTCOME_CALL_FAILED
+                                                                       : OUTCOME_FAULTED;
+    if (result != CUDA_SUCCESS) {
+        recorder->record.error = driver_error_name(result);
+        write_record(recorder);
+        return false;
+    }
+    if (request.choice == LAUNCH_FAILING) {
+        folder_remove(own_file(recorder, RECORD_FILE).text);
+        folder_remove(own_file(recorder, RECORD_BEGUN).text);
+        return true;
+    }
+    keep_freed_memory_as_it_was(recorder);
+    add_graph_memory(recorder);
+    return snapshot_take(&recorder->snapshot, 0, true) && write_record(recorder);
+}
+
+bool recorder_end(Recorder *recorder, CUresult result) {
+    if (recorder->context)
+        driver.cuCtxPushCurrent(recorder->context);
+    const bool ok = !recorder->snapshot.failure[0] && record_end(recorder, result);
+    end_launch(recorder);
+    recorder->has_record = true;
+    return ok;
 }

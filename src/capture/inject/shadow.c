@@ -2,6 +2,7 @@
 #include "shadow.h"
 
 #include "driver.h"
+#include "program_state.h"
 
 #include "base/macros.h"
 
@@ -21,6 +22,8 @@ typedef struct {
 } Position;
 
 static Blob conditionals;
+// Of the graphs that have been read since a shadow was begun. Its caller's lock guards both.
+static Blob escaped;
 
 // The driver reuses the handles of destroyed graphs, so the latest entry for a handle or a node is the only one kept.
 void shadow_note_handle(CUgraphConditionalHandle handle, uint32_t value) {
@@ -97,7 +100,8 @@ static Slice read_arguments(Blob *blob, CUfunction function, const CUDA_KERNEL_N
     return arguments;
 }
 
-static bool read_kernel(Blob *blob, RecordKernel *kernel, const CUDA_KERNEL_NODE_PARAMS_v3 *params) {
+static bool read_kernel(Blob *blob, RecordNode *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params) {
+    RecordKernel *kernel = &node->kernel;
     CUmodule module = NULL;
     kernel->function = driver_function(params->func ? params->func : (CUfunction)params->kern, &module);
     if (!kernel->function)
@@ -105,53 +109,68 @@ static bool read_kernel(Blob *blob, RecordKernel *kernel, const CUDA_KERNEL_NODE
     memcpy(kernel->grid, (uint32_t[]){params->gridDimX, params->gridDimY, params->gridDimZ}, sizeof kernel->grid);
     memcpy(kernel->block, (uint32_t[]){params->blockDimX, params->blockDimY, params->blockDimZ}, sizeof kernel->block);
     kernel->shared = params->sharedMemBytes;
+    kernel->cache = history_cache(kernel->function, node->epoch);
     kernel->arguments = read_arguments(blob, kernel->function, params);
     return true;
 }
 
-#define KEPT_ATTRIBUTE(name, driver_name, key, help, form, ...)                                                        \
-    {CU_LAUNCH_ATTRIBUTE_##driver_name, (form) == ATTRIBUTE_DIMENSIONS ? 3 : 1},
-static const struct {
-    CUkernelNodeAttrID id;
-    size_t words;
-} KEPT_ATTRIBUTES[] = {LAUNCH_ATTRIBUTES(KEPT_ATTRIBUTE)};
+#define ATTRIBUTE_ID(name, driver_name, ...) CU_LAUNCH_ATTRIBUTE_##driver_name,
 
-// All zeros where the driver does not know the attribute.
-static CUkernelNodeAttrValue attribute(const RecordNode *node, CUkernelNodeAttrID id) {
-    CUkernelNodeAttrValue value = {0};
-    driver.cuGraphKernelNodeGetAttribute(node->handle, id, &value);
-    return value;
+static uint32_t function_attribute(const RecordKernel *kernel, CUfunction_attribute attribute) {
+    int value = 0;
+    driver.cuFuncGetAttribute(&value, attribute, kernel->function);
+    return (uint32_t)value;
 }
 
-static void read_attributes(RecordNode *node) {
-    RecordKernel *kernel = &node->kernel;
-    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
-        const CUkernelNodeAttrValue value = attribute(node, KEPT_ATTRIBUTES[i].id);
-        memcpy(kernel->attributes.words[i], &value, KEPT_ATTRIBUTES[i].words * sizeof(uint32_t));
-        kernel->attributes.are_set |= (uint32_t)(kernel->attributes.words[i][0] != 0) << i;
+// What the function has counts where the node has nothing of its own.
+static void add_function_attributes(RecordKernel *kernel, bool *has_carveout) {
+    uint32_t *cluster = kernel->attributes[ATTRIBUTE_CLUSTER].words;
+    const bool has_cluster = cluster[0];
+    for (uint32_t d = 0; d < 3 && !has_cluster; d++)
+        cluster[d] = function_attribute(kernel, (CUfunction_attribute)(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + d));
+    // The driver gives the policy that the default stands for, which is to spread.
+    uint32_t *policy = kernel->attributes[ATTRIBUTE_CLUSTER_SCHEDULING].words;
+    if (*policy == CU_CLUSTER_SCHEDULING_POLICY_DEFAULT)
+        *policy = function_attribute(kernel, CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+    *policy = *policy == CU_CLUSTER_SCHEDULING_POLICY_SPREAD ? 0 : *policy;
+    const uint32_t carveout = function_attribute(kernel, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+    if (!*has_carveout && carveout != (uint32_t)CU_SHAREDMEM_CARVEOUT_DEFAULT) {
+        kernel->attributes[ATTRIBUTE_CARVEOUT].words[0] = carveout;
+        *has_carveout = true;
     }
-    if (attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE).deviceUpdatableKernelNode.deviceUpdatable)
-        kernel->doubts |= 1U << DOUBT_DEVICE_UPDATABLE;
+}
 
-    int function_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
-    driver.cuFuncGetAttribute(&function_carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kernel->function);
-    const int carveout = (int)attribute(node, CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout;
-    const CUkernelNodeAttrValue policy = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
-    const bool is_set[HINT_COUNT] = {
-        [HINT_ACCESS_POLICY] = attribute(node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow.num_bytes,
-        [HINT_SYNC_DOMAIN] = attribute(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain,
-        [HINT_CARVEOUT] = carveout > 0 || function_carveout != CU_SHAREDMEM_CARVEOUT_DEFAULT,
-        // The driver gives the policy that the default stands for.
-        [HINT_CLUSTER_POLICY] = kernel->attributes.words[ATTRIBUTE_CLUSTER][0] &&
-                                policy.clusterSchedulingPolicyPreference == CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING,
-    };
-    for (uint32_t hint = 0; hint < HINT_COUNT; hint++)
-        kernel->hints |= (uint32_t)is_set[hint] << hint;
+static void read_attributes(RecordNode *node, const UnreadableAttributes *unreadable) {
+    static const CUkernelNodeAttrID IDS[] = {LAUNCH_ATTRIBUTES(ATTRIBUTE_ID)};
+    static const CUlaunchMemSyncDomainMap USUAL_MAP = {0, 1};
+    RecordKernel *kernel = &node->kernel;
+    RecordAttribute *all = kernel->attributes;
+    bool has_map = false;
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+        CUkernelNodeAttrValue value = {0};
+        const bool is_read = driver.cuGraphKernelNodeGetAttribute(node->handle, IDS[i], &value) == CUDA_SUCCESS;
+        memcpy(&all[i], &value, sizeof *all);
+        has_map |= is_read && i == ATTRIBUTE_SYNC_DOMAIN_MAP && memcmp(&value, &USUAL_MAP, sizeof USUAL_MAP) != 0;
+    }
+    all[ATTRIBUTE_NVLINK_SCHEDULING].words[0] |= unreadable->nvlink_scheduling;
+    if (unreadable->preferred_cluster[0])
+        memcpy(all[ATTRIBUTE_PREFERRED_CLUSTER].words, unreadable->preferred_cluster,
+               sizeof unreadable->preferred_cluster);
+    if (unreadable->has_carveout)
+        all[ATTRIBUTE_CARVEOUT].words[0] = unreadable->carveout;
+    bool has_carveout = unreadable->has_carveout || all[ATTRIBUTE_CARVEOUT].words[0];
+    add_function_attributes(kernel, &has_carveout);
+    for (Attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+        const bool is_set = i == ATTRIBUTE_ACCESS_POLICY     ? all[i].window.num_bytes != 0
+                            : i == ATTRIBUTE_SYNC_DOMAIN_MAP ? has_map
+                            : i == ATTRIBUTE_CARVEOUT        ? has_carveout
+                                                             : all[i].words[0] != 0;
+        kernel->attributes_set |= (uint32_t)is_set << i;
+    }
+    kernel->doubts |= (uint32_t)unreadable->has_unknown << DOUBT_UNKNOWN_ATTRIBUTE;
 }
 
 static uint64_t copy_start(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset) {
-    if (type == CU_MEMORYTYPE_ARRAY)
-        return 0;
     return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
 }
 
@@ -163,12 +182,26 @@ static void read_copy(RecordNode *node, const CUDA_MEMCPY3D *copy) {
     from->plane_pitch = from->row_pitch * (copy->srcHeight ? copy->srcHeight : extent.height);
     from->address = copy_start(copy->srcMemoryType, copy->srcHost, copy->srcDevice,
                                copy->srcZ * from->plane_pitch + copy->srcY * from->row_pitch + copy->srcXInBytes);
+    if (copy->srcMemoryType == CU_MEMORYTYPE_ARRAY)
+        *from = (RecordBox){0,
+                            extent.width,
+                            extent.height,
+                            extent.depth,
+                            .array = copy->srcArray,
+                            .origin = {copy->srcXInBytes, copy->srcY, copy->srcZ}};
     RecordBox *to = &node->copy.to;
     *to = extent;
     to->row_pitch = copy->dstPitch ? copy->dstPitch : extent.width;
     to->plane_pitch = to->row_pitch * (copy->dstHeight ? copy->dstHeight : extent.height);
     to->address = copy_start(copy->dstMemoryType, copy->dstHost, copy->dstDevice,
                              copy->dstZ * to->plane_pitch + copy->dstY * to->row_pitch + copy->dstXInBytes);
+    if (copy->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+        *to = (RecordBox){0,
+                          extent.width,
+                          extent.height,
+                          extent.depth,
+                          .array = copy->dstArray,
+                          .origin = {copy->dstXInBytes, copy->dstY, copy->dstZ}};
 }
 
 static void read_set(RecordNode *node, const CUDA_MEMSET_NODE_PARAMS_v2 *set) {
@@ -184,7 +217,7 @@ static void read_set(RecordNode *node, const CUDA_MEMSET_NODE_PARAMS_v2 *set) {
 void shadow_read_params(Blob *blob, RecordNode *node, const CUgraphNodeParams *params) {
     switch (node->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-        node->is_unread = !read_kernel(blob, &node->kernel, &params->kernel);
+        node->is_unread = !read_kernel(blob, node, &params->kernel);
         break;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
         read_copy(node, &params->memcpy.copyParams);
@@ -246,13 +279,19 @@ static RecordNode read_node(Blob *blob, CUgraphNode handle) {
     RecordNode node;
     memset(&node, 0, sizeof node);
     node.handle = handle;
+    const NodeOrigin origin = origins_find(handle);
+    node.context = origin.context;
+    node.epoch = origin.epoch;
+    node.label = origin.label ? blob_add_text(blob, origin.label) : (Slice){0};
     node.is_unread = driver.cuGraphNodeGetType(handle, &params.type) || get_params(handle, &params);
     node.type = params.type;
     if (node.is_unread)
         return node;
     shadow_read_params(blob, &node, &params);
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL)
+        node.context = params.kernel.ctx;
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.is_unread)
-        read_attributes(&node);
+        read_attributes(&node, &origin.attributes);
     else if (node.type == CU_GRAPH_NODE_TYPE_GRAPH)
         node.bodies = read_bodies(blob, &params.graph.graph, 1);
     else if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
@@ -275,7 +314,8 @@ static void read_edges(Blob *blob, RecordNode *node, const Position *positions, 
         const Position *from =
             bsearch(&(Position){sources[i]}, positions, node_count, sizeof *positions, compare_positions);
         if (from)
-            node->edges.size += blob_add(blob, &(RecordEdge){from->index, data[i].from_port}, sizeof(RecordEdge)).size;
+            node->edges.size +=
+                blob_add(blob, &(RecordEdge){from->index, data[i].from_port, data[i].type}, sizeof(RecordEdge)).size;
     }
     free(sources);
     free(data);
@@ -283,6 +323,7 @@ static void read_edges(Blob *blob, RecordNode *node, const Position *positions, 
 
 Slice shadow_read_graph(Blob *blob, CUgraph graph) {
     size_t count = 0;
+    captures_list_escaped(graph, &escaped);
     driver.cuGraphGetNodes(graph, NULL, &count);
     CUgraphNode *handles = allocate(count * sizeof(CUgraphNode));
     if (count)
@@ -301,6 +342,20 @@ Slice shadow_read_graph(Blob *blob, CUgraph graph) {
     free(handles);
     free(positions);
     return nodes;
+}
+
+Shadow shadow_new(CUgraph graph) {
+    Shadow shadow = {0};
+    escaped.size = 0;
+    shadow.nodes = shadow_read_graph(&shadow.blob, graph);
+    shadow.escaped = blob_add(&shadow.blob, escaped.bytes, escaped.size);
+    return shadow;
+}
+
+Shadow shadow_copy(const Shadow *shadow) {
+    Shadow copy = {.nodes = shadow->nodes, .escaped = shadow->escaped};
+    blob_add(&copy.blob, shadow->blob.bytes, shadow->blob.size);
+    return copy;
 }
 
 static void list_nodes(const Blob *blob, Slice nodes, Blob *list) {

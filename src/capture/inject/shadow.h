@@ -5,8 +5,12 @@
 
 typedef struct {
     Blob blob;
-    Slice nodes; // of RecordNode
+    Slice nodes;   // of RecordNode
+    Slice escaped; // as in a Record
 } Shadow;
+
+Shadow shadow_new(CUgraph graph);
+Shadow shadow_copy(const Shadow *shadow);
 
 // The driver tells a conditional node's parameters only to the call that adds it.
 void shadow_note_handle(CUgraphConditionalHandle handle, uint32_t value);

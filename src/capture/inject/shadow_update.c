@@ -1,6 +1,8 @@
 // Applies to a shadow what the program does to its executable.
 #include "shadow.h"
 
+#include "program_state.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +36,7 @@ static uint32_t *pairing_order(const Blob *blob, Slice graph) {
 }
 
 // Gives the nodes of a new graph what an update leaves as it was: the handles that later calls use, whether they are
-// enabled, and a cluster size that the new node does not replace.
+// enabled, and a cluster size or a carveout that the new node does not replace.
 static void inherit(const Blob *old_blob, Slice old_graph, const Blob *blob, Slice graph) {
     if (old_graph.size != graph.size)
         return;
@@ -45,11 +47,12 @@ static void inherit(const Blob *old_blob, Slice old_graph, const Blob *blob, Sli
         RecordNode *node = &SLICE_AT(blob, graph, RecordNode)[order[i]];
         node->handle = old->handle;
         node->is_disabled = old->is_disabled;
-        LaunchAttributes *attributes = &node->kernel.attributes;
-        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && !attributes->words[ATTRIBUTE_CLUSTER][0]) {
-            memcpy(attributes->words[ATTRIBUTE_CLUSTER], old->kernel.attributes.words[ATTRIBUTE_CLUSTER],
-                   sizeof *attributes->words);
-            attributes->are_set |= old->kernel.attributes.are_set & 1U << ATTRIBUTE_CLUSTER;
+        for (Attribute k = 0; node->type == CU_GRAPH_NODE_TYPE_KERNEL && k < ATTRIBUTE_COUNT; k++) {
+            const bool stays = k == ATTRIBUTE_CLUSTER || k == ATTRIBUTE_CARVEOUT;
+            if (stays && (old->kernel.attributes_set & ~node->kernel.attributes_set) >> k & 1) {
+                node->kernel.attributes[k] = old->kernel.attributes[k];
+                node->kernel.attributes_set |= 1U << k;
+            }
         }
         for (size_t k = 0; old->bodies.size == node->bodies.size && k < SLICE_COUNT(node->bodies, Slice); k++)
             inherit(old_blob, SLICE_AT(old_blob, old->bodies, Slice)[k], blob, SLICE_AT(blob, node->bodies, Slice)[k]);
@@ -59,8 +62,7 @@ static void inherit(const Blob *old_blob, Slice old_graph, const Blob *blob, Sli
 }
 
 void shadow_update(Shadow *shadow, CUgraph graph) {
-    Shadow updated = {0};
-    updated.nodes = shadow_read_graph(&updated.blob, graph);
+    Shadow updated = shadow_new(graph);
     inherit(&shadow->blob, shadow->nodes, &updated.blob, updated.nodes);
     blob_free(&shadow->blob);
     *shadow = updated;
@@ -90,6 +92,7 @@ void shadow_set_params(Shadow *shadow, CUgraphNode handle, const CUgraphNodePara
         inherit(blob, *SLICE_AT(blob, node.bodies, Slice), blob, child);
         *SLICE_AT(blob, node.bodies, Slice) = child;
     }
+    node.epoch = history_epoch();
     shadow_read_params(blob, &node, params);
     *shadow_node(shadow, offset) = node;
 }

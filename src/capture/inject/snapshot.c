@@ -1,8 +1,7 @@
 // Copies regions of memory to files, a chunk at a time, and skips chunks that are zero or unchanged.
-#include "memory.h"
+#include "snapshot.h"
 
 #include "driver.h"
-#include "folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,85 +11,31 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// Finds zeros on the GPU, where an allocator's arena of many gigabytes takes milliseconds to read.
+// Checksums, taken on the GPU, tell in milliseconds which chunks of an allocator's arena need copying. To load their
+// kernel waits for the whole GPU, which a region that is quickly copied once is not worth.
+enum { LEAST_SCANNED_BYTES = 256 << 20, CHUNKS_PER_REPORT = 64 };
 
-// Loading and freeing wait for the whole GPU, so a region that is quickly copied is not scanned.
-enum { LEAST_SCANNED_BYTES = 256 << 20, THREADS = 256, LOAD_BYTES = 16 };
-
-// One block a chunk: is_zero[block] = whether all of its words are 0.
-static const char KERNEL[] = ".version 7.0\n"
-                             ".target sm_52\n"
-                             ".address_size 64\n"
-                             ".entry scan(.param .u64 data, .param .u64 chunk_bytes, .param .u64 is_zero) {\n"
-                             "    .reg .u32 block, thread, threads, flag;\n"
-                             "    .reg .u64 at, end, size, step, low, high, seen, out;\n"
-                             "    .reg .pred more, zero;\n"
-                             "    mov.u32 block, %ctaid.x;\n"
-                             "    mov.u32 thread, %tid.x;\n"
-                             "    mov.u32 threads, %ntid.x;\n"
-                             "    ld.param.u64 at, [data];\n"
-                             "    ld.param.u64 size, [chunk_bytes];\n"
-                             "    cvt.u64.u32 out, block;\n"
-                             "    mad.lo.u64 at, out, size, at;\n"
-                             "    add.u64 end, at, size;\n"
-                             "    mad.wide.u32 at, thread, 16, at;\n"
-                             "    mul.wide.u32 step, threads, 16;\n"
-                             "    mov.u64 seen, 0;\n"
-                             "next:\n"
-                             "    ld.global.v2.u64 {low, high}, [at];\n"
-                             "    or.b64 seen, seen, low;\n"
-                             "    or.b64 seen, seen, high;\n"
-                             "    add.u64 at, at, step;\n"
-                             "    setp.lt.u64 more, at, end;\n"
-                             "    @more bra next;\n"
-                             "    setp.eq.u64 zero, seen, 0;\n"
-                             "    bar.red.and.pred zero, 0, zero;\n"
-                             "    selp.u32 flag, 1, 0, zero;\n"
-                             "    ld.param.u64 at, [is_zero];\n"
-                             "    add.u64 out, out, at;\n"
-                             "    st.global.u8 [out], flag;\n"
-                             "    ret;\n"
-                             "}\n";
-
-static bool scan(CUmodule module, uint64_t address, uint32_t chunks, uint8_t *is_zero, CUstream stream) {
-    CUfunction function = NULL;
-    CUdeviceptr flags = 0;
-    if (driver.cuModuleGetFunction(&function, module, "scan") || driver.cuMemAlloc(&flags, chunks))
-        return false;
-    uint64_t chunk_bytes = CHUNK_BYTES;
-    void *arguments[] = {&address, &chunk_bytes, &flags};
-    const bool is_done = !driver.cuLaunchKernel(function, chunks, 1, 1, THREADS, 1, 1, 0, stream, arguments, NULL) &&
-                         !driver.cuMemcpyAsync((uintptr_t)is_zero, flags, chunks, stream) &&
-                         !driver.cuStreamSynchronize(stream);
-    driver.cuMemFree(flags);
-    return is_done;
-}
-
-// A byte for each chunk of the region, 1 where it is known to be all zero. The caller frees it.
-static uint8_t *zero_scan(const RecordRegion *region, CUstream stream) {
-    uint8_t *is_zero = allocate(chunk_count(region->size));
-    CUmodule module = NULL;
-    if (region->kind != REGION_DEVICE || region->is_foreign || region->size < LEAST_SCANNED_BYTES ||
-        region->address % LOAD_BYTES || driver.cuModuleLoadData(&module, KERNEL))
-        return is_zero;
-    if (!scan(module, region->address, (uint32_t)(region->size / CHUNK_BYTES), is_zero, stream))
-        memset(is_zero, 0, chunk_count(region->size));
-    driver.cuModuleUnload(module);
-    return is_zero;
-}
-
-enum { CHUNKS_PER_REPORT = 64 };
+// What a region's file holds. Its number is its place among these.
+typedef struct {
+    RegionKind kind;
+    bool is_unreached;
+    uint64_t address;
+    uint64_t size;
+    uint64_t *checksums; // by chunk
+} RegionFile;
 
 // One region on its way to a file.
 typedef struct {
     MemoryDump *snapshot;
-    uint32_t index;
+    size_t index;
     RecordRegion region;
+    uint64_t *saved; // the checksums of what its file holds
     bool is_after;
     int before; // descriptors
     int after;
     uint8_t *now; // a chunk each
     uint8_t *then;
+    uint8_t *array; // all of a CUDA array, which cannot be read by its bytes
 } Transfer;
 
 static bool fail_on_file(MemoryDump *snapshot) {
@@ -98,23 +43,49 @@ static bool fail_on_file(MemoryDump *snapshot) {
     return false;
 }
 
-static bool fetch(Transfer *transfer, uint64_t address, size_t size) {
+static CUresult fetch_array(Transfer *transfer) {
+    const CUDA_ARRAY3D_DESCRIPTOR *array = &transfer->region.array;
+    transfer->array = allocate(transfer->region.size);
+    const CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                                .srcArray = (CUarray)transfer->region.address,
+                                .dstMemoryType = CU_MEMORYTYPE_HOST,
+                                .dstHost = transfer->array,
+                                .dstPitch = array_row_bytes(array),
+                                .dstHeight = array->Height ? array->Height : 1,
+                                .WidthInBytes = array_row_bytes(array),
+                                .Height = array->Height ? array->Height : 1,
+                                .Depth = array->Depth ? array->Depth : 1};
+    return driver.cuMemcpy3DAsync(&copy, transfer->snapshot->stream);
+}
+
+static bool fetch(Transfer *transfer, uint64_t offset, size_t size) {
     MemoryDump *snapshot = transfer->snapshot;
-    const char *error = NULL;
+    const uint64_t address = transfer->region.address + offset;
     if (transfer->region.kind == REGION_PAGEABLE) {
         // Unlike memcpy, this survives a graph whose memory the program has freed.
         const struct iovec to = {transfer->now, size};
         const struct iovec from = {(void *)address, size};
-        error = process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size ? NULL : strerror(errno);
-    } else {
-        CUresult result = driver.cuMemcpyAsync((uintptr_t)transfer->now, address, size, snapshot->stream);
-        result = result ? result : driver.cuStreamSynchronize(snapshot->stream);
-        error = result ? driver_error_name(result) : NULL;
+        memset(transfer->now, 0, size);
+        errno = EFAULT;
+        if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size)
+            return true;
+        memory_region(snapshot->memory, transfer->index)->record.is_gone = errno == EFAULT;
+        if (errno != EFAULT)
+            snprintf(snapshot->failure, sizeof snapshot->failure, "cannot read memory at 0x%" PRIx64 ": %s", address,
+                     strerror(errno));
+        return !snapshot->failure[0];
     }
-    if (error)
+    CUresult result = transfer->region.kind != REGION_ARRAY
+                          ? driver.cuMemcpyAsync((uintptr_t)transfer->now, address, size, snapshot->stream)
+                      : transfer->array ? CUDA_SUCCESS
+                                        : fetch_array(transfer);
+    result = result ? result : driver.cuStreamSynchronize(snapshot->stream);
+    if (transfer->array)
+        memcpy(transfer->now, transfer->array + offset, size);
+    if (result)
         snprintf(snapshot->failure, sizeof snapshot->failure, "cannot read memory at 0x%" PRIx64 ": %s", address,
-                 error);
-    return !error;
+                 driver_error_name(result).text);
+    return !result;
 }
 
 static bool keep_initial(Transfer *transfer, uint64_t offset, size_t size, uint8_t *flags) {
@@ -123,10 +94,11 @@ static bool keep_initial(Transfer *transfer, uint64_t offset, size_t size, uint8
     const bool is_zero = bytes_are_zero(transfer->now, size);
     if (region->loaded ? memcmp(transfer->now, region->loaded + offset, size) != 0 : !is_zero)
         region->record.is_as_loaded = false;
-    if (is_zero)
+    if (is_zero && transfer->saved[offset / CHUNK_BYTES] == CHECKSUM_OF_ZEROS)
         return true;
-    *flags |= CHUNK_NONZERO;
-    if (!transfer->region.holds_code)
+    *flags |= is_zero ? 0 : CHUNK_NONZERO;
+    transfer->saved[offset / CHUNK_BYTES] = is_zero ? CHECKSUM_OF_ZEROS : CHECKSUM_UNKNOWN;
+    if (!transfer->region.holds_code && transfer->region.kind != REGION_ARRAY)
         memory_scan_data(memory, transfer->now, size, transfer->region.address + offset);
     return file_write_at(transfer->before, transfer->now, size, offset);
 }
@@ -144,7 +116,7 @@ static bool keep_if_changed(Transfer *transfer, uint64_t offset, size_t size, ui
 
 static void report_progress(const Transfer *transfer, uint64_t offset) {
     const Memory *memory = transfer->snapshot->memory;
-    RecordProgress progress = {.graph = transfer->snapshot->graph, .done = offset};
+    RecordProgress progress = {.graph = transfer->snapshot->folder.graph, .done = offset};
     for (size_t i = 0; i < memory_count(memory); i++) {
         const uint64_t size = memory_region(memory, i)->record.size;
         progress.total += 2 * size;
@@ -153,63 +125,115 @@ static void report_progress(const Transfer *transfer, uint64_t offset) {
     folder_write(RECORD_PROGRESS, &progress, sizeof progress);
 }
 
+// The caller frees them.
+static uint64_t *take_checksums(MemoryDump *snapshot, const RecordRegion *region) {
+    uint64_t *checksums = allocate(chunk_count(region->size) * sizeof *checksums);
+    if (region->kind == REGION_DEVICE && !region->is_foreign &&
+        (snapshot->will_repeat || snapshot->probes.module || region->size >= LEAST_SCANNED_BYTES))
+        probes_take_checksums(&snapshot->probes, region->address, region->size, snapshot->stream, checksums);
+    return checksums;
+}
+
 static bool transfer_chunks(Transfer *transfer) {
     MemoryDump *snapshot = transfer->snapshot;
     const RecordRegion *region = &transfer->region;
     uint8_t *flags = SLICE_AT(snapshot->record, region->chunks, uint8_t);
-    uint8_t *is_zero = zero_scan(region, snapshot->stream);
+    uint64_t *checksums = take_checksums(snapshot, region);
     bool ok = true;
-    for (uint64_t chunk = 0, fetched = 0; ok && chunk < region->chunks.size; chunk++) {
-        if (is_zero[chunk] && !flags[chunk])
+    for (uint64_t chunk = 0, fetched = 1; ok && chunk < region->chunks.size; chunk++) {
+        if (checksums[chunk] != CHECKSUM_UNKNOWN && checksums[chunk] == transfer->saved[chunk]) {
+            flags[chunk] |= checksums[chunk] == CHECKSUM_OF_ZEROS ? 0 : CHUNK_NONZERO;
             continue;
+        }
         const uint64_t offset = chunk * CHUNK_BYTES;
         const size_t size = chunk_size(region->size, chunk);
-        if (size == CHUNK_BYTES && fetched++ % CHUNKS_PER_REPORT == 0)
+        if (fetched++ % CHUNKS_PER_REPORT == 0)
             report_progress(transfer, offset);
-        ok = fetch(transfer, region->address + offset, size);
+        ok = fetch(transfer, offset, size);
         if (ok && !(transfer->is_after ? keep_if_changed : keep_initial)(transfer, offset, size, &flags[chunk]))
             ok = fail_on_file(snapshot);
+        if (!transfer->is_after && flags[chunk] & CHUNK_NONZERO)
+            transfer->saved[chunk] = checksums[chunk];
     }
-    free(is_zero);
+    free(checksums);
     return ok;
 }
 
-static int open_data(FileName name, uint64_t size) {
-    const int file = folder_open_file(name.text, O_RDWR | O_CREAT);
+// A new file may have the name of one that another recorder of this graph has left.
+static int open_data(FileName name, uint64_t size, bool is_new) {
+    const int file = folder_open_file(name.text, O_RDWR | O_CREAT | (is_new ? O_TRUNC : 0));
     if (file < 0 || ftruncate(file, (off_t)size) == 0)
         return file;
     close(file);
     return -1;
 }
 
-static bool transfer_region(MemoryDump *snapshot, uint32_t index, bool is_after) {
+// Sets the region's `file`, and returns the checksums of what that holds. A new one holds zeros.
+static uint64_t *find_file(MemoryDump *snapshot, RecordRegion *region) {
+    region->file = 0;
+    BLOB_EACH(&snapshot->files, const RegionFile, file) {
+        if (file->kind == region->kind && file->address == region->address && file->size == region->size)
+            return file->checksums;
+        region->file++;
+    }
+    const RegionFile file = {region->kind, region->is_unreached, region->address, region->size,
+                             allocate(chunk_count(region->size) * sizeof(uint64_t))};
+    for (uint64_t chunk = 0; chunk < chunk_count(region->size); chunk++)
+        file.checksums[chunk] = CHECKSUM_OF_ZEROS;
+    blob_add(&snapshot->files, &file, sizeof file);
+    return file.checksums;
+}
+
+static bool transfer_region(MemoryDump *snapshot, size_t index, bool is_after) {
     RecordRegion *region = &memory_region(snapshot->memory, index)->record;
     if (!region->chunks.size)
         region->chunks = blob_add(snapshot->record, NULL, chunk_count(region->size));
+    const size_t known = snapshot->files.size;
+    uint64_t *saved = find_file(snapshot, region);
+    const bool is_new = snapshot->files.size > known;
     Transfer transfer = {
         .snapshot = snapshot,
         .index = index,
         .region = *region,
-        .before = open_data(graph_file(snapshot->graph, RECORD_BEFORE, index), region->size),
-        .after = open_data(graph_file(snapshot->graph, RECORD_AFTER, index), region->size),
+        .saved = saved,
+        .before = open_data(graph_file(snapshot->folder, RECORD_BEFORE, region->file), region->size, is_new),
+        .after = open_data(graph_file(snapshot->folder, RECORD_AFTER, region->file), region->size, is_new),
         .is_after = is_after,
         .now = allocate(chunk_size(region->size, 0)),
         .then = allocate(chunk_size(region->size, 0)),
     };
     const bool is_open = transfer.before >= 0 && transfer.after >= 0;
-    const bool ok = is_open ? transfer_chunks(&transfer) : fail_on_file(snapshot);
+    // The graph of a refused update is never run, and needs no data.
+    const bool ok = is_open ? snapshot->folder.is_update || transfer_chunks(&transfer) : fail_on_file(snapshot);
     if (transfer.before >= 0)
         close(transfer.before);
     if (transfer.after >= 0)
         close(transfer.after);
     free(transfer.now);
     free(transfer.then);
+    free(transfer.array);
     return ok;
 }
 
-bool snapshot_take(MemoryDump *snapshot, bool is_after) {
-    for (uint32_t i = 0; i < memory_count(snapshot->memory); i++)
-        if (!memory_region(snapshot->memory, i)->is_freed && !transfer_region(snapshot, i, is_after))
+bool snapshot_take(MemoryDump *snapshot, size_t first, bool is_after) {
+    for (size_t i = first; i < memory_count(snapshot->memory); i++)
+        if (!(is_after && memory_region(snapshot->memory, i)->is_freed) && !transfer_region(snapshot, i, is_after))
             return false;
     return true;
+}
+
+void snapshot_reach_earlier(const MemoryDump *snapshot) {
+    BLOB_EACH(&snapshot->files, const RegionFile, file) {
+        if ((file->kind == REGION_DEVICE || file->kind == REGION_PINNED || file->kind == REGION_MANAGED) &&
+            !file->is_unreached)
+            memory_reach(snapshot->memory, file->address);
+    }
+}
+
+void snapshot_clear(MemoryDump *snapshot) {
+    BLOB_EACH(&snapshot->files, const RegionFile, file) {
+        free(file->checksums);
+    }
+    blob_free(&snapshot->files);
+    probes_clear(&snapshot->probes);
 }

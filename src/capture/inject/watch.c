@@ -1,87 +1,168 @@
-// Follows each executable graph of the program until the launch that is to be recorded.
-
+// Follows each executable graph of the program, and has the right launch of it recorded.
 #include "driver.h"
-#include "folder.h"
+#include "program_state.h"
 #include "recorder.h"
 
 #include <pthread.h>
 
-// An executable whose launch to record is still to come.
 typedef struct {
-    CUgraphExec handle;
+    uint64_t handle;
     uint64_t flags;
-    uint64_t launches;
-    uint32_t graph; // its number, from its first launch on
-    Shadow shadow;
+    const char *name;
+    Shadow shadow; // empty once no launch is left to record
+    bool has_number;
+    uint32_t graph;
+    LaunchCounter *counter; // NULL unless it has a number and is wanted
+    Recorder *recorder;     // between launches that are all recorded
+    bool is_done;
+    bool is_busy; // a thread is recording it
+    bool has_refusal;
 } WatchedExec;
 
 // Never held while waiting for the GPU, which may in turn be waiting for another thread's launch.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Blob execs;
-static Blob textures;
-static Blob allocations;
-static _Thread_local Recorder *recorder;
+static Index execs;
 
-static WatchedExec *find(CUgraphExec handle) {
-    BLOB_EACH(&execs, WatchedExec, exec) {
-        if (exec->handle == handle)
-            return exec;
-    }
-    return NULL;
+// The launch that this thread is making.
+static _Thread_local struct {
+    CUgraphExec handle;
+    const LaunchCounter *counter;
+    Recorder *recorder;
+    CUstream stream;
+    uint64_t number;
+} launch;
+
+// While another thread captures a stream, the default mode would refuse the library's calls and spoil that capture.
+static void swap_capture_mode(void) {
+    static _Thread_local CUstreamCaptureMode other_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&other_mode);
 }
 
-static void forget(WatchedExec *exec) {
-    if (!exec)
-        return;
+// Returns with the lock held.
+static WatchedExec *lock_exec(CUgraphExec handle) {
+    pthread_mutex_lock(&lock);
+    return index_find(&execs, (uintptr_t)handle);
+}
+
+static void stop_recording(WatchedExec *exec) {
+    exec->is_done = true;
     blob_free(&exec->shadow.blob);
-    BLOB_REMOVE(&execs, exec);
+}
+
+void watch_destroy(CUgraphExec handle) {
+    WatchedExec *exec = lock_exec(handle);
+    Recorder *recorder = exec ? exec->recorder : NULL;
+    if (exec)
+        stop_recording(exec);
+    index_remove(&execs, (uintptr_t)handle);
+    pthread_mutex_unlock(&lock);
+    if (!recorder)
+        return;
+    swap_capture_mode();
+    recorder_free(recorder);
+    swap_capture_mode();
 }
 
 void watch_instantiate(CUgraphExec handle, CUgraph graph, uint64_t flags) {
     static bool is_announced;
+    watch_destroy(handle);
     pthread_mutex_lock(&lock);
     if (!is_announced)
         is_announced = folder_write(RECORD_INSTANTIATED, "", 0);
-    forget(find(handle));
-    WatchedExec exec = {.handle = handle, .flags = flags};
-    exec.shadow.nodes = shadow_read_graph(&exec.shadow.blob, graph);
-    blob_add(&execs, &exec, sizeof exec);
+    *(WatchedExec *)index_add(&execs, (uintptr_t)handle, sizeof(WatchedExec)) =
+        (WatchedExec){(uintptr_t)handle, flags, ranges_label(), shadow_new(graph)};
     pthread_mutex_unlock(&lock);
 }
 
-void watch_destroy(CUgraphExec handle) {
+static void record_without_launch(GraphFolder folder, RecordedLaunch what) {
+    swap_capture_mode();
+    Recorder *recorder = recorder_new(folder, false);
+    recorder_begin(recorder, what);
+    recorder_free(recorder);
+    swap_capture_mode();
+}
+
+void watch_refused_instantiation(CUgraph graph, uint64_t flags, CUresult error) {
+    GraphFolder folder = {0};
+    if (!graph || driver.cuGraphGetNodes(graph, NULL, &(size_t){0}) || !folder_claim(&folder.graph) ||
+        !request_wants(&request, folder.graph))
+        return;
     pthread_mutex_lock(&lock);
-    forget(find(handle));
+    const Shadow shadow = shadow_new(graph);
     pthread_mutex_unlock(&lock);
+    record_without_launch(
+        folder, (RecordedLaunch){shadow, flags, ranges_label(), .outcome = OUTCOME_NOT_INSTANTIATED, .error = error});
+}
+
+// Gives it its number, unless it has one. Returns whether it is one of the graphs to save.
+static bool is_wanted(WatchedExec *exec) {
+    if (!exec->has_number && folder_claim(&exec->graph) && request_wants(&request, exec->graph))
+        exec->counter = launches_new(exec->graph);
+    exec->has_number = true;
+    if (!exec->counter)
+        stop_recording(exec);
+    return exec->counter;
 }
 
 void watch_update(CUgraphExec handle, CUgraph graph) {
-    pthread_mutex_lock(&lock);
-    WatchedExec *exec = find(handle);
-    if (exec)
+    WatchedExec *exec = lock_exec(handle);
+    if (exec && !exec->is_done)
         shadow_update(&exec->shadow, graph);
     pthread_mutex_unlock(&lock);
 }
 
+// Without a record of the executable graph itself, the update would have nothing to be a step of.
+void watch_refused_update(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResult refusal, CUresult error) {
+    if (!graph || driver.cuGraphGetNodes(graph, NULL, &(size_t){0}))
+        return;
+    swap_capture_mode();
+    WatchedExec *exec = lock_exec(handle);
+    const bool is_new = exec && !exec->has_refusal && is_wanted(exec);
+    const WatchedExec own = is_new ? *exec : (WatchedExec){0};
+    const bool needs_base =
+        is_new && !exec->is_done && !exec->is_busy && (!exec->recorder || request.choice == LAUNCH_FAILING);
+    const Shadow base = needs_base ? shadow_copy(&exec->shadow) : (Shadow){0};
+    const Shadow refused = is_new ? shadow_new(graph) : (Shadow){0};
+    if (is_new) {
+        exec->has_refusal = true;
+        exec->recorder = needs_base ? NULL : exec->recorder;
+    }
+    pthread_mutex_unlock(&lock);
+    if (needs_base)
+        recorder_free(own.recorder);
+    swap_capture_mode();
+    if (needs_base)
+        record_without_launch((GraphFolder){own.graph},
+                              (RecordedLaunch){base, own.flags, own.name, .outcome = OUTCOME_NOT_LAUNCHED});
+    const GraphFolder folder = {own.graph, true};
+    if (is_new)
+        folder_make(folder);
+    if (is_new)
+        record_without_launch(folder, (RecordedLaunch){refused, own.flags, .outcome = OUTCOME_NOT_LAUNCHED,
+                                                       .error = error, .refusal = refusal});
+}
+
 void watch_set_params(CUgraphExec handle, CUgraphNode node, const CUgraphNodeParams *params) {
-    pthread_mutex_lock(&lock);
-    WatchedExec *exec = find(handle);
-    if (exec)
+    WatchedExec *exec = lock_exec(handle);
+    if (exec && !exec->is_done)
         shadow_set_params(&exec->shadow, node, params);
     pthread_mutex_unlock(&lock);
 }
 
 void watch_set_enabled(CUgraphExec handle, CUgraphNode node, bool is_enabled) {
-    pthread_mutex_lock(&lock);
-    WatchedExec *exec = find(handle);
-    if (exec)
+    WatchedExec *exec = lock_exec(handle);
+    if (exec && !exec->is_done)
         shadow_set_enabled(&exec->shadow, node, is_enabled);
     pthread_mutex_unlock(&lock);
 }
 
 void watch_add_node(CUgraphNode node, const CUgraphNodeParams *params) {
+    if (params->type == CU_GRAPH_NODE_TYPE_MEMCPY || params->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        origins_set_context(node,
+                            params->type == CU_GRAPH_NODE_TYPE_MEMCPY ? params->memcpy.copyCtx : params->memset.ctx);
     if (params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
         return;
+    origins_set_context(node, params->conditional.ctx);
     pthread_mutex_lock(&lock);
     shadow_note_conditional(node, &params->conditional);
     pthread_mutex_unlock(&lock);
@@ -93,64 +174,56 @@ void watch_conditional_handle(CUgraphConditionalHandle handle, uint32_t value) {
     pthread_mutex_unlock(&lock);
 }
 
-static void set_member(Blob *set, uint64_t value, bool is_member) {
-    pthread_mutex_lock(&lock);
-    BLOB_EACH(set, uint64_t, member) {
-        if (*member == value)
-            BLOB_REMOVE(set, member);
-    }
-    if (is_member)
-        blob_add(set, &value, sizeof value);
-    pthread_mutex_unlock(&lock);
+// Counts this thread's launch. If it is to be recorded, takes the executable's recorder, and fills `recorded`.
+static void count_launch(WatchedExec *exec, RecordedLaunch *recorded) {
+    const bool is_every = request.choice != LAUNCH_BY_NUMBER;
+    launch.counter = exec->counter;
+    launch.number = launches_count(exec->counter);
+    if (exec->is_done || exec->is_busy || (!is_every && launch.number != request.launch))
+        return;
+    exec->is_busy = true;
+    exec->name = exec->name ? exec->name : ranges_label();
+    launch.recorder = exec->recorder ? exec->recorder : recorder_new((GraphFolder){exec->graph}, is_every);
+    exec->recorder = NULL;
+    *recorded = (RecordedLaunch){
+        shadow_copy(&exec->shadow), exec->flags, exec->name, launch.number, launch.stream, OUTCOME_CUT_OFF};
 }
-
-void watch_texture(uint64_t handle, bool exists) {
-    set_member(&textures, handle, exists);
-}
-
-void watch_allocation(uint64_t address) {
-    if (request.wants_all_memory)
-        set_member(&allocations, address, true);
-}
-
-// Counts a launch. If it is the one to record, fills `launch` and stops watching the executable.
-static bool count_launch(WatchedExec *exec, RecordedLaunch *launch) {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (!exec || driver.cuStreamIsCapturing(launch->stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE)
-        return false;
-    if (exec->launches == 0 && !(folder_claim(&exec->graph) && request_wants(&request, exec->graph))) {
-        forget(exec);
-        return false;
-    }
-    if (exec->launches++ < request.launch)
-        return false;
-    launch->graph = exec->graph;
-    launch->flags = exec->flags;
-    launch->shadow = exec->shadow;
-    blob_add(&launch->textures, textures.bytes, textures.size);
-    blob_add(&launch->allocations, allocations.bytes, allocations.size);
-    BLOB_REMOVE(&execs, exec);
-    return true;
-}
-
-// While another thread captures a stream, the default mode would refuse the library's calls and spoil that capture.
-static _Thread_local CUstreamCaptureMode other_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
 void watch_launch_begin(CUgraphExec handle, CUstream stream) {
-    RecordedLaunch launch = {.stream = stream};
-    pthread_mutex_lock(&lock);
-    const bool is_wanted = count_launch(find(handle), &launch);
-    pthread_mutex_unlock(&lock);
-    if (!is_wanted)
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    launch = (__typeof__(launch)){handle, .stream = stream};
+    if (driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE)
         return;
-    driver.cuThreadExchangeStreamCaptureMode(&other_mode);
-    recorder = recorder_begin(launch);
+    swap_capture_mode();
+    RecordedLaunch recorded;
+    WatchedExec *exec = lock_exec(handle);
+    if (exec && is_wanted(exec))
+        count_launch(exec, &recorded);
+    pthread_mutex_unlock(&lock);
+    if (launch.recorder)
+        recorder_begin(launch.recorder, recorded);
+    if (launch.counter)
+        launches_begin(launch.counter, stream, launch.number);
+    swap_capture_mode();
 }
 
-void watch_launch_end(bool is_launched) {
-    if (!recorder)
+void watch_launch_end(CUresult result) {
+    if (!launch.counter)
         return;
-    recorder_end(recorder, is_launched);
-    recorder = NULL;
-    driver.cuThreadExchangeStreamCaptureMode(&other_mode);
+    launches_end(launch.counter, launch.stream, launch.number, result);
+    if (!launch.recorder)
+        return;
+    swap_capture_mode();
+    const bool goes_on = recorder_end(launch.recorder, result) && request.choice != LAUNCH_BY_NUMBER;
+    WatchedExec *exec = lock_exec(launch.handle);
+    if (exec) {
+        exec->is_busy = false;
+        exec->recorder = goes_on ? launch.recorder : NULL;
+        if (!goes_on)
+            stop_recording(exec);
+    }
+    pthread_mutex_unlock(&lock);
+    if (!exec || !goes_on)
+        recorder_free(launch.recorder);
+    swap_capture_mode();
 }

@@ -1,0 +1,6 @@
+// Paths as they are seen from another folder.
+#pragma once
+
+// Both start from the working directory. The result is absolute if `folder` is NULL, or if the two share only the root
+// and so have nothing to do with each other. The caller frees it.
+char *path_from(const char *folder, const char *path);
