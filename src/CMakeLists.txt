@@ -5,10 +5,11 @@ target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(core PUBLIC CUGRAPHRUN_VERSION="${PROJECT_VERSION}" CUDA_DIRECTORY="${CUDA_DIRECTORY}")
 # supc++ is the static part of the C++ runtime, for its demangler alone.
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads supc++ m ${CMAKE_DL_LIBS})
-set_source_files_properties(expr/ops.c PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
+target_include_directories(core PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
+file(GLOB KERNEL_FILES ${PROJECT_SOURCE_DIR}/kernels/*)
 set_source_files_properties(base/embedded.c PROPERTIES
   COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
-  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/builtin.cu;${PROJECT_SOURCE_DIR}/kernels/condition.cuh;${PROJECT_SOURCE_DIR}/kernels/tune.cu")
+  OBJECT_DEPENDS "${KERNEL_FILES}")
 
 find_path(VULKAN_INCLUDE_DIRECTORY vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
 if(VULKAN_INCLUDE_DIRECTORY)
@@ -23,6 +24,16 @@ if(CUPTI_INCLUDE_DIRECTORY)
     COMPILE_DEFINITIONS HAVE_CUPTI COMPILE_OPTIONS "-isystem;${CUPTI_INCLUDE_DIRECTORY}")
 else()
   message(STATUS "CUPTI's headers were not found: --profile and --trace are left out")
+endif()
+
+find_path(SANITIZER_INCLUDE_DIRECTORY sanitizer_patching.h
+  HINTS ${CUDA_INCLUDE_DIRECTORY} ${CUDA_DIRECTORY} ${CUDA_DIRECTORY}/../.. ${PROJECT_BINARY_DIR}/sanitizer
+  PATH_SUFFIXES compute-sanitizer/include)
+if(SANITIZER_INCLUDE_DIRECTORY)
+  set_source_files_properties(observe/sanitizer.c PROPERTIES
+    COMPILE_DEFINITIONS HAVE_SANITIZER COMPILE_OPTIONS "-idirafter;${SANITIZER_INCLUDE_DIRECTORY}")
+else()
+  message(STATUS "The Compute Sanitizer API's headers were not found: --observe and tune --relax are left out")
 endif()
 
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS cli/*.c)

@@ -21,6 +21,7 @@ is_installed() {
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
     dpkg-dev) command -v dpkg-shlibdeps || ! command -v dpkg ;;
     graphviz) command -v dot ;;
+    python3-pip) python3 -m pip --version ;;
     python3-*) /usr/bin/python3 -c "import ${1#python3-}" ;;
     *) command -v "$1" ;;
     esac &>/dev/null
@@ -42,6 +43,23 @@ install_packages() {
     # One broken source fails the update, though the packages may come from another.
     "${apt[@]}" update || true
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+} >&2 </dev/null
+
+# Some installations of the toolkit lack the headers of the Compute Sanitizer API. NVIDIA's package of them then goes into
+# the build folder, where CMake looks too. Without a network, the build goes on without them.
+install_sanitizer_headers() {
+    local root folder=$build_dir/sanitizer nvcc
+    nvcc=$(command -v nvcc) || true
+    for root in "$folder" "${CUDA_HOME-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda; do
+        if compgen -G "$root/compute-sanitizer/include/sanitizer_patching.h" >/dev/null; then return; fi
+    done
+    install_packages python3-pip
+    if python3 -m pip install -q --no-deps --target "$folder/package" 'nvidia-cuda-sanitizer-api==13.0.*'; then
+        mkdir -p "$folder/compute-sanitizer/include"
+        cp "$folder"/package/nvidia/*/include/sanitizer*.h "$folder"/package/nvidia/*/include/generated_* \
+            "$folder/compute-sanitizer/include"
+    fi
+    rm -rf "$folder/package"
 } >&2 </dev/null
 
 # build TARGET [CMAKE_OPTION...]

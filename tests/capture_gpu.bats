@@ -69,17 +69,19 @@ has_python_module() {
 }
 
 record_models() {
-    local models=(python3 "$SOURCES/models.py")
+    local model models=(python3 "$SOURCES/models.py")
     export XLA_PYTHON_CLIENT_MEM_FRACTION=0.05 TORCHINDUCTOR_CACHE_DIR=$PWD/inductor TORCHINDUCTOR_COMPILE_THREADS=1 \
         CUPY_CACHE_DIR=$PWD/cupy
     if has_python_module torch; then
         record compiled -- "${models[@]}" compiled &
         record training -- "${models[@]}" training &
+        for model in with_wait without_wait; do record $model -- "${models[@]}" $model & done
         record_beside_plain_run transformer "${models[@]}" transformer &
         PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True record expandable -- "${models[@]}" transformer &
     fi
     if has_python_module transformers; then record llama -- python3 "$SOURCES/llama.py" sdpa 1 1 2 & fi
     if has_python_module torchvision; then record resnet -- "${models[@]}" resnet & fi
+    if has_python_module triton; then record device_descriptor -- "${models[@]}" device_descriptor & fi
     if has_python_module cupy; then record cupy_stencil -- "${models[@]}" cupy_stencil & fi
     if has_python_module jax; then record jax_layers -- "${models[@]}" jax_layers & fi
     wait
@@ -405,6 +407,20 @@ assert_flat() {
     assert_status 0
     tool_json run "$BATS_TEST_TMPDIR/tuned.yaml" -n 0
     assert_report '.ok and (.checks | length > 0)'
+}
+
+@test "capture: a missing stream wait is a race, and the mended program has none" {
+    captured without_wait torch
+    assert_stderr "nothing orders them.*add 'after: .*\[race\]"
+    captured with_wait torch
+    assert_exact
+    refute_stderr 'race'
+}
+
+@test "capture: a Triton kernel that makes its tensor maps on the device is observed rightly, or is opaque" {
+    captured device_descriptor triton
+    tool_json run moved/graph-0/graph.yaml -n 0 --observe
+    assert_report '.observed.nodes[0] | .opaque or (.read_bytes >= 16384 and .written_bytes >= 16384)'
 }
 
 @test "capture: PyTorch's expandable segments" {

@@ -152,7 +152,7 @@ EOF
     assert_stderr "launch of 'worker'"
 }
 
-@test "a programmatic edge needs a kernel that waits, and a cubin cannot show that" {
+@test "a programmatic edge needs a kernel that waits, and a cubin can only show that it does" {
     cat >k.cu <<'EOF'
 static __device__ __noinline__ void wait_for_producer() { cudaGridDependencySynchronize(); }
 __global__ void waits() { wait_for_producer(); }
@@ -177,6 +177,8 @@ EOF
     tool_json check graph.yaml -D file=k.ptx -D f=hurries
     assert_found race:4
     tool_json check graph.yaml -D file=k.cubin
+    assert_clean
+    tool_json check graph.yaml -D file=k.cubin -D f=hurries
     assert_only race-incomplete 4 'cannot tell'
     assert_unjudged 1
 }

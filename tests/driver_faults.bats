@@ -138,6 +138,14 @@ END
     assert_report '.diagnostics[0] | .code == "no-gpu" and (.help | test("install"))'
 }
 
+@test "without a usable Compute Sanitizer API, --observe exits 5 and says what to install" {
+    mkdir -p toolkit/lib64
+    cp "$PROGRAMS/stub/libcuda.so.1" toolkit/lib64/libsanitizer-public.so
+    CUDA_HOME=$PWD/toolkit tool_json "$ROOT/graphs/saxpy.yaml" --observe
+    assert_status 5
+    assert_report '.diagnostics[0] | .code == "no-gpu" and (.help | test("install.*nvidia-cuda-sanitizer-api"))'
+}
+
 @test "without a GPU a right file is valid and exits 5, and a wrong one exits 2" {
     export STUB_FAIL=cuInit STUB_ERROR=100
     tool "$ROOT/graphs/saxpy.yaml"

@@ -43,6 +43,19 @@ kernel() {
     rejects $'updates: [{file: other.yaml}]\nnodes: {}' not-allowed "cannot change 'limits' or 'partitions'"
 }
 
+@test "what the driver cannot do with partitions is refused" {
+    given <<'EOF'
+partitions: {few: {sms: 16}}
+nodes:
+  a: {type: kernel, function: nop, device_updatable: $updatable}
+  b: {type: kernel, function: nop, partition: few, after: {node: a, port: $port}}
+EOF
+    rejects $'flags: device_launch\nparams: {updatable: false, port: default}' not-allowed 'another partition' 6
+    local -r update=$'\nupdates: [{method: nodes, nodes: {b: {block: 2}}}]'
+    accepts "params: {updatable: true, port: default}$update" '.updates[0].predicted == "success"'
+    accepts "params: {updatable: true, port: launch_order}$update" '.updates[0].reason | test("may crash")'
+}
+
 @test "an update that would move a node to another partition, or hides a device-updatable node, is explained" {
     given <<'EOF'
 partitions: {few: {sms: 16}}

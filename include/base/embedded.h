@@ -3,6 +3,8 @@
 
 extern const char EMBEDDED_BUILTIN_CU[];
 extern const char EMBEDDED_CONDITION_CUH[];
+extern const char EMBEDDED_OBSERVE_H[];
+extern const char EMBEDDED_OBSERVE_CU[];
 extern const char EMBEDDED_TUNE_CU[];
 
 // The built-in kernel that holds a stream while a launch is queued.

@@ -29,9 +29,10 @@ GString *stages_to_yaml(const FlatStage *stages, uint32_t count, const YamlOptio
 
 // A plan as Graphviz source, under the file's own names.
 typedef struct {
-    bool is_unfolded;      // a box for each node of a `for`, in place of one for all
-    const json_t *profile; // that of a JSON report, to colour nodes by their time; may be NULL
+    bool is_unfolded;       // a box for each node of a `for`, in place of one for all
+    const json_t *profile;  // that of a JSON report, to colour nodes by their time; may be NULL
+    const json_t *observed; // likewise, to draw the flow of data in place of the edges
 } DotOptions;
 
-// The plan is bound, free of errors and without condition kernels. NULL if the profile times none of its nodes.
+// The plan is bound, free of errors and without condition kernels. NULL if the report has none of its nodes.
 GString *dot_source(const Plan *plan, const DotOptions *options);

@@ -73,6 +73,7 @@ typedef enum {
     ACCESS_WRITE,
     ACCESS_WAIT,    // a read that is meant to meet another node's write
     ACCESS_ADDRESS, // the node has the address, and its `reads` and `writes` say what it touches
+    ACCESS_POINTER, // built code has a pointer into untyped memory, as in a capture, which says nothing of an extent
 } AccessMode;
 
 typedef struct {
@@ -86,7 +87,7 @@ typedef struct {
 } Accesses;
 
 static inline bool may_write(const Access *access) {
-    return access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN;
+    return access->mode == ACCESS_WRITE || access->mode == ACCESS_UNKNOWN || access->mode == ACCESS_POINTER;
 }
 
 typedef enum {

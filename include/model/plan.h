@@ -252,6 +252,8 @@ char *node_path(const Plan *plan, const Node *node);
 char *view_text(const Plan *plan, View view, const char *name);
 
 bool plan_has_calls(const Plan *plan);
+// Whether its edges and launches plainly put all nodes in one order.
+bool plan_is_chain(const Plan *plan);
 // How many buffers come before graph memory.
 uint32_t plan_declared_buffers(const Plan *plan);
 // For each node, how many others wait for its end; an edge from another port does not. The caller frees it.

@@ -13,13 +13,18 @@ void pipeline_watch(Workload *workload, Printer *printer);
 // All three stages of the workload.
 void pipeline_check(const LoadOptions *options, Printer *printer);
 
-typedef struct {
+typedef struct RunOptions RunOptions;
+struct RunOptions {
     int device;
     SampleOptions sampling;
     bool has_baseline; // --streams
     bool has_profile;
     Trace *trace; // takes each profile, or is NULL
-} RunOptions;
+    // For --observe, or NULL. The first says whether that is possible here; the second comes once all else has run, and
+    // the buffers are freed.
+    bool (*can_observe)(Diagnostics *diags);
+    void (*observe)(Workload *workload, const RunOptions *options);
+};
 
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
 // on a machine without a GPU the file is checked all the same.

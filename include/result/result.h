@@ -1,6 +1,7 @@
 // What a command found out, as plain data for the printers. Times are microseconds, and NAN where none was taken.
 #pragma once
 
+#include "result/observed.h"
 #include "result/profile.h"
 
 #include <jansson.h>
@@ -159,6 +160,7 @@ struct Result {
     Outcome outcome;
     Baseline baseline;
     Profile *profile;             // or NULL
+    ObservedSummary *observed;    // likewise
     GPtrArray *saved;             // paths
     GPtrArray *updates;           // UpdateOutcome
     const char *slow_shape;       // why `tune` is likely to help, or NULL

@@ -5,9 +5,12 @@
 #pragma once
 
 #include "measure/sample.h"
+#include "observe/observe.h"
+#include "pipeline/workload.h"
 
-// The first argument of such a child; the second is its socket.
+// The first argument of such a child. The second is its socket, and the third is this word if it is to observe.
 #define TRIAL_CHILD_OPTION "--trial-child"
+#define TRIAL_OBSERVE_WORD "observe"
 
 typedef struct {
     const char *path; // that the graphs' own paths are relative to
@@ -18,6 +21,8 @@ typedef struct {
     char arch[sizeof "sm_100a"]; // empty for the GPU's own
     bool compares;               // the reference's results are kept, for the graphs in other slots
     bool is_silent;              // what the graph prints is thrown away
+    bool observes;               // the child attaches the Compute Sanitizer API, and serves one observation
+    double node_timeout_us;      // for each node that it observes
     char **environment;          // of the child; NULL for this process's own
 } TrialOptions;
 
@@ -49,6 +54,9 @@ typedef struct {
     PairedTiming timing;
     uint32_t runs; // of trial_repeat
     bool has_new_bytes;
+    Mishap mishap;                                  // of an observation that did not pass
+    uint32_t observation_sizes[OBSERVATION_ARRAYS]; // of one that did, whose arrays follow
+    ExitStatus status;                              // of the error, unless it passed
 } TrialOutcome;
 
 typedef struct {
@@ -91,7 +99,21 @@ typedef struct {
 // As soon as the ranges hold other bytes than were taken last, it has them taken and returns.
 TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *repetition);
 
+// observing.c. A workload's first stage as it was observed in a child of its own. It refers to the workload.
+typedef struct {
+    Observation *observation;
+    ObservedRun *run;
+    double time_us;
+} ObservedWorkload;
+
+// The workload is prepared. `run_us` is what a plain run takes, or 0 if that is not known. Of the options, the path,
+// the timeout and the architecture are the workload's own. NULL after a report through `diags`.
+ObservedWorkload *trial_observe(const Workload *workload, TrialOptions options, double run_us, Diagnostics *diags);
+void observed_workload_free(ObservedWorkload *observed);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ObservedWorkload, observed_workload_free)
+
 // The child's main function.
-ExitStatus trial_serve(int socket);
+ExitStatus trial_serve(int socket, bool will_observe);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRunner, trial_runner_free)

@@ -13,7 +13,7 @@ static uint32_t failed_types(const Plan *plan) {
     return types;
 }
 
-static void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
+void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     if (timeline->is_cut_short)
         diag_help(diag_warning(diags, DIAG_RACE_INCOMPLETE, plan_launch(plan, 0)->place,
@@ -29,17 +29,22 @@ static void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
     diag_help(diag_node(warning, path), "'allow: [race]' leaves a node out of the search");
 }
 
-// Once a search has been cut short, no node that touches memory is known to be free of races.
+// Once a search has been cut short, no node that touches memory is known to be free of races. Nor is one with a bare
+// pointer, unless all nodes are in one order.
 static uint32_t count_unjudged(const Timeline *timeline) {
     const Plan *plan = timeline->plan;
     const bool is_whole = !timeline->is_cut_short && timeline->undecided == NONE;
+    const bool is_chain = plan_is_chain(plan);
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
     uint32_t count = 0;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         g_array_set_size(accesses, 0);
-        if (!is_whole)
+        if (!is_whole || (!is_chain && node_symbol(plan_node(plan, i)) != NONE))
             node_accesses(plan, plan_node(plan, i), accesses);
-        count += timeline->is_unjudged[i] || accesses->len;
+        bool is_unjudged = timeline->is_unjudged[i];
+        for (uint32_t k = 0; k < accesses->len; k++)
+            is_unjudged |= !is_whole || g_array_index(accesses, Access, k).mode == ACCESS_POINTER;
+        count += is_unjudged;
     }
     return count;
 }

@@ -1,7 +1,7 @@
 // The checks of the analysis, and the small questions about nodes, views and buffers that they share.
 #pragma once
 
-#include "timeline.h"
+#include "conflicts.h"
 
 // Whether the node, or one that holds it, silences the warning.
 bool is_allowed(const Plan *plan, const Node *node, DiagCode code);
@@ -58,4 +58,14 @@ void check_events(Timeline *timeline, Diagnostics *diags);
 void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags);
 void check_loops(Timeline *timeline, Diagnostics *diags);
 void check_races(Timeline *timeline, Diagnostics *diags);
+// Warns of a race, with `shared` as the bytes, unless it has of these two nodes as the file writes them.
+typedef struct RaceReporter RaceReporter;
+RaceReporter *race_reporter_new(Timeline *timeline, Diagnostics *diags);
+void race_reporter_free(RaceReporter *reporter);
+bool race_is_reported(const RaceReporter *reporter, uint32_t first_step, uint32_t second_step);
+void race_report(RaceReporter *reporter, RacingAccess first, RacingAccess second, const char *shared);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RaceReporter, race_reporter_free)
+// For a timeline with an observation.
+void check_observed_races(Timeline *timeline, Diagnostics *diags);
+void report_incomplete(const Timeline *timeline, Diagnostics *diags);
 void check_hazards(Timeline *timeline, Diagnostics *diags);

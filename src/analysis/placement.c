@@ -73,6 +73,19 @@ static void check_in_device_graph(const PlacedNode *placed, const Graph *root) {
     note_device_launch(check_run_by_gpu(placed, TRAIT_IN_DEVICE_GRAPH, "a graph for device launch", help), root);
 }
 
+// `first` is the first node of its graph that runs on SMs, or NULL.
+static void check_one_partition(const PlacedNode *placed, const Graph *root, const Node **first) {
+    const Node *node = placed->node;
+    if (node_is_child(node) || !node_takes_partition(node))
+        return;
+    *first = *first ? *first : node;
+    if (node->partition != (*first)->partition)
+        note_device_launch(
+            diag_help(refuse(placed, "in another partition than an earlier node", "a graph for device launch"),
+                      "give all its nodes the partition of '%s'", (*first)->name),
+            root);
+}
+
 static void check_in_child(const PlacedNode *placed, const Node *child) {
     const NodeType type = placed->node->type;
     if (type == NODE_CONDITIONAL) {
@@ -119,6 +132,7 @@ static bool is_built(const Graph *root) {
 void check_placement(const Plan *plan, Diagnostics *diags) {
     // By outermost graph. One whose nodes are wrong in another way is not also told that it has none.
     g_autofree bool *has_work = g_new0(bool, plan->graphs->len + 1);
+    g_autofree const Node **first_on_sms = g_new0(const Node *, plan->graphs->len + 1);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
         const Graph *root = root_graph(plan, node);
@@ -132,6 +146,8 @@ void check_placement(const Plan *plan, Diagnostics *diags) {
             check_in_body(&placed, conditional);
         else if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root))
             check_in_device_graph(&placed, root);
+        if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root) && plan->partitions->len)
+            check_one_partition(&placed, root, &first_on_sms[root->root]);
         if (child)
             check_in_child(&placed, child);
     }

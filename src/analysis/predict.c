@@ -204,12 +204,33 @@ static gint compare_indexes(gconstpointer a, gconstpointer b) {
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
+// A graph with a device-updatable node must be uploaded again after a change. The driver crashes in that if the graph
+// also has a partition and a launch-order edge.
+static void withhold_second_upload(Predictor *predictor) {
+    const Plan *plan = predictor->pairing.new;
+    bool has_partition = false;
+    bool has_launch_order = false;
+    for (uint32_t i = 0; i < plan->nodes->len && plan->device_nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        has_partition |= node->partition != 0;
+        for (uint32_t k = 0; k < node->edge_count; k++)
+            has_launch_order |= edge_port(plan_edge(plan, node->first_edge + k)->kind) == PORT_LAUNCH_ORDER;
+    }
+    if (has_partition && has_launch_order)
+        blame_node(predictor, g_array_index(plan->device_nodes, uint32_t, 0),
+                   (Refusal){UPDATE_NOT_SUPPORTED, "device_updatable",
+                             "is device-updatable, in a file with a partition and a launch-order edge; the driver "
+                             "may crash when it uploads the change, so it is not asked",
+                             "use 'method: reinstantiate'"});
+}
+
 static void predict_by_nodes(Predictor *predictor, Break at) {
     Prediction *prediction = predictor->prediction;
     prediction->changed = g_array_new(false, false, sizeof(uint32_t));
     if (at.result == UPDATE_SUCCESS) {
         g_array_sort(predictor->pairing.order, compare_indexes);
         compare_nodes(predictor, prediction->changed);
+        withhold_second_upload(predictor);
     } else {
         blame_break(predictor, at);
         prediction->result = UPDATE_NOT_SUPPORTED;

@@ -7,13 +7,13 @@
 // More than are ever shown.
 enum { MOST_RACES = 1000 };
 
-typedef struct {
+struct RaceReporter {
     Timeline *timeline;
     GHashTable *reported; // of SourcePair
     GArray *accesses;
     Diagnostics *diags;
     bool has_doubts; // the search for sure races has met a pair that is not one
-} RaceReporter;
+};
 
 typedef struct {
     uintptr_t low;
@@ -37,13 +37,28 @@ static SourcePair source_pair(const Timeline *timeline, uint32_t first_step, uin
     return (SourcePair){MIN(a, b), MAX(a, b)};
 }
 
-static bool is_settled(void *context, uint32_t first_step, uint32_t second_step) {
-    const RaceReporter *reporter = context;
+RaceReporter *race_reporter_new(Timeline *timeline, Diagnostics *diags) {
+    const RaceReporter reporter = {timeline, g_hash_table_new_full(hash_pair, same_pair, g_free, NULL),
+                                   g_array_new(false, false, sizeof(Access)), diags};
+    return g_memdup2(&reporter, sizeof reporter);
+}
+
+void race_reporter_free(RaceReporter *reporter) {
+    g_hash_table_unref(reporter->reported);
+    g_array_unref(reporter->accesses);
+    g_free(reporter);
+}
+
+bool race_is_reported(const RaceReporter *reporter, uint32_t first_step, uint32_t second_step) {
     const uint32_t count = g_hash_table_size(reporter->reported);
     if (!count || count >= MOST_RACES)
         return count;
     const SourcePair pair = source_pair(reporter->timeline, first_step, second_step);
     return g_hash_table_contains(reporter->reported, &pair);
+}
+
+static bool is_settled(void *reporter, uint32_t first_step, uint32_t second_step) {
+    return race_is_reported(reporter, first_step, second_step);
 }
 
 // People write nodes in the order in which they mean them to run. Any order will do for a new edge, unless
@@ -62,20 +77,19 @@ static bool is_meant_later(const Timeline *timeline, RacingAccess a, RacingAcces
     return here.column != there.column ? here.column > there.column : a.step > b.step;
 }
 
-static void describe(const RaceReporter *reporter, RacingAccess first, RacingAccess second) {
+static void describe(const RaceReporter *reporter, RacingAccess first, RacingAccess second, const char *shared) {
     const Plan *plan = reporter->timeline->plan;
     const Node *earlier = timeline_node(reporter->timeline, first.step);
     const Node *later = timeline_node(reporter->timeline, second.step);
     g_autofree char *other = node_path(plan, earlier);
     g_autofree char *path = node_path(plan, later);
-    g_autofree char *shared = view_text(plan, view_intersection(plan, first.view, second.view), NULL);
     Diagnostic *warning =
         diag_pair_warning(reporter->diags, DIAG_RACE, node_place(later), node_place(earlier),
                           "'%s' %s %s while '%s' %s it, and nothing orders them", path,
                           second.writes ? "writes" : "reads", shared, other, first.writes ? "writes" : "reads");
     g_autofree char *advice = ordering_advice(plan, earlier, later, later);
-    const bool may_be_atomic =
-        first.writes && second.writes && earlier->type == NODE_KERNEL && later->type == NODE_KERNEL;
+    const bool may_be_atomic = !reporter->timeline->observed && first.writes && second.writes &&
+                               earlier->type == NODE_KERNEL && later->type == NODE_KERNEL;
     diag_help(diag_other_node(diag_node(warning, path), other), "%s%s", advice,
               may_be_atomic ? "; or declare a pointer const if it is only read, or 'allow: [race]' for atomics" : "");
     if (earlier->source != later->source)
@@ -140,19 +154,25 @@ static bool involves_device_graph(const Timeline *timeline, RacingAccess first, 
                                timeline_node(timeline, second.step));
 }
 
-static void report_race(void *context, RacingAccess first, RacingAccess second) {
-    RaceReporter *reporter = context;
+void race_report(RaceReporter *reporter, RacingAccess first, RacingAccess second, const char *shared) {
     const Timeline *timeline = reporter->timeline;
-    if (involves_device_graph(timeline, first, second)) {
-        reporter->has_doubts = true;
-        return;
-    }
     add_pair(reporter, first, second);
     const bool is_reversed = is_meant_later(timeline, first, second);
-    describe(reporter, is_reversed ? second : first, is_reversed ? first : second);
+    describe(reporter, is_reversed ? second : first, is_reversed ? first : second, shared);
     const Race race = {timeline_step(timeline, first.step)->node, timeline_step(timeline, second.step)->node,
                        first.view.buffer};
     g_array_append_val(timeline->plan->races, race);
+}
+
+static void report_race(void *context, RacingAccess first, RacingAccess second) {
+    RaceReporter *reporter = context;
+    const Plan *plan = reporter->timeline->plan;
+    if (involves_device_graph(reporter->timeline, first, second)) {
+        reporter->has_doubts = true;
+        return;
+    }
+    g_autofree char *shared = view_text(plan, view_intersection(plan, first.view, second.view), NULL);
+    race_report(reporter, first, second, shared);
 }
 
 // Every node of a doubtful pair is counted, so no pair is settled by its like.
@@ -180,9 +200,7 @@ static void report_doubt(void *context, RacingAccess first, RacingAccess second)
 
 // An unknown access could hide a sure race behind it, so the sure ones have a search of their own, which comes first.
 void check_races(Timeline *timeline, Diagnostics *diags) {
-    g_autoptr(GHashTable) reported = g_hash_table_new_full(hash_pair, same_pair, g_free, NULL);
-    g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));
-    RaceReporter reporter = {timeline, reported, accesses, diags};
-    if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, &reporter}) || reporter.has_doubts)
-        find_conflicts(timeline, true, &(ConflictHandler){is_never_settled, report_doubt, &reporter});
+    g_autoptr(RaceReporter) reporter = race_reporter_new(timeline, diags);
+    if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, reporter}) || reporter->has_doubts)
+        find_conflicts(timeline, true, &(ConflictHandler){is_never_settled, report_doubt, reporter});
 }

@@ -253,11 +253,51 @@ void timeline_free(Timeline *timeline) {
     g_free(timeline);
 }
 
+// Atomic updates count as reads here, since they do not race with each other. A wait is meant to meet a write.
+static void add_observed(const Timeline *timeline, const Step *step, const Node *node, GArray *accesses) {
+    const NodeId id = {timeline->observed_plan, step->node};
+    if (timeline->observed->opaque[id.plan][id.node] || !timeline->observed->executions[id.plan][id.node])
+        return;
+    for (int writes = node->type == NODE_BATCH_MEM_OP; writes < 2; writes++) {
+        g_autoptr(ByteSet) set =
+            timeline_observed_bytes(timeline, step, writes ? SEEN_BIT(WRITE) : SEEN_ALL & ~SEEN_BIT(WRITE));
+        for (uint32_t i = 0; i < set->len; i++) {
+            const ByteRange *range = byte_range_at(set, i);
+            const int64_t end =
+                MIN(range->end, (int64_t)buffer_bytes(plan_buffer(timeline->plan, (uint32_t)range->buffer)));
+            const Access access = {{(uint32_t)range->buffer, 0, (uint64_t)MAX(range->first, 0), (uint64_t)end},
+                                   writes ? ACCESS_WRITE : ACCESS_READ};
+            g_array_append_vals(accesses, &access, MAX(range->first, 0) < end);
+        }
+    }
+}
+
+// A batch has an execution for each of its writes and waits, in turn.
+ByteSet *timeline_observed_bytes(const Timeline *timeline, const Step *step, uint32_t kinds) {
+    const ObservedRun *run = timeline->observed;
+    const NodeId id = {timeline->observed_plan, step->node};
+    const Node *node = observed_node(run, id);
+    if (node->type != NODE_BATCH_MEM_OP)
+        return observed_bytes(run, id, kinds);
+    uint32_t number = 0;
+    for (uint32_t i = 0; i < step->part; i++)
+        number += node->batch->ops[i].kind <= MEM_OP_WAIT;
+    const GArray *own = run->executions[id.plan][id.node];
+    if (node->batch->ops[step->part].kind != MEM_OP_WRITE || !own || number >= own->len)
+        return byte_set_new();
+    return execution_bytes(run->observation, execution_at(run->observation, g_array_index(own, uint32_t, number)),
+                           kinds);
+}
+
 void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses) {
     accesses->len = 0;
     const Node *node = timeline_node(timeline, step);
     if (!node)
         return;
+    if (timeline->observed) {
+        add_observed(timeline, timeline_step(timeline, step), node, accesses);
+        return;
+    }
     if (node->type == NODE_BATCH_MEM_OP) {
         BatchNode one = {&node->batch->ops[timeline_step(timeline, step)->part], 1};
         node_accesses(timeline->plan, &(Node){.type = NODE_BATCH_MEM_OP, .batch = &one}, accesses);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/reachability.h"
-#include "model/plan.h"
+#include "model/observation.h"
 
 typedef enum {
     STEP_JOIN, // does nothing, and belongs to no node
@@ -44,6 +44,10 @@ typedef struct {
     uint64_t budget;    // for all searches
     uint32_t undecided; // the node at which the budget ran out, or NONE
     bool *is_unjudged;  // by node: it may or may not be in a race
+
+    // Once these are set, the accesses of steps are those that were seen, and the plan's buffers are theirs, as bytes.
+    const ObservedRun *observed;
+    uint32_t observed_plan;
 } Timeline;
 
 // The plan is not partial.
@@ -77,6 +81,8 @@ static inline uint32_t timeline_step_at(const Timeline *timeline, uint32_t verte
 
 // Replaces the contents of `accesses` with those of the step. None of their views is empty.
 void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses);
+// What the step was seen to touch in these ways, over all its executions.
+ByteSet *timeline_observed_bytes(const Timeline *timeline, const Step *step, uint32_t kinds);
 // Whether there may be a path: true also where the budget does not suffice to tell.
 bool timeline_precedes(Timeline *timeline, uint32_t from, uint32_t to);
 // Takes from the budget for work on `step`. False if that is more than it has.

@@ -50,6 +50,7 @@ static const struct {
     [DIAG_HANG] = {"hang", STATUS_BAD_INPUT},
     [DIAG_BATCH] = {"batch", STATUS_BAD_INPUT},
     [DIAG_STALE_UPDATE] = {"stale-update", STATUS_BAD_INPUT},
+    [DIAG_UNINITIALISED] = {"uninitialised", STATUS_BAD_INPUT},
     [DIAG_UPDATE] = {"update", STATUS_UNMET},
     [DIAG_CAPTURE] = {"capture", STATUS_BAD_INPUT},
     [DIAG_COMPARE] = {"compare", STATUS_BAD_INPUT},

@@ -7,4 +7,6 @@
 
 EMBED(EMBEDDED_BUILTIN_CU, "builtin.cu");
 EMBED(EMBEDDED_CONDITION_CUH, "condition.cuh");
+EMBED(EMBEDDED_OBSERVE_H, "observe.h");
+EMBED(EMBEDDED_OBSERVE_CU, "observe.cu");
 EMBED(EMBEDDED_TUNE_CU, "tune.cu");

@@ -6,6 +6,7 @@
 #include "nodes/nodes.h"
 #include "plan/builder.h"
 #include "spread.h"
+#include "trial/trial.h"
 
 // A record that the injected library wrote, opened for reading.
 typedef struct {
@@ -108,6 +109,8 @@ struct Conversion {
     GHashTable *argument_offsets; // in that, by their bytes
     GPtrArray *expected;          // the files that `expect` names
     uint64_t address_bytes;       // changed, and left out since they hold addresses that a replay cannot have
+    double run_us;                // what a replay takes at most, or 0
+    GPtrArray *races;             // messages
     bool is_unchanged;            // `expect` holds only that memory stays as it was
     bool is_proven;               // a replay has matched the program
 };
@@ -191,6 +194,9 @@ bool folder_write_graph(Conversion *conversion, const char *heading, GError **er
 
 // verify.c. Replays the file, loosens `expect` where the graph is not deterministic, and says what came of it.
 const char *verify_replay(Conversion *conversion, uint64_t timeout_us);
+
+// races.c. Observes the file if it has unordered nodes, and returns what to add to the verdict, which may be nothing.
+const char *find_races(Conversion *conversion, TrialOptions options);
 
 #define NOT_REPLAYED "not replayed"
 

@@ -34,6 +34,7 @@ static Conversion conversion_new(const Recording *recording, const char *directo
         .argument_bytes = g_byte_array_new(),
         .argument_offsets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .expected = g_ptr_array_new(),
+        .races = g_ptr_array_new_with_free_func(g_free),
     };
     g_array_set_clear_func(conversion.changes, clear_change);
     return conversion;
@@ -46,6 +47,7 @@ static void conversion_clear(Conversion *conversion) {
     g_byte_array_unref(conversion->argument_bytes);
     g_hash_table_unref(conversion->argument_offsets);
     g_ptr_array_unref(conversion->expected);
+    g_ptr_array_unref(conversion->races);
     g_array_unref(conversion->pointers);
     g_array_unref(conversion->changes);
     builder_clear(&conversion->builder);
@@ -222,14 +224,6 @@ static const char *heading(const Conversion *conversion, const CaptureOptions *o
                         record->compute_capability / 10, record->compute_capability % 10, verdict);
 }
 
-static const char *with_losses(const Conversion *conversion, const char *verdict) {
-    for (uint32_t i = 0; conversion->is_proven && i < conversion->notes->len; i++)
-        if (((const Note *)conversion->notes->pdata[i])->kind == NOTE_LOSS)
-            return arena_printf(conversion->arena, "%s, but not all of the graph was kept, as its warnings say",
-                                verdict);
-    return verdict;
-}
-
 static void report_warnings(const Conversion *conversion, const char *name, Diagnostics *diags) {
     const Place file = {.source = diag_add_source(diags, name, NULL)};
     for (uint32_t i = 0; i < conversion->notes->len; i++) {
@@ -238,6 +232,8 @@ static void report_warnings(const Conversion *conversion, const char *name, Diag
         if (note_is_warning(conversion, note))
             diag_warning(diags, DIAG_CAPTURE, file, "%s", text);
     }
+    for (uint32_t i = 0; i < conversion->races->len; i++)
+        diag_warning(diags, DIAG_RACE, file, "%s", (const char *)conversion->races->pdata[i]);
 }
 
 Converted convert(const char *recorded, const char *directory, const char *name, const CaptureOptions *options,
@@ -259,8 +255,7 @@ Converted convert(const char *recorded, const char *directory, const char *name,
     if (!folder_write_data(&conversion, error) || (refused && !convert_update(&conversion, &update, error)))
         return (Converted){0};
     settle_coverage(&conversion);
-    const char *verdict = with_losses(
-        &conversion, options->verifies ? verify_replay(&conversion, options->request.timeout_us) : NOT_REPLAYED);
+    const char *verdict = options->verifies ? verify_replay(&conversion, options->request.timeout_us) : NOT_REPLAYED;
     if (!folder_write_graph(&conversion, heading(&conversion, options, verdict), error))
         return (Converted){0};
     report_warnings(&conversion, name, diags);

@@ -204,6 +204,8 @@ bool folder_write_graph(Conversion *conversion, const char *heading, GError **er
         g_autofree char *words = note_text(conversion, note);
         g_string_append_printf(comment, "\n%s: %s", note_is_warning(conversion, note) ? "Warning" : "Note", words);
     }
+    for (uint32_t i = 0; i < conversion->races->len; i++)
+        g_string_append_printf(comment, "\nRace: %s", (const char *)conversion->races->pdata[i]);
     const bool ok = add_expectations(conversion, comment, error) &&
                     write_plan(conversion, conversion->base ? UPDATE_FILE : GRAPH_FILE, comment->str, error);
     g_array_set_size(conversion->builder.plan->expectations, 0);

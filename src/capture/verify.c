@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/terminal.h"
-#include "trial/trial.h"
 
 #include <string.h>
 
@@ -103,6 +102,7 @@ static TrialOutcome survey(Verifier *verifier) {
         outcome = trial_repeat(verifier->trials, TRIAL_REFERENCE, &repetition);
         runs += outcome.runs;
         verifier->runs += outcome.runs;
+        verifier->conversion->run_us = (monotonic_us() - start) / MAX(runs, 1);
     }
     return outcome;
 }
@@ -167,10 +167,12 @@ static const char *conclude(Conversion *conversion, const TrialOutcome *outcome,
                 ? "the launch changed nothing, so there is nothing to check but that memory stays as it was: "
                 : "",
             format_bytes(bytes[MATCH_EXACT]).text);
-    return arena_printf(
-        conversion->arena, "%sthe replay matches %s bit for bit and %s within a tolerance, and %s is left out",
-        steadiness == REPLAYS_VARY ? "the graph is not deterministic: " : "", format_bytes(bytes[MATCH_EXACT]).text,
-        format_bytes(bytes[MATCH_CLOSE]).text, format_bytes(bytes[MATCH_LEFT_OUT]).text);
+    return arena_printf(conversion->arena, "%sthe replay matches %s bit for bit and %s within a tolerance%s",
+                        steadiness == REPLAYS_VARY ? "the graph is not deterministic: " : "",
+                        format_bytes(bytes[MATCH_EXACT]).text, format_bytes(bytes[MATCH_CLOSE]).text,
+                        bytes[MATCH_LEFT_OUT] ? arena_printf(conversion->arena, ", and %s is left out",
+                                                             format_bytes(bytes[MATCH_LEFT_OUT]).text)
+                                              : "");
 }
 
 // The first replay checks every byte. Many more then look for what varies, and a new process checks the file that
@@ -215,18 +217,26 @@ static void verify_update(Conversion *conversion, TrialRunner *trials) {
                      arena_printf(conversion->arena, "the saved update does not replay: %s", outcome.reason));
 }
 
+static const char *loss_remark(const Conversion *conversion) {
+    for (uint32_t i = 0; conversion->is_proven && i < conversion->notes->len; i++)
+        if (((const Note *)conversion->notes->pdata[i])->kind == NOTE_LOSS)
+            return ", but not all of the graph was kept, as its warnings say";
+    return "";
+}
+
 const char *verify_replay(Conversion *conversion, uint64_t timeout_us) {
     const Record *record = conversion->recording->record;
     if (record->outcome != OUTCOME_ENDED && record->outcome != OUTCOME_FAULTED)
         return NOT_REPLAYED;
     g_auto(GStrv) environment = environment_for(record);
-    g_autoptr(TrialRunner) trials =
-        trial_runner_new((TrialOptions){folder_path(conversion, GRAPH_FILE), .timeout_us = (double)timeout_us,
-                                        .is_silent = true, .environment = environment});
+    const TrialOptions options = {folder_path(conversion, GRAPH_FILE), .timeout_us = (double)timeout_us,
+                                  .is_silent = true, .environment = environment};
+    g_autoptr(TrialRunner) trials = trial_runner_new(options);
     progress_show("replaying", 0);
     if (record->outcome == OUTCOME_FAULTED)
         return verify_fault(conversion, trials);
     const char *verdict = verify_results(conversion, trials);
     verify_update(conversion, trials);
-    return verdict;
+    trial_end_child(trials);
+    return arena_printf(conversion->arena, "%s%s%s", verdict, loss_remark(conversion), find_races(conversion, options));
 }

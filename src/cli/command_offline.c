@@ -30,8 +30,8 @@ ExitStatus command_dot(char **argv) {
     const GOptionEntry own[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to this file", "OUT.dot"},
         {"unfold", 0, 0, G_OPTION_ARG_NONE, &is_unfolded, "Draw each node of a 'for' on its own"},
-        {"report", 0, 0, G_OPTION_ARG_FILENAME, &report, "Colour nodes by their time in 'run --profile --json'",
-         "REPORT.json"},
+        {"report", 0, 0, G_OPTION_ARG_FILENAME, &report,
+         "Show the times or the flow of data in 'run --profile --observe --json'", "REPORT.json"},
         {0},
     };
     const Usage usage = {

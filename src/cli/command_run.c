@@ -2,6 +2,18 @@
 #include "cli.h"
 
 #include "pipeline/pipeline.h"
+#include "trial/trial.h"
+
+static void observe(Workload *workload, const RunOptions *options) {
+    Result *result = workload->result;
+    g_autoptr(ObservedWorkload) observed = trial_observe(workload, (TrialOptions){.device = options->device},
+                                                         result->setup_us[SETUP_FIRST_RUN], workload->diags);
+    if (!observed)
+        return;
+    result->observed = observed_summary_new(observed->run);
+    result->observed->time_us = observed->time_us;
+    result->observed->race_count = analyse_observed(observed->run, NULL, workload->diags);
+}
 
 static bool read_sweep(const Options *options, char **texts, Sweep *sweep) {
     for (; texts && *texts; texts++) {
@@ -19,6 +31,7 @@ ExitStatus command_run(char **argv) {
     g_autofree char *trace_path = NULL;
     gboolean has_baseline = false;
     gboolean has_profile = false;
+    gboolean observes = false;
     gboolean is_cold = false;
     gboolean has_samples = false;
     const GOptionEntry entries[] = {
@@ -32,6 +45,7 @@ ExitStatus command_run(char **argv) {
         {"profile", 0, 0, G_OPTION_ARG_NONE, &has_profile, "Also time each node, and find the critical path"},
         {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path, "As --profile, and write a timeline for Perfetto",
          "OUT.json"},
+        {"observe", 0, 0, G_OPTION_ARG_NONE, &observes, "Also find what each node reads and writes, and races in that"},
         {"raw", 0, 0, G_OPTION_ARG_NONE, &has_samples, "With --json, give every sample"},
         {0},
     };
@@ -57,7 +71,9 @@ ExitStatus command_run(char **argv) {
     options.report.has_samples = has_samples;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
     g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;
-    const RunOptions run = {options.device, sampling, has_baseline, has_profile || trace, trace};
+    const RunOptions run = {options.device,           sampling, has_baseline,
+                            has_profile || trace,     trace,    observes ? sanitizer_is_available : NULL,
+                            observes ? observe : NULL};
     sweep_run(sweep, &options.load, &run, printer);
     return printer_finish(printer);
 }

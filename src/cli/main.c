@@ -80,7 +80,7 @@ static ExitStatus dispatch(char **argv) {
         return STATUS_OK;
     }
     if (strcmp(first, TRIAL_CHILD_OPTION) == 0 && argv[2])
-        return trial_serve((int)g_ascii_strtoll(argv[2], NULL, 10));
+        return trial_serve((int)g_ascii_strtoll(argv[2], NULL, 10), argv[3] != NULL);
     if (find_command(first))
         return find_command(first)->run(argv + 1);
     if (reports_misspelt_command(first))

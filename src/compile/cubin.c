@@ -67,6 +67,16 @@ static Linkage linkage_of(const Elf64_Sym *symbol) {
     return binding == STB_WEAK ? LINKAGE_WEAK : LINKAGE_EXPORTED;
 }
 
+// From sm_90 on, the low 12 bits of each instruction of 16 bytes are its opcode. A kernel without this one may still
+// call a function that waits.
+static bool has_grid_wait(const uint8_t *code, size_t size) {
+    enum { INSTRUCTION_BYTES = 16, OPCODE_OF_GRID_WAIT = 0x82e };
+    for (size_t at = 0; at + INSTRUCTION_BYTES <= size; at += INSTRUCTION_BYTES)
+        if ((word_at(code + at, 0) & 0xfff) == OPCODE_OF_GRID_WAIT)
+            return true;
+    return false;
+}
+
 static void read_symbols(Cubin *cubin) {
     for (size_t i = 0; i < cubin->symbols.count; i++) {
         const Elf64_Sym symbol = elf_symbol(&cubin->symbols, i);
@@ -89,6 +99,8 @@ static void read_symbols(Cubin *cubin) {
         if (routine && section.sh_type == SHT_PROGBITS) {
             const char *code = (const char *)cubin->file.bytes + section.sh_offset;
             routine->body = (Token){code, code, code + section.sh_size};
+            if (cubin->inventory->arch.number >= 90 && has_grid_wait((const uint8_t *)code, section.sh_size))
+                routine->info.grid_wait = GRID_WAIT_CALLED;
         }
     }
 }

@@ -178,7 +178,9 @@ void inventory_find_effects(Inventory *inventory, Routine *kernel) {
     if (in_ptx)
         add_call_tree(&effects, in_ptx);
     const bool is_known = in_ptx && !effects.calls_through_pointers;
-    info->grid_wait = effects.waits ? GRID_WAIT_CALLED : is_known ? GRID_WAIT_NEVER : GRID_WAIT_UNKNOWN;
+    // The machine code may have shown a wait already.
+    if (info->grid_wait != GRID_WAIT_CALLED)
+        info->grid_wait = effects.waits ? GRID_WAIT_CALLED : is_known ? GRID_WAIT_NEVER : GRID_WAIT_UNKNOWN;
 
     info->descriptor_uses = effects.descriptor_uses | (is_known ? USES_KNOWN : 0);
     VariableUse *uses = ARENA_NEW(inventory->arena, VariableUse, is_known ? g_hash_table_size(writes) : variables->len);

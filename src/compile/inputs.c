@@ -145,7 +145,7 @@ static const char HARMLESS_PTXAS_OPTIONS[] =
     " optimize-float-atomics ret-end return-at-end sp-bounds-check split-compile pic position-independent-code"
     " device-stack-protector make-errors-visible-at-exit preserve-relocs suppress-stack-size-warning"
     " warn-double-usage warn-on-double-precision-use warn-lmem-usage warn-on-local-memory-usage warn-spills"
-    " warn-on-spills ";
+    " warn-on-spills astoolspatch ";
 
 const char *option_value(const char *option, const char *prefix) {
     const size_t length = strlen(prefix);

@@ -19,8 +19,12 @@ enum { OUTRIGHT_VARIABLES = 2 };
 static const char *const ROOT_VARIABLES[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
 static const char *const FIXED_ROOTS[] = {CUDA_DIRECTORY, "/usr/local/cuda", "/opt/cuda"};
 // Below a root: a toolkit's own folders, then those of pip's wheels.
-static const char *const LIBRARY_FOLDERS[] = {"lib64", "lib", "extras/CUPTI/lib64",
-                                              "lib/python3*/site-packages/nvidia/*/lib"};
+static const char *const LIBRARY_FOLDERS[] = {"lib64",
+                                              "lib",
+                                              "extras/CUPTI/lib64",
+                                              "compute-sanitizer",
+                                              "lib/python3*/site-packages/nvidia/*/lib",
+                                              "lib/python3*/site-packages/nvidia/*/compute-sanitizer"};
 // From the library's folder. Wheels for CUDA 12 keep each package in a folder of its own.
 static const char *const INCLUDE_FOLDERS[] = {"../include", "../targets/*/include", "../../cuda_runtime/include",
                                               "../../include"};

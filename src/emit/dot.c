@@ -194,6 +194,8 @@ static void write_arrow(GString *out, const Arrow *arrow) {
         g_string_append_printf(attributes, ", lhead=\"cluster_%s\"", arrow->to->id);
     if (arrow->to->grouping.key && arrow->to->number < arrow->from->number)
         g_string_append(attributes, ", constraint=false");
+    if (arrow->bytes)
+        g_string_append_printf(attributes, ", color=\"#0969da\", label=\" %s\"", format_bytes(arrow->bytes).text);
     if (arrow->kind != EDGE_FULL)
         g_string_append_printf(attributes, ", style=dashed, label=\" %s\"", EDGE_NAMES[arrow->kind]);
     g_string_append_printf(out, "  \"%s\" -> \"%s\"", is_chain ? arrow->from->id : exit_of(arrow->from), arrow->to->id);
@@ -230,7 +232,8 @@ static void write_header(GString *out, const Picture *picture) {
 
 GString *dot_source(const Plan *plan, const DotOptions *options) {
     g_auto(Picture) picture = picture_new(plan, options->is_unfolded);
-    if (options->profile && !picture_add_times(&picture, options->profile))
+    if ((options->profile && !picture_add_times(&picture, options->profile)) ||
+        (options->observed && !picture_show_flows(&picture, options->observed)))
         return NULL;
     for (uint32_t i = 0; i < plan->races->len; i++) {
         const Race *race = &g_array_index(plan->races, Race, i);

@@ -202,15 +202,47 @@ void picture_clear(Picture *picture) {
     arena_free(picture->arena);
 }
 
+// The tool's own kernels, such as loop.test, stand for the conditional that they serve.
 static Figure *figure_named(GHashTable *by_path, const json_t *path) {
-    return json_is_string(path) ? g_hash_table_lookup(by_path, json_string_value(path)) : NULL;
+    g_autofree char *own =
+        json_is_string(path) ? g_strndup(json_string_value(path), strcspn(json_string_value(path), ".")) : NULL;
+    return own ? g_hash_table_lookup(by_path, own) : NULL;
+}
+
+static GHashTable *index_paths(const Picture *picture) {
+    const Plan *plan = picture->plan;
+    GHashTable *by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < plan->nodes->len; i++)
+        g_hash_table_insert(by_path, node_path(plan, plan_node(plan, i)), picture->figure_of[i]);
+    return by_path;
+}
+
+bool picture_show_flows(Picture *picture, const json_t *observed) {
+    g_autoptr(GHashTable) by_path = index_paths(picture);
+    g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
+    const json_t *flows = json_object_get(observed, "flows");
+    g_array_set_size(picture->arrows, 0);
+    for (size_t i = 0; i < json_array_size(flows); i++) {
+        const json_t *flow = json_array_get(flows, i);
+        const Arrow arrow = {figure_named(by_path, json_object_get(flow, "from")),
+                             figure_named(by_path, json_object_get(flow, "to"))};
+        if (!arrow.from || !arrow.to || (arrow.from == arrow.to && arrow.to->grouping.label))
+            continue;
+        gpointer key = GSIZE_TO_POINTER((uint64_t)arrow.from->number << 32 | arrow.to->number);
+        if (!g_hash_table_contains(drawn, key))
+            g_hash_table_insert(drawn, key, GUINT_TO_POINTER(g_array_append_val(picture->arrows, arrow)->len));
+        g_array_index(picture->arrows, Arrow, GPOINTER_TO_UINT(g_hash_table_lookup(drawn, key)) - 1).bytes +=
+            (uint64_t)CLAMP(json_number_value(json_object_get(flow, "bytes")), 1, 0x1p53);
+    }
+    const json_t *nodes = json_object_get(observed, "nodes");
+    bool has_nodes = false;
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        has_nodes |= figure_named(by_path, json_object_get(json_array_get(nodes, i), "node")) != NULL;
+    return has_nodes;
 }
 
 bool picture_add_times(Picture *picture, const json_t *profile) {
-    const Plan *plan = picture->plan;
-    g_autoptr(GHashTable) by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (uint32_t i = 0; i < plan->nodes->len; i++)
-        g_hash_table_insert(by_path, node_path(plan, plan_node(plan, i)), picture->figure_of[i]);
+    g_autoptr(GHashTable) by_path = index_paths(picture);
     bool has_times = false;
     const json_t *nodes = json_object_get(profile, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {

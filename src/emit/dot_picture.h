@@ -49,6 +49,7 @@ typedef struct {
     const Figure *from;
     const Figure *to;
     EdgeKind kind;
+    uint64_t bytes; // that flow along it, or 0 for an edge
 } Arrow;
 
 typedef struct {
@@ -67,5 +68,8 @@ Picture picture_new(const Plan *plan, bool is_unfolded);
 void picture_clear(Picture *picture);
 // False if the profile times none of the plan's nodes.
 bool picture_add_times(Picture *picture, const json_t *profile);
+
+// Replaces the arrows with the flows of a report's `observed`. False if that has none of the plan's nodes.
+bool picture_show_flows(Picture *picture, const json_t *observed);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Picture, picture_clear)

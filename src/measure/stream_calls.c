@@ -1,5 +1,5 @@
 // The stream call that stands for each type of node.
-#include "stream_calls.h"
+#include "measure/stream_calls.h"
 
 static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params,
                          bool is_programmatic, CUstream stream) {

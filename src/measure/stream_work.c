@@ -3,7 +3,7 @@
 #include "gpu/build.h"
 #include "measure/streams.h"
 
-#include "stream_calls.h"
+#include "measure/stream_calls.h"
 
 typedef struct {
     StreamStep step;

@@ -1,8 +1,8 @@
 // Makes each library call once outside any capture, so that it can make its handles and plans.
 //
 // A call may read what the nodes before it write, such as a table of pointers, so those run first, on the same stream.
+#include "measure/stream_calls.h"
 #include "runner_private.h"
-#include "stream_calls.h"
 
 #include "base/watchdog.h"
 #include "measure/runner.h"

@@ -64,6 +64,19 @@ void plan_with_variables_clear(PlanWithVariables *plan) {
     g_array_unref(plan->buffers);
 }
 
+bool plan_is_chain(const Plan *plan) {
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        const Node *node = plan_node(plan, i);
+        const Graph *graph = plan_graph(plan, node->graph);
+        bool follows = i == graph->first_node || graph->root == plan->setup;
+        for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
+            follows |= plan_edge(plan, at)->from == i - 1 && plan_edge(plan, at)->kind != EDGE_LAUNCH_ORDER;
+        if (!follows || graph->is_argument)
+            return false;
+    }
+    return plan->streams->len <= 1;
+}
+
 Place node_place(const Node *node) {
     return node->source ? node->source->key.place : NOWHERE;
 }

@@ -415,7 +415,7 @@ void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first) {
         return;
     for (uint32_t i = first; i < accesses->len; i++) {
         Access *access = &g_array_index(accesses, Access, i);
-        bool is_replaced = access->mode == ACCESS_UNKNOWN;
+        bool is_replaced = access->mode == ACCESS_UNKNOWN || access->mode == ACCESS_POINTER;
         for (uint32_t k = 0; k < stated->count && !is_replaced; k++)
             is_replaced = stated->items[k].view.buffer == access->view.buffer;
         if (is_replaced)

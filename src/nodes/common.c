@@ -16,6 +16,14 @@ void add_device_accesses(const Plan *plan, const Node *node, const Accesses *sta
     const uint32_t first = accesses->len;
     const Accesses *variables = &plan_symbol(plan, node_symbol(node))->variable_accesses;
     add_argument_accesses(node_arguments(node), accesses);
+    const uint32_t module = plan_symbol(plan, node_symbol(node))->module;
+    for (uint32_t i = first;
+         i < accesses->len && module != NONE && plan_module(plan, module)->spec.kind == MODULE_BINARY; i++) {
+        Access *access = &g_array_index(accesses, Access, i);
+        const Buffer *buffer = plan_buffer(plan, access->view.buffer);
+        if (access->view.end == access->view.first + 1 && buffer->dtype == DTYPE_U8 && buffer_bytes(buffer) > 1)
+            access->mode = ACCESS_POINTER;
+    }
     for (uint32_t i = 0; i < variables->count; i++)
         if (variables->items[i].view.buffer < plan->buffers->len)
             g_array_append_val(accesses, variables->items[i]);

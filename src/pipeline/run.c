@@ -45,7 +45,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, cons
     }
     printer_divert_output(printer);
     if (!device || !can_run(workload, device) || (options->has_profile && !profiler_load(workload->diags)) ||
-        !workload_open_host_modules(workload))
+        (options->can_observe && !options->can_observe(workload->diags)) || !workload_open_host_modules(workload))
         return NULL;
     printer_show_diagnostics(printer, workload->diags);
     start = monotonic_us();
@@ -122,6 +122,11 @@ void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, P
         outcome_time(runner, options, "", result->arena, &result->outcome) && run_updates(workload, runner, options))
         run_passes(workload, runner, options);
     pipeline_watch(NULL, NULL);
+    // A race is most wanted where a check has failed.
+    if (runner && options->observe && diag_status(workload->diags) <= STATUS_BAD_INPUT) {
+        g_clear_pointer(&runner, runner_free);
+        options->observe(workload, options);
+    }
     printer_add(printer, result);
     g_clear_pointer(&runner, runner_free);
     compiler_close_host_modules(workload->compiler);

@@ -63,12 +63,13 @@ static json_t *read_report(const char *path, Diagnostics *diags) {
     const size_t size = g_bytes_get_size(bytes);
     json_t *report = json_loadb(size ? g_bytes_get_data(bytes, NULL) : "", size,
                                 JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
-    if (json_is_array(json_object_get(json_object_get(report, "profile"), "nodes")))
+    if (json_is_array(json_object_get(json_object_get(report, "profile"), "nodes")) ||
+        json_is_array(json_object_get(json_object_get(report, "observed"), "nodes")))
         return report;
     Diagnostic *problem =
-        report ? diag_error(diags, DIAG_FILE, NOWHERE, "%s has no profile", path)
+        report ? diag_error(diags, DIAG_FILE, NOWHERE, "%s has no profile and no observation", path)
                : diag_error(diags, DIAG_FILE, NOWHERE, "%s is not JSON: on line %d, %s", path, error.line, error.text);
-    diag_help(problem, "write the report with 'cugraphrun run FILE --profile --json'");
+    diag_help(problem, "write the report with 'cugraphrun run FILE --profile --json', or with --observe");
     json_decref(report);
     return NULL;
 }
@@ -77,10 +78,12 @@ static GBytes *render_dot(Workload *workload, const ViewOptions *options) {
     json_auto_t *report = options->report ? read_report(options->report, workload->diags) : NULL;
     if ((options->report && !report) || (options->output && !spares_inputs(workload, options)))
         return NULL;
-    const DotOptions dot = {options->is_unfolded, json_object_get(report, "profile")};
+    const DotOptions dot = {options->is_unfolded, json_object_get(report, "profile"),
+                            json_object_get(report, "observed")};
     GString *text = dot_source(workload->first->plan, &dot);
     if (!text)
-        diag_error(workload->diags, DIAG_FILE, NOWHERE, "%s times none of this file's nodes", options->report);
+        diag_error(workload->diags, DIAG_FILE, NOWHERE, "%s %s none of this file's nodes", options->report,
+                   dot.profile ? "times" : "has");
     return text ? g_string_free_to_bytes(text) : NULL;
 }
 

@@ -5,8 +5,9 @@
 
 enum { FEW_DECLARATIONS = 8 };
 
-static const Word ALLOW_WORDS[] = {{"race"}, {"race-incomplete"}, {"ignored"}, {"hang"}, {"stale-update"}, {0}};
-G_STATIC_ASSERT(DIAG_RACE + G_N_ELEMENTS(ALLOW_WORDS) - 2 == DIAG_STALE_UPDATE);
+static const Word ALLOW_WORDS[] = {{"race"},         {"race-incomplete"}, {"ignored"}, {"hang"},
+                                   {"stale-update"}, {"uninitialised"},   {0}};
+G_STATIC_ASSERT(DIAG_RACE + G_N_ELEMENTS(ALLOW_WORDS) - 2 == DIAG_UNINITIALISED);
 
 const Key NODE_KEYS[] = {
     [KEY_TYPE] = {"type", "One of the fourteen types of node.", FORM_SCALAR, true, NODE_TYPE_WORDS},

@@ -141,6 +141,8 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
         json_object_set_new(object, "streams", baseline_json(result, has_samples));
     if (result->profile)
         json_object_set_new(object, "profile", profile_json(result->profile));
+    if (result->observed)
+        json_object_set_new(object, "observed", observed_json(result->observed));
     json_object_set_new(object, "saved", texts_json(result->saved));
 }
 

@@ -254,6 +254,8 @@ void print_text(const Result *result) {
     print_baseline(result);
     if (result->profile)
         print_profile(result->profile);
+    if (result->observed)
+        print_observed(result->observed);
     for (uint32_t i = 0; i < result->updates->len; i++)
         print_update(result->updates->pdata[i]);
 }

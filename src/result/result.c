@@ -59,6 +59,7 @@ void result_free(Result *result) {
     outcome_clear(&result->outcome);
     outcome_clear(&result->baseline.outcome);
     profile_free(result->profile);
+    observed_summary_free(result->observed);
     g_ptr_array_unref(result->saved);
     g_ptr_array_unref(result->updates);
     arena_free(result->arena);

@@ -28,8 +28,9 @@ typedef struct {
     LoadOptions load;
     Device *device;
     LoadedGraph slots[TRIAL_SLOTS];
-    Snapshot *snapshot;   // of the reference
-    GPtrArray *compilers; // of all graphs so far: the context knows a module by the address of its image
+    Snapshot *snapshot;       // of the reference
+    GPtrArray *compilers;     // of all graphs so far: the context knows a module by the address of its image
+    Observation *observation; // to send
 } TrialChild;
 
 static void send_outcome(const TrialChild *child) {
@@ -45,6 +46,7 @@ static void send_outcome(const TrialChild *child) {
 static void report_timeout(const char *activity, void *context) {
     TrialChild *child = context;
     child->outcome.end = TRIAL_TIMED_OUT;
+    child->outcome.status = STATUS_TIMEOUT;
     g_snprintf(child->outcome.reason, sizeof child->outcome.reason, "%s did not end within %s", activity,
                format_time(child->request.options.timeout_us).text);
     send_outcome(child);
@@ -102,19 +104,51 @@ static bool open_device(TrialChild *child, Diagnostics *diags) {
     return child->device && (child->device->context || device_open(child->device));
 }
 
-static void run_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
-    const LoadedGraph *reference = &child->slots[TRIAL_REFERENCE];
+// Takes it as far as it goes without running anything.
+static bool load_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
     unload(child, graph);
     child->load =
         (LoadOptions){child->request.path, .arch = *child->request.options.arch ? child->request.options.arch : NULL,
                       .is_strict = child->request.options.is_strict};
     Workload *workload = graph->workload = workload_new(&child->load);
-    if (!open_device(child, workload->diags))
+    return (!child->request.options.observes || sanitizer_attach(workload->diags)) &&
+           open_device(child, workload->diags) && workload_resolve(workload, text) &&
+           workload_bind(workload, &child->device->info) && workload_prepare(workload) &&
+           keeps_update_results(child->slots[TRIAL_REFERENCE].workload, workload);
+}
+
+static void observe_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
+    const TrialRequest *request = &child->request;
+    if (!load_graph(child, graph, text))
         return;
-    if (workload_resolve(workload, text) && workload_bind(workload, &child->device->info) &&
-        workload_prepare(workload) && keeps_update_results(reference->workload, workload) &&
-        workload_open_host_modules(workload))
-        graph->runner = runner_start(child->device, workload->first, reference->runner);
+    Workload *workload = graph->workload;
+    g_autoptr(Compiler) compiler = compiler_new(workload->diags);
+    g_autoptr(Instruments) instruments = instruments_new(child->device, compiler);
+    Buffers *buffers = instruments && workload_open_host_modules(workload)
+                           ? buffers_new(child->device, workload->first->plan, NULL)
+                           : NULL;
+    graph->runner = runner_new(child->device);
+    if (!buffers || !runner_load(graph->runner, workload->first, buffers))
+        return;
+    watchdog_set(request->options.node_timeout_us, report_timeout, child);
+    child->observation = observe_run(instruments, graph->runner,
+                                     (ObserverMemory){request->mishaps, request->mishap_count, &child->outcome.mishap});
+    for (uint32_t i = 0; child->observation && i < OBSERVATION_ARRAYS; i++)
+        child->outcome.observation_sizes[i] = observation_array(child->observation, i)->len;
+}
+
+static void send_observation(TrialChild *child) {
+    g_autoptr(Observation) observation = g_steal_pointer(&child->observation);
+    for (uint32_t i = 0; observation && i < OBSERVATION_ARRAYS; i++) {
+        GArray *array = observation_array(observation, i);
+        write_all(child->socket, array->data, (size_t)array->len * g_array_get_element_size(array));
+    }
+}
+
+static void run_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
+    const LoadedGraph *reference = &child->slots[TRIAL_REFERENCE];
+    if (load_graph(child, graph, text) && workload_open_host_modules(graph->workload))
+        graph->runner = runner_start(child->device, graph->workload->first, reference->runner);
     if (!graph->runner)
         return;
     child->outcome.has_run = true;
@@ -134,10 +168,12 @@ static bool context_survives(Device *device) {
 static void answer(TrialChild *child, GBytes *payload) {
     const TrialRequest *request = &child->request;
     LoadedGraph *graph = &child->slots[request->slot];
-    child->outcome = (TrialOutcome){.instantiate_us = NAN};
+    child->outcome = (TrialOutcome){.instantiate_us = NAN, .mishap.id.node = NONE};
     watchdog_set(request->options.timeout_us, report_timeout, child);
     if (request->kind == REQUEST_RUN)
         run_graph(child, graph, payload);
+    if (request->kind == REQUEST_OBSERVE)
+        observe_graph(child, graph, payload);
     // The graph's own may hold a failed check.
     g_autoptr(Diagnostics) fresh = request->kind == REQUEST_REPEAT ? diagnostics_new(false) : NULL;
     Diagnostics *diags = fresh ? fresh : graph->workload->diags;
@@ -154,6 +190,7 @@ static void answer(TrialChild *child, GBytes *payload) {
         check_results(child, graph);
     const Diagnostic *error = diag_first_error(diags);
     if (error) {
+        child->outcome.status = error->status;
         child->outcome.has_run &= error->status == STATUS_UNMET;
         child->outcome.end = !context_survives(child->device) ? TRIAL_FAULTED
                              : error->status == STATUS_UNMET  ? TRIAL_WRONG
@@ -161,6 +198,7 @@ static void answer(TrialChild *child, GBytes *payload) {
         g_strlcpy(child->outcome.reason, error->message, sizeof child->outcome.reason);
     }
     send_outcome(child);
+    send_observation(child);
     if (child->outcome.has_new_bytes)
         write_all(child->socket, (const char *)graph->repeats.bytes, graph->repeats.size);
     if (child->device)
@@ -171,11 +209,12 @@ static void close_host_modules(gpointer compiler, G_GNUC_UNUSED gpointer unused)
     compiler_close_host_modules(compiler);
 }
 
-ExitStatus trial_serve(int socket) {
+ExitStatus trial_serve(int socket, bool will_observe) {
     static TrialChild child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     progress_hide();
-    device_count(NULL);
+    if (!will_observe)
+        device_count(NULL);
     child = (TrialChild){socket, .compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free)};
     FILE *requests = fdopen(socket, "r");
     while (requests && fread(&child.request, sizeof child.request, 1, requests) == 1) {

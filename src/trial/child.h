@@ -4,7 +4,9 @@
 
 #include "trial/trial.h"
 
-typedef enum { REQUEST_RUN, REQUEST_TIME, REQUEST_UPDATE, REQUEST_REPEAT } RequestKind;
+typedef enum { REQUEST_RUN, REQUEST_TIME, REQUEST_UPDATE, REQUEST_REPEAT, REQUEST_OBSERVE } RequestKind;
+
+enum { MOST_MISHAPS = 8 };
 
 // The graph's text or the ranges follow it, and a TrialOutcome comes back, with any new bytes after it.
 typedef struct {
@@ -13,10 +15,16 @@ typedef struct {
     uint32_t before;
     TimingLimits limits;
     uint32_t most_runs;
+    Mishap mishaps[MOST_MISHAPS];
+    uint32_t mishap_count;
     TrialOptions options; // its path is the next field
     char path[PATH_MAX];
     size_t payload_bytes;
 } TrialRequest;
+
+// Sends a request, and waits for its outcome. What follows that is to be read with trial_read.
+TrialOutcome trial_ask(TrialRunner *runner, TrialRequest request, const char *payload);
+bool trial_read(const TrialRunner *runner, void *bytes, size_t size);
 
 // Both have been launched before. `options->samples` is not read.
 bool time_interleaved(Runner *before, Runner *after, const SampleOptions *options, TimingLimits limits, Arena *arena,

@@ -31,7 +31,8 @@ static int start_child(TrialRunner *runner) {
     if (runner->options.is_silent)
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     const int error = posix_spawn(&runner->child, "/proc/self/exe", &actions, NULL,
-                                  (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number, NULL},
+                                  (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number,
+                                             runner->options.observes ? TRIAL_OBSERVE_WORD : NULL, NULL},
                                   runner->options.environment ? runner->options.environment : environ);
     posix_spawn_file_actions_destroy(&actions);
     close(inherited);
@@ -71,7 +72,11 @@ bool trial_is_loaded(const TrialRunner *runner, uint32_t slot) {
     return runner->is_loaded[slot];
 }
 
-static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *payload) {
+bool trial_read(const TrialRunner *runner, void *bytes, size_t size) {
+    return !size || fread(bytes, size, 1, runner->replies) == 1;
+}
+
+TrialOutcome trial_ask(TrialRunner *runner, TrialRequest request, const char *payload) {
     TrialOutcome outcome;
     request.options = runner->options;
     g_strlcpy(request.path, runner->options.path, sizeof request.path);
@@ -85,7 +90,7 @@ static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *p
         return outcome;
     }
     const int status = trial_end_child(runner);
-    outcome = (TrialOutcome){TRIAL_FAULTED, .instantiate_us = NAN};
+    outcome = (TrialOutcome){TRIAL_FAULTED, .instantiate_us = NAN, .mishap.id.node = NONE, .status = STATUS_FAILED};
     if (error || WIFSIGNALED(status))
         g_snprintf(outcome.reason, sizeof outcome.reason, "its process %s: %s", error ? "did not start" : "was ended",
                    error ? g_strerror(error) : g_strsignal(WTERMSIG(status)));
@@ -95,22 +100,22 @@ static TrialOutcome ask(TrialRunner *runner, TrialRequest request, const char *p
 }
 
 TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph) {
-    return ask(runner, (TrialRequest){REQUEST_RUN, slot, .payload_bytes = g_bytes_get_size(graph)},
-               g_bytes_get_data(graph, NULL));
+    return trial_ask(runner, (TrialRequest){REQUEST_RUN, slot, .payload_bytes = g_bytes_get_size(graph)},
+                     g_bytes_get_data(graph, NULL));
 }
 
 TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits) {
-    return ask(runner, (TrialRequest){REQUEST_TIME, slot, before, limits}, NULL);
+    return trial_ask(runner, (TrialRequest){REQUEST_TIME, slot, before, limits}, NULL);
 }
 
 TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *repetition) {
     const TrialRequest request = {REQUEST_REPEAT, slot, .limits = {repetition->most_us},
                                   .most_runs = repetition->most_runs,
                                   .payload_bytes = repetition->range_count * sizeof(TrialRange)};
-    const TrialOutcome outcome = ask(runner, request, (const char *)repetition->ranges);
+    const TrialOutcome outcome = trial_ask(runner, request, (const char *)repetition->ranges);
     for (uint32_t i = 0; outcome.has_new_bytes && i < repetition->range_count; i++) {
         g_autofree uint8_t *bytes = g_malloc(repetition->ranges[i].size);
-        if (fread(bytes, repetition->ranges[i].size, 1, runner->replies) != 1) {
+        if (!trial_read(runner, bytes, repetition->ranges[i].size)) {
             trial_end_child(runner);
             return (TrialOutcome){TRIAL_FAULTED, "its process ended while it sent its results"};
         }
@@ -120,5 +125,5 @@ TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *
 }
 
 TrialOutcome trial_update(TrialRunner *runner, uint32_t slot) {
-    return ask(runner, (TrialRequest){REQUEST_UPDATE, slot}, NULL);
+    return trial_ask(runner, (TrialRequest){REQUEST_UPDATE, slot}, NULL);
 }

@@ -57,6 +57,124 @@ def resnet():
     return torch_graph(torch.no_grad()(lambda: model(images)))
 
 
+def classifier(name, side):
+    import torchvision
+
+    torch = seeded_torch()
+    model = torchvision.models.get_model(name, aux_logits=False, init_weights=False).eval()
+    images = torch.randn(1, 3, side, side)
+    return torch_graph(torch.no_grad()(lambda: model(images)))
+
+
+def googlenet():
+    return classifier("googlenet", 224)
+
+
+def inception():
+    return classifier("inception_v3", 299)
+
+
+def language_model(make_feed_forward):
+    """One decode step of four layers. The token and its position are two int64, whose address goes to stderr."""
+    torch = seeded_torch()
+    torch.set_grad_enabled(False)
+    torch.set_default_dtype(torch.bfloat16)
+    nn, nvtx, width, heads, length = torch.nn, torch.cuda.nvtx, 512, 8, 128
+    embedding, head = nn.Embedding(256, width), nn.Linear(width, 256)
+    layers = [({name: nn.Linear(width, width) for name in "qkvo"}, make_feed_forward(torch, width)) for _ in range(4)]
+    caches = torch.randn(len(layers), 2, heads, length, width // heads)
+    inputs, positions = torch.tensor([3, 5]), torch.arange(length)
+    print("inputs", inputs.data_ptr(), file=sys.stderr)
+
+    def attend(x, projections, cache):
+        q, k, v = (nvtx.range(name)(projections[name])(x).view(heads, 1, -1) for name in "qkv")
+        cache[0].index_copy_(1, inputs[1:], k)
+        cache[1].index_copy_(1, inputs[1:], v)
+        scores = (q @ cache[0].transpose(1, 2)).masked_fill(positions > inputs[1], -torch.inf)
+        return projections["o"]((scores.softmax(-1) @ cache[1]).view(1, width))
+
+    def step():
+        x = embedding(inputs[:1])
+        for number, (projections, feed_forward) in enumerate(layers):
+            with nvtx.range(f"layers.{number}"):
+                x = x + nvtx.range("attention")(attend)(nn.functional.rms_norm(x, [width]), projections, caches[number])
+                x = x + nvtx.range("feed_forward")(feed_forward)(nn.functional.rms_norm(x, [width]))
+        return head(x)
+
+    return torch_graph(step)
+
+
+def decoder():
+    def gated(torch, width):
+        gate, up, down = (torch.nn.Linear(*sides) for sides in [(width, 4 * width)] * 2 + [(4 * width, width)])
+        return lambda x: down(torch.nn.functional.silu(gate(x)) * up(x))
+
+    return language_model(gated)
+
+
+def experts():
+    def routed(torch, width):
+        router = torch.nn.Linear(width, 8)
+        ups, downs = torch.randn(2, 8, width, width) / width**0.5
+
+        def apply(x):
+            weights, chosen = router(x).softmax(-1)[0].topk(2)
+            return sum(weights[k] * ((x @ ups[chosen[k : k + 1]]).relu() @ downs[chosen[k : k + 1]])[0] for k in (0, 1))
+
+        return apply
+
+    return language_model(routed)
+
+
+def two_streams(waits):
+    torch = seeded_torch()
+    a, b, product = torch.randn(3, 512, 512).bfloat16()
+    side = torch.cuda.Stream()
+
+    def step():
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            torch.mm(a, b, out=product)
+        other = b @ a
+        if waits:
+            torch.cuda.current_stream().wait_stream(side)
+        total = other + product
+        torch.cuda.current_stream().wait_stream(side)
+        return total
+
+    return torch_graph(step)
+
+
+def with_wait():
+    return two_streams(True)
+
+
+def without_wait():
+    return two_streams(False)
+
+
+def device_descriptor():
+    """A Triton kernel copies 64 rows of 256 bytes through tensor maps that it makes on the device."""
+    global tl
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def copy(source, target):
+        tile = tl.make_tensor_descriptor(source, [64, 64], [64, 1], [64, 64]).load([0, 0])
+        tl.make_tensor_descriptor(target, [64, 64], [64, 1], [64, 64]).store([0, 0], tile)
+
+    torch = seeded_torch()
+    triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
+    source, target = torch.randn(2, 64, 64)
+
+    def step():
+        copy[(1,)](source, target)
+        return target
+
+    return torch_graph(step)
+
+
 def training():
     torch = seeded_torch()
     model = encoder(torch)
@@ -141,8 +259,7 @@ def print_times(launch, wait):
 
 
 def main():
-    models = {model.__name__: model for model in (transformer, resnet, training, compiled, cupy_stencil, jax_layers)}
-    result, launch, wait = models[sys.argv[1]]()
+    result, launch, wait = globals()[sys.argv[1]]()
     print(f"{zlib.crc32(result.tobytes()):08x}")
     if sys.argv[2:] == ["time"]:
         print_times(launch, wait)

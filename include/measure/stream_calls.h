@@ -1,4 +1,4 @@
-// The stream call that stands for a node, which --streams and the warm-up of library calls share.
+// The stream call that stands for a node, which --streams, --observe and the warm-up of library calls share.
 #pragma once
 
 #include "gpu/build.h"

@@ -1,0 +1,41 @@
+// An observation as a report has it: by the paths of nodes, over all launches.
+#pragma once
+
+#include "model/observation.h"
+
+typedef struct {
+    const char *path;
+    const Node *node;
+    uint32_t count; // of its executions
+    uint64_t read_bytes;
+    uint64_t written_bytes;
+    GPtrArray *reads; // views, as text
+    GPtrArray *writes;
+    OpaqueReason opacity;
+    bool is_exact; // it may read less than its set says unless this is so
+} SeenNode;
+
+// Bytes that one node was the last to write before another read them.
+typedef struct {
+    uint32_t from; // in ObservedSummary.nodes
+    uint32_t to;
+    uint64_t bytes;
+} DataFlow;
+
+typedef struct {
+    GArray *nodes; // SeenNode: those that touch memory, in the order of the plans
+    GArray *flows;
+    uint64_t read_bytes; // by any node, each byte counted once
+    uint64_t written_bytes;
+    uint32_t race_count;
+    double time_us;
+    Arena *arena;
+} ObservedSummary;
+
+// It refers to the run's plans.
+ObservedSummary *observed_summary_new(const ObservedRun *run);
+void observed_summary_free(ObservedSummary *summary);
+
+static inline SeenNode *seen_node(const ObservedSummary *summary, uint32_t index) {
+    return &g_array_index(summary->nodes, SeenNode, index);
+}

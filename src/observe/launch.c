@@ -1,0 +1,130 @@
+// Runs one node by itself.
+#include "observer.h"
+
+#include "base/watchdog.h"
+#include "measure/stream_calls.h"
+
+#include <string.h>
+
+// Kernels use CUDA arrays, and the helpers their mirrors.
+static bool copy_arrays(const NodeObserver *observer, ArrayCopy direction) {
+    const Buffers *buffers = observer->runner->buffers;
+    for (uint32_t i = 0; i < buffers->count; i++)
+        if (buffers->arrays[i] && !buffers_copy_array(buffers, i, direction))
+            return false;
+    return true;
+}
+
+static void list_handles(const Arguments *arguments, GArray *handles) {
+    for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
+        bool is_new = argument->kind == ARGUMENT_HANDLE;
+        for (uint32_t i = 0; is_new && i < handles->len; i++)
+            is_new = g_array_index(handles, uint32_t, i) != argument->handle;
+        if (is_new)
+            g_array_append_val(handles, argument->handle);
+        if (argument->kind == ARGUMENT_STRUCT)
+            list_handles(&argument->fields, handles);
+    }
+}
+
+static uint32_t case_count(const Plan *plan, uint32_t handle) {
+    const Node *node = plan_conditional(plan, handle);
+    return node->conditional->form == CONDITIONAL_SWITCH ? node->nested_count : 0;
+}
+
+// A conditional whose bodies leave their number in the handle's answer. That starts as what no body stands for.
+static bool add_question(const NodeObserver *observer, const Build *build, CUgraph graph, CUgraphNode after,
+                         uint32_t handle) {
+    Device *device = observer->device;
+    const uint32_t cases = case_count(build->plan, handle);
+    const CUdeviceptr answer = observer->answers + handle * sizeof(uint32_t);
+    CUgraphNode node;
+    CUgraphNodeParams question = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+                                  .conditional = {build->handles[handle],
+                                                  cases ? CU_GRAPH_COND_TYPE_SWITCH : CU_GRAPH_COND_TYPE_IF,
+                                                  MAX(cases, 1), .ctx = device->context}};
+    bool ok = CALL(device, cuMemsetD32Async, answer, cases, 1, device_stream(device, 0)) &&
+              CALL(device, cuGraphAddNode_v2, &node, graph, &after, NULL, 1, &question);
+    for (uint32_t k = 0; ok && k < MAX(cases, 1); k++) {
+        CUgraphNodeParams store = {.type = CU_GRAPH_NODE_TYPE_MEMSET,
+                                   .memset = {answer, 0, cases ? k : 1, sizeof(uint32_t), 1, 1, device->context}};
+        ok = CALL(device, cuGraphAddNode_v2, &node, question.conditional.phGraph_out[k], NULL, NULL, 0, &store);
+    }
+    return ok;
+}
+
+static bool fill_graph(const NodeObserver *observer, const Build *build, const Node *node, const GArray *handles,
+                       const uint32_t *values, CUgraph graph) {
+    Device *device = observer->device;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < handles->len; i++) {
+        const uint32_t handle = g_array_index(handles, uint32_t, i);
+        ok = CALL(device, cuGraphConditionalHandleCreate, &build->handles[handle], graph, device->context,
+                  values[handle], CU_GRAPH_COND_ASSIGN_DEFAULT);
+    }
+    Node whole_gpu = *node;
+    whole_gpu.partition = 0;
+    CUgraphNodeParams params = node_lower(&build->lowering, &whole_gpu);
+    CUlaunchAttribute attributes[ATTRIBUTE_COUNT];
+    CUgraphNode kernel = NULL;
+    ok = ok && CALL(device, cuGraphAddNode_v2, &kernel, graph, NULL, NULL, 0, &params);
+    for (uint32_t i = lower_attributes(&build->lowering, node->kernel, 0, attributes); ok && i-- > 0;)
+        ok = CALL(device, cuGraphKernelNodeSetAttribute, kernel, attributes[i].id, &attributes[i].value);
+    for (uint32_t i = 0; ok && i < handles->len; i++)
+        ok = add_question(observer, build, graph, kernel, g_array_index(handles, uint32_t, i));
+    return ok;
+}
+
+// A handle exists only in a graph, and only a conditional can read it.
+static bool run_with_handles(const NodeObserver *observer, const Build *build, const Node *node, const GArray *handles,
+                             uint32_t *values) {
+    Device *device = observer->device;
+    CUstream stream = device_stream(device, 0);
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    bool ok = CALL(device, cuGraphCreate, &graph, 0) && fill_graph(observer, build, node, handles, values, graph) &&
+              CALL(device, cuGraphInstantiateWithParams, &exec, graph, &(CUDA_GRAPH_INSTANTIATE_PARAMS){0}) &&
+              CALL(device, cuGraphLaunch, exec, stream);
+    for (uint32_t i = 0; ok && i < handles->len; i++) {
+        const uint32_t handle = g_array_index(handles, uint32_t, i);
+        ok = CALL(device, cuMemcpyAsync, (uintptr_t)&values[handle], observer->answers + handle * sizeof *values,
+                  sizeof *values, stream);
+    }
+    ok = ok && CALL(device, cuStreamSynchronize, stream);
+    if (exec)
+        driver.cuGraphExecDestroy(exec);
+    if (graph)
+        driver.cuGraphDestroy(graph);
+    return ok;
+}
+
+static bool run(const NodeObserver *observer, const Build *build, const Node *node, uint32_t *values) {
+    Device *device = observer->device;
+    CUstream stream = node->is_call ? call_stream(device, node->partition) : device_stream(device, 0);
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
+    CUgraphNodeParams params;
+    if (node->type == NODE_KERNEL)
+        list_handles(&node->kernel->arguments, handles);
+    arena_reset(build->lowering.scratch);
+    if (!stream ||
+        !(node->is_call ? device_wait(device) && call_queue(build, node, stream) : build_lower(build, node, &params)))
+        return false;
+    return ((node->is_call || (handles->len ? run_with_handles(observer, build, node, handles, values)
+                                            : queue_node(build, node, &params, false, stream))) &&
+            device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize())) ||
+           device_fail_node(device, build->plan, node);
+}
+
+bool launch_alone(const NodeObserver *observer, NodeId id, LaunchPurpose purpose, uint32_t *values) {
+    if (!copy_arrays(observer, ARRAY_FROM_MIRROR))
+        return false;
+    *observer->memory.now = (Mishap){id, purpose == LAUNCH_EXPERIMENT};
+    sanitizer_set_tracking(purpose == LAUNCH_MARKING ? observer->tracker->on_device : 0);
+    watchdog_begin("a node that was observed");
+    const bool ok = run(observer, build_of(observer, id), node_of(observer, id), values);
+    watchdog_end();
+    sanitizer_set_tracking(0);
+    if (ok)
+        observer->memory.now->id.node = NONE;
+    return ok && copy_arrays(observer, ARRAY_TO_MIRROR);
+}
