@@ -146,6 +146,17 @@ END
     assert_report '.diagnostics[0] | .code == "no-gpu" and (.help | test("install.*nvidia-cuda-sanitizer-api"))'
 }
 
+@test "a racy file that --observe could not observe is not called valid" {
+    graph <<'END'
+buffers: {x: {shape: 8}}
+nodes: {a: {type: memset, to: x}, b: {type: memset, to: x}}
+END
+    STUB_FAIL=cuInit STUB_ERROR=100 tool graph.yaml --observe
+    assert_status 5
+    assert_stderr 'not observed.*\[race-incomplete\]'
+    [[ $output != *"is valid"* ]]
+}
+
 @test "without a GPU a right file is valid and exits 5, and a wrong one exits 2" {
     export STUB_FAIL=cuInit STUB_ERROR=100
     tool "$ROOT/graphs/saxpy.yaml"

@@ -62,7 +62,7 @@ nodes:
 EOF
     observe <atomic.yaml
     assert_codes ""
-    assert_seen "add(1)" "x(0)" "x(0)"
+    assert_seen "add(1)" "x(0..1)" "x(0..1)"
     observe -D reads=true <atomic.yaml
     assert_report '.observed.races > 0 and all(.diagnostics[]; .code == "race" and (.message | test("own")))'
 }
@@ -153,7 +153,7 @@ nodes:
 EOF
     assert_codes ""
     assert_seen tile "x(2..6)(8..16)" "out(0)"
-    assert_seen texel x "out(1)(0)"
+    assert_seen texel x "out(1)(0..1)"
     assert_seen move "from(4..28)" "to(8..24)"
     tool_json run -n 0 --observe "$ROOT/graphs/tma.yaml"
     assert_report '.observed | .opaque_nodes == 0 and all(.nodes[]; .read_bytes > 0 and .read_bytes == .written_bytes)'
@@ -172,9 +172,9 @@ nodes:
   chance: {type: kernel, function: chance, args: time}
   put: {type: kernel, function: put, args: x(1)}
 EOF
-    assert_report '[.observed.nodes[] | select(.opaque) | .node] == ["heap", "chance"]'
+    assert_report '[.observed.nodes[] | select(.opaque) | .node] == ["chance", "heap"]'
     assert_codes "race-incomplete race-incomplete"
-    assert_seen put "" "x(1)"
+    assert_seen put "" "x(1..2)"
     tool run -n 0 --observe graph.yaml
     [[ $output == *"1 proved, 2 opaque"*"opaque: chance"*"opaque: heap"* ]]
 }
@@ -187,7 +187,7 @@ modules:
     __global__ void give(volatile int *flag) { *flag = 1; }
 buffers: {flag: {dtype: i32, shape: 1}}
 nodes:
-  wait: {type: kernel, function: wait, args: flag, allow: [race]}
+  await: {type: kernel, function: wait, args: flag, allow: [race]}
   give: {type: kernel, function: give, args: flag, allow: [race]}
 EOF
     assert_status 0

@@ -155,6 +155,7 @@ typedef struct {
     const char *name;
     const char *comment; // written at the top of its file; may be NULL
     bool is_partial;     // after an error, nodes or edges are missing
+    bool will_be_observed; // so the races that its arguments suggest are not reported
 
     GArray *params;  // Param; this, modules, declared buffers, named graphs but main and semaphores go by name
     GArray *modules; // PlanModule

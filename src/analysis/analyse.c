@@ -71,7 +71,8 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
     follow_waits(timeline, follows_itself ? plan->final_flags : previous ? previous->final_flags : NULL, diags);
     check_events(timeline, diags);
     check_lifetimes(timeline, !(failed & (1U << NODE_FREE | 1U << NODE_GRAPH)), diags);
-    check_races(timeline, diags);
+    g_autoptr(Diagnostics) unreported = plan->will_be_observed ? diagnostics_new(false) : NULL;
+    check_races(timeline, unreported ? unreported : diags);
     check_hazards(timeline, diags);
     if (!failed)
         check_loops(timeline, diags);

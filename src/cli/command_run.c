@@ -13,6 +13,11 @@ static void observe(Workload *workload, const RunOptions *options) {
     result->observed = observed_summary_new(observed->run);
     result->observed->time_us = observed->time_us;
     result->observed->race_count = analyse_observed(observed->run, NULL, workload->diags);
+    if (workload->updates->len)
+        return;
+    result->graph.unjudged_nodes = 0;
+    for (uint32_t i = 0; i < result->observed->nodes->len && !plan_is_chain(workload->first->plan); i++)
+        result->graph.unjudged_nodes += seen_node(result->observed, i)->opacity != OPAQUE_NOT;
 }
 
 static bool read_sweep(const Options *options, char **texts, Sweep *sweep) {
@@ -69,6 +74,7 @@ ExitStatus command_run(char **argv) {
     if (!options_check_sampling(&options, &sampling))
         return STATUS_BAD_INPUT;
     options.report.has_samples = has_samples;
+    options.load.will_observe = observes;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
     g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;
     const RunOptions run = {options.device,           sampling, has_baseline,

@@ -127,6 +127,10 @@ void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, P
         g_clear_pointer(&runner, runner_free);
         options->observe(workload, options);
     }
+    if (options->observe && !result->observed && workload->first && workload->first->plan->races->len)
+        diag_help(diag_warning(workload->diags, DIAG_RACE_INCOMPLETE, NOWHERE,
+                               "the arguments suggest races, and the graph was not observed to settle them"),
+                  "'cugraphrun check' lists them");
     printer_add(printer, result);
     g_clear_pointer(&runner, runner_free);
     compiler_close_host_modules(workload->compiler);

@@ -44,6 +44,7 @@ void stage_bind(Workload *workload, Stage *stage) {
     plan_request(stage->plan, workload->compiler);
     compile(workload);
     plan_bind(stage->plan, workload->diags);
+    stage->plan->will_be_observed = workload->options->will_observe && stage == workload->first;
     analyse(stage->plan, NULL, workload->diags);
 }
 
@@ -105,6 +106,7 @@ static void bind_launches(Workload *workload, Stage *stage) {
         Plan *plan = stage->launch_plans->pdata[launch];
         const uint32_t mark = diag_count(workload->diags);
         plan_bind(plan, workload->diags);
+        plan->will_be_observed = stage->plan->will_be_observed;
         analyse(plan, launch ? stage->launch_plans->pdata[launch - 1] : NULL, workload->diags);
         if (diag_error_count(workload->diags) == errors)
             require_same_resources(stage->plan, plan, workload->diags);

@@ -6,7 +6,7 @@ function below(limit) {
 }
 
 function add_view(side, name, first, size) {
-    views[side] = views[side] sprintf(size == 1 ? ",\"%s(%d)\"" : ",\"%s(%d..%d)\"", name, first, first + size)
+    views[side] = views[side] sprintf(",\"%s(%d..%d)\"", name, first, first + size)
     bytes[side] += size
 }
 
