@@ -75,7 +75,7 @@ record_models() {
     if has_python_module torch; then
         record compiled -- "${models[@]}" compiled &
         record training -- "${models[@]}" training &
-        for model in with_wait without_wait; do record $model -- "${models[@]}" $model & done
+        for model in with_wait without_wait decoder experts; do record $model -- "${models[@]}" $model & done
         record_beside_plain_run transformer "${models[@]}" transformer &
         PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True record expandable -- "${models[@]}" transformer &
     fi
@@ -407,6 +407,20 @@ assert_flat() {
     assert_status 0
     tool_json run "$BATS_TEST_TMPDIR/tuned.yaml" -n 0
     assert_report '.ok and (.checks | length > 0)'
+}
+
+@test "capture: a decoder and a mixture of experts that are relaxed stay right for other tokens and positions" {
+    local model
+    for model in decoder experts; do
+        captured $model yaml
+        has_python_module torch || skip "needs torch"
+        tool_json tune moved/graph-0/graph.yaml -o "$BATS_TEST_TMPDIR/tuned.yaml" --relax --budget 4s
+        assert_status 0
+        assert_report '.tune | .relax.bound > 1.1 and .relax.opaque_nodes == 0 and
+            all(.trials[], .confirmation // empty; .verdict != "wrong" and .verdict != "refused")'
+        python3 "$SOURCES/other_inputs.py" "$CUGRAPHRUN" moved/graph-0/graph.yaml "$BATS_TEST_TMPDIR/tuned.yaml" \
+            "$(sed -n 's/^inputs //p' stderr)"
+    done
 }
 
 @test "capture: a missing stream wait is a race, and the mended program has none" {

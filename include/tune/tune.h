@@ -7,6 +7,8 @@ typedef struct {
     RunOptions run; // its device, batch and cold L2, and whether nodes may be profiled
     const char *output;
     double budget_us; // 0 for none
+    bool relaxes;
+    uint64_t most_added_bytes;
 } TuneOptions;
 
 // All of it, up to its report.

@@ -51,6 +51,7 @@ bool usage_error(const Options *options, const char *format, ...) G_GNUC_PRINTF(
 bool options_check_sampling(const Options *options, const SampleOptions *sampling);
 // Leaves `count` as it is for a NULL text.
 bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count);
+bool options_read_bytes(const Options *options, const char *name, const char *text, uint64_t *bytes);
 bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)

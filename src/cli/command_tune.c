@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define DEFAULT_BUDGET "30s"
+#define DEFAULT_EXTRA_MEMORY "1Gi"
 
 static bool check_output(const Options *options, const char *output) {
     if (!output || !*output)
@@ -17,12 +18,18 @@ ExitStatus command_tune(char **argv) {
     g_autofree char *output = NULL;
     g_autofree char *budget = NULL;
     g_autofree char *batch = NULL;
+    g_autofree char *extra_memory = NULL;
+    gboolean relaxes = false;
     gboolean is_cold = false;
     gboolean has_profile = true;
     const GOptionEntry own[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the graph to this file", "OUT.yaml"},
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
          "About how long to search; 0 is no limit (default " DEFAULT_BUDGET ")", "TIME"},
+        {"relax", 0, 0, G_OPTION_ARG_NONE, &relaxes,
+         "Observe the graph, drop the edges that no data needs, and stop reusing scratch memory"},
+        {"extra-memory", 0, 0, G_OPTION_ARG_FILENAME, &extra_memory,
+         "How many bytes --relax may add (default " DEFAULT_EXTRA_MEMORY ")", "BYTES"},
         {"batch", 0, 0, G_OPTION_ARG_FILENAME, &batch, "Tune for N runs back to back, in place of one alone", "N"},
         {"cold", 0, 0, G_OPTION_ARG_NONE, &is_cold, "Flush L2 before each run"},
         {"no-profile", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &has_profile,
@@ -41,6 +48,14 @@ ExitStatus command_tune(char **argv) {
         !options_read_duration(&options, "--budget", budget ? budget : DEFAULT_BUDGET, &tune.budget_us) ||
         !options_read_count(&options, "--batch", batch, 1, &tune.run.sampling.batch))
         return STATUS_BAD_INPUT;
+    if (extra_memory && !relaxes) {
+        usage_error(&options, "--extra-memory needs --relax");
+        return STATUS_BAD_INPUT;
+    }
+    if (!options_read_bytes(&options, "--extra-memory", extra_memory ? extra_memory : DEFAULT_EXTRA_MEMORY,
+                            &tune.most_added_bytes))
+        return STATUS_BAD_INPUT;
+    tune.relaxes = relaxes;
     tune.output = output;
     tune.run.has_profile = has_profile;
     tune.run.device = options.device;

@@ -4,6 +4,7 @@
 #include "gpu/device.h"
 #include "reader/reader.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define DEFAULT_TIMEOUT "60s"
@@ -26,16 +27,27 @@ bool options_check_sampling(const Options *options, const SampleOptions *samplin
                        "--cold and --batch exclude each other: only the first run of a batch would find L2 cold");
 }
 
-bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count) {
-    if (!text)
-        return true;
+static bool read_whole(const Options *options, const char *name, const char *text, uint64_t least, uint64_t most,
+                       uint64_t *whole) {
     g_autoptr(Arena) arena = arena_new();
     const Expr *literal = expr_parse(arena, text, &(ExprError){0});
     Number number = literal && literal->kind == EXPR_NUMBER ? literal->number : number_integer(-1);
-    if (!number_make_whole(&number) || number.large < least || number.large > INT32_MAX)
-        return usage_error(options, "%s takes a whole number from %u to %d, not '%s'", name, least, INT32_MAX, text);
-    *count = (uint32_t)number.large;
+    if (!number_make_whole(&number) || number.large < least || number.large > most)
+        return usage_error(options, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
+                           most, text);
+    *whole = (uint64_t)number.large;
     return true;
+}
+
+bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count) {
+    uint64_t whole = *count;
+    const bool ok = !text || read_whole(options, name, text, least, INT32_MAX, &whole);
+    *count = (uint32_t)whole;
+    return ok;
+}
+
+bool options_read_bytes(const Options *options, const char *name, const char *text, uint64_t *bytes) {
+    return read_whole(options, name, text, 0, INT64_MAX, bytes);
 }
 
 bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds) {

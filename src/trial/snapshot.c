@@ -61,9 +61,9 @@ static bool compare(const SavedBuffer *kept, const Runner *runner, uint32_t inde
 
 // Another plan has other names for its graph memory and mostly the same order, so any with these bytes will do.
 static bool find_again(const SavedBuffer *kept, const Runner *runner, const bool *is_unfreed, bool *is_found) {
-    if (kept->buffer.memory != MEMORY_GRAPH)
-        return compare(kept, runner, kept->index, is_found);
     const Plan *plan = runner->exec->current->plan;
+    if (kept->buffer.memory != MEMORY_GRAPH)
+        return compare(kept, runner, plan_find_buffer(plan, kept->buffer.name), is_found);
     *is_found = false;
     for (uint32_t i = 0; i < plan->buffers->len && !*is_found; i++) {
         const uint32_t index = (kept->index + i) % plan->buffers->len;

@@ -10,32 +10,41 @@ static const double REWRITE_PRICE = 1.01;
 
 Candidate candidate_new(const Tuner *tuner, Recipe recipe) {
     Candidate candidate = {0};
-    plan_free(rewrite_plan(tuner->workload->first->plan, recipe, tuner->node_us, &candidate.counts));
+    plan_free(rewrite_plan(tuner->workload->first->plan, recipe, &tuner->basis, &candidate.counts));
     for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
         candidate.recipe.use[rewrite] = candidate.counts.count[rewrite] ? recipe.use[rewrite] : 0;
+    // To move values is of no use unless edges go.
+    candidate.recipe.use[REWRITE_SCRATCH] *= candidate.recipe.use[REWRITE_RELAX];
     return candidate;
 }
 
 typedef struct {
     Recipe recipe;
-    GHashTable *node_us;
+    const RewriteBasis *basis;
+    uint32_t order;
 } RewriteArguments;
 
 static Plan *rewrite_with(const Plan *plan, const void *context) {
     const RewriteArguments *arguments = context;
-    return rewrite_plan(plan, arguments->recipe, arguments->node_us, &(RewriteCounts){0});
+    Plan *rewritten = rewrite_plan(plan, arguments->recipe, arguments->basis, &(RewriteCounts){0});
+    if (arguments->order)
+        rewrite_into_random_order(rewritten, arguments->order);
+    return rewritten;
 }
 
-GBytes *candidate_text(const Tuner *tuner, Recipe recipe, Diagnostics *diags) {
+GBytes *candidate_text(const Tuner *tuner, Recipe recipe, uint32_t order, Diagnostics *diags) {
     g_autofree char *folder = g_path_get_dirname(tuner->options->output);
-    return workload_to_yaml(tuner->workload, folder, rewrite_with, &(RewriteArguments){recipe, tuner->node_us}, diags);
+    return workload_to_yaml(tuner->workload, folder, rewrite_with, &(RewriteArguments){recipe, &tuner->basis, order},
+                            diags);
 }
 
 TuneTrial *candidate_record(const Tuner *tuner, const Candidate *candidate) {
     Arena *arena = tuner->workload->result->arena;
     AppliedRewrite *applied = ARENA_NEW(arena, AppliedRewrite, REWRITE_COUNT);
     TuneTrial *trial = ARENA_NEW(arena, TuneTrial, 1);
-    *trial = (TuneTrial){.rewrites = applied, .instantiate_us = NAN};
+    *trial = (TuneTrial){.rewrites = applied,
+                         .instantiate_us = NAN,
+                         .added_bytes = candidate->recipe.use[REWRITE_SCRATCH] ? candidate->counts.added_bytes : 0};
     g_autoptr(GString) label = g_string_new(NULL);
     for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++) {
         if (!candidate->recipe.use[rewrite])
@@ -48,6 +57,10 @@ TuneTrial *candidate_record(const Tuner *tuner, const Candidate *candidate) {
         g_string_append(label, label->len ? " + " : "");
         if (chains)
             g_string_append_printf(label, "%u chain%s", chains, plural(chains));
+        else if (rewrite == REWRITE_SCRATCH)
+            g_string_append_printf(label, "%s of scratch", format_bytes(trial->added_bytes).text);
+        else if (rewrite == REWRITE_JOINS)
+            g_string_append_printf(label, "joins over %u µs", candidate->recipe.use[rewrite]);
         else
             g_string_append(label, rewrite_name(rewrite));
     }
@@ -115,7 +128,7 @@ bool candidate_try(Tuner *tuner, const Candidate *candidate, TimingLimits limits
     // The leader and the candidate take turns in the two other slots.
     const uint32_t slot = tuner->leader_slot % 2 + 1;
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
-    g_autoptr(GBytes) text = candidate_text(tuner, candidate->recipe, diags);
+    g_autoptr(GBytes) text = candidate_text(tuner, candidate->recipe, 0, diags);
     const TrialOutcome outcome = text ? compete(tuner, slot, text, limits, trial) : (TrialOutcome){TRIAL_REFUSED};
     if (outcome.end != TRIAL_PASSED) {
         trial->verdict = VERDICTS[outcome.end];

@@ -25,6 +25,8 @@ typedef struct {
     const uint32_t *waiters;
     const ChainTask **tails; // by chain
     uint32_t chain_count;
+    double short_us;          // a branch that takes no longer is not worth a chain of its own
+    uint32_t *short_branches; // how many there were
 } Chains;
 
 // False if too many are held.
@@ -78,6 +80,20 @@ static double chain_end(const Chains *chains, uint32_t chain) {
     return chains->tails[chain] ? chains->tails[chain]->end_us : 0;
 }
 
+// The chain of the last node that a short branch waits for, or NONE.
+static uint32_t chain_of_short_branch(const Chains *chains, const Node *node, const ChainTask *task) {
+    double us = task->us;
+    for (uint32_t at = task->sequel; at != NONE && us <= chains->short_us; at = chains->tasks[at].sequel)
+        us += chains->tasks[at].us;
+    const ChainTask *last = NULL;
+    for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
+        const ChainTask *source = &chains->tasks[plan_edge(chains->builder->plan, at)->from];
+        last = !last || source->end_us > last->end_us ? source : last;
+    }
+    const uint32_t chain = last ? last->chain : 0;
+    return us <= chains->short_us && chains->tails[chain] && may_follow(task, chains->tails[chain]) ? chain : NONE;
+}
+
 // A chain that ends in a node that it waits for costs no edge. Else the first to end, of those that it may follow.
 static uint32_t choose_chain(const Chains *chains, const Node *node, const ChainTask *task) {
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
@@ -86,7 +102,11 @@ static uint32_t choose_chain(const Chains *chains, const Node *node, const Chain
         if (edge.kind == EDGE_FULL && chains->tails[source->chain] == source)
             return source->chain;
     }
-    uint32_t best = 0;
+    uint32_t best = chain_of_short_branch(chains, node, task);
+    *chains->short_branches += best != NONE;
+    if (best != NONE)
+        return best;
+    best = 0;
     for (uint32_t chain = 1; chain < chains->chain_count; chain++) {
         const bool fits = may_follow(task, chains->tails[chain]);
         if (fits != may_follow(task, chains->tails[best]) ? fits : chain_end(chains, chain) < chain_end(chains, best))
@@ -144,7 +164,13 @@ uint32_t fold_into_chains(Rewriter *rewriter) {
                                origin != NONE && rewriter->is_held[origin],
                                origin == NONE ? NODE_US : rewriter->node_us[origin]};
     }
-    const Chains chains = {builder, tasks, waiters, .chain_count = rewriter->recipe.use[REWRITE_CHAINS]};
+    const Chains chains = {builder,
+                           tasks,
+                           waiters,
+                           NULL,
+                           rewriter->recipe.use[REWRITE_CHAINS],
+                           rewriter->recipe.use[REWRITE_JOINS],
+                           &rewriter->short_branches};
     g_autofree bool *is_folded = g_new0(bool, plan->graphs->len);
     for (uint32_t i = 0; i < plan->graphs->len; i++)
         is_folded[i] = graph_is_timed(plan, i) && fold_graph(chains, plan_graph(plan, i));

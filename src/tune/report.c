@@ -79,6 +79,15 @@ static void print_basis(const Result *result) {
                  tuning->varying_buffers, plural(tuning->varying_buffers));
     line_end(&line);
 
+    line = (Line){"relax"};
+    if (tuning->relaxing.bound)
+        line_add(&line, "observed %s opaque node%s and %s race%s, which keep their order",
+                 format_count(tuning->relaxing.opaque_nodes).text, plural(tuning->relaxing.opaque_nodes),
+                 format_count(tuning->relaxing.races).text, plural(tuning->relaxing.races));
+    if (tuning->relaxing.groups)
+        line_add(&line, "the winner has no new race, and is right in %d random orders", RELAXED_ORDERS);
+    line_end(&line);
+
     line = (Line){"held"};
     if (tuning->held_nodes)
         line_add(&line, "%s node%s got no new ordering: waits, events, ports and races need their concurrency",
@@ -102,13 +111,18 @@ static void append_conclusion(GString *text, const char *margin, const Tuning *t
         g_string_append_printf(text, "%s%s, so the graph is unchanged.\n", margin,
                                tuning->trials->len ? "Nothing was both right and faster beyond noise"
                                                    : "No rewrite applies");
-        return;
+    } else {
+        g_string_append_printf(text, "%s%.2f times as fast: a run took %s, and now takes %s.\n", margin,
+                               winner->timing.speedup.median, format_time(winner->timing.before.median).text,
+                               format_time(winner->timing.after.median).text);
     }
-    g_string_append_printf(text, "%s%.2f times as fast: a run took %s, and now takes %s.\n", margin,
-                           winner->timing.speedup.median, format_time(winner->timing.before.median).text,
-                           format_time(winner->timing.after.median).text);
-    for (uint32_t i = 0; i < winner->rewrite_count; i++)
+    for (uint32_t i = 0; winner && i < winner->rewrite_count; i++)
         g_string_append_printf(text, "%s- %s\n", margin, winner->rewrites[i].text);
+    if (tuning->relaxing.bound)
+        append_relaxed_gains(text, margin, tuning);
+    else if (tuning->is_long_chain)
+        g_string_append_printf(text, "%sThe graph is one chain; --relax finds which of its edges the data needs.\n",
+                               margin);
 }
 
 static void print_tuning(const Result *result) {
@@ -135,6 +149,13 @@ GString *tuning_header(const Result *result) {
                                printable(param_text(plan_param(plan, i), &room)),
                                i + 1 < plan->params->len ? "" : "\n");
     append_conclusion(comment, "", tuning_of(result));
+    if (tuning_of(result)->relaxing.groups)
+        g_string_append(
+            comment,
+            "\nThe edges come from observing this file's data. They hold for other data as long as each node stays\n"
+            "within the views and the values that it has a pointer into, no value reaches further than it did here,\n"
+            "a pointer that was only read through is not written through, and data that had been given up\n"
+            "is not read through a pointer that was unused here.\n");
     GString *text = g_string_new(NULL);
     writer_append_comment(text, comment->str);
     return g_string_append_c(text, '\n');
@@ -164,13 +185,14 @@ static json_t *tuning_json(const Result *result) {
     for (uint32_t i = 0; i < tuning->trials->len; i++)
         json_array_append_new(trials, trial_json(tuning->trials->pdata[i]));
     const TuneTrial *winner = tuning->is_written ? tuning_winner(tuning) : NULL;
-    return json_pack(
-        "{so sb so so so sb ss sI sI sI so so so}", "output", json_text(tuning->is_written ? tuning->output : NULL),
-        "changed", winner != NULL, "speedup", json_time(winner ? winner->timing.speedup.median : 1), "budget_us",
-        json_time(tuning->budget_us), "spent_us", json_time(tuning->spent_us), "cut_short", tuning->is_cut_short,
-        "node_times", WEIGHTS[tuning->weights].word, "held_nodes", (json_int_t)tuning->held_nodes, "steady_buffers",
-        (json_int_t)tuning->steady_buffers, "varying_buffers", (json_int_t)tuning->varying_buffers, "instantiate_us",
-        json_time(tuning->instantiate_us), "trials", trials, "confirmation", trial_json(tuning->confirmation));
+    return json_pack("{so sb so so so sb ss sI sI sI so so so so}", "output",
+                     json_text(tuning->is_written ? tuning->output : NULL), "changed", winner != NULL, "speedup",
+                     json_time(winner ? winner->timing.speedup.median : 1), "budget_us", json_time(tuning->budget_us),
+                     "spent_us", json_time(tuning->spent_us), "cut_short", tuning->is_cut_short, "node_times",
+                     WEIGHTS[tuning->weights].word, "held_nodes", (json_int_t)tuning->held_nodes, "steady_buffers",
+                     (json_int_t)tuning->steady_buffers, "varying_buffers", (json_int_t)tuning->varying_buffers,
+                     "instantiate_us", json_time(tuning->instantiate_us), "trials", trials, "confirmation",
+                     trial_json(tuning->confirmation), "relax", relaxing_json(tuning));
 }
 
 const ReportSection TUNING_SECTION = {"tune", print_tuning, tuning_json};

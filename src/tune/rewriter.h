@@ -8,10 +8,33 @@
 typedef struct {
     PlanBuilder builder;
     Recipe recipe;
-    const double *node_us; // this and the next go by a node's origin
-    const bool *is_held;
+    const RewriteBasis *basis;
+    double *node_us; // this and the next go by a node's origin
+    bool *is_held;
     uint32_t module; // of the kernels that rewrites add, or NONE until one does
+    bool *is_moved;  // by value, or NULL
+    uint64_t added_bytes;
+    uint32_t short_branches; // that folding has kept on a chain
+    RewriteCounts counts;
 } Rewriter;
+
+// Applies a recipe to a copy of the plan. Clearing frees that too.
+Rewriter rewriter_apply(const Plan *plan, Recipe recipe, const RewriteBasis *basis);
+void rewriter_clear(Rewriter *rewriter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewriter, rewriter_clear)
+
+// When a node would run within its graph, were each to start as soon as its edges allow.
+typedef struct {
+    double start_us;
+    double end_us;
+    double remaining_us;  // from its start to the end of all that waits for it
+    uint32_t last_source; // the node that it waits for longest, or NONE
+} NodeTimes;
+
+// By node; `node_us` goes by origin. The caller frees it.
+NodeTimes *schedule_nodes(const Plan *plan, const double *node_us);
+// NONE for a graph without nodes.
+uint32_t last_to_end(const Graph *graph, const NodeTimes *times);
 
 // About what a node costs before it has done any work.
 #define NODE_US 1.0
@@ -34,3 +57,7 @@ uint32_t drop_implied_edges(Rewriter *rewriter);
 uint32_t replace_memsets(Rewriter *rewriter);
 uint32_t fold_into_chains(Rewriter *rewriter);
 uint32_t join_ends(Rewriter *rewriter);
+uint32_t move_scratch(Rewriter *rewriter);
+uint32_t drop_unneeded_edges(Rewriter *rewriter);
+uint32_t create_urgent_first(Rewriter *rewriter);
+uint32_t prioritise_critical_path(Rewriter *rewriter);

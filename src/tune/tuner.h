@@ -30,7 +30,20 @@ typedef struct {
     PairedTiming timing;
     Stats over_leader; // its speedup over the best before it, if both are faster than the original
     double instantiate_us;
+    uint64_t added_bytes;
 } TuneTrial;
+
+// What --relax found. The bound is 0 without it.
+typedef struct {
+    double bound;
+    double observe_us;
+    uint32_t opaque_nodes; // this and the next of the original
+    uint32_t races;
+    GArray *groups; // GainGroup, of a winner that is relaxed; else NULL
+} Relaxing;
+
+// In how many random orders a relaxed winner is run.
+enum { RELAXED_ORDERS = 4 };
 
 // What chains are balanced by.
 typedef enum {
@@ -53,11 +66,16 @@ typedef struct {
     double instantiate_us;   // of the original
     GPtrArray *trials;       // TuneTrial
     TuneTrial *confirmation; // the best of these again, or NULL
+    Relaxing relaxing;
+    bool is_long_chain;
 } Tuning;
 
 extern const ReportSection TUNING_SECTION;
 // YAML comments that say what was done, and a blank line.
 GString *tuning_header(const Result *result);
+// relaxed_report.c. Each line comes after `margin`.
+void append_relaxed_gains(GString *text, const char *margin, const Tuning *tuning);
+json_t *relaxing_json(const Tuning *tuning);
 
 // NULL if nothing is faster.
 static inline const TuneTrial *tuning_winner(const Tuning *tuning) {
@@ -69,7 +87,8 @@ typedef struct {
     const TuneOptions *options;
     Tuning *tuning;
     double start_us;
-    GHashTable *node_us; // as rewrite_plan takes it
+    double run_us; // of the original's first run, with its start
+    RewriteBasis basis;
     TrialRunner *trials;
     GBytes *original;        // as a flat file
     const TuneTrial *leader; // the best so far, if any is faster than the original
@@ -83,8 +102,8 @@ typedef struct {
 } Candidate;
 
 Candidate candidate_new(const Tuner *tuner, Recipe recipe);
-// The file, without its header. NULL after a report.
-GBytes *candidate_text(const Tuner *tuner, Recipe recipe, Diagnostics *diags);
+// The file, without its header; with an `order` other than 0, with its nodes in that random order. NULL after a report.
+GBytes *candidate_text(const Tuner *tuner, Recipe recipe, uint32_t order, Diagnostics *diags);
 // A record for the report, which is unfinished.
 TuneTrial *candidate_record(const Tuner *tuner, const Candidate *candidate);
 // Makes sure that the child has the original. False after a report.
@@ -92,6 +111,12 @@ bool load_original(const Tuner *tuner);
 // Writes the candidate, has it checked and timed, and makes it the leader if it is the best. The one that confirms also
 // has its updates run. False after a report, if the original can no longer be run.
 bool candidate_try(Tuner *tuner, const Candidate *candidate, TimingLimits limits, TuneTrial *trial);
+
+// relaxing.c. The first two return false after a report.
+bool can_relax(const Workload *workload);
+bool observe_original(Tuner *tuner);
+// Makes the confirmation wrong, unless it passes in other orders and has no new race.
+void verify_relaxed(const Tuner *tuner, Recipe recipe);
 
 // `best` is empty unless something is faster. False after a report.
 bool search_recipes(Tuner *tuner, Recipe *best);

@@ -239,7 +239,7 @@ static void check_recipe(const Author *author, Recipe recipe, Coverage *coverage
     g_autoptr(Plan) original = load(&file);
     g_autoptr(GHashTable) times = below(author, 2) ? invent_times(author, original) : NULL;
     RewriteCounts changes;
-    g_autoptr(Plan) rewritten = rewrite_plan(original, recipe, times, &changes);
+    g_autoptr(Plan) rewritten = rewrite_plan(original, recipe, &(RewriteBasis){times}, &changes);
     g_autoptr(GString) text = plan_to_yaml(rewritten, &(YamlOptions){0}, NULL);
     g_auto(Parsed) output = parse(text->str);
     g_autoptr(Plan) read_back = load(&output);
@@ -262,14 +262,17 @@ static void test_random_files(void) {
         write_file(&author);
         Recipe alone = {0};
         Recipe mixed = {0};
-        alone.use[seed % REWRITE_COUNT] = 1;
+        Rewrite chosen = seed % REWRITE_COUNT;
+        while (rewrite_needs_values(chosen))
+            chosen = below(&author, REWRITE_COUNT);
+        alone.use[chosen] = 1;
         for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
             mixed.use[rewrite] = below(&author, rewrite == REWRITE_CHAINS ? 5 : 2);
         check_recipe(&author, alone, &coverage);
         check_recipe(&author, mixed, &coverage);
     }
     for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
-        g_assert_cmpuint(coverage.uses[rewrite], >, FILE_COUNT / 5);
+        g_assert_cmpuint(coverage.uses[rewrite] > FILE_COUNT / 5, ==, !rewrite_needs_values(rewrite));
     g_assert_cmpuint(coverage.folded_beside_concurrency, >, FILE_COUNT / 20);
 }
 
@@ -278,7 +281,7 @@ static void assert_rewrite(const char *nodes, Recipe recipe, GHashTable *node_us
     g_autofree char *text = g_strdup_printf("x-k: &k {type: kernel, function: k}\nnodes: {%s}", nodes);
     g_auto(Parsed) file = parse(text);
     g_autoptr(Plan) original = load(&file);
-    g_autoptr(Plan) plan = rewrite_plan(original, recipe, node_us, &(RewriteCounts){0});
+    g_autoptr(Plan) plan = rewrite_plan(original, recipe, &(RewriteBasis){node_us}, &(RewriteCounts){0});
     g_autoptr(GString) shape = g_string_new(NULL);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
@@ -313,7 +316,8 @@ static void test_crowded_empty(void) {
     g_auto(Parsed) file = parse("nodes: {a: {type: kernel, function: k, for: {i: 50}}, e: {type: empty, after: a},\n"
                                 "        z: {type: kernel, function: k, for: {i: 50}, after: e}}");
     g_autoptr(Plan) original = load(&file);
-    g_autoptr(Plan) plan = rewrite_plan(original, (Recipe){{[REWRITE_EMPTIES] = 1}}, NULL, &(RewriteCounts){0});
+    g_autoptr(Plan) plan =
+        rewrite_plan(original, (Recipe){{[REWRITE_EMPTIES] = 1}}, &(RewriteBasis){0}, &(RewriteCounts){0});
     g_assert_cmpuint(plan->edges->len, ==, 100);
     g_assert_cmpstr(plan_symbol(plan, node_symbol(plan_node(plan, 50)))->name, ==, "joint");
 }
