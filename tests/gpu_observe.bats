@@ -44,7 +44,8 @@ nodes:
 EOF
     assert_codes race
     assert_report '.diagnostics[0] | (.message | contains("x(6..8)")) and (.help | contains("after")) and
-        ([.node, .other_node] | sort) == ["low", "middle"] and (tostring | test("left") and test("right"))'
+        ([.node, .other_node] | sort) == ["low", "middle"] and .label == "right"'
+    assert_stderr "label of 'low': left"
     assert_seen high table "x(14..22)"
 }
 

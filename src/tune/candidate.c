@@ -7,12 +7,23 @@
 static const double LEAST_GAIN = 1.02;
 // What each further rewrite must gain, so that none is kept by chance.
 static const double REWRITE_PRICE = 1.01;
+// What --relax starts from is a chain, whose time is much steadier than that of many independent nodes. So smaller
+// gains count, and a candidate with less than this share of the leader's speedup need not be timed against it.
+static const double RELAXED_REWRITE_PRICE = 1.003;
+static const double HOPELESS_SHARE = 0.95;
 
 Candidate candidate_new(const Tuner *tuner, Recipe recipe) {
     Candidate candidate = {0};
     plan_free(rewrite_plan(tuner->workload->first->plan, recipe, &tuner->basis, &candidate.counts));
     for (Rewrite rewrite = 0; rewrite < REWRITE_COUNT; rewrite++)
         candidate.recipe.use[rewrite] = candidate.counts.count[rewrite] ? recipe.use[rewrite] : 0;
+    // Two choices that move the same values are one candidate.
+    if (candidate.recipe.use[REWRITE_SCRATCH] > SCRATCH_ALL) {
+        recipe.use[REWRITE_SCRATCH]--;
+        const Candidate wider = candidate_new(tuner, recipe);
+        if (wider.counts.added_bytes == candidate.counts.added_bytes)
+            return wider;
+    }
     // To move values is of no use unless edges go.
     candidate.recipe.use[REWRITE_SCRATCH] *= candidate.recipe.use[REWRITE_RELAX];
     return candidate;
@@ -101,7 +112,8 @@ static TrialOutcome compete(Tuner *tuner, uint32_t slot, GBytes *text, TimingLim
     trial->verdict = judge(&trial->timing.speedup);
     if (trial == tuner->tuning->confirmation)
         return trial_update(tuner->trials, slot);
-    if (!tuner->leader || trial->verdict != TUNE_FASTER)
+    if (!tuner->leader || trial->verdict != TUNE_FASTER ||
+        (tuner->basis.values && trial->timing.speedup.ci95[1] < HOPELESS_SHARE * tuner->leader->timing.speedup.ci95[0]))
         return outcome;
     // The original's time is often far less steady than theirs, so it cannot rank two that both beat it.
     if (!trial_is_loaded(tuner->trials, tuner->leader_slot))
@@ -112,10 +124,12 @@ static TrialOutcome compete(Tuner *tuner, uint32_t slot, GBytes *text, TimingLim
     return outcome;
 }
 
-static bool takes_lead(const TuneTrial *trial, const TuneTrial *leader) {
+static bool takes_lead(const Tuner *tuner, const TuneTrial *trial) {
+    const TuneTrial *leader = tuner->leader;
+    const double price = tuner->basis.values ? RELAXED_REWRITE_PRICE : REWRITE_PRICE;
     return trial->verdict == TUNE_FASTER &&
-           (!leader ||
-            trial->over_leader.median > pow(REWRITE_PRICE, (double)trial->rewrite_count - leader->rewrite_count));
+           (!leader || (trial->over_leader.count &&
+                        trial->over_leader.median > pow(price, (double)trial->rewrite_count - leader->rewrite_count)));
 }
 
 bool candidate_try(Tuner *tuner, const Candidate *candidate, TimingLimits limits, TuneTrial *trial) {
@@ -134,7 +148,7 @@ bool candidate_try(Tuner *tuner, const Candidate *candidate, TimingLimits limits
         trial->verdict = VERDICTS[outcome.end];
         trial->reason =
             arena_strdup(tuner->workload->result->arena, text ? outcome.reason : diag_first_error(diags)->message);
-    } else if (takes_lead(trial, tuner->leader)) {
+    } else if (takes_lead(tuner, trial)) {
         g_bytes_unref(tuner->leader_text);
         tuner->leader = trial;
         tuner->leader_text = g_steal_pointer(&text);

@@ -17,6 +17,7 @@ typedef struct {
     double end_us;
     HeldSet held_before; // both include the node itself
     HeldSet held_after;
+    HeldSet held_after_start; // those that wait for it through a port, and so for all that it waits for
 } ChainTask;
 
 typedef struct {
@@ -40,10 +41,10 @@ static bool scan_forwards(const Chains *chains, const Graph *graph) {
         tasks[i].held_before = tasks[i].held_after = tasks[i].is_held ? (HeldSet)1 << held++ : 0;
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Edge edge = *plan_edge(plan, at);
-            if (edge.kind != EDGE_FULL)
-                continue;
-            tasks[i].held_before |= tasks[edge.from].held_before;
-            if (node->edge_count == 1 && chains->waiters[edge.from] == 1)
+            // So far, `held_after` has just the node itself.
+            tasks[i].held_before |=
+                tasks[edge.from].held_before & ~(edge.kind == EDGE_FULL ? 0 : tasks[edge.from].held_after);
+            if (edge.kind == EDGE_FULL && node->edge_count == 1 && chains->waiters[edge.from] == 1)
                 tasks[edge.from].sequel = i;
         }
     }
@@ -57,7 +58,8 @@ static void scan_backwards(const Plan *plan, const Graph *graph, ChainTask *task
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Edge edge = *plan_edge(plan, at);
             tasks[edge.from].remaining_us = MAX(tasks[edge.from].remaining_us, tasks[i].remaining_us);
-            tasks[edge.from].held_after |= edge.kind == EDGE_FULL ? tasks[i].held_after : 0;
+            *(edge.kind == EDGE_FULL ? &tasks[edge.from].held_after : &tasks[edge.from].held_after_start) |=
+                tasks[i].held_after | tasks[i].held_after_start;
         }
     }
 }

@@ -40,7 +40,7 @@ static int compare_urgency(gconstpointer a, gconstpointer b, gpointer times) {
     return (first < second) - (first > second);
 }
 
-// The driver hands nodes to the GPU in about the order of their creation.
+// How the driver spreads a graph over its queues depends on the order in which the nodes were made.
 uint32_t create_urgent_first(Rewriter *rewriter) {
     const Plan *plan = rewriter->builder.plan;
     g_autofree NodeTimes *times = schedule_nodes(plan, rewriter->node_us);
@@ -48,13 +48,10 @@ uint32_t create_urgent_first(Rewriter *rewriter) {
     for (uint32_t g = 0; g < plan->graphs->len; g++) {
         const Graph *graph = plan_graph(plan, g);
         g_autoptr(GArray) order = g_array_new(false, false, sizeof(uint32_t));
-        bool has_held = false;
-        for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++)
             g_array_append_val(order, i);
-            has_held |= plan_node(plan, i)->origin != NONE && rewriter->is_held[plan_node(plan, i)->origin];
-        }
         g_array_sort_with_data(order, compare_urgency, times);
-        for (uint32_t i = 0; i < order->len && !has_held && graph_is_timed(plan, g); i++) {
+        for (uint32_t i = 0; i < order->len && graph_is_timed(plan, g); i++) {
             builder_move_last(&rewriter->builder, g_array_index(order, uint32_t, i));
             count += g_array_index(order, uint32_t, i) != graph->first_node + i;
         }

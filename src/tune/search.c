@@ -20,20 +20,21 @@ static const struct {
 } RELAXED_SETTINGS[] = {
     {REWRITE_SCRATCH, SCRATCH_ALL},
     {REWRITE_SCRATCH, SCRATCH_NEEDED},
-    {REWRITE_SCRATCH, SCRATCH_NONE},
-    {REWRITE_MEMSETS, 1},
-    {REWRITE_ORDER, 1},
     {REWRITE_CHAINS, 4},
-    {REWRITE_CHAINS, 2},
-    {REWRITE_PRIORITIES, 1},
-    {REWRITE_SCRATCH, SCRATCH_SMALL},
-    {REWRITE_CHAINS, 3},
     {REWRITE_CHAINS, 8},
-    {REWRITE_JOINS, 4},
-    {REWRITE_JOINS, 10},
-    {REWRITE_ENDS, 1},
-    {REWRITE_CHAINS, 16},
+    {REWRITE_ORDER, 1},
+    {REWRITE_SCRATCH, SCRATCH_SMALL},
+    {REWRITE_SCRATCH, SCRATCH_NONE},
+    {REWRITE_CHAINS, 3},
+    {REWRITE_PRIORITIES, 0},
+    {REWRITE_CHAINS, 6},
+    {REWRITE_JOINS, 3},
+    {REWRITE_CHAINS, 2},
     {REWRITE_CHAINS, 0},
+    {REWRITE_MEMSETS, 0},
+    {REWRITE_ENDS, 0},
+    {REWRITE_ORDER, 0},
+    {REWRITE_PRIORITIES, 1},
 };
 
 // About how many trials there are, without and with --relax.
@@ -165,11 +166,16 @@ static void try_neighbours(RecipeSearch *search) {
         try_recipe(search, with(centre, REWRITE_CHAINS, centre.use[REWRITE_CHAINS] * NEIGHBOURS[i] / 4));
 }
 
-// Children and empty nodes would hide which edges the data needs. A setting that has lost may win after another has, so
+// It starts from all rewrites that seldom do harm. A setting that has lost may win after another has, so
 // all are tried again for as long as the lead changes.
 static void try_relaxed(RecipeSearch *search) {
-    const Recipe start = {
-        {[REWRITE_CHILDREN] = 1, [REWRITE_EMPTIES] = 1, [REWRITE_SCRATCH] = SCRATCH_ALL, [REWRITE_RELAX] = 1}};
+    const Recipe start = {{[REWRITE_CHILDREN] = 1,
+                           [REWRITE_EMPTIES] = 1,
+                           [REWRITE_SCRATCH] = SCRATCH_ALL,
+                           [REWRITE_RELAX] = 1,
+                           [REWRITE_MEMSETS] = 1,
+                           [REWRITE_PRIORITIES] = 1,
+                           [REWRITE_ENDS] = 1}};
     const TuneTrial *leader;
     do {
         leader = search->tuner->leader;
