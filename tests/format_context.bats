@@ -47,7 +47,7 @@ kernel() {
     given <<'EOF'
 partitions: {few: {sms: 16}}
 nodes:
-  a: {type: kernel, function: nop, device_updatable: $updatable}
+  a: {type: kernel, function: nop, device_updatable: updatable}
   b: {type: kernel, function: nop, partition: few, after: {node: a, port: $port}}
 EOF
     rejects $'flags: device_launch\nparams: {updatable: false, port: default}' not-allowed 'another partition' 6

@@ -2,10 +2,10 @@
 load helpers
 load gpu
 
-# with_descriptors [ARGS...] <<EOF: as `holds`, with the kernels of descriptors.cu, and as streams too.
+# with_descriptors <<EOF: as `holds`, with the kernels of descriptors.cu, and as streams too.
 with_descriptors() {
     { echo "modules: {m: $ROOT/tests/data/descriptors.cu}" && cat; } >whole.yaml
-    holds --streams "$@" <whole.yaml
+    holds --streams <whole.yaml
     assert_reports 'all(.[]; .streams.wall_us.median > 0)'
 }
 

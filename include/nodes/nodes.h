@@ -156,10 +156,10 @@ typedef struct {
     AttributeForm form;
     const Word *words;
     const Key *keys;
-    bool counts_zero; // a value of zeros is not the same as none
     int64_t least;
     int64_t most;          // for dimensions, of their product too
     uint32_t flag;         // the GraphFlag without which it does nothing, or 0
+    bool counts_zero;      // a value of zeros is not the same as none
     const char *why_fixed; // why cuGraphExecUpdate refuses a change while it has effect; NULL if that takes one
     const char *remedy;
     Requirements needs;

@@ -25,10 +25,12 @@ void recording_free(Recording *recording);
 #define RECORDED(recording, slice, type) ((const type *)((recording)->bytes + (slice).offset))
 #define RECORDED_COUNT(slice, type) ((uint32_t)((slice).size / sizeof(type)))
 // A loop over a list of the Record.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and names.
 #define RECORDED_EACH(recording, list, type, item)                                                                     \
     for (const type *item = RECORDED(recording, (recording)->record->list, type),                                      \
                     *const item##_end = item + RECORDED_COUNT((recording)->record->list, type);                        \
          item < item##_end; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The flags of all the chunks that hold these bytes of a region, ORed.
 uint8_t recording_flags(const Recording *recording, const RecordRegion *region, uint64_t offset, uint64_t size);

@@ -66,7 +66,7 @@ static bool read_own_shape(Reader *reader, const Value *scalar, const Value *con
         tensor->stride[d] = found[TENSOR_STRIDES] ? (uint64_t)strides[d] : (uint64_t)MIN(last + 1, 0x1p62);
         last += (double)(extents[d] - 1) * (double)tensor->stride[d];
     }
-    if (tensor->stride[tensor->rank - 1] != 1) {
+    if (found[TENSOR_STRIDES] && tensor->stride[tensor->rank - 1] != 1) {
         diag_error(reader->diags, DIAG_BAD_VALUE, found[TENSOR_STRIDES]->place, "the last of the 'strides' must be 1");
         return false;
     }

@@ -98,7 +98,7 @@ static bool find_array_geometry(const Plan *plan, MemcpyNode *copy) {
         if ((d == 0 || own.extent[d] > 1) && !cut_dimension(&box, own.extent[d], &stride[d]))
             return false;
     other->pitch = stride[1] ? stride[1] : stride[2] ? stride[2] : copy->width;
-    other->rows = stride[2] ? stride[2] / other->pitch : copy->height;
+    other->rows = stride[2] ? stride[2] / MAX(other->pitch, 1) : copy->height;
     return !box.rank;
 }
 

@@ -14,7 +14,8 @@ static bool run_amid_poison(const NodeObserver *observer, const LoggedRun *run, 
         !launch_alone(observer, run->id, LAUNCH_EXPERIMENT, values) ||
         !pieces_act(tracker, run->pieces, PIECE_CHECK, is_second) || !tracker_take_found(tracker, found))
         return false;
-    *found |= values && memcmp(values, run->values + count, count * sizeof *values) != 0 ? FOUND_MISMATCH : 0;
+    *found |=
+        values && run->values && memcmp(values, run->values + count, count * sizeof *values) != 0 ? FOUND_MISMATCH : 0;
     return true;
 }
 

@@ -48,7 +48,7 @@ static bool can_run_alone(const Walk *walk, NodeId id) {
              arguments_have(&node->kernel->arguments, ARGUMENT_GRAPH));
 }
 
-static NodeState walk_graph(const Walk *walk, uint32_t graph, uint32_t turn);
+static NodeState walk_graph(const Walk *walk, uint32_t index, uint32_t turn);
 
 static NodeState walk_conditional(const Walk *walk, const Node *node, uint32_t turn) {
     const uint32_t *value = &walk->values[node->conditional->handle];

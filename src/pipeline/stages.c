@@ -89,7 +89,7 @@ static void require_same_resources(const Plan *base, const Plan *plan, Diagnosti
                   "they carry on from launch to launch; declare them all in the file itself");
         return;
     }
-    if (!plan_has_same_context(base, plan))
+    if (!plan_has_same_context(plan, base))
         diag_error(diags, DIAG_NOT_ALLOWED, base->each_launch->place,
                    "a launch cannot change 'limits' or 'partitions'");
     for (uint32_t i = 0; i < count; i++)

@@ -125,27 +125,44 @@ static void pin_memory(ValueFinder *finder) {
     finder->writers = byte_map_new();
 }
 
-// The bytes of a span that are not written count as read, since on other data they may be.
+// What is overwritten before anything has read it may be a default, which other data leaves in place.
+static void join_default(void *context, G_GNUC_UNUSED ByteRange part, uint32_t writer) {
+    const ValueFinder *finder = context;
+    const Member *earlier = writer == NONE ? NULL : member_at(finder, writer);
+    const ByteRange own = member_at(finder, finder->reader)->span;
+    if (earlier && !earlier->is_read && earlier->span.first <= own.first && own.end <= earlier->span.end)
+        join(finder, finder->reader, writer);
+}
+
+// The bytes of a span that are not written count as read, since on other data they may be. So do all that a node in a
+// body writes, since on other data it may not run.
 static void follow_execution(ValueFinder *finder, const Execution *execution) {
     const GArray *operands = finder->values->operands[execution->id.node];
     g_autoptr(ByteSet) inputs = execution_bytes(finder->run->observation, execution, SEEN_INPUTS);
     g_autoptr(ByteSet) outputs = execution_bytes(finder->run->observation, execution, SEEN_OUTPUTS);
-    g_autoptr(ByteSet) replaced = byte_set_without(outputs, inputs);
-    for (int writes = 0; writes < 2; writes++) {
-        for (uint32_t i = 0; i < operands->len; i++) {
-            const Operand *operand = &g_array_index(operands, Operand, i);
-            if (!writes && operand->is_bare && !operand->is_used && defer_unused(finder, execution, operand))
-                continue;
-            g_autoptr(ByteSet) span = g_array_append_val(byte_set_new(), operand->span);
-            g_autoptr(ByteSet) bytes = writes ? byte_set_common(span, outputs) : byte_set_without(span, replaced);
-            finder->reader = operand->value;
-            for (uint32_t k = 0; k < bytes->len; k++) {
-                if (writes)
-                    byte_map_set(finder->writers, *byte_range_at(bytes, k), operand->value);
-                else
-                    byte_map_visit(finder->writers, *byte_range_at(bytes, k), join_writer, finder);
-            }
-        }
+    const Plan *plan = finder->values->plan;
+    bool is_in_body = false;
+    for (uint32_t at = execution->id.node; at != NONE; at = plan_graph(plan, plan_node(plan, at)->graph)->parent)
+        is_in_body |= plan_node(plan, at)->type == NODE_CONDITIONAL;
+    g_autoptr(ByteSet) replaced = is_in_body ? byte_set_new() : byte_set_without(outputs, inputs);
+    for (uint32_t i = 0; i < operands->len; i++) {
+        const Operand *operand = &g_array_index(operands, Operand, i);
+        if (operand->is_bare && !operand->is_used && defer_unused(finder, execution, operand))
+            continue;
+        g_autoptr(ByteSet) span = g_array_append_val(byte_set_new(), operand->span);
+        g_autoptr(ByteSet) needed = byte_set_without(span, replaced);
+        finder->reader = operand->value;
+        for (uint32_t k = 0; k < needed->len; k++)
+            byte_map_visit(finder->writers, *byte_range_at(needed, k), join_writer, finder);
+        byte_map_visit(finder->writers, operand->span, join_default, finder);
+    }
+    for (uint32_t i = 0; i < operands->len; i++) {
+        const Operand *operand = &g_array_index(operands, Operand, i);
+        g_autoptr(ByteSet) span = g_array_append_val(byte_set_new(), operand->span);
+        g_autoptr(ByteSet) written = byte_set_common(span, outputs);
+        for (uint32_t k = 0; k < written->len; k++)
+            byte_map_set(finder->writers, *byte_range_at(written, k), operand->value);
+        member_at(finder, operand->value)->is_read &= !written->len;
     }
 }
 

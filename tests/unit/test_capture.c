@@ -6,7 +6,7 @@
 enum { COUNT = 512, RUNS = 1000 };
 
 typedef struct {
-    uint8_t bytes[2 * COUNT * sizeof(double)];
+    uint8_t bytes[sizeof(double) * 2 * COUNT];
     size_t size;
 } Memory;
 

@@ -9,6 +9,19 @@
 
 enum { PROGRAM_COUNT = 300, NODE_COUNT = 24, BLOCK = 512, BLOCKS = 16, POOL_BYTES = BLOCK * BLOCKS, MOST_LIVE = 6 };
 
+// Frees an input now and then, and always enough to leave room. Returns how many blocks are still in use.
+static uint32_t free_blocks(GRand *random, uint32_t *sizes, uint32_t live, uint32_t input) {
+    if (input && (live > MOST_LIVE || g_rand_boolean(random))) {
+        sizes[input] = 0;
+        live--;
+    }
+    for (uint32_t k = 1; live > MOST_LIVE; k++) {
+        live -= sizes[k] != 0;
+        sizes[k] = 0;
+    }
+    return live;
+}
+
 // A kernel takes two inputs, an output and a number. It reads its second input only if the
 // data's routing has that number's bit set.
 static GString *write_program(GRand *random, bool has_views) {
@@ -31,12 +44,7 @@ static GString *write_program(GRand *random, bool has_views) {
                                    blocks[k] * BLOCK + (has_views ? BLOCK / 2 : 1));
         g_string_append_printf(text, "i32(%u)], after: [", i);
         g_string_append_printf(text, i ? "n%02u]}\n" : "]}\n", i - 1);
-        const uint32_t dying = blocks[g_rand_boolean(random)];
-        if (dying && (live > MOST_LIVE || g_rand_boolean(random)) && live--)
-            sizes[dying] = 0;
-        for (uint32_t k = 1; live > MOST_LIVE; k++)
-            if (sizes[k] && live--)
-                sizes[k] = 0;
+        live = free_blocks(random, sizes, live, blocks[g_rand_boolean(random)]);
     }
     return text;
 }
@@ -127,7 +135,7 @@ static void test_random_programs(void) {
         g_assert_cmpuint(diag_error_count(file.parsed.diags), ==, 0);
         g_autoptr(Observation) observation = observe_model(file.plan, g_rand_int(random));
         g_autoptr(ObservedRun) run = observed_run_new(observation, (const Plan *const *)&file.plan, 1);
-        const RewriteBasis basis = {NULL, values_new(run, file.plan->races), seed % 3 ? UINT64_MAX : 4 * BLOCK};
+        const RewriteBasis basis = {NULL, values_new(run, file.plan->races), seed % 3 ? UINT64_MAX : 4ULL * BLOCK};
         for (ScratchChoice scratch = SCRATCH_NONE; scratch <= SCRATCH_SMALL; scratch++) {
             const Recipe recipe = {{[REWRITE_SCRATCH] = scratch,
                                     [REWRITE_RELAX] = 1,
@@ -145,8 +153,56 @@ static void test_random_programs(void) {
     g_assert_cmpuint(coverage.reordered, >, PROGRAM_COUNT);
 }
 
+// How many values move in a program of copies and memsets, whose views say what each touches.
+static uint32_t count_moved(const char *nodes) {
+    g_autofree char *text = g_strconcat("buffers: {tmp: {shape: 8}, x: {shape: [3, 8]}}\nnodes:\n", nodes, NULL);
+    g_auto(Planned) file = plan_text(text);
+    g_autoptr(Observation) observation = observation_new();
+    g_array_append_vals(observation->buffers, (BufferId[]){{0, 0}, {0, 1}}, 2);
+    for (uint32_t i = 0; i < file.plan->nodes->len; i++) {
+        const Node *node = plan_node(file.plan, i);
+        const bool is_copy = node->type == NODE_MEMCPY;
+        const Execution execution = {{0, i}, 0, {[SEEN_READ] = is_copy, [SEEN_WRITE] = 1}, observation->ranges->len};
+        g_array_append_val(observation->executions, execution);
+        const View views[] = {is_copy ? node->copy->from.view : (View){0},
+                              is_copy ? node->copy->to.view : node->fill->to};
+        for (int k = !is_copy; k < 2; k++)
+            g_array_append_val(observation->ranges,
+                               ((ByteRange){views[k].buffer, (int64_t)views[k].first, (int64_t)views[k].end}));
+    }
+    g_autoptr(ObservedRun) run = observed_run_new(observation, (const Plan *const *)&file.plan, 1);
+    const RewriteBasis basis = {NULL, values_new(run, file.plan->races), UINT64_MAX};
+    RewriteCounts counts;
+    plan_free(
+        rewrite_plan(file.plan, (Recipe){{[REWRITE_SCRATCH] = SCRATCH_ALL, [REWRITE_RELAX] = 1}}, &basis, &counts));
+    values_free(basis.values);
+    return counts.count[REWRITE_SCRATCH];
+}
+
+static void test_values_that_stay(void) {
+    g_assert_cmpuint(count_moved("  a: {type: memset, to: tmp}\n"
+                                 "  b: {type: memcpy, from: tmp, to: x(0), after: a}\n"
+                                 "  c: {type: memcpy, from: x(1), to: tmp, after: b}\n"),
+                     ==, 1);
+    // It starts from the initial data.
+    g_assert_cmpuint(count_moved("  a: {type: memset, to: tmp(0..4)}\n"
+                                 "  b: {type: memcpy, from: tmp, to: x(0), after: a}\n"
+                                 "  c: {type: memcpy, from: x(1), to: tmp, after: b}\n"),
+                     ==, 0);
+    // It leaves bytes in the final memory.
+    g_assert_cmpuint(count_moved("  a: {type: memset, to: tmp}\n"
+                                 "  b: {type: memcpy, from: tmp, to: x(0), after: a}\n"
+                                 "  c: {type: memset, to: tmp(0..7), after: b}\n"),
+                     ==, 0);
+    // It is a default.
+    g_assert_cmpuint(count_moved("  a: {type: memset, to: tmp}\n"
+                                 "  c: {type: memcpy, from: x(1), to: tmp, after: a}\n"),
+                     ==, 0);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/tune/relax/random-programs", test_random_programs);
+    g_test_add_func("/tune/relax/values-that-stay", test_values_that_stay);
     return g_test_run();
 }

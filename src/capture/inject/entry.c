@@ -7,9 +7,10 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-static const CallHooks *const TABLES[] = {MODULE_HOOKS, GRAPH_HOOKS, STATE_HOOKS};
+enum { TABLE_COUNT = 3 };
+static const CallHooks *const TABLES[TABLE_COUNT] = {MODULE_HOOKS, GRAPH_HOOKS, STATE_HOOKS};
 // By call and table; NULL where the table has no row for it.
-static const CallHooks *hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][LENGTH(TABLES)];
+static const CallHooks *hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][TABLE_COUNT];
 
 static const CUpti_CallbackId RESOURCE_EVENTS[] = {
     CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
@@ -17,7 +18,7 @@ static const CUpti_CallbackId RESOURCE_EVENTS[] = {
     CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
 
 static void index_hooks(void) {
-    for (size_t i = 0; i < LENGTH(TABLES); i++)
+    for (size_t i = 0; i < TABLE_COUNT; i++)
         for (const CallHooks *row = TABLES[i]; row->call; row++)
             hooks[row->call][i] = row;
 }
@@ -30,16 +31,18 @@ static CallHooks hooks_of(CUpti_CallbackId id, size_t table) {
 static void on_enter(CUpti_CallbackId id, const CUpti_CallbackData *data) {
     modules_enter_call();
     origins_enter_call();
-    for (size_t i = 0; i < LENGTH(TABLES); i++)
-        if (hooks_of(id, i).before)
-            hooks_of(id, i).before(data->functionParams);
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        const CallHooks own = hooks_of(id, i);
+        if (own.before)
+            own.before(data->functionParams);
+    }
 }
 
 static void on_exit_from(CUpti_CallbackId id, const CUpti_CallbackData *data) {
     const CUresult result = *(const CUresult *)data->functionReturnValue;
     const bool has_made_node = origins_leave_call();
     launches_note_result(result);
-    for (size_t i = 0; i < LENGTH(TABLES); i++) {
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
         const CallHooks own = hooks_of(id, i);
         if (result == CUDA_SUCCESS && own.after && !(own.only_at_once && has_made_node))
             own.after(data->functionParams);

@@ -11,6 +11,7 @@ typedef void Hook(const void *parameters);
 typedef void FailureHook(const void *parameters, CUresult error);
 
 // A table of these ends with a row of zeros. Each hook may be NULL.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): most rows give just the first two.
 typedef struct {
     CUpti_CallbackId call;
     Hook *after; // once it has succeeded

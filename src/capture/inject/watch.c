@@ -195,7 +195,7 @@ void watch_launch_begin(CUgraphExec handle, CUstream stream) {
     if (driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE)
         return;
     swap_capture_mode();
-    RecordedLaunch recorded;
+    RecordedLaunch recorded = {0};
     WatchedExec *exec = lock_exec(handle);
     if (exec && is_wanted(exec))
         count_launch(exec, &recorded);
