@@ -44,7 +44,7 @@ nodes:
 EOF
     assert_codes race
     assert_report '.diagnostics[0] | (.message | contains("x(6..8)")) and (.help | contains("after")) and
-        ([.node, .other_node] | sort) == ["low", "middle"] and .label == "right"'
+        [.node, .label, .other_node, .other_label] == ["middle", "right", "low", "left"]'
     assert_stderr "label of 'low': left"
     assert_seen high table "x(14..22)"
 }

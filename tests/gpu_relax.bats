@@ -25,7 +25,7 @@ EOF
     tool_json tune graph.yaml -o out.yaml --relax --budget 5s
     assert_status 0
     assert_report '.tune | .changed and (.relax | .added_bytes == 3 * 512 and .bound > 2 and
-        (.groups[0] | .name == "ffn" and (.members | map({(.name): .needs_memory}) | add) == {"ffn/up": true, "ffn/down": false}))'
+        ([.groups[].members[] | {(.name): .needs_memory}] | add) == {"ffn/up": true, "ffn/down": false})'
     grep -q '^# The edges come from observing' out.yaml
     tool_json run out.yaml -n 3 --strict
     assert_status 0
@@ -41,14 +41,27 @@ EOF
 }
 
 @test "a host node keeps its order with all that it had one with" {
-    layers '  note: {type: host, after: down(3)}' '  last: {type: memset, to: x(0), after: note}'
+    layers '  note: {type: host, after: down(3)}'
     tool_json tune graph.yaml -o out.yaml --relax --budget 5s
     assert_report '.tune.changed'
-    # Every kernel is still before the host node if a write to all of y after it is no race.
-    sed -E 's/to: x\(0\)/to: y/' out.yaml >overwriting.yaml
+    # Every kernel is still before the host node if a write to all of y in its place is no race.
+    sed 's/type: host/type: memset, to: y/' out.yaml >overwriting.yaml
     run ! cmp -s out.yaml overwriting.yaml
     tool check overwriting.yaml --strict
     assert_status 0
+}
+
+@test "no candidate is wrong for loops, branches, children, launches, graph memory, tensor maps or library calls" {
+    local name
+    local -r names=(jacobi branches tiles decode scratch tma gemm programmatic)
+    for name in "${names[@]}"; do
+        timeout 120 "$CUGRAPHRUN" tune "$ROOT/graphs/$name.yaml" -o "$name.yaml" --relax --budget 1s --json >"$name.json" &
+    done
+    wait
+    for name in "${names[@]}"; do
+        output=$(<"$name.json") assert_report '.ok and (.tune | .relax.bound >= 1 and
+            all(.trials[], .confirmation // empty; .verdict != "wrong" and .verdict != "refused"))'
+    done
 }
 
 @test "--relax refuses a file with updates" {

@@ -153,10 +153,12 @@ json_t *diagnostics_json(const Diagnostics *diags) {
         const Place place = diagnostic->place;
         json_array_append_new(
             list,
-            json_pack("{ss ss so so so so so so so}", "severity", diagnostic->is_error ? "error" : "warning", "code",
-                      diag_code_name(diagnostic->code), "file", json_text(diag_source_path(diags, place.source)),
-                      "line", count_or_null(place.line), "column", count_or_null(place.line ? place.column : 0), "node",
-                      json_text(diagnostic->node), "label", json_text(diag_label(diags, diagnostic->node)), "message",
+            json_pack("{ss ss so so so so so so so so so}", "severity", diagnostic->is_error ? "error" : "warning",
+                      "code", diag_code_name(diagnostic->code), "file",
+                      json_text(diag_source_path(diags, place.source)), "line", count_or_null(place.line), "column",
+                      count_or_null(place.line ? place.column : 0), "node", json_text(diagnostic->node), "label",
+                      json_text(diag_label(diags, diagnostic->node)), "other_node", json_text(diagnostic->other_node),
+                      "other_label", json_text(diag_label(diags, diagnostic->other_node)), "message",
                       json_text(diagnostic->message), "help", json_text(diagnostic->help)));
     }
     return list;
