@@ -153,8 +153,8 @@ typedef struct {
 typedef struct {
     Arena *arena; // the plan also refers to the tree that it came from
     const char *name;
-    const char *comment; // written at the top of its file; may be NULL
-    bool is_partial;     // after an error, nodes or edges are missing
+    const char *comment;   // written at the top of its file; may be NULL
+    bool is_partial;       // after an error, nodes or edges are missing
     bool will_be_observed; // so the races that its arguments suggest are not reported
 
     GArray *params;  // Param; this, modules, declared buffers, named graphs but main and semaphores go by name

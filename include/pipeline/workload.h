@@ -13,7 +13,7 @@ typedef struct {
     const char *flags;               // separated by commas, or NULL for the file's own
     const char *arch;                // or NULL
     bool is_for_any_gpu;             // it is only drawn or written, so its images need not suit the target
-    bool will_observe; // its first stage, which replaces the search for races among arguments
+    bool will_observe;               // its first stage, which replaces the search for races among arguments
     bool is_strict;
     double timeout_us; // 0 for none
 } LoadOptions;
