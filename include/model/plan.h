@@ -261,6 +261,8 @@ uint32_t plan_declared_buffers(const Plan *plan);
 uint32_t *plan_count_waiters(const Plan *plan);
 // Adds an empty graph to a node, whose graphs must be added one after the other. `name` is NULL for a child graph.
 uint32_t plan_nest_graph(Plan *plan, Node *node, const char *name, Place place);
+// The innermost node that holds this one in a graph of that role, or NULL.
+const Node *enclosing(const Plan *plan, const Node *node, GraphRole role);
 // Whether a loop is around the graph, at any depth.
 bool graph_is_in_loop(const Plan *plan, uint32_t graph);
 // Whether the buffer of a later plan keeps the address of an earlier plan's. Never so for graph memory.

@@ -30,6 +30,7 @@ typedef struct {
     uint32_t race_count;
     double time_us;
     Arena *arena;
+    uint32_t opaque_count;
 } ObservedSummary;
 
 // It refers to the run's plans.

@@ -5,8 +5,6 @@
 
 // Whether the node, or one that holds it, silences the warning.
 bool is_allowed(const Plan *plan, const Node *node, DiagCode code);
-// The innermost node that holds this one in a graph of that role, or NULL.
-const Node *enclosing(const Plan *plan, const Node *node, GraphRole role);
 const Graph *root_graph(const Plan *plan, const Node *node);
 // Moves both out to the innermost graph that holds both, where an edge could join them. False if there is none.
 bool find_siblings(const Plan *plan, const Node **a, const Node **b);

@@ -19,12 +19,6 @@ bool is_allowed(const Plan *plan, const Node *node, DiagCode code) {
     return node;
 }
 
-const Node *enclosing(const Plan *plan, const Node *node, GraphRole role) {
-    while (node && plan_graph(plan, node->graph)->role != role)
-        node = holder(plan, node);
-    return node ? holder(plan, node) : NULL;
-}
-
 const Graph *root_graph(const Plan *plan, const Node *node) {
     return plan_graph(plan, plan_graph(plan, node->graph)->root);
 }

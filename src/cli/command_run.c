@@ -13,11 +13,8 @@ static void observe(Workload *workload, const RunOptions *options) {
     result->observed = observed_summary_new(observed->run);
     result->observed->time_us = observed->time_us;
     result->observed->race_count = analyse_observed(observed->run, NULL, workload->diags);
-    if (workload->updates->len)
-        return;
-    result->graph.unjudged_nodes = 0;
-    for (uint32_t i = 0; i < result->observed->nodes->len && !plan_is_chain(workload->first->plan); i++)
-        result->graph.unjudged_nodes += seen_node(result->observed, i)->opacity != OPAQUE_NOT;
+    if (!workload->updates->len)
+        result->graph.unjudged_nodes = plan_is_chain(workload->first->plan) ? 0 : result->observed->opaque_count;
 }
 
 static bool read_sweep(const Options *options, char **texts, Sweep *sweep) {

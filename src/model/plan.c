@@ -145,6 +145,13 @@ uint32_t plan_find_buffer(const Plan *plan, const char *name) {
     return NONE;
 }
 
+const Node *enclosing(const Plan *plan, const Node *node, GraphRole role) {
+    const Graph *graph = plan_graph(plan, node->graph);
+    while (graph->role != role && graph->parent != NONE)
+        graph = plan_graph(plan, plan_node(plan, graph->parent)->graph);
+    return graph->parent == NONE ? NULL : plan_node(plan, graph->parent);
+}
+
 uint32_t *plan_count_waiters(const Plan *plan) {
     uint32_t *waiters = g_new0(uint32_t, plan->nodes->len + 1);
     for (uint32_t i = 0; i < plan->edges->len; i++)

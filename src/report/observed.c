@@ -15,10 +15,8 @@ static json_t *views_json(const GPtrArray *views) {
 json_t *observed_json(const ObservedSummary *summary) {
     json_t *nodes = json_array();
     json_t *flows = json_array();
-    uint32_t opaque = 0;
     for (uint32_t i = 0; i < summary->nodes->len; i++) {
         const SeenNode *seen = seen_node(summary, i);
-        opaque += seen->opacity != OPAQUE_NOT;
         json_array_append_new(nodes,
                               json_pack("{so so si sI sI so so sb sb so}", "node", json_text(seen->path), "label",
                                         json_text(seen->node->label), "count", (int)seen->count, "read_bytes",
@@ -33,8 +31,8 @@ json_t *observed_json(const ObservedSummary *summary) {
                                                "to", json_text(seen_node(summary, flow->to)->path), "bytes",
                                                (json_int_t)flow->bytes));
     }
-    return json_pack("{so so si si so}", "nodes", nodes, "flows", flows, "opaque_nodes", (int)opaque, "races",
-                     (int)summary->race_count, "time_us", json_time(summary->time_us));
+    return json_pack("{so so si si so}", "nodes", nodes, "flows", flows, "opaque_nodes", (int)summary->opaque_count,
+                     "races", (int)summary->race_count, "time_us", json_time(summary->time_us));
 }
 
 static void print_opaque(const ObservedSummary *summary, OpaqueReason reason) {
@@ -50,12 +48,11 @@ static void print_opaque(const ObservedSummary *summary, OpaqueReason reason) {
 }
 
 void print_observed(const ObservedSummary *summary) {
-    uint32_t opaque = 0;
+    const uint32_t opaque = summary->opaque_count;
     uint32_t idle = 0;
     uint32_t inexact = 0;
     for (uint32_t i = 0; i < summary->nodes->len; i++) {
         const SeenNode *seen = seen_node(summary, i);
-        opaque += seen->opacity != OPAQUE_NOT;
         idle += !seen->opacity && !seen->count;
         inexact += !seen->opacity && !seen->is_exact;
     }

@@ -124,6 +124,8 @@ ObservedSummary *observed_summary_new(const ObservedRun *run) {
                                  g_array_new(false, false, sizeof(DataFlow)), .arena = arena_new()};
     g_array_set_clear_func(summary->nodes, seen_node_clear);
     uint32_t *const *indexes = list_nodes(run, summary);
+    for (uint32_t i = 0; i < summary->nodes->len; i++)
+        summary->opaque_count += seen_node(summary, i)->opacity != OPAQUE_NOT;
     add_sets(run, summary, indexes);
     add_flows(run->observation, summary, indexes);
     return summary;

@@ -87,7 +87,7 @@ uint32_t drop_unneeded_edges(Rewriter *rewriter) {
     const Plan *plan = rewriter->builder.plan;
     const Values *values = rewriter->basis->values;
     uint32_t dropped = 0;
-    for (uint32_t g = 0; values && g < plan->graphs->len; g++) {
+    for (uint32_t g = 0; g < plan->graphs->len; g++) {
         const Graph graph = *plan_graph(plan, g);
         if (!graph_is_timed(plan, g))
             continue;

@@ -61,7 +61,6 @@ Rewriter rewriter_apply(const Plan *plan, Recipe recipe, const RewriteBasis *bas
         rewriter.counts.count[rewrite] = REWRITES[rewrite].apply(&rewriter);
         builder_finish(&rewriter.builder);
     }
-    rewriter.counts.added_bytes = rewriter.added_bytes;
     return rewriter;
 }
 

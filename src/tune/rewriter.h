@@ -11,9 +11,8 @@ typedef struct {
     const RewriteBasis *basis;
     double *node_us; // this and the next go by a node's origin
     bool *is_held;
-    uint32_t module; // of the kernels that rewrites add, or NONE until one does
-    bool *is_moved;  // by value, or NULL
-    uint64_t added_bytes;
+    uint32_t module;         // of the kernels that rewrites add, or NONE until one does
+    bool *is_moved;          // by value, or NULL
     uint32_t short_branches; // that folding has kept on a chain
     RewriteCounts counts;
 } Rewriter;

@@ -91,8 +91,8 @@ static void choose_values(Rewriter *rewriter) {
         rewriter->is_moved[sorted[i]] = is_in_the_way(rewriter, sorted[i], lifetimes);
     for (uint32_t i = 0; i < order->len; i++) {
         const uint64_t room = room_of(values, sorted[i]);
-        rewriter->is_moved[sorted[i]] &= rewriter->added_bytes + room <= rewriter->basis->most_added_bytes;
-        rewriter->added_bytes += rewriter->is_moved[sorted[i]] ? room : 0;
+        rewriter->is_moved[sorted[i]] &= rewriter->counts.added_bytes + room <= rewriter->basis->most_added_bytes;
+        rewriter->counts.added_bytes += rewriter->is_moved[sorted[i]] ? room : 0;
     }
 }
 
@@ -143,7 +143,7 @@ static uint32_t add_buffer_like(const PlanBuilder *builder, const Buffer *old) {
 uint32_t move_scratch(Rewriter *rewriter) {
     const Values *values = rewriter->basis->values;
     Plan *plan = rewriter->builder.plan;
-    if (!values || !rewriter->recipe.use[REWRITE_RELAX])
+    if (!rewriter->recipe.use[REWRITE_RELAX])
         return 0;
     rewriter->is_moved = g_new0(bool, values->values->len + 1);
     choose_values(rewriter);

@@ -141,9 +141,7 @@ static void follow_execution(ValueFinder *finder, const Execution *execution) {
     g_autoptr(ByteSet) inputs = execution_bytes(finder->run->observation, execution, SEEN_INPUTS);
     g_autoptr(ByteSet) outputs = execution_bytes(finder->run->observation, execution, SEEN_OUTPUTS);
     const Plan *plan = finder->values->plan;
-    bool is_in_body = false;
-    for (uint32_t at = execution->id.node; at != NONE; at = plan_graph(plan, plan_node(plan, at)->graph)->parent)
-        is_in_body |= plan_node(plan, at)->type == NODE_CONDITIONAL;
+    const bool is_in_body = enclosing(plan, plan_node(plan, execution->id.node), GRAPH_BODY);
     g_autoptr(ByteSet) replaced = is_in_body ? byte_set_new() : byte_set_without(outputs, inputs);
     for (uint32_t i = 0; i < operands->len; i++) {
         const Operand *operand = &g_array_index(operands, Operand, i);
