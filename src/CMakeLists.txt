@@ -6,10 +6,17 @@ target_compile_definitions(core PUBLIC CUGRAPHRUN_VERSION="${PROJECT_VERSION}" C
 # supc++ is the static part of the C++ runtime, for its demangler alone.
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads supc++ m ${CMAKE_DL_LIBS})
 target_include_directories(core PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
-file(GLOB KERNEL_FILES ${PROJECT_SOURCE_DIR}/kernels/*)
+file(GLOB EMBEDDED_FILES ${PROJECT_SOURCE_DIR}/kernels/* export/program/*)
 set_source_files_properties(base/embedded.c PROPERTIES
-  COMPILE_DEFINITIONS KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels"
-  OBJECT_DEPENDS "${KERNEL_FILES}")
+  COMPILE_DEFINITIONS PROJECT_DIRECTORY="${PROJECT_SOURCE_DIR}"
+  OBJECT_DEPENDS "${EMBEDDED_FILES}")
+
+# Nothing links the fixed parts of an exported program. They are compiled for the warnings and the linters.
+file(GLOB EXPORTED_SOURCES export/program/*.c)
+configure_file(${PROJECT_SOURCE_DIR}/kernels/condition.cuh exported/arithmetic.h COPYONLY)
+add_library(exported OBJECT ${EXPORTED_SOURCES})
+target_include_directories(exported PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exported)
+target_compile_options(exported PRIVATE -Wno-unused-function)
 
 find_path(VULKAN_INCLUDE_DIRECTORY vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
 if(VULKAN_INCLUDE_DIRECTORY)

@@ -12,6 +12,10 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags);
 // NULL.
 uint32_t analyse_observed(const ObservedRun *run, GArray *races, Diagnostics *diags);
 
+// For a plan that `will_be_observed`: reports the races among arguments after all, but for pairs of nodes that are both
+// marked in `is_observed`, which may be NULL. Returns how many of the other nodes it could not judge.
+uint32_t analyse_unobserved(const Plan *plan, const bool *is_observed, Diagnostics *diags);
+
 // What makes the plan's shape one that is known to be slow, or NULL.
 const char *find_slow_shape(const Plan *plan, Arena *arena);
 

@@ -54,6 +54,7 @@ typedef enum {
     DIAG_RUN_FAILED, // shown as "compare": a report is of a run that failed
     DIAG_EXPECT,
     DIAG_OVERRUN,
+    DIAG_NAN,
     DIAG_CUDA,
     DIAG_OUTPUT, // shown as "file": an output could not be written
     DIAG_TIMEOUT,
@@ -71,6 +72,8 @@ typedef struct {
     char *help;
     char *node;
     char *other_node;
+    int64_t launch;    // in which `node` did it, or -1
+    int64_t iteration; // of the innermost loop around it, or -1
     Place note_place;
     char *note;
 } Diagnostic;
@@ -97,6 +100,8 @@ Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, c
 Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
 Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Replaces the message.
+Diagnostic *diag_reword(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // A second place that belongs to the story.
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 Diagnostic *diag_node(Diagnostic *diagnostic, const char *path);

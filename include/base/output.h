@@ -10,6 +10,12 @@ bool output_write(const char *path, const void *bytes, size_t size, Place place,
 // Reports ahead of long work what output_write would refuse for certain.
 bool output_is_writable(const char *path, Place place, Diagnostics *diags);
 
+// While it is muted, what anything in the process writes to standard output is lost. It costs nothing to set it to what
+// it is. output_write ends it.
+void stdout_mute(bool is_muted);
+// Above the descriptors that a file is likely to name as a semaphore's `fd`.
+enum { FIRST_SPARE_DESCRIPTOR = 100 };
+
 // Writes all the bytes to a descriptor. Returns 0 or an errno.
 int write_all(int descriptor, const char *bytes, size_t size);
 

@@ -12,8 +12,11 @@ Temporary *temporary_folder(void);
 // The path of a file in that folder. The caller frees it.
 char *temporary_file_path(const Temporary *folder, const char *name);
 const char *temporary_path(const Temporary *temporary);
-// Removes the file, or the folder with all the files in it.
+// Removes the file, or the folder with all that is in it.
 void temporary_free(Temporary *temporary);
+
+// Removes a file or a folder in the same way. It follows no link, and enters no other file system.
+void remove_tree(const char *path);
 
 // Removes all of them, for a process that is about to call _exit. A signal handler may call it.
 void temporary_remove_all(void);

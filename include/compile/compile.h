@@ -182,6 +182,11 @@ const KernelInfo *module_call(const Module *module, const char *name, const char
 const VariableInfo *module_variable(const Module *module, const char *name, const char **why);
 // Once the module is open.
 LibraryCall *module_call_entry(const Module *module, const char *name);
+// For a module that is not open: the shared object that has its host code, or the call of that name unless that is
+// NULL. C source is compiled for this, and nothing is run. NULL if it has none, or after a report.
+GBytes *module_host_object(Module *module, const char *call);
+// The symbol of a LibraryCall in that, for the caller to free.
+char *module_call_symbol(const Module *module, const char *name);
 // Before the module is open, whether it may have the function; after that, whether it does.
 bool module_has_host_function(const Module *module, const char *name);
 HostFunction *module_host_function(const Module *module, const char *name);

@@ -29,5 +29,6 @@ bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags);
 CheckResult data_check(const Expectation *expectation, const Buffer *buffer, const Arrays *arrays, const char *when,
                        Diagnostics *diags);
 
-// `bytes` is the whole buffer.
+// For these two, `bytes` is the whole buffer.
+ShownView data_show(const Save *peek, const Buffer *buffer, const uint8_t *bytes, Arena *arena);
 bool data_save(const Save *save, const Buffer *buffer, const uint8_t *bytes, Diagnostics *diags);

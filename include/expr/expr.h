@@ -126,6 +126,8 @@ const char *expr_fault_text(ExprFault fault);
 ExprFault expr_apply(Op op, Number left, Number right, Number *result);
 // The operator, or the name of the function for OP_MIN, OP_MAX and from OP_CEIL on.
 const char *expr_op_text(Op op);
+// The name of its function in kernels/condition.cuh.
+const char *expr_op_function(Op op);
 // The built-in function of that name, or OP_COUNT.
 Op expr_function(const char *name);
 // The built-in constant of that name: true, false, inf or nan, in any spelling that YAML and JSON writers use.

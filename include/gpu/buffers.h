@@ -22,6 +22,13 @@ bool buffers_fit(const Device *device, const Plan *plan);
 Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier);
 void buffers_free(Buffers *buffers);
 
+// What the guard bytes around the buffer of that index repeat.
+uint32_t guard_pattern(const Buffer *buffer, uint32_t index);
+// Looks at the guards of a buffer that has them, and reports no overrun. False after a report.
+bool buffer_is_overrun(const Buffers *buffers, uint32_t index, bool *is_overrun);
+
+CUDA_ARRAY3D_DESCRIPTOR array_description(const Buffer *buffer);
+
 typedef enum { ARRAY_FROM_MIRROR, ARRAY_TO_MIRROR } ArrayCopy;
 
 // Queues that copy on stream 0, or does nothing if the buffer is no CUDA array. False after a report.

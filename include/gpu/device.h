@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/driver.h"
+#include "model/moment.h"
 #include "nodes/nodes.h"
 #include "result/result.h"
 
@@ -46,6 +47,7 @@ typedef struct {
     Partitions *partitions; // once the context is configured
     Semaphores *semaphores;
     Observer observer;
+    Symptoms *symptoms; // takes the failures that a node can be found for; may be NULL
     bool is_last; // its context is left to the end of the process, which destroys it 20 ms sooner than a call does
 
     const char *failed_call; // the last that failed, for device_fail
@@ -129,6 +131,10 @@ uint64_t semaphores_base(const Semaphores *semaphores, const Semaphore *semaphor
 // and then the rest.
 bool semaphores_begin_launch(Semaphores *semaphores, const Plan *plan);
 bool semaphores_end_launch(Semaphores *semaphores, const Plan *plan);
+
+// A cubin for this GPU from a source of the tool's own, whose kernels are extern "C". `option` may be NULL. NULL after
+// a report.
+GBytes *device_compile(const Device *device, const char *name, const char *source, const char *option);
 
 // Images that are loaded into a context, each once, and their kernels and variables.
 Modules *modules_new(Device *device);

@@ -20,6 +20,9 @@ bool initial_state_keep(InitialState *state, const bool *is_written);
 // put back. Sets `has_found_more` if there are any; from now on that memory is put back too.
 bool initial_state_inspect(InitialState *state, const char *when, bool *has_found_more);
 
+// For a state that has not been kept: by buffer, whether it may differ from its `init`. False after a report.
+bool initial_state_find_changes(const InitialState *state, bool *is_changed);
+
 bool initial_state_is_overrun(const InitialState *state);
 
 bool initial_state_needs_reset(const InitialState *state);

@@ -5,8 +5,14 @@
 #include "gpu/initial.h"
 #include "measure/streams.h"
 
-// What the watchdog calls a run.
+// What the watchdog calls the times when nodes run.
 extern const char ACTIVITY_RUN[];
+extern const char ACTIVITY_SETUP[];
+extern const char ACTIVITY_WARM_UP[];
+
+static inline bool activity_runs_nodes(const char *activity) {
+    return activity == ACTIVITY_RUN || activity == ACTIVITY_SETUP || activity == ACTIVITY_WARM_UP;
+}
 
 typedef struct {
     Device *device;
@@ -18,6 +24,8 @@ typedef struct {
     GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out
     GArray *leftovers;       // CUdeviceptr: graph memory that the last run did not free
     CUdeviceptr l2_flusher;
+    bool is_stepped;      // its nodes are run one at a time, so loading makes `init` alone, and cannot be reset
+    const Build *stepped; // while that goes on, the plan that it has got to
     bool will_be_updated; // and timed again, so sampling must leave the executable graph as it was
 } Runner;
 
@@ -27,6 +35,10 @@ void runner_free(Runner *runner);
 // Makes the stage's library calls once, which must come before any capture of them. It spoils the data in the buffers.
 // runner_load does it for the runner's first stage.
 bool warm_up_calls(const Buffers *buffers, const Stage *stage);
+// For each plan of the stage, a GArray with the indexes of the nodes that warm_up_calls runs, in their order.
+GPtrArray *warm_up_order(const Stage *stage);
+// By declared buffer, whether a run is likely to write it. The caller frees the array.
+bool *stage_find_written(const Stage *stage);
 // Turns to a stage and makes its initial data: `init`, then `setup`. Takes over `buffers`, which may be those that it
 // has. The executable graph stays.
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers);
@@ -71,6 +83,10 @@ bool *find_unfreed(const Exec *exec);
 // Sets `checks` to the CheckResult of each `expect`, and passes over those that have failed already. `when` is as for
 // data_check. False only if a check could not be made.
 bool runner_check(const Runner *runner, const char *when, GArray *checks);
+// Where a buffer of the stage's own plan is now; 0 for graph memory that is not there.
+CUdeviceptr runner_address(const Runner *runner, uint32_t buffer);
+// Does what --show and --save ask for, into the result.
+bool runner_peek(const Runner *runner, Result *result);
 // Appends to `paths` those that it wrote.
 bool runner_save(const Runner *runner, GPtrArray *paths);
 

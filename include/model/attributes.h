@@ -28,35 +28,38 @@ typedef enum {
 // clang-format off
 #define LAUNCH_ATTRIBUTES(X) \
     X(CLUSTER, CLUSTER_DIMENSION, "cluster", "Blocks in a cluster.", ATTRIBUTE_DIMENSIONS, NULL, NULL, \
-      .most = 16, .remedy = "instantiate the graph afresh", .needs.capability = 9) \
+      .member = "clusterDim", .most = 16, .remedy = "instantiate the graph afresh", .needs.capability = 9) \
     X(PREFERRED_CLUSTER, PREFERRED_CLUSTER_DIMENSION, "preferred_cluster", \
       "A multiple of cluster, for the GPU to use where it has room.", ATTRIBUTE_DIMENSIONS, NULL, NULL, \
-      .most = 16, .remedy = "instantiate the graph afresh", .needs = {12080, 10}) \
+      .member = "preferredClusterDim", .most = 16, .remedy = "instantiate the graph afresh", .needs = {12080, 10}) \
     X(CLUSTER_SCHEDULING, CLUSTER_SCHEDULING_POLICY_PREFERENCE, "cluster_scheduling", \
-      "How the blocks of a cluster are placed on SMs.", ATTRIBUTE_WORD, SCHEDULING_WORDS, NULL, .needs.capability = 9) \
+      "How the blocks of a cluster are placed on SMs.", ATTRIBUTE_WORD, SCHEDULING_WORDS, NULL, \
+      .member = "clusterSchedulingPolicyPreference", .needs.capability = 9) \
     X(COOPERATIVE, COOPERATIVE, "cooperative", "Launch so that the whole grid can synchronise.", ATTRIBUTE_BOOLEAN, \
-      NULL, NULL, .why_fixed = "a kernel cannot start or cease to be cooperative", \
+      NULL, NULL, .member = "cooperative", .why_fixed = "a kernel cannot start or cease to be cooperative", \
       .remedy = "make it cooperative in both graphs", .needs = {DEVICE_ATTRIBUTE(COOPERATIVE_LAUNCH)}) \
     X(PRIORITY, PRIORITY, "priority", "0 is lowest and -5 highest; needs the flag use_node_priority.", \
       ATTRIBUTE_INTEGER, NULL, NULL, .least = INT16_MIN, .most = INT16_MAX, .flag = FLAG_NODE_PRIORITY, \
-      .why_fixed = "with use_node_priority, priorities are fixed at instantiation", \
+      .member = "priority", .why_fixed = "with use_node_priority, priorities are fixed at instantiation", \
       .remedy = "keep the priority, or instantiate without use_node_priority") \
     X(CARVEOUT, PREFERRED_SHARED_MEMORY_CARVEOUT, "carveout", \
       "The percentage of an SM's largest shared memory to keep from its L1 cache.", ATTRIBUTE_INTEGER, NULL, NULL, \
-      .most = 100, .counts_zero = true, .needs.driver_version = 12050) \
+      .member = "sharedMemCarveout", .most = 100, .counts_zero = true, .needs.driver_version = 12050) \
     X(ACCESS_POLICY, ACCESS_POLICY_WINDOW, "access_policy", "How the L2 cache keeps the lines of one view.", \
-      ATTRIBUTE_WINDOW, NULL, WINDOW_KEYS, .needs = {DEVICE_ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE)}) \
+      ATTRIBUTE_WINDOW, NULL, WINDOW_KEYS, .member = "accessPolicyWindow", \
+      .needs = {DEVICE_ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE)}) \
     X(SYNC_DOMAIN, MEM_SYNC_DOMAIN, "sync_domain", "The logical domain whose writes its fences wait for.", \
-      ATTRIBUTE_WORD, DOMAIN_WORDS, NULL, .needs.capability = 9) \
+      ATTRIBUTE_WORD, DOMAIN_WORDS, NULL, .member = "memSyncDomain", .needs.capability = 9) \
     X(SYNC_DOMAIN_MAP, MEM_SYNC_DOMAIN_MAP, "sync_domain_map", "The physical domain for each logical one.", \
-      ATTRIBUTE_DOMAINS, NULL, DOMAIN_KEYS, .counts_zero = true, .needs.capability = 9) \
+      ATTRIBUTE_DOMAINS, NULL, DOMAIN_KEYS, .member = "memSyncDomainMap", .counts_zero = true, .needs.capability = 9) \
     X(NVLINK_SCHEDULING, NVLINK_UTIL_CENTRIC_SCHEDULING, "nvlink_scheduling", \
       "Place the blocks so that they make the most of NVLink.", ATTRIBUTE_BOOLEAN, NULL, NULL, \
-      .why_fixed = "it is fixed at instantiation", .remedy = "give it in both graphs", .needs.driver_version = 13000) \
+      .member = "nvlinkUtilCentricScheduling", .why_fixed = "it is fixed at instantiation", \
+      .remedy = "give it in both graphs", .needs.driver_version = 13000) \
     X(DEVICE_UPDATABLE, DEVICE_UPDATABLE_KERNEL_NODE, "device_updatable", \
       "Kernels can change the node, whose name then stands for its handle.", ATTRIBUTE_BOOLEAN, NULL, NULL, \
-      .why_fixed = "it is fixed at instantiation", .remedy = "instantiate the graph afresh", \
-      .needs.driver_version = 12040)
+      .member = "deviceUpdatableKernelNode.deviceUpdatable", .why_fixed = "it is fixed at instantiation", \
+      .remedy = "instantiate the graph afresh", .needs.driver_version = 12040)
 
 // A row has the driver's name without CU_LIMIT_, the key, its help, and the largest value.
 #define CONTEXT_LIMITS(X) \

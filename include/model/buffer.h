@@ -10,12 +10,21 @@ typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE, MEMORY_MANAGED, ME
 // By MemoryKind, without MEMORY_GRAPH, which only an alloc node gives.
 extern const Word MEMORY_WORDS[];
 
+typedef struct {
+    uint64_t first;
+    uint64_t end;
+} FileRange;
+
 // A raw file, or a .npy file with its header read.
 typedef struct {
     const char *path;
     bool is_npy;
     uint64_t offset; // of the elements
     uint64_t bytes;  // of the elements
+
+    // A raw file may hold only some ranges of a buffer's bytes, one after the other. The rest are zeros.
+    const FileRange *ranges;
+    uint32_t range_count;
 
     DType dtype; // this and the rest for .npy only; a 0-d array has the shape [1]
     Shape shape;
@@ -75,6 +84,13 @@ static inline uint64_t buffer_bytes(const Buffer *buffer) {
     return shape_count(&buffer->shape) * dtype_size(buffer->dtype);
 }
 
+// A view, merged, in elements of a dtype that its bytes can be read as.
+static inline Box view_box_as(const Buffer *buffer, View view, DType dtype) {
+    Box box = box_merged(view_box(view, &buffer->shape));
+    box_recast(&box, dtype_size(buffer->dtype), dtype_size(dtype));
+    return box;
+}
+
 // A view of a CUDA array in the array's own terms: bytes in x, then y and z.
 typedef struct {
     uint64_t origin[3];
@@ -86,6 +102,8 @@ bool array_box(const Buffer *array, View view, ArrayBox *box);
 
 // The CUarray_format for elements of a dtype, or 0 if textures and CUDA arrays cannot hold them.
 uint32_t array_format(DType dtype);
+// Its name in cuda.h.
+const char *array_format_constant(DType dtype);
 
 // An element passes if it is within any one tolerance of the expected value, and within the bounds.
 typedef struct {
@@ -128,5 +146,23 @@ typedef struct {
 typedef struct {
     Place place;
     View view;
-    const char *path;
+    const char *path; // NULL for a view that is only shown
+    const char *text; // the view as written
+    DType dtype;      // what its bytes are read as
 } Save;
+
+enum { MOST_SHOWN_VALUES = 4096 };
+
+// What --show has found in a view.
+typedef struct {
+    const char *view;
+    DType dtype;
+    Shape shape;
+    const Number *values; // the first, up to MOST_SHOWN_VALUES
+    uint64_t nans;
+    uint64_t infinities;
+    uint64_t zeros;
+    Number min; // this and the rest are of the finite values, and NaN if there is none
+    Number max;
+    double mean;
+} ShownView;

@@ -187,6 +187,7 @@ typedef struct {
 
     GArray *expectations; // Expectation
     GArray *saves;        // Save
+    GArray *peeks;        // Save: what --show and --save ask for
     GArray *updates;      // UpdateStep
     GArray *variables;    // Buffer: the module variables that kernels use and no buffer covers, once the plan is bound
 
@@ -228,8 +229,18 @@ PLAN_ACCESSOR(Semaphore, semaphore, semaphores)
 PLAN_ACCESSOR(Launch, launch, launch)
 PLAN_ACCESSOR(Expectation, expectation, expectations)
 PLAN_ACCESSOR(Save, save, saves)
+PLAN_ACCESSOR(Save, peek, peeks)
 PLAN_ACCESSOR(UpdateStep, update, updates)
 #undef PLAN_ACCESSOR
+
+// The saves, and then the peeks.
+static inline uint32_t plan_output_count(const Plan *plan) {
+    return plan->saves->len + plan->peeks->len;
+}
+
+static inline const Save *plan_output(const Plan *plan, uint32_t index) {
+    return index < plan->saves->len ? plan_save(plan, index) : plan_peek(plan, index - plan->saves->len);
+}
 
 static inline Node *plan_conditional(const Plan *plan, uint32_t handle) {
     return plan_node(plan, g_array_index(plan->conditionals, uint32_t, handle));
@@ -252,6 +263,12 @@ char *node_path(const Plan *plan, const Node *node);
 // `name` NULL means the buffer's own.
 char *view_text(const Plan *plan, View view, const char *name);
 
+// For two plans of one graph, such as a plan and its flat file's: by node of the first, its index in the second. A
+// condition kernel has NONE. The caller frees it.
+uint32_t *plan_match_nodes(const Plan *plan, const Plan *other);
+
+// The device code that a bound symbol is in, or NULL.
+const DeviceImage *symbol_image(const Plan *plan, const Symbol *symbol);
 bool plan_has_calls(const Plan *plan);
 // Whether its edges and launches plainly put all nodes in one order.
 bool plan_is_chain(const Plan *plan);

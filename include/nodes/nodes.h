@@ -156,6 +156,7 @@ typedef struct {
     AttributeForm form;
     const Word *words;
     const Key *keys;
+    const char *member; // of CUlaunchAttributeValue
     int64_t least;
     int64_t most;          // for dimensions, of their product too
     uint32_t flag;         // the GraphFlag without which it does nothing, or 0
@@ -178,8 +179,16 @@ typedef struct {
     const uint32_t *buffers;
     const uint32_t *handles;
     const uint32_t *device_nodes;
-    bool is_dangling; // something has named one that is gone
+    bool is_dangling;      // something has named one that is gone
+    struct PlanUses *uses; // if set, each that is named is marked there
 } Renumbering;
+
+// By index, which of a plan's buffers and handles are named.
+typedef struct PlanUses {
+    bool *buffers;
+    bool *handles;
+    bool *device_nodes;
+} PlanUses;
 
 void renumber_buffer(Renumbering *map, uint32_t *buffer);
 // Replaces the formula, which may be NULL, with a copy.
@@ -248,6 +257,12 @@ static inline bool arguments_have(const Arguments *arguments, ArgumentKind kind)
     return arguments_count(arguments, kind) > 0;
 }
 
+uint32_t argument_size(const Argument *argument);
+// Calls `visit` for each value in it that is no struct, with the offset at which that lies if the argument is at
+// `offset`.
+typedef void ValueVisitor(const Argument *value, uint32_t offset, void *context);
+void argument_visit_values(const Argument *argument, uint32_t offset, ValueVisitor *visit, void *context);
+
 // The file that an argument has its bytes from, or NULL.
 const char *argument_file(const Argument *argument);
 
@@ -259,6 +274,8 @@ bool node_updates_on_device(const Node *node);
 char *tensor_map_problem(const Plan *plan, const Descriptor *descriptor, const char **key);
 char *texture_problem(const Plan *plan, const Descriptor *descriptor, const char **key);
 CUtensorMapDataType tensor_map_type(DType dtype, TensorConversion conversion);
+// By the values of the driver's enums.
+extern const Word SWIZZLE_WORDS[], INTERLEAVE_WORDS[], PROMOTION_WORDS[], FILL_WORDS[], FILTER_WORDS[], ADDRESS_WORDS[];
 // A pointer to each value, as cuLaunchKernel takes them.
 void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Arena *arena);
 // These work out the rest of a payload from its views and its value, and return false if CUDA cannot take those.

@@ -24,7 +24,7 @@ typedef struct {
 
 // Compiles the patches for the device, which is open and has loaded no module yet. NULL after a report.
 typedef struct Instruments Instruments;
-Instruments *instruments_new(Device *device, Compiler *compiler);
+Instruments *instruments_new(Device *device);
 void instruments_free(Instruments *instruments);
 
 // The runner has loaded its stage, and has not run it. NULL after a report.

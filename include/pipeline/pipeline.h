@@ -5,15 +5,16 @@
 #include "pipeline/workload.h"
 #include "report/report.h"
 
-// A file, as far as it can be taken without a GPU.
+typedef struct RunOptions RunOptions;
 // From now until the next call, whatever outlasts the workload's timeout ends the process, with a report of what was
 // reached. NULL stops the watch.
 void pipeline_watch(Workload *workload, Printer *printer);
+// Likewise, and a run that does not end is given to the options' `blame`.
+void pipeline_watch_run(Workload *workload, const RunOptions *options, Printer *printer);
 
 // All three stages of the workload.
 void pipeline_check(const LoadOptions *options, Printer *printer);
 
-typedef struct RunOptions RunOptions;
 struct RunOptions {
     int device;
     SampleOptions sampling;
@@ -24,6 +25,11 @@ struct RunOptions {
     // the buffers are freed.
     bool (*can_observe)(Diagnostics *diags);
     void (*observe)(Workload *workload, const RunOptions *options);
+    // These two may be NULL, and come then too. The first finds the nodes behind the workload's symptoms.
+    void (*blame)(Workload *workload, const RunOptions *options);
+    void (*find_nan)(Workload *workload, const RunOptions *options);
+    DType untyped;          // for `find_nan`: what u8 buffers hold, or DTYPE_COUNT
+    const char *stop_after; // a node, or NULL
 };
 
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;

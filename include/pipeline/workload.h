@@ -1,7 +1,9 @@
 // All that needs no GPU: from a file's text to its plans, those of its updates and launches too.
 #pragma once
 
+#include "emit/emit.h"
 #include "measure/stage.h"
+#include "model/moment.h"
 #include "result/result.h"
 
 #define DEFAULT_ARCH "sm_90"
@@ -10,6 +12,8 @@ typedef struct {
     const char *path;
     const char *const *defines;      // NAME=VALUE; this list and the next end with NULL, or are NULL
     const char *const *update_files; // more steps, after the file's own
+    const char *const *shows;        // VIEW[:DTYPE], likewise
+    const char *const *saves;        // VIEW[:DTYPE]=PATH
     const char *flags;               // separated by commas, or NULL for the file's own
     const char *arch;                // or NULL
     bool is_for_any_gpu;             // it is only drawn or written, so its images need not suit the target
@@ -37,10 +41,12 @@ typedef struct {
     const char *arch;
     const Value *overrides; // the command line's part, as a patch
     Stage *first;           // NULL if the file has no usable tree
+    bool is_prepared;       // all its plans are free of errors
     GPtrArray *stages;      // all that were made
     uint32_t opened_stages; // how many of them have their host functions
     GArray *updates;        // PlannedUpdate
     uint64_t update_bytes;  // what the stages of updates take in memory
+    Symptoms symptoms;
 } Workload;
 
 // It refers to the options.
@@ -52,6 +58,12 @@ void workload_free(Workload *workload);
 bool workload_resolve(Workload *workload, GBytes *text);
 bool workload_bind(Workload *workload, const DeviceInfo *gpu);
 bool workload_prepare(Workload *workload);
+
+// All three, for a text that this program has written. False after an error.
+bool workload_load(Workload *workload, GBytes *text, const DeviceInfo *gpu);
+
+// The one that has this as its own plan.
+const Stage *workload_find_stage(const Workload *workload, const Plan *plan);
 
 // Builds and opens the host modules of all stages so far, which runs their code.
 bool workload_open_host_modules(Workload *workload);
@@ -67,6 +79,9 @@ typedef Plan *PlanRewrite(const Plan *plan, const void *context);
 // through `rewrite`, unless that is NULL. NULL after a report.
 GBytes *workload_to_yaml(const Workload *workload, const char *folder, PlanRewrite *rewrite, const void *context,
                          Diagnostics *diags);
+// Likewise for any one stage, and some updates that follow from it.
+GBytes *stage_to_yaml(const Stage *stage, const PlannedUpdate *updates, uint32_t update_count,
+                      const YamlOptions *options, PlanRewrite *rewrite, const void *context, Diagnostics *diags);
 // Whether such a file, were it at `path`, could be loaded again. If not, it reports why as an error of the workload.
 bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path);
 

@@ -6,7 +6,7 @@
 // kernels.
 #pragma once
 
-#include "model/plan.h"
+#include "nodes/nodes.h"
 
 typedef struct {
     Plan *plan;
@@ -48,8 +48,14 @@ uint32_t builder_add_buffer(const PlanBuilder *builder, Buffer buffer);
 void builder_remove_buffer(const PlanBuilder *builder, uint32_t buffer);
 // Returns the index of the module, which is the last before the tool's own.
 uint32_t builder_add_module(const PlanBuilder *builder, ModuleSpec spec);
+// One of the file's own. No node or buffer may have a symbol of it.
+void builder_remove_module(const PlanBuilder *builder, uint32_t module);
 // Returns the index of the symbol, which is added only if the plan lacks it.
 uint32_t builder_add_symbol(const PlanBuilder *builder, SymbolKind kind, const char *name, uint32_t module);
+
+// Marks what the nodes that are not to be removed, and the expectations, name. The tables last as long as the plan.
+// `is_removed` goes by node, and may be NULL.
+PlanUses builder_find_uses(const PlanBuilder *builder, const bool *is_removed);
 
 // Drops what was removed, restores the order that a plan has, and renumbers every reference. Editing can go on after
 // it.

@@ -14,6 +14,15 @@ typedef enum {
 // Always gives a plan; after an error it is incomplete. `launch` is for PURPOSE_LAUNCH. `steps`, which may be NULL,
 // counts values and loop steps against the limit over several calls.
 Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags);
+// A view that the command line names. The last two may be NULL.
+typedef struct {
+    const Value *view;
+    const Value *dtype;
+    const Value *path;
+} Peek;
+
+// As plan_resolve for PURPOSE_FILE, and reads `peeks`, an array of Peek, with the file's names.
+Plan *plan_resolve_file(const Value *root, const GArray *peeks, Diagnostics *diags);
 // Tells the compiler what the plan wants, for compiler_build.
 void plan_request(Plan *plan, Compiler *compiler);
 // Finds each symbol, and converts arguments by the signatures.

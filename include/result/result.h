@@ -135,6 +135,14 @@ typedef enum {
 
 extern const char *const SETUP_PHASE_NAMES[SETUP_PHASE_COUNT];
 
+// What --find-nan has looked at.
+typedef struct {
+    uint32_t stages; // that were searched to their end, or to a NaN; 0 if one could not be
+    uint32_t buffers;
+    uint32_t left_out; // untyped ones, for want of a dtype
+    bool has_found;
+} NanOutcome;
+
 typedef struct Result Result;
 
 // What a command reports of its own, in place of the times and checks of a run.
@@ -159,8 +167,11 @@ struct Result {
     uint64_t graph_peak_bytes;
     Outcome outcome;
     Baseline baseline;
-    Profile *profile;             // or NULL
-    ObservedSummary *observed;    // likewise
+    Profile *profile;          // or NULL
+    ObservedSummary *observed; // likewise
+    GArray *shown;             // ShownView
+    const char *stopped_after; // the node of --stop-after, as moment_text has it; or NULL
+    NanOutcome nan_search;
     GPtrArray *saved;             // paths
     GPtrArray *updates;           // UpdateOutcome
     const char *slow_shape;       // why `tune` is likely to help, or NULL

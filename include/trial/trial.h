@@ -7,6 +7,7 @@
 #include "measure/sample.h"
 #include "observe/observe.h"
 #include "pipeline/workload.h"
+#include "step/trace.h"
 
 // The first argument of such a child. The second is its socket, and the third is this word if it is to observe.
 #define TRIAL_CHILD_OPTION "--trial-child"
@@ -56,13 +57,22 @@ typedef struct {
     bool has_new_bytes;
     Mishap mishap;                                  // of an observation that did not pass
     uint32_t observation_sizes[OBSERVATION_ARRAYS]; // of one that did, whose arrays follow
-    ExitStatus status;                              // of the error, unless it passed
+    Symptom symptom;                                // of a run that failed, without its pointers
+    bool has_symptom;
+    Finding finding;         // of trial_trace
+    uint32_t refused_update; // of trial_update: the first that the driver refused, or NONE
+    UpdateResult refusal;
+    DiagCode code;
+    ExitStatus status; // of the error, unless it passed
 } TrialOutcome;
 
 typedef struct {
     double most_us;     // unless the least number of rounds takes longer
     double uncertainty; // of the speedup, at which it ends sooner; may be 0
 } TimingLimits;
+
+// With the workload's path, timeout and architecture, for a child that prints nothing.
+TrialOptions trial_options(const Workload *workload, int device);
 
 typedef struct TrialRunner TrialRunner;
 
@@ -71,6 +81,8 @@ TrialRunner *trial_runner_new(TrialOptions options);
 void trial_runner_free(TrialRunner *runner);
 // Returns its status, as waitpid tells it. The next trial starts another, which has known none of the graphs so far.
 int trial_end_child(TrialRunner *runner);
+// For the graphs from now on.
+void trial_set_path(TrialRunner *runner, const char *path);
 bool trial_is_loaded(const TrialRunner *runner, uint32_t slot);
 
 // Loads a graph into a slot, runs it and checks it. The reference is loaded first.
@@ -79,6 +91,10 @@ TrialOutcome trial_run(TrialRunner *runner, uint32_t slot, GBytes *graph);
 TrialOutcome trial_time(TrialRunner *runner, uint32_t slot, uint32_t before, TimingLimits limits);
 // Applies a graph's updates, and checks what each leaves.
 TrialOutcome trial_update(TrialRunner *runner, uint32_t slot);
+
+// These two load the graph into the first slot, and run it one node at a time, as trace_symptom and dump_buffers do.
+TrialOutcome trial_trace(TrialRunner *runner, GBytes *graph, const Symptom *symptom);
+TrialOutcome trial_dump(TrialRunner *runner, GBytes *graph, StopKind stop, const Moment *moment, const char *prefix);
 
 typedef struct {
     char buffer[128]; // its name, or that of its alloc node

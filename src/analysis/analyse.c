@@ -44,7 +44,7 @@ static uint32_t count_unjudged(const Timeline *timeline) {
         bool is_unjudged = timeline->is_unjudged[i];
         for (uint32_t k = 0; k < accesses->len; k++)
             is_unjudged |= !is_whole || g_array_index(accesses, Access, k).mode == ACCESS_POINTER;
-        count += is_unjudged;
+        count += is_unjudged && !(timeline->is_observed && timeline->is_observed[i]);
     }
     return count;
 }
@@ -78,4 +78,15 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
         check_loops(timeline, diags);
     report_incomplete(timeline, diags);
     plan->unjudged_nodes = count_unjudged(timeline);
+}
+
+uint32_t analyse_unobserved(const Plan *plan, const bool *is_observed, Diagnostics *diags) {
+    g_auto(PlanWithVariables) whole = plan_with_variables(plan);
+    g_autoptr(GArray) flags = whole.final_flags = g_array_new(false, false, sizeof(FlagValue));
+    g_autoptr(GArray) races = whole.races = g_array_new(false, false, sizeof(Race));
+    g_autoptr(Timeline) timeline = timeline_new(&whole);
+    follow_waits(timeline, NULL, NULL);
+    timeline->is_observed = is_observed;
+    check_races(timeline, diags);
+    return count_unjudged(timeline);
 }

@@ -57,8 +57,14 @@ bool race_is_reported(const RaceReporter *reporter, uint32_t first_step, uint32_
     return g_hash_table_contains(reporter->reported, &pair);
 }
 
+static bool are_both_observed(void *reporter, uint32_t first_step, uint32_t second_step) {
+    const Timeline *timeline = ((const RaceReporter *)reporter)->timeline;
+    return timeline->is_observed && timeline->is_observed[timeline_step(timeline, first_step)->node] &&
+           timeline->is_observed[timeline_step(timeline, second_step)->node];
+}
+
 static bool is_settled(void *reporter, uint32_t first_step, uint32_t second_step) {
-    return race_is_reported(reporter, first_step, second_step);
+    return are_both_observed(reporter, first_step, second_step) || race_is_reported(reporter, first_step, second_step);
 }
 
 // People write nodes in the order in which they mean them to run. Any order will do for a new edge, unless
@@ -176,10 +182,6 @@ static void report_race(void *context, RacingAccess first, RacingAccess second) 
 }
 
 // Every node of a doubtful pair is counted, so no pair is settled by its like.
-static bool is_never_settled(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t first, G_GNUC_UNUSED uint32_t second) {
-    return false;
-}
-
 static void report_doubt(void *context, RacingAccess first, RacingAccess second) {
     RaceReporter *reporter = context;
     const Timeline *timeline = reporter->timeline;
@@ -202,5 +204,5 @@ static void report_doubt(void *context, RacingAccess first, RacingAccess second)
 void check_races(Timeline *timeline, Diagnostics *diags) {
     g_autoptr(RaceReporter) reporter = race_reporter_new(timeline, diags);
     if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, reporter}) || reporter->has_doubts)
-        find_conflicts(timeline, true, &(ConflictHandler){is_never_settled, report_doubt, reporter});
+        find_conflicts(timeline, true, &(ConflictHandler){are_both_observed, report_doubt, reporter});
 }

@@ -45,6 +45,8 @@ typedef struct {
     uint32_t undecided; // the node at which the budget ran out, or NONE
     bool *is_unjudged;  // by node: it may or may not be in a race
 
+    const bool *is_observed; // by node, or NULL: an observation has settled each pair of such nodes
+
     // Once these are set, the accesses of steps are those that were seen, and the plan's buffers are theirs, as bytes.
     const ObservedRun *observed;
     uint32_t observed_plan;

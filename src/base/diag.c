@@ -57,6 +57,7 @@ static const struct {
     [DIAG_RUN_FAILED] = {"compare", STATUS_UNMET},
     [DIAG_EXPECT] = {"expect", STATUS_UNMET},
     [DIAG_OVERRUN] = {"overrun", STATUS_UNMET},
+    [DIAG_NAN] = {"nan", STATUS_UNMET},
     [DIAG_CUDA] = {"cuda", STATUS_FAILED},
     [DIAG_OUTPUT] = {"file", STATUS_FAILED},
     [DIAG_TIMEOUT] = {"timeout", STATUS_TIMEOUT},
@@ -162,6 +163,8 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
                                .is_error = status != STATUS_OK,
                                .status = status,
                                .place = place,
+                               .launch = -1,
+                               .iteration = -1,
                                .message = g_steal_pointer(&message)};
     diags->kept_warnings += !is_error;
     g_ptr_array_add(diags->list, diagnostic);
@@ -208,6 +211,15 @@ Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) {
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_free(diagnostic->help);
     diagnostic->help = g_utf8_make_valid(text, -1);
+    return diagnostic;
+}
+
+Diagnostic *diag_reword(Diagnostic *diagnostic, const char *format, ...) {
+    if (!diagnostic)
+        return NULL;
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
+    g_free(diagnostic->message);
+    diagnostic->message = g_utf8_make_valid(text, -1);
     return diagnostic;
 }
 

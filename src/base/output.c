@@ -46,6 +46,19 @@ char *file_identity(const char *path) {
 }
 
 // This and the functions up to write_file return 0, or the errno of their failure.
+void stdout_mute(bool is_muted) {
+    static int real_output = -1;
+    if (is_muted == (real_output >= 0))
+        return;
+    fflush(stdout);
+    const int replacement = is_muted ? open("/dev/null", O_WRONLY | O_CLOEXEC) : real_output;
+    real_output = is_muted && replacement >= 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, FIRST_SPARE_DESCRIPTOR) : -1;
+    if (!is_muted || real_output >= 0)
+        dup2(replacement, STDOUT_FILENO);
+    if (replacement >= 0)
+        close(replacement);
+}
+
 int write_all(int descriptor, const char *bytes, size_t size) {
     while (size) {
         const ssize_t written = write(descriptor, bytes, size);
@@ -137,6 +150,7 @@ static bool report(int error, const char *path, Place place, Diagnostics *diags)
 }
 
 bool output_write(const char *path, const void *bytes, size_t size, Place place, Diagnostics *diags) {
+    stdout_mute(false);
     return report(write_file(path, bytes, size), path, place, diags);
 }
 

@@ -2,8 +2,12 @@
 #include "base/path.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+
+bool path_is_within(const char *path, const char *folder) {
+    return g_str_has_prefix(path, folder) && (!folder[1] || strchr("/", path[strlen(folder)]));
+}
 
 // Where a folder really is, since `..` after a symbolic link leads elsewhere than it seems to.
 static char *real_folder(const char *folder) {

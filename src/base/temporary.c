@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Each thread that compiles holds one.
@@ -27,29 +28,39 @@ struct Temporary {
 static TemporarySlot slots[SLOT_COUNT];
 
 // By system calls alone, as a signal handler must.
-static void remove_path(const char *path) {
-    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+static void remove_at(int parent, const char *path) {
+    const int folder = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0) {
-        unlink(path);
+        unlinkat(parent, path, 0);
         return;
     }
+    struct stat own;
+    struct stat outer;
+    const bool is_mounted =
+        parent != AT_FDCWD && (fstat(folder, &own) != 0 || fstat(parent, &outer) != 0 || own.st_dev != outer.st_dev);
     _Alignas(struct dirent64) char entries[4096];
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
+    for (ssize_t size; !is_mounted && (size = getdents64(folder, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             unsigned short length;
+            const char *name = entries + at + offsetof(struct dirent64, d_name);
             memcpy(&length, entries + at + offsetof(struct dirent64, d_reclen), sizeof length);
-            unlinkat(folder, entries + at + offsetof(struct dirent64, d_name), 0);
+            if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+                remove_at(folder, name);
             at += length;
         }
     }
     close(folder);
-    rmdir(path);
+    unlinkat(parent, path, AT_REMOVEDIR);
+}
+
+void remove_tree(const char *path) {
+    remove_at(AT_FDCWD, path);
 }
 
 void temporary_remove_all(void) {
     for (size_t i = 0; i < SLOT_COUNT; i++)
         if (slots[i].has_path)
-            remove_path(slots[i].path);
+            remove_tree(slots[i].path);
 }
 
 static void remove_and_die(int number) {
@@ -100,7 +111,7 @@ const char *temporary_path(const Temporary *temporary) {
 void temporary_free(Temporary *temporary) {
     if (!temporary)
         return;
-    remove_path(temporary->path);
+    remove_tree(temporary->path);
     if (temporary->slot) {
         temporary->slot->has_path = false;
         temporary->slot->is_taken = false;

@@ -1,14 +1,15 @@
 // Prepares the folder that the library writes to, runs the program, and publishes each graph.
 #include "capture/capture.h"
 
+#include "base/draft_folder.h"
 #include "base/output.h"
+#include "base/temporary.h"
 #include "base/terminal.h"
 #include "conversion.h"
 #include "program.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glib/gstdio.h>
 #include <inttypes.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 #define GRAPH_FOLDER "graph-"
 
-enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, OPEN_FOLDERS = 16 };
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
 
 typedef struct {
     const CaptureOptions *options;
@@ -63,16 +64,6 @@ static bool is_destination_free(const CaptureOptions *options, Diagnostics *diag
         return false;
     }
     return true;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
-    remove(path);
-    return 0;
-}
-
-static void remove_tree(const char *path) {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 // The library tries them in the order in which --profile does.
@@ -129,14 +120,10 @@ static void show_progress(const char *work) {
 
 static bool move_into_place(const CaptureSession *session, const char *draft, const char *destination, GError **error) {
     // An exchange leaves the old folder among the drafts, which are removed.
-    if (session->options->replaces && renameat2(AT_FDCWD, draft, AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
-        return true;
-    if (session->options->replaces)
-        remove_tree(destination);
-    if (g_rename(draft, destination) == 0)
-        return true;
-    g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(errno), g_strerror(errno));
-    return false;
+    const int failure = folder_move(draft, destination, session->options->replaces);
+    if (failure)
+        g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(failure), g_strerror(failure));
+    return !failure;
 }
 
 static RecordStatus read_status(const char *recorded) {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/spread.h"
 #include "nodes/nodes.h"
 #include "plan/builder.h"
-#include "spread.h"
 #include "trial/trial.h"
 
 // A record that the injected library wrote, opened for reading.

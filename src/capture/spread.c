@@ -1,7 +1,7 @@
 // Nothing records the type of captured bytes, and an allocator puts arrays of several types side by side. So the
 // recorded data tells, block by block, where one array is likely to end, and the differences tell how it is rounded.
 // A tolerance covers only an array in which something differed, and all else stays exact.
-#include "spread.h"
+#include "capture/spread.h"
 
 #include "base/limits.h"
 

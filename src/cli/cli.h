@@ -20,6 +20,7 @@ typedef struct {
     const GOptionEntry *own; // may be NULL. Strings should be G_OPTION_ARG_FILENAME, which takes any bytes
     uint32_t least_operands;
     uint32_t most_operands;
+    const char *default_timeout; // NULL for the usual one
 } Usage;
 
 typedef struct {
@@ -49,6 +50,8 @@ void options_clear(Options *options);
 bool usage_error(const Options *options, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // False after a report, if --cold and --batch contradict each other.
 bool options_check_sampling(const Options *options, const SampleOptions *sampling);
+// False after a report, if -o DIR is missing.
+bool options_check_folder(const Options *options, const char *folder);
 // Leaves `count` as it is for a NULL text.
 bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count);
 bool options_read_bytes(const Options *options, const char *name, const char *text, uint64_t *bytes);
@@ -64,5 +67,7 @@ ExitStatus command_compare(char **argv);
 ExitStatus command_devices(char **argv);
 ExitStatus command_dot(char **argv);
 ExitStatus command_expand(char **argv);
+ExitStatus command_export(char **argv);
+ExitStatus command_reduce(char **argv);
 ExitStatus command_schema(char **argv);
 ExitStatus command_tune(char **argv);

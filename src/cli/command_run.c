@@ -1,20 +1,38 @@
 // The command line of `cugraphrun run`.
 #include "cli.h"
 
-#include "pipeline/pipeline.h"
-#include "trial/trial.h"
+#include "debug/debug.h"
+#include "observe/observe.h"
 
-static void observe(Workload *workload, const RunOptions *options) {
-    Result *result = workload->result;
-    g_autoptr(ObservedWorkload) observed = trial_observe(workload, (TrialOptions){.device = options->device},
-                                                         result->setup_us[SETUP_FIRST_RUN], workload->diags);
-    if (!observed)
-        return;
-    result->observed = observed_summary_new(observed->run);
-    result->observed->time_us = observed->time_us;
-    result->observed->race_count = analyse_observed(observed->run, NULL, workload->diags);
-    if (!workload->updates->len)
-        result->graph.unjudged_nodes = plan_is_chain(workload->first->plan) ? 0 : result->observed->opaque_count;
+#include <string.h>
+
+// GLib would take FILE for the value of an option that may have none, so --find-nan always gets one.
+static char **complete_find_nan(char **argv) {
+    char **words = g_strdupv(argv);
+    for (char **word = words; *word && strcmp(*word, "--") != 0; word++) {
+        if (strcmp(*word, "--find-nan") == 0 && (!word[1] || word_find(DTYPE_WORDS, word[1]) < 0)) {
+            g_free(*word);
+            *word = g_strdup("--find-nan=");
+        }
+    }
+    return words;
+}
+
+static bool read_nan_dtype(const Options *options, const char *text, DType *dtype) {
+    const int found = text && *text ? word_find(DTYPE_WORDS, text) : DTYPE_COUNT;
+    *dtype = (DType)found;
+    return found == DTYPE_COUNT || (found >= DTYPE_F16 && found <= DTYPE_F64) ||
+           usage_error(options, "--find-nan takes f16, bf16, f32 or f64, not '%s'", text);
+}
+
+static bool check_peeks(const Options *options, char **shows, char **saves) {
+    for (; shows && *shows; shows++)
+        if (!**shows)
+            return usage_error(options, "--show takes a view, such as 'x(0..8)'");
+    for (; saves && *saves; saves++)
+        if (!g_regex_match_simple("^[^=]+=.", *saves, G_REGEX_RAW, 0))
+            return usage_error(options, "--save takes VIEW=PATH, not '%s'", *saves);
+    return true;
 }
 
 static bool read_sweep(const Options *options, char **texts, Sweep *sweep) {
@@ -31,6 +49,11 @@ ExitStatus command_run(char **argv) {
     g_autofree char *batch = NULL;
     g_auto(GStrv) sweeps = NULL;
     g_autofree char *trace_path = NULL;
+    g_autofree char *stop_after = NULL;
+    g_autofree char *nan_dtype = NULL;
+    g_auto(GStrv) shows = NULL;
+    g_auto(GStrv) saves = NULL;
+    gboolean blames = true;
     gboolean has_baseline = false;
     gboolean has_profile = false;
     gboolean observes = false;
@@ -48,6 +71,14 @@ ExitStatus command_run(char **argv) {
         {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path, "As --profile, and write a timeline for Perfetto",
          "OUT.json"},
         {"observe", 0, 0, G_OPTION_ARG_NONE, &observes, "Also find what each node reads and writes, and races in that"},
+        {"stop-after", 0, 0, G_OPTION_ARG_FILENAME, &stop_after,
+         "Run only this node and what it waits for, with no checks or timing", "NODE"},
+        {"show", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &shows, "Print a view's values after the run", "VIEW[:DTYPE]"},
+        {"save", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &saves, "Write them to a .npy or a raw file", "VIEW[:DTYPE]=PATH"},
+        {"find-nan", 0, 0, G_OPTION_ARG_FILENAME, &nan_dtype,
+         "Name the first node that writes a NaN; a capture needs the dtype", "[DTYPE]"},
+        {"no-blame", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &blames,
+         "After a failure, do not run the graph again to find the node"},
         {"raw", 0, 0, G_OPTION_ARG_NONE, &has_samples, "With --json, give every sample"},
         {0},
     };
@@ -60,11 +91,23 @@ ExitStatus command_run(char **argv) {
     g_auto(Options) options = {0};
     g_autoptr(Sweep) sweep = sweep_new();
     SampleOptions sampling = {SAMPLES_UNTIL_STABLE, 1};
-    if (!options_parse(argv, &usage, &options) || !options_read_count(&options, "-n", samples, 0, &sampling.samples) ||
+    g_auto(GStrv) words = complete_find_nan(argv);
+    DType untyped = DTYPE_COUNT;
+    if (!options_parse(words, &usage, &options) || !read_nan_dtype(&options, nan_dtype, &untyped) ||
+        !check_peeks(&options, shows, saves) || !options_read_count(&options, "-n", samples, 0, &sampling.samples) ||
         !options_read_count(&options, "--batch", batch, 1, &sampling.batch) || !read_sweep(&options, sweeps, sweep))
         return STATUS_BAD_INPUT;
     if (has_samples && !options.is_json) {
         usage_error(&options, "--raw needs --json");
+        return STATUS_BAD_INPUT;
+    }
+    if (stop_after && (has_baseline || has_profile || trace_path || observes || nan_dtype)) {
+        usage_error(&options, "--stop-after runs a part of the graph, and so excludes --streams, --profile, --trace, "
+                              "--observe and --find-nan");
+        return STATUS_BAD_INPUT;
+    }
+    if (shows && (options.is_csv || (sweeps && !options.is_json))) {
+        usage_error(&options, "a table has no room for --show; use --json");
         return STATUS_BAD_INPUT;
     }
     sampling.is_cold = is_cold;
@@ -72,11 +115,21 @@ ExitStatus command_run(char **argv) {
         return STATUS_BAD_INPUT;
     options.report.has_samples = has_samples;
     options.load.will_observe = observes;
+    options.load.shows = (const char *const *)shows;
+    options.load.saves = (const char *const *)saves;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
     g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;
-    const RunOptions run = {options.device,           sampling, has_baseline,
-                            has_profile || trace,     trace,    observes ? sanitizer_is_available : NULL,
-                            observes ? observe : NULL};
+    const RunOptions run = {options.device,
+                            sampling,
+                            has_baseline,
+                            has_profile || trace,
+                            trace,
+                            observes ? sanitizer_is_available : NULL,
+                            observes ? observe_workload : NULL,
+                            blames ? blame_symptoms : NULL,
+                            nan_dtype ? find_nan : NULL,
+                            untyped,
+                            stop_after};
     sweep_run(sweep, &options.load, &run, printer);
     return printer_finish(printer);
 }

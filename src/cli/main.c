@@ -24,6 +24,8 @@ static const Command COMMANDS[] = {
     {"compare", command_compare, "compare OLD.json NEW.json", "say what got slower or faster between two reports"},
     {"tune", command_tune, "tune FILE -o OUT.yaml", "find a faster graph that does the same work"},
     {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
+    {"reduce", command_reduce, "reduce FILE -o DIR", "shrink a graph that fails, or cut one node out of any"},
+    {"export", command_export, "export FILE -o DIR", "write the graph as a C program on the driver API"},
     {"devices", command_devices, "devices", "list the GPUs and what each can run"},
 };
 

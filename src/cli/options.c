@@ -27,6 +27,10 @@ bool options_check_sampling(const Options *options, const SampleOptions *samplin
                        "--cold and --batch exclude each other: only the first run of a batch would find L2 cold");
 }
 
+bool options_check_folder(const Options *options, const char *folder) {
+    return (folder && *folder && strcmp(folder, "-") != 0) || usage_error(options, "%s needs -o DIR", g_get_prgname());
+}
+
 static bool read_whole(const Options *options, const char *name, const char *text, uint64_t least, uint64_t most,
                        uint64_t *whole) {
     g_autoptr(Arena) arena = arena_new();
@@ -58,7 +62,14 @@ bool options_read_duration(const Options *options, const char *name, const char 
     return true;
 }
 
+static const char *default_timeout(const Usage *usage) {
+    return usage->default_timeout ? usage->default_timeout : DEFAULT_TIMEOUT;
+}
+
 static void add_entries(GOptionContext *context, const Usage *usage, Options *options) {
+    static char timeout_help[80];
+    g_snprintf(timeout_help, sizeof timeout_help, "Limit on one run, compile or instantiation (default %s; 0 for none)",
+               default_timeout(usage));
     const struct {
         OptionGroup group;
         GOptionEntry entry;
@@ -73,9 +84,7 @@ static void add_entries(GOptionContext *context, const Usage *usage, Options *op
         {OPTIONS_LOAD,
          {"arch", 0, 0, G_OPTION_ARG_FILENAME, &options->arch,
           "What to compile for (default: the GPU's, or " DEFAULT_ARCH ")", "sm_NN"}},
-        {OPTIONS_LOAD,
-         {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &options->timeout,
-          "Limit on one run, compile or instantiation (default " DEFAULT_TIMEOUT "; 0 for none)", "TIME"}},
+        {OPTIONS_LOAD, {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &options->timeout, timeout_help, "TIME"}},
         {OPTIONS_LOAD, {"strict", 0, 0, G_OPTION_ARG_NONE, &options->is_strict, "Make warnings errors"}},
         {OPTIONS_JSON, {"json", 0, 0, G_OPTION_ARG_NONE, &options->is_json, "Report as JSON, one object a line"}},
         {OPTIONS_CSV, {"csv", 0, 0, G_OPTION_ARG_NONE, &options->is_csv, "Report as CSV"}},
@@ -129,7 +138,7 @@ static int ask_device(CUdevice_attribute attribute) {
     return device ? device_attribute(device, attribute) : 0;
 }
 
-static bool read_shared(Options *options) {
+static bool read_shared(const Usage *usage, Options *options) {
     for (char **define = options->defines; define && *define; define++)
         if (!strchr(*define, '=') || **define == '=')
             return usage_error(options, "-D takes NAME=VALUE, not '%s'", *define);
@@ -152,7 +161,7 @@ static bool read_shared(Options *options) {
                                   .flags = options->flags,
                                   .arch = options->arch,
                                   .is_strict = options->is_strict};
-    return options_read_duration(options, "--timeout", options->timeout ? options->timeout : DEFAULT_TIMEOUT,
+    return options_read_duration(options, "--timeout", options->timeout ? options->timeout : default_timeout(usage),
                                  &options->load.timeout_us);
 }
 
@@ -171,7 +180,7 @@ bool options_parse(char **argv, const Usage *usage, Options *options) {
     }
     if (!options->operands)
         options->operands = g_new0(char *, 1);
-    return check_operands(usage, options) && read_shared(options);
+    return check_operands(usage, options) && read_shared(usage, options);
 }
 
 void options_clear(Options *options) {

@@ -196,6 +196,17 @@ static char *find_or_make_file(Module *module, OpenLibrary *library, Diagnostics
                                                                       : NULL;
 }
 
+GBytes *module_host_object(Module *module, const char *call) {
+    Module *own = module->unlinked ? module->unlinked : module;
+    if (own->spec.kind == MODULE_SHARED_OBJECT)
+        return call ? module_host_object(g_hash_table_lookup(own->calls, call), NULL) : own->contents;
+    if (own->spec.kind == MODULE_C && !own->host_code && !own->has_failed) {
+        own->host_code = build(own, own->compiler->diags);
+        own->has_failed = !own->host_code || !read_functions(own, own->host_code, own->compiler->diags);
+    }
+    return own->has_failed ? NULL : own->host_code;
+}
+
 bool host_open(Module *module, Diagnostics *diags) {
     OpenLibrary library = {.file = -1};
     g_autofree char *path = find_or_make_file(module, &library, diags);

@@ -148,12 +148,15 @@ const KernelInfo *module_call(const Module *module, const char *name, const char
     return probe && fits(own->images->pdata[probe->image], why) ? probe : NULL;
 }
 
+char *module_call_symbol(const Module *module, const char *name) {
+    return call_entry_symbol(unlinked(module)->spec.kind == MODULE_SHARED_OBJECT ? WRAPPED_CALL : name);
+}
+
 LibraryCall *module_call_entry(const Module *module, const char *name) {
     const Module *own = unlinked(module);
-    if (own->spec.kind == MODULE_SHARED_OBJECT)
-        return module_call_entry(g_hash_table_lookup(own->calls, name), WRAPPED_CALL);
-    g_autofree char *symbol = call_entry_symbol(name);
-    return (LibraryCall *)host_symbol(own, symbol);
+    g_autofree char *symbol = module_call_symbol(own, name);
+    return (LibraryCall *)host_symbol(
+        own->spec.kind == MODULE_SHARED_OBJECT ? g_hash_table_lookup(own->calls, name) : own, symbol);
 }
 
 bool module_has_host_function(const Module *module, const char *name) {

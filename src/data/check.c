@@ -308,8 +308,7 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
                        Diagnostics *diags) {
     const View view = expectation->view;
     const DType dtype = expectation->has_dtype ? expectation->dtype : buffer->dtype;
-    Box box = box_merged(view_box(view, &buffer->shape));
-    box_recast(&box, dtype_size(buffer->dtype), dtype_size(dtype));
+    const Box box = view_box_as(buffer, view, dtype);
     Tally tally = {.result = {.view = expectation->text, .elements = box_count(&box)}};
     g_auto(Source) source = {.contents = &expectation->equals, .dtype = dtype, .arrays = arrays, .may_overflow = true};
     const double weight = data_weigh(expectation, tally.result.elements, arrays, diags);

@@ -231,6 +231,18 @@ bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diag
     return !problem;
 }
 
+Shape saved_shape(const Save *save, const Buffer *buffer) {
+    Shape shape = view_shape(save->view, &buffer->shape);
+    const uint64_t row_bytes = (shape.rank ? shape.extent[shape.rank - 1] : 1) * dtype_size(buffer->dtype);
+    const uint32_t size = dtype_size(save->dtype);
+    if (size == dtype_size(buffer->dtype))
+        return shape;
+    if (!shape.rank || row_bytes % size)
+        return (Shape){1, {shape_count(&shape) * dtype_size(buffer->dtype) / size}};
+    shape.extent[shape.rank - 1] = row_bytes / size;
+    return shape;
+}
+
 bool data_save(const Save *save, const Buffer *buffer, const uint8_t *bytes, Diagnostics *diags) {
     const size_t size = dtype_size(buffer->dtype);
     const uint64_t count = view_count(save->view, &buffer->shape);
@@ -238,8 +250,8 @@ bool data_save(const Save *save, const Buffer *buffer, const uint8_t *bytes, Dia
     if (!is_npy && count && view_is_contiguous(save->view, &buffer->shape))
         return output_write(save->path, bytes + save->view.first * size, count * size, save->place, diags);
 
-    const Shape shape = view_shape(save->view, &buffer->shape);
-    g_autoptr(GString) header = is_npy ? npy_header(buffer->dtype, &shape) : g_string_new(NULL);
+    const Shape shape = saved_shape(save, buffer);
+    g_autoptr(GString) header = is_npy ? npy_header(save->dtype, &shape) : g_string_new(NULL);
     const size_t total = header->len + count * size;
     g_autofree uint8_t *contents = g_try_malloc(MAX(total, 1));
     if (!contents) {

@@ -47,7 +47,7 @@ static bool open_file(Source *source, uint64_t count, Diagnostics *diags) {
     source->mapping = file_map(file->path, source->contents->place, diags);
     if (!source->mapping)
         return false;
-    if (g_mapped_file_get_length(source->mapping) != file->offset + count * dtype_size(source->dtype)) {
+    if (g_mapped_file_get_length(source->mapping) != file->offset + file->bytes) {
         diag_error(diags, DIAG_FILE, source->contents->place, "%s has changed in size since it was first read",
                    file->path);
         return false;
@@ -179,10 +179,8 @@ void failure_report(const Failure *failure, const Contents *contents, DType dtyp
                                                                 : DIAG_BAD_VALUE;
     Diagnostic *error = failure->fault ? diag_error(diags, code, contents->place, "%s", expr_fault_text(failure->fault))
                                        : dtype_report_misfit(dtype, failure->value, code, contents->place, diags);
-    if (error && (summary.free_levels || contents->kind == CONTENTS_LIST)) {
-        g_autofree char *cause = error->message;
-        error->message = g_strdup_printf("at i = %" PRIu64 ": %s", failure->index, cause);
-    }
+    if (error && (summary.free_levels || contents->kind == CONTENTS_LIST))
+        diag_reword(error, "at i = %" PRIu64 ": %s", failure->index, error->message);
     if (summary.free_levels && !failure->fault && !dtype_is_signed(dtype) && failure->value.kind != NUMBER_REAL)
         diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
 }
@@ -220,11 +218,25 @@ static void fill_part(Part part, void *context) {
             return;
 }
 
+static void fill_ranges(const Source *source, uint8_t *bytes, uint64_t size) {
+    const DataFile *file = source->contents->file;
+    const uint8_t *next = source->elements;
+    memset(bytes, 0, size);
+    for (const FileRange *range = file->ranges; range < file->ranges + file->range_count; range++) {
+        memcpy(bytes + range->first, next, range->end - range->first);
+        next += range->end - range->first;
+    }
+}
+
 bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags) {
     const uint64_t count = shape_count(&buffer->shape);
     g_auto(Source) source = {.contents = &buffer->init, .dtype = buffer->dtype};
     if (!source_open(&source, buffer->name, count, diags))
         return false;
+    if (buffer->init.kind == CONTENTS_FILE && buffer->init.file->ranges) {
+        fill_ranges(&source, bytes, buffer_bytes(buffer));
+        return true;
+    }
     Fill fill = {.source = &source};
     fill.bytes = bytes;
     const uint32_t parts = parallel_run(count, 1, fill_part, &fill);

@@ -65,6 +65,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_close)
 // Copies `count` elements of `size` bytes, from the box's `first` on. The box may have any strides.
 void gather(const Box *box, const uint8_t *bytes, size_t size, uint64_t first, uint64_t count, uint8_t *out);
 
+// That of a view that is saved or shown. If its bytes are read as another dtype, its last extent changes.
+Shape saved_shape(const Save *save, const Buffer *buffer);
+
 // Reports a failure as DIAG_FILE, and returns NULL.
 GMappedFile *file_map(const char *path, Place place, Diagnostics *diags);
 

@@ -31,6 +31,14 @@ static void write_values(const Flat *flat, const char *key, const Contents *cont
 static void write_file(const Flat *flat, const Contents *contents) {
     writer_text(flat->out.writer, "file");
     write_path(&flat->out, contents->file->path);
+    const DataFile *file = contents->file;
+    if (!file->ranges)
+        return;
+    writer_text(flat->out.writer, "bytes");
+    writer_begin_list(flat->out.writer, LAYOUT_FLOW);
+    for (const FileRange *range = file->ranges; range < file->ranges + file->range_count; range++)
+        writer_text(flat->out.writer, arena_printf(flat->arena, "%" PRIu64 "..%" PRIu64, range->first, range->end));
+    writer_end_list(flat->out.writer);
 }
 
 static void write_random(Writer *writer, const Contents *init) {

@@ -86,7 +86,7 @@ static void emit_call(Kernel *kernel, const Expr *formula, uint32_t target) {
     if (second != target)
         emit(kernel, formula->operand[1], second);
     g_string_append_printf(kernel->body, "    if ((outcome = %s(v%u, v%u, &v%u))) goto done;\n",
-                           is_bound ? "op_bounded" : op_function_name(formula->op), target, second, target);
+                           is_bound ? "op_bounded" : expr_op_function(formula->op), target, second, target);
 }
 
 // Jumps over what follows if the condition's truth is `skip_on`. Returns the label to place after it.

@@ -84,7 +84,7 @@ Precedence op_precedence(Op op) {
     return OPS[op].binding;
 }
 
-const char *op_function_name(Op op) {
+const char *expr_op_function(Op op) {
     return OPS[op].function_name;
 }
 

@@ -22,8 +22,6 @@ typedef enum {
 } Precedence;
 
 Precedence op_precedence(Op op);
-// The name of its function in kernels/condition.cuh.
-const char *op_function_name(Op op);
 
 // What EXPR_BOUNDED does.
 ExprFault apply_bound(Number index, Number limit, Number *result);

@@ -11,7 +11,7 @@ static ArrayBox whole_array(const Buffer *buffer) {
     return box;
 }
 
-CUarray array_new(Device *device, const Buffer *buffer) {
+CUDA_ARRAY3D_DESCRIPTOR array_description(const Buffer *buffer) {
     const ArrayBox box = whole_array(buffer);
     const bool has_slices = buffer->layout != ARRAY_PLAIN;
     const uint32_t dimensions = buffer->shape.rank - (buffer->channels > 1) - has_slices;
@@ -26,6 +26,11 @@ CUarray array_new(Device *device, const Buffer *buffer) {
         description.Flags |= CUDA_ARRAY3D_SURFACE_LDST;
     if (dimensions == 2 && !has_slices && MAX(description.Width, description.Height) <= MOST_SPECIAL_EXTENT)
         description.Flags |= CUDA_ARRAY3D_TEXTURE_GATHER;
+    return description;
+}
+
+CUarray array_new(Device *device, const Buffer *buffer) {
+    const CUDA_ARRAY3D_DESCRIPTOR description = array_description(buffer);
     CUarray array;
     if (CALL(device, cuArray3DCreate, &array, &description))
         return array;

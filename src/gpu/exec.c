@@ -19,11 +19,9 @@ static void report_refusal(const Build *build, const Graph *graph, const CUDA_GR
     const Node *node = build_find_node(build, params->hErrNode_out);
     Diagnostic *error = node ? device_report_node(build->device, build->plan, node)
                              : device_report(build->device, graph->place, "graph", graph->name);
-    if (!error)
-        return;
-    g_autofree char *first_part = error->message;
-    error->message =
-        g_strconcat(first_part, ", CUDA_GRAPH_INSTANTIATE_", instantiate_result_name(params->result_out), NULL);
+    if (error)
+        diag_reword(error, "%s, CUDA_GRAPH_INSTANTIATE_%s", error->message,
+                    instantiate_result_name(params->result_out));
 }
 
 bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload) {

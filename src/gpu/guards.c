@@ -58,8 +58,8 @@ bool guards_fill(Device *device, const Buffer *buffer, const Allocation *allocat
     return true;
 }
 
-static void report(Diagnostics *diags, const Buffer *buffer, GuardSide side, uint64_t distance, bool fills_guard,
-                   const char *when) {
+static Diagnostic *report(Diagnostics *diags, const Buffer *buffer, GuardSide side, uint64_t distance, bool fills_guard,
+                          const char *when) {
     const uint32_t size = dtype_size(buffer->dtype);
     const uint64_t elements = (distance + size - 1) / size;
     Diagnostic *error =
@@ -67,11 +67,14 @@ static void report(Diagnostics *diags, const Buffer *buffer, GuardSide side, uin
                    fills_guard ? "at least " : "", format_count(elements * size).text, plural(elements * size),
                    format_count(elements).text, plural(elements),
                    side == GUARD_AFTER ? "past the end" : "before the start", buffer->name, when);
-    diag_help(error, "%s'compute-sanitizer cugraphrun -n 0 FILE' names the kernel",
-              side == GUARD_AFTER ? "'threads' is rounded up to whole blocks, so a kernel must test its index; " : "");
+    return side == GUARD_AFTER
+               ? diag_help(error, "'threads' is rounded up to whole blocks, so a kernel must test its index")
+               : error;
 }
 
-bool guard_check(Device *device, const Buffer *buffer, const Allocation *allocation, GuardSide side, const char *when) {
+// Sets `distance` to that of the farthest byte that has changed, or to 0.
+static bool measure_overrun(Device *device, const Buffer *buffer, const Allocation *allocation, GuardSide side,
+                            uint64_t *distance) {
     const AddressRange range = guard_range(buffer, allocation, side);
     uint8_t bytes[MOST_GUARD_BYTES];
     if (is_on_host(buffer->memory))
@@ -79,13 +82,35 @@ bool guard_check(Device *device, const Buffer *buffer, const Allocation *allocat
     else if (!CUDA(device, cuMemcpyAsync, (uintptr_t)bytes, range.address, range.bytes, device_stream(device, 0)) ||
              !device_wait(device))
         return false;
-    for (uint64_t distance = range.bytes; distance; distance--) {
-        const uint64_t offset = side == GUARD_AFTER ? distance - 1 : range.bytes - distance;
-        if (bytes[offset] != pattern_byte(allocation, range.address + offset)) {
-            report(device->diags, buffer, side, distance, distance + dtype_size(buffer->dtype) > range.bytes, when);
+    for (*distance = range.bytes; *distance; --*distance) {
+        const uint64_t offset = side == GUARD_AFTER ? *distance - 1 : range.bytes - *distance;
+        if (bytes[offset] != pattern_byte(allocation, range.address + offset))
             break;
-        }
     }
+    return true;
+}
+
+bool guard_check(const Buffers *buffers, uint32_t index, GuardSide side, const char *when) {
+    const Buffer *buffer = plan_buffer(buffers->plan, index);
+    const Allocation *allocation = buffers->allocations[index];
+    uint64_t distance = 0;
+    if (!measure_overrun(buffers->device, buffer, allocation, side, &distance))
+        return false;
+    const bool fills_guard = distance + dtype_size(buffer->dtype) > allocation->guard_bytes;
+    if (distance)
+        symptoms_add(buffers->device->symptoms, (Symptom){SYMPTOM_OVERRUN, index,
+                                                          .diagnostic = report(buffers->device->diags, buffer, side,
+                                                                               distance, fills_guard, when)});
+    return true;
+}
+
+bool buffer_is_overrun(const Buffers *buffers, uint32_t index, bool *is_overrun) {
+    uint64_t distance = 0;
+    for (GuardSide side = 0; side < GUARD_SIDE_COUNT && !distance; side++)
+        if (!measure_overrun(buffers->device, plan_buffer(buffers->plan, index), buffers->allocations[index], side,
+                             &distance))
+            return false;
+    *is_overrun = distance;
     return true;
 }
 

@@ -89,13 +89,8 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
         for (uint32_t i = 0; i < plans[p]->symbols->len; i++) {
             const Symbol *symbol = plan_symbol(plans[p], i);
             const PlanModule *module = plan_module(plans[p], symbol->module);
-            // A call into a shared object has no image of that module's, since the object loads its own.
-            if (symbol->kind == SYMBOL_HOST_FUNCTION ||
-                (symbol->kind == SYMBOL_CALL && module->spec.kind != MODULE_CUDA))
-                continue;
-            const DeviceImage *image =
-                module_image(module->module, symbol->kernel ? symbol->kernel->image : symbol->variable->image);
-            if (g_hash_table_add(images, (gpointer)image) && !add_variables(state, module, image, covered))
+            const DeviceImage *image = symbol_image(plans[p], symbol);
+            if (image && g_hash_table_add(images, (gpointer)image) && !add_variables(state, module, image, covered))
                 return false;
         }
     }
@@ -224,7 +219,7 @@ static bool check_guards(const InitialState *state, const uint64_t *checksums, c
         const uint64_t errors = diag_error_count(state->device->diags);
         for (GuardSide side = 0; side < GUARD_SIDE_COUNT && guarded_allocation(state, i) && !piece->is_overrun; side++)
             if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, side)) &&
-                !guard_check(state->device, &piece->buffer, guarded_allocation(state, i), side, when))
+                !guard_check(state->buffers, i, side, when))
                 return false;
         piece->is_overrun |= diag_error_count(state->device->diags) != errors;
     }
@@ -278,6 +273,14 @@ bool initial_state_inspect(InitialState *state, const char *when, bool *has_foun
         *has_found_more = true;
     }
     return true;
+}
+
+bool initial_state_find_changes(const InitialState *state, bool *is_changed) {
+    g_autofree uint64_t *checksums = take_checksums(state);
+    for (uint32_t i = 0; i < state->buffers->count && checksums; i++)
+        is_changed[i] =
+            piece_at(state, i)->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, OWN_CHECKSUM);
+    return checksums;
 }
 
 bool initial_state_is_overrun(const InitialState *state) {

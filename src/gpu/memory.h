@@ -39,7 +39,6 @@ uint8_t *host_room(const Buffer *buffer, Diagnostics *diags);
 // Guard bytes: a known pattern before and after each buffer that the tool allocates, which shows a write that strays.
 // How many go on each side. Under compute-sanitizer there are none, since they would hide short overruns from it.
 uint32_t guard_bytes(const Buffer *buffer);
-uint32_t guard_pattern(const Buffer *buffer, uint32_t index);
 
 typedef enum { GUARD_BEFORE, GUARD_AFTER, GUARD_SIDE_COUNT } GuardSide;
 
@@ -47,7 +46,7 @@ AddressRange guard_range(const Buffer *buffer, const Allocation *allocation, Gua
 // It goes before the buffer's own data is written. The GPU's part is queued on stream 0.
 bool guards_fill(Device *device, const Buffer *buffer, const Allocation *allocation);
 // Reads one side, and reports an overrun if it has been written to. False only if it could not be read.
-bool guard_check(Device *device, const Buffer *buffer, const Allocation *allocation, GuardSide side, const char *when);
+bool guard_check(const Buffers *buffers, uint32_t index, GuardSide side, const char *when);
 
 // Memory at the addresses that buffers ask for. It lasts as long as the context.
 Placements *placements_new(Device *device);

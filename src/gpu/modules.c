@@ -19,6 +19,18 @@ struct Modules {
     GHashTable *variables; // their bytes as loaded, by address
 };
 
+GBytes *device_compile(const Device *device, const char *name, const char *source, const char *option) {
+    g_autoptr(Compiler) compiler = compiler_new(device->diags);
+    const Module *module = compiler_module(
+        compiler, &(ModuleSpec){name, MODULE_CUDA, .source = source, .directory = ".",
+                                .options = (const char *const[]){option, NULL}, .compiler = COMPILER_NVRTC});
+    g_autofree char *arch = g_strdup_printf("sm_%d%d", device->info.major, device->info.minor);
+    compiler_build(compiler, arch);
+    const DeviceImage *image = module_failed(module) ? NULL : module_image(module, 0);
+    GBytes *code = image ? image->codes->pdata[0] : NULL;
+    return code ? g_bytes_new(g_bytes_get_data(code, NULL), g_bytes_get_size(code)) : NULL;
+}
+
 static void unload(gpointer module) {
     driver.cuModuleUnload(module);
 }

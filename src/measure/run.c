@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/embedded.h"
+#include "base/output.h"
 #include "base/watchdog.h"
 
 #define GATE_LIMIT_NS 100000000ULL
@@ -213,6 +214,7 @@ bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times) {
     if (!prepare(&run))
         return false;
     const uint64_t errors = diag_error_count(device->diags);
+    stdout_mute(!device->prints_enabled);
     watchdog_begin(ACTIVITY_RUN);
     const bool ok = mode == RUN_PLAIN ? run_plain(&run, batch) : run_between_events(&run, batch);
     watchdog_end();

@@ -2,10 +2,9 @@
 #include "runner_private.h"
 
 #include "base/fault.h"
+#include "base/output.h"
 #include "base/phase.h"
 #include "base/watchdog.h"
-
-// Says what went wrong in a run.
 
 // The driver does not say which kernel faulted, so one is named only if there is no other.
 static const Node *only_own_kernel(const Plan *plan, bool is_setup) {
@@ -29,7 +28,12 @@ bool report_run_failure(const Device *device, const Plan *plan, uint32_t root) {
     Diagnostic *error =
         node ? device_report_node(device, plan, node) : device_report(device, graph->place, "graph", graph->name);
     if (error_is_fault(device->failure))
-        diag_help(error, "a kernel faulted; 'compute-sanitizer cugraphrun -n 0 FILE' shows which, and the access");
+        symptoms_add(
+            device->symptoms,
+            (Symptom){
+                SYMPTOM_FAULT,
+                .diagnostic = diag_help(
+                    error, "a kernel faulted; 'compute-sanitizer cugraphrun -n 0 FILE' shows which, and the access")});
     else if (device->failure == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
         diag_help(error, "all blocks of a cooperative kernel must fit on the GPU at once; make its grid smaller");
     return false;
@@ -51,6 +55,8 @@ bool check_conditions(const Device *device, const Plan *plan) {
 }
 
 const char ACTIVITY_RUN[] = "a run";
+const char ACTIVITY_SETUP[] = "the setup";
+const char ACTIVITY_WARM_UP[] = "the first use of the library calls";
 
 Runner *runner_new(Device *device) {
     Runner *runner = g_new(Runner, 1);
@@ -62,6 +68,7 @@ Runner *runner_new(Device *device) {
 void runner_free(Runner *runner) {
     if (!runner)
         return;
+    stdout_mute(false);
     for (uint32_t i = 0; i < runner->leftovers->len; i++)
         driver.cuMemFree(g_array_index(runner->leftovers, CUdeviceptr, i));
     if (runner->l2_flusher)
@@ -75,7 +82,9 @@ void runner_free(Runner *runner) {
 }
 
 const Build *runner_build(const Runner *runner) {
-    return runner->streams ? stream_work_build(runner->streams) : runner->exec->current;
+    return runner->stepped   ? runner->stepped
+           : runner->streams ? stream_work_build(runner->streams)
+                             : runner->exec->current;
 }
 
 bool *find_unfreed(const Exec *exec) {
@@ -126,7 +135,8 @@ static bool run_setup(const Runner *runner) {
         return false;
     CUstream stream = device_stream(device, 0);
     device->prints_enabled = true;
-    watchdog_begin("the setup");
+    stdout_mute(false);
+    watchdog_begin(ACTIVITY_SETUP);
     const bool ok = CALL(device, cuGraphLaunch, exec->current->execs[plan->setup], stream) &&
                     CALL(device, cuStreamSynchronize, stream);
     watchdog_end();
@@ -161,6 +171,15 @@ static void mark_written(const Plan *plan, bool *is_written, uint32_t count) {
     }
 }
 
+bool *stage_find_written(const Stage *stage) {
+    const uint32_t count = plan_declared_buffers(stage->plan);
+    bool *is_written = g_new0(bool, count + 1);
+    mark_written(stage->plan, is_written, count);
+    for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+        mark_written(stage->launch_plans->pdata[i], is_written, count);
+    return is_written;
+}
+
 bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
     PHASE("buffers");
     g_clear_pointer(&runner->initial, initial_state_free);
@@ -170,16 +189,16 @@ bool runner_load(Runner *runner, const Stage *stage, Buffers *buffers) {
     const bool is_first = !runner->stage;
     runner->stage = stage;
     g_ptr_array_set_size(runner->node_changes, 0);
-    g_autofree bool *is_written = g_new0(bool, buffers->count + 1);
+    g_autofree bool *is_written = stage_find_written(stage);
     g_autoptr(GPtrArray) plans = g_ptr_array_new();
     g_ptr_array_add(plans, stage->plan);
     g_ptr_array_extend(plans, stage->launch_plans, NULL, NULL);
-    for (uint32_t i = 0; i < plans->len; i++)
-        mark_written(plans->pdata[i], is_written, buffers->count);
-    if (free_leftovers(runner) && (!is_first || warm_up_calls(buffers, stage)))
+    if (runner->device->symptoms)
+        runner->device->symptoms->plan = stage->plan;
+    if (free_leftovers(runner) && (!is_first || runner->is_stepped || warm_up_calls(buffers, stage)))
         runner->initial = initial_state_new(buffers, (const Plan *const *)plans->pdata, plans->len);
-    return runner->initial && (stage->plan->setup == NONE || run_setup(runner)) &&
-           initial_state_keep(runner->initial, is_written);
+    return runner->initial && (runner->is_stepped || ((stage->plan->setup == NONE || run_setup(runner)) &&
+                                                      initial_state_keep(runner->initial, is_written)));
 }
 
 void runner_drop_exec(Runner *runner) {

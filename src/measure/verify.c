@@ -7,7 +7,7 @@
 #include <string.h>
 
 // With `each_launch` the graph memory is that of the last launch's plan, which may have more of it or less.
-static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
+CUdeviceptr runner_address(const Runner *runner, uint32_t index) {
     const Build *build = runner_build(runner);
     const Buffer *buffer = plan_buffer(runner->stage->plan, index);
     if (buffer->memory != MEMORY_GRAPH || build->plan == runner->stage->plan)
@@ -23,7 +23,7 @@ static CUdeviceptr find_address(const Runner *runner, uint32_t index) {
 // What the buffer holds after a run; only that range of bytes is filled.
 static uint8_t *download(const Runner *runner, uint32_t buffer, uint64_t first, uint64_t end) {
     const Buffer *own = plan_buffer(runner->stage->plan, buffer);
-    const CUdeviceptr address = find_address(runner, buffer);
+    const CUdeviceptr address = runner_address(runner, buffer);
     if (!buffers_copy_array(runner->buffers, buffer, ARRAY_TO_MIRROR))
         return NULL;
     if (address)
@@ -69,6 +69,17 @@ static void fetch_operands(Copies *copies, const Expectation *expectation, const
         formula_visit_loads(equals->list[i], fetch_array, copies);
 }
 
+static void note_wrong_element(const Runner *runner, const Expectation *expectation, const Mismatch *mismatch) {
+    const Diagnostics *diags = runner->device->diags;
+    const Buffer *buffer = plan_buffer(runner->stage->plan, expectation->view.buffer);
+    const DType dtype = expectation->has_dtype ? expectation->dtype : buffer->dtype;
+    const Box box = view_box_as(buffer, expectation->view, dtype);
+    symptoms_add(runner->device->symptoms,
+                 (Symptom){SYMPTOM_WRONG, expectation->view.buffer, mismatch->index,
+                           box_element(&box, mismatch->index) * dtype_size(dtype), dtype, mismatch->actual,
+                           .diagnostic = diag_at(diags, diag_count(diags) - 1)});
+}
+
 static bool check_one(Copies *copies, const Expectation *expectation, const char *when, CheckResult *result) {
     const Runner *runner = copies->runner;
     const uint32_t index = expectation->view.buffer;
@@ -80,7 +91,10 @@ static bool check_one(Copies *copies, const Expectation *expectation, const char
         return false;
     copies->current[index] = whole ? whole : part;
     const Arrays arrays = {(const uint8_t *const *)copies->current, (const uint8_t *const *)copies->initial};
+    const uint32_t count = diag_count(runner->device->diags);
     *result = data_check(expectation, buffer, &arrays, when, runner->device->diags);
+    if (result->mismatches && diag_count(runner->device->diags) > count)
+        note_wrong_element(runner, expectation, result->first);
     copies->current[index] = whole;
     return result->ok || result->mismatches;
 }
@@ -109,18 +123,51 @@ bool runner_check(const Runner *runner, const char *when, GArray *checks) {
     return ok;
 }
 
-bool runner_save(const Runner *runner, GPtrArray *paths) {
-    const Plan *plan = runner->stage->plan;
-    bool ok = true;
-    for (uint32_t i = 0; i < plan->saves->len; i++) {
-        const Save *save = plan_save(plan, i);
-        g_autofree uint8_t *bytes = download_view(runner, save->view);
-        if (!bytes)
-            return false;
-        if (data_save(save, plan_buffer(plan, save->view.buffer), bytes, runner->device->diags))
-            g_ptr_array_add(paths, (gpointer)save->path);
-        else
-            ok = false;
-    }
+static bool save_view(const Runner *runner, const Save *save, GPtrArray *paths) {
+    g_autofree uint8_t *bytes = download_view(runner, save->view);
+    const bool ok =
+        bytes && data_save(save, plan_buffer(runner->stage->plan, save->view.buffer), bytes, runner->device->diags);
+    if (ok)
+        g_ptr_array_add(paths, (gpointer)save->path);
     return ok;
+}
+
+bool runner_save(const Runner *runner, GPtrArray *paths) {
+    bool ok = true;
+    for (uint32_t i = 0; i < runner->stage->plan->saves->len; i++)
+        ok &= save_view(runner, plan_save(runner->stage->plan, i), paths);
+    return ok;
+}
+
+static bool is_there(const Runner *runner, const Save *peek) {
+    const Buffer *buffer = plan_buffer(runner->stage->plan, peek->view.buffer);
+    const Build *build = runner_build(runner);
+    const CUdeviceptr address = runner_address(runner, peek->view.buffer);
+    g_autofree bool *is_unfreed =
+        buffer->memory == MEMORY_GRAPH && !runner->stepped ? find_unfreed(runner->exec) : NULL;
+    bool is_left = address && !is_unfreed;
+    for (uint32_t i = 0; is_unfreed && i < build->plan->buffers->len; i++)
+        is_left |= is_unfreed[i] && strcmp(plan_buffer(build->plan, i)->name, buffer->name) == 0;
+    if (!is_left)
+        diag_help(diag_error(runner->device->diags, DIAG_LIFETIME, peek->place,
+                             "'%s' is not allocated when the run ends", buffer->name),
+                  "add --stop-after with a node between its alloc and its free");
+    return is_left;
+}
+
+bool runner_peek(const Runner *runner, Result *result) {
+    const Plan *plan = runner->stage->plan;
+    for (uint32_t i = 0; i < plan->peeks->len; i++) {
+        const Save *peek = plan_peek(plan, i);
+        if (!is_there(runner, peek) || (peek->path && !save_view(runner, peek, result->saved)))
+            return false;
+        g_autofree uint8_t *bytes = peek->path ? NULL : download_view(runner, peek->view);
+        if (bytes)
+            g_array_append_vals(
+                result->shown,
+                (ShownView[]){data_show(peek, plan_buffer(plan, peek->view.buffer), bytes, result->arena)}, 1);
+        else if (!peek->path)
+            return false;
+    }
+    return true;
 }

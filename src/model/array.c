@@ -3,13 +3,22 @@
 
 #include <cuda.h>
 
+#define FORMAT(name) CU_AD_FORMAT_##name, "CU_AD_FORMAT_" #name
+
+static const struct {
+    CUarray_format format;
+    const char *constant;
+} FORMATS[DTYPE_COUNT] = {[DTYPE_I8] = {FORMAT(SIGNED_INT8)},     [DTYPE_I16] = {FORMAT(SIGNED_INT16)},
+                          [DTYPE_I32] = {FORMAT(SIGNED_INT32)},   [DTYPE_U8] = {FORMAT(UNSIGNED_INT8)},
+                          [DTYPE_U16] = {FORMAT(UNSIGNED_INT16)}, [DTYPE_U32] = {FORMAT(UNSIGNED_INT32)},
+                          [DTYPE_F16] = {FORMAT(HALF)},           [DTYPE_F32] = {FORMAT(FLOAT)}};
+
 uint32_t array_format(DType dtype) {
-    static const CUarray_format FORMATS[DTYPE_COUNT] = {
-        [DTYPE_I8] = CU_AD_FORMAT_SIGNED_INT8,     [DTYPE_I16] = CU_AD_FORMAT_SIGNED_INT16,
-        [DTYPE_I32] = CU_AD_FORMAT_SIGNED_INT32,   [DTYPE_U8] = CU_AD_FORMAT_UNSIGNED_INT8,
-        [DTYPE_U16] = CU_AD_FORMAT_UNSIGNED_INT16, [DTYPE_U32] = CU_AD_FORMAT_UNSIGNED_INT32,
-        [DTYPE_F16] = CU_AD_FORMAT_HALF,           [DTYPE_F32] = CU_AD_FORMAT_FLOAT};
-    return FORMATS[dtype];
+    return FORMATS[dtype].format;
+}
+
+const char *array_format_constant(DType dtype) {
+    return FORMATS[dtype].constant;
 }
 
 bool array_box(const Buffer *array, View view, ArrayBox *box) {

@@ -13,7 +13,7 @@ const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_
 #define PLAN_ARRAYS(X) \
     X(params, Param) X(modules, PlanModule) X(symbols, Symbol) X(buffers, Buffer) X(graphs, Graph) X(nodes, Node) \
     X(edges, Edge) X(conditionals, uint32_t) X(events, Event) X(spans, Span) X(semaphores, Semaphore) \
-    X(build_order, uint32_t) X(setup_order, uint32_t) X(launch, Launch) X(expectations, Expectation) X(saves, Save) \
+    X(build_order, uint32_t) X(setup_order, uint32_t) X(launch, Launch) X(expectations, Expectation) X(saves, Save) X(peeks, Save) \
     X(updates, UpdateStep) X(variables, Buffer) X(races, Race) X(final_flags, FlagValue) X(device_nodes, uint32_t) \
     X(partitions, Partition)
 // clang-format on
@@ -122,6 +122,41 @@ char *view_text(const Plan *plan, View view, const char *name) {
             g_string_append_printf(text, "(%" PRIu64 "..%" PRIu64 ")", box.low[d], box.low[d] + box.extent[d]);
     }
     return g_string_free(text, false);
+}
+
+static void match_graphs(const Plan *plan, const Graph *graph, const Plan *other, const Graph *twin,
+                         uint32_t *matches) {
+    const uint32_t end = twin->first_node + twin->node_count;
+    for (uint32_t i = graph->first_node, k = twin->first_node; i < graph->first_node + graph->node_count; i++) {
+        const Node *node = plan_node(plan, i);
+        while (k < end && plan_node(other, k)->is_internal)
+            k++;
+        if (node->is_internal || k == end)
+            continue;
+        const Node *match = plan_node(other, matches[i] = k++);
+        for (uint32_t n = 0; n < MIN(node->nested_count, match->nested_count); n++)
+            match_graphs(plan, plan_graph(plan, node->first_nested + n), other,
+                         plan_graph(other, match->first_nested + n), matches);
+    }
+}
+
+uint32_t *plan_match_nodes(const Plan *plan, const Plan *other) {
+    uint32_t *matches = memset(g_new(uint32_t, plan->nodes->len + 1), 0xff, plan->nodes->len * sizeof *matches);
+    for (uint32_t i = 0; i < plan->graphs->len; i++) {
+        const Graph *graph = plan_graph(plan, i);
+        for (uint32_t k = 0; k < other->graphs->len && graph->root == i; k++)
+            if (plan_graph(other, k)->root == k && g_strcmp0(plan_graph(other, k)->name, graph->name) == 0)
+                match_graphs(plan, graph, other, plan_graph(other, k), matches);
+    }
+    return matches;
+}
+
+// A call into a shared object has no image of that module's, since the object loads its own.
+const DeviceImage *symbol_image(const Plan *plan, const Symbol *symbol) {
+    const PlanModule *module = plan_module(plan, symbol->module);
+    if (symbol->kind == SYMBOL_HOST_FUNCTION || (symbol->kind == SYMBOL_CALL && module->spec.kind != MODULE_CUDA))
+        return NULL;
+    return module_image(module->module, symbol->kernel ? symbol->kernel->image : symbol->variable->image);
 }
 
 bool plan_has_calls(const Plan *plan) {

@@ -254,35 +254,46 @@ static uint64_t address_or_handle(const Lowering *lowering, const Argument *argu
     }
 }
 
-static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to);
-
-static void pack_at_offsets(const Lowering *lowering, const Arguments *fields, uint8_t *start) {
+static void visit_at_offsets(const Arguments *fields, uint32_t start, ValueVisitor *visit, void *context) {
     for (const Argument *field = fields->items; field < fields->items + fields->count; field++) {
         if (field->kind == ARGUMENT_STRUCT)
-            pack_at_offsets(lowering, &field->fields, start);
+            visit_at_offsets(&field->fields, start, visit, context);
         else
-            pack(lowering, field, start + field->offset);
+            visit(field, start + field->offset, context);
     }
 }
 
-static void pack(const Lowering *lowering, const Argument *argument, uint8_t *to) {
-    if (argument->kind == ARGUMENT_NUMBER) {
-        dtype_store(argument->dtype, argument->number, to);
-    } else if (argument->kind == ARGUMENT_BYTES) {
-        memcpy(to, argument->bytes.data, argument->bytes.size);
-    } else if (has_descriptor(argument)) {
-        lowering->encode(lowering, argument, to);
-    } else if (argument->kind == ARGUMENT_STRUCT && argument->fields.size) {
-        pack_at_offsets(lowering, &argument->fields, to);
-    } else if (argument->kind == ARGUMENT_STRUCT) {
-        for (uint32_t i = 0, offset = 0; i < argument->fields.count; i++) {
-            const Footprint field = footprint(&argument->fields.items[i]);
-            offset = round_up(offset, field.alignment);
-            pack(lowering, &argument->fields.items[i], to + offset);
-            offset += field.size;
-        }
+void argument_visit_values(const Argument *argument, uint32_t offset, ValueVisitor *visit, void *context) {
+    if (argument->kind != ARGUMENT_STRUCT) {
+        visit(argument, offset, context);
+    } else if (argument->fields.size) {
+        visit_at_offsets(&argument->fields, offset, visit, context);
     } else {
-        const uint64_t word = address_or_handle(lowering, argument);
+        for (uint32_t i = 0, at = 0; i < argument->fields.count; i++) {
+            const Footprint field = footprint(&argument->fields.items[i]);
+            at = round_up(at, field.alignment);
+            argument_visit_values(&argument->fields.items[i], offset + at, visit, context);
+            at += field.size;
+        }
+    }
+}
+
+typedef struct {
+    const Lowering *lowering;
+    uint8_t *start;
+} Packing;
+
+static void pack(const Argument *value, uint32_t offset, void *context) {
+    const Packing *packing = context;
+    uint8_t *to = packing->start + offset;
+    if (value->kind == ARGUMENT_NUMBER) {
+        dtype_store(value->dtype, value->number, to);
+    } else if (value->kind == ARGUMENT_BYTES) {
+        memcpy(to, value->bytes.data, value->bytes.size);
+    } else if (has_descriptor(value)) {
+        packing->lowering->encode(packing->lowering, value, to);
+    } else {
+        const uint64_t word = address_or_handle(packing->lowering, value);
         memcpy(to, &word, sizeof word);
     }
 }
@@ -291,7 +302,7 @@ void **pack_arguments(const Lowering *lowering, const Arguments *arguments, Aren
     void **values = ARENA_NEW(arena, void *, arguments->count);
     for (uint32_t i = 0; i < arguments->count; i++) {
         values[i] = arena_alloc(arena, argument_size(&arguments->items[i]));
-        pack(lowering, &arguments->items[i], values[i]);
+        argument_visit_values(&arguments->items[i], 0, pack, &(Packing){lowering, values[i]});
     }
     return values;
 }
@@ -328,6 +339,9 @@ void renumber_arguments(Renumbering *map, Arguments *arguments) {
             renumber_buffer(map, &descriptor->tensor.view.buffer);
             argument->descriptor = descriptor;
         } else if (argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_DEVICE_NODE) {
+            if (map->uses)
+                (argument->kind == ARGUMENT_HANDLE ? map->uses->handles : map->uses->device_nodes)[argument->handle] =
+                    true;
             argument->handle = (argument->kind == ARGUMENT_HANDLE ? map->handles : map->device_nodes)[argument->handle];
             map->is_dangling |= argument->handle == NONE;
         }

@@ -45,8 +45,7 @@ typedef enum {
     COMPOUND_KEY_COUNT
 } CompoundKey;
 
-extern const Word SWIZZLE_WORDS[], INTERLEAVE_WORDS[], PROMOTION_WORDS[], FILL_WORDS[], CONVERSION_WORDS[],
-    FILTER_WORDS[], ADDRESS_WORDS[], READ_WORDS[];
+extern const Word CONVERSION_WORDS[], READ_WORDS[];
 extern const Key IM2COL_KEYS[];
 
 // cuLaunchKernel takes no more.
@@ -78,7 +77,6 @@ void write_texture_options(const NodeWriter *out, const Descriptor *descriptor);
 extern const Parameter UNKNOWN_PARAMETER;
 
 // The bytes that the argument takes, once bound.
-uint32_t argument_size(const Argument *argument);
 uint32_t argument_alignment(const Argument *argument);
 
 // "the field 'n' of argument 1 of 'k'", for the caller to free.

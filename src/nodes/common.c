@@ -117,6 +117,8 @@ void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesse
 }
 
 void renumber_buffer(Renumbering *map, uint32_t *buffer) {
+    if (map->uses)
+        map->uses->buffers[*buffer] = true;
     *buffer = map->buffers[*buffer];
     map->is_dangling |= *buffer == NONE;
 }

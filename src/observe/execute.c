@@ -83,7 +83,7 @@ static bool find_sets(NodeObserver *observer, NodeId id, const uint32_t *before,
         byte_set_join(tensors, suspects.tensors->pdata[i]);
     uint32_t found = 0;
     bool is_scattered = false;
-    if (!act_once(tracker, tensors, PIECE_SAVE) || !launch_alone(observer, id, LAUNCH_MARKING, values) ||
+    if (!act_once(tracker, tensors, PIECE_SAVE) || !launch_observed(observer, id, LAUNCH_MARKING, values) ||
         !act_once(tracker, tensors, PIECE_MARK_CHANGED) ||
         !tracker_take_marks(tracker, sets->of, &found, &is_scattered))
         return false;
@@ -144,49 +144,32 @@ static void add_stated_sets(const NodeObserver *observer, NodeId id, const Node 
 }
 
 // What a copy, a memset or a `print` touches is what its views say, and needs no proof.
-bool execute_node(NodeObserver *observer, NodeId id, uint32_t turn, uint32_t *values) {
+bool execute_node(Stepper *stepper) {
+    NodeObserver *observer = stepper->context;
+    const NodeId id = stepper->now.id;
     const Node *node = node_of(observer, id);
+    if (node->type == NODE_FREE)
+        return true;
     if (node->type == NODE_KERNEL || node->is_call)
-        return execute_kernel(observer, id, turn, values);
+        return execute_kernel(observer, id, stepper->turn, stepper->values);
     g_auto(SeenSets) sets = seen_sets_new();
     add_stated_sets(observer, id, node, &sets);
-    add_execution(observer, (Execution){id, turn}, &sets);
+    add_execution(observer, (Execution){id, stepper->turn}, &sets);
     const bool is_function = node->type == NODE_HOST && node->host->action == HOST_FUNCTION;
     if (is_function)
         make_opaque(observer, id, OPAQUE_HOST_FUNCTION);
     if (!is_function && node->type != NODE_MEMCPY && node->type != NODE_MEMSET)
         return true;
-    return launch_alone(observer, id, LAUNCH_PLAIN, values) &&
+    return launch_observed(observer, id, LAUNCH_PLAIN, stepper->values) &&
            (is_function ? pieces_act(observer->tracker, observer->tracker->everything, PIECE_SAVE, false)
                         : act_once(observer->tracker, sets.of[SEEN_WRITE], PIECE_SAVE));
 }
 
-static bool wait_is_over(const MemOp *op, uint64_t value) {
-    const uint64_t mask = UINT64_MAX >> (64 - 8 * dtype_size(op->dtype));
-    return op->comparison == COMPARE_GEQ   ? ((value - op->bits) & mask) <= mask / 2
-           : op->comparison == COMPARE_EQ  ? value == op->bits
-           : op->comparison == COMPARE_AND ? value & op->bits
-                                           : ~(value | op->bits) & mask;
-}
-
-// The host does both, so that a wait which is not over holds up nothing.
-bool execute_operation(NodeObserver *observer, NodeId id, uint32_t turn, const MemOp *op, bool *is_done) {
-    Device *device = observer->device;
-    const bool writes = op->kind == MEM_OP_WRITE;
-    *is_done = true;
-    if (op->kind > MEM_OP_WAIT)
-        return true;
-    const CUdeviceptr address = view_address(&build_of(observer, id)->lowering, op->view);
-    uint64_t value = writes ? op->bits : 0;
-    if (!device_wait(device) ||
-        !CUDA(device, cuMemcpyAsync, writes ? address : (uintptr_t)&value, writes ? (uintptr_t)&value : address,
-              dtype_size(op->dtype), device_stream(device, 0)) ||
-        !device_wait(device))
-        return false;
-    *is_done = writes || wait_is_over(op, value);
+bool note_operation(Stepper *stepper, const MemOp *op) {
+    const NodeObserver *observer = stepper->context;
+    const NodeId id = stepper->now.id;
     g_auto(SeenSets) sets = seen_sets_new();
     add_stated_sets(observer, id, &(Node){.type = NODE_BATCH_MEM_OP, .batch = &(BatchNode){op, 1}}, &sets);
-    if (*is_done)
-        add_execution(observer, (Execution){id, turn}, &sets);
+    add_execution(observer, (Execution){id, stepper->turn}, &sets);
     return act_once(observer->tracker, sets.of[SEEN_WRITE], PIECE_SAVE);
 }

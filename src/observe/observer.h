@@ -7,6 +7,7 @@
 
 #include "gpu/build.h"
 #include "observe/observe.h"
+#include "step/stepper.h"
 
 #include <observe.h>
 
@@ -21,6 +22,7 @@ bool sanitizer_is_sound(Diagnostics *diags);
 
 // instruments.c
 struct Instruments {
+    GBytes *patches;
     CUmodule module;
     CUfunction list_boundaries;
     CUfunction clear_marks;
@@ -110,7 +112,7 @@ typedef struct {
 typedef struct {
     Runner *runner;
     Device *device;
-    GPtrArray *builds; // by plan
+    const Stepper *stepper;
     Tracker *tracker;
     Observation *observation;
     ObserverMemory memory;
@@ -118,11 +120,10 @@ typedef struct {
     GHashTable *opaque;      // of NodeId, as integers
     GArray *foreign_readers; // NodeId
     bool has_foreign_writer;
-    CUdeviceptr answers; // a word for each conditional
 } NodeObserver;
 
 static inline Build *build_of(const NodeObserver *observer, NodeId id) {
-    return observer->builds->pdata[id.plan];
+    return stepper_build(observer->stepper, id);
 }
 
 static inline const Node *node_of(const NodeObserver *observer, NodeId id) {
@@ -133,10 +134,10 @@ static inline const Node *node_of(const NodeObserver *observer, NodeId id) {
 void make_opaque(NodeObserver *observer, NodeId id, OpaqueReason reason);
 bool is_opaque(const NodeObserver *observer, NodeId id);
 
-// launch.c. Runs one node to its end. `values` has those of the plan's conditionals, which a kernel may change.
+// As launch_alone, and notes what to avoid next time if that ends the process.
 typedef enum { LAUNCH_PLAIN, LAUNCH_MARKING, LAUNCH_EXPERIMENT } LaunchPurpose;
 
-bool launch_alone(const NodeObserver *observer, NodeId id, LaunchPurpose purpose, uint32_t *values);
+bool launch_observed(const NodeObserver *observer, NodeId id, LaunchPurpose purpose, uint32_t *values);
 
 // suspects.c. What a node may touch with instructions that no patch sees.
 typedef struct {
@@ -157,13 +158,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Suspects, suspects_clear)
 // overruns.c. Fills the execution's `overrun`, while the shadow is still as it was before the node.
 bool find_overrun(const NodeObserver *observer, ByteSet *const *sets, Execution *execution);
 
-// execute.c. Runs a node that touches memory, or just notes an alloc node, and adds an execution. Of a batch it runs
-// the one operation.
-bool execute_node(NodeObserver *observer, NodeId id, uint32_t turn, uint32_t *values);
-bool execute_operation(NodeObserver *observer, NodeId id, uint32_t turn, const MemOp *op, bool *is_done);
+// execute.c. The stepper's hooks: they run a node that touches memory, or just note an alloc node or an operation of a
+// batch, and add an execution.
+bool execute_node(Stepper *stepper);
+bool note_operation(Stepper *stepper, const MemOp *op);
 
 // proof.c. Proves the runs of the log, empties it, and leaves the memory as it was.
 bool prove_log(NodeObserver *observer);
-
-// walk.c. Executes the nodes of all launches in an order that the graph allows.
-bool walk_run(NodeObserver *observer);

@@ -11,7 +11,7 @@ static bool run_amid_poison(const NodeObserver *observer, const LoggedRun *run, 
     const size_t count = run->values ? build_of(observer, run->id)->plan->conditionals->len : 0;
     g_autofree uint32_t *values = g_memdup2(run->values, count * sizeof *values);
     if (!pieces_act(tracker, run->pieces, PIECE_LOAD, is_second) ||
-        !launch_alone(observer, run->id, LAUNCH_EXPERIMENT, values) ||
+        !launch_observed(observer, run->id, LAUNCH_EXPERIMENT, values) ||
         !pieces_act(tracker, run->pieces, PIECE_CHECK, is_second) || !tracker_take_found(tracker, found))
         return false;
     *found |=

@@ -157,7 +157,7 @@ static bool try_poison(const Experiment *experiment, const ByteSet *tensors, boo
     const bool ok = pieces_make(tracker, NULL, NULL, poisoned, &pieces) &&
                     pieces_act(tracker, experiment->results, PIECE_RESTORE, false) &&
                     pieces_act(tracker, pieces, PIECE_POISON, is_second) &&
-                    launch_alone(observer, experiment->id, LAUNCH_EXPERIMENT, values) &&
+                    launch_observed(observer, experiment->id, LAUNCH_EXPERIMENT, values) &&
                     pieces_act(tracker, pieces, PIECE_MARK_UNPOISONED, is_second) &&
                     pieces_act(tracker, experiment->results, PIECE_COMPARE, is_second) &&
                     tracker_take_marks(tracker, (ByteSet *[MARK_KINDS]){[MARK_WRITE] = experiment->written}, &found,

@@ -9,32 +9,19 @@
 typedef struct {
     Workload *workload;
     Printer *printer;
+    const RunOptions *options; // or NULL
 } Watched;
-
-// The GPU cannot be asked where it is. The only loop or wait is the likely place, and the only node is the place.
-static const Node *find_suspect(const Plan *plan) {
-    const Node *suspect = NULL;
-    for (uint32_t i = 0; i < plan->nodes->len; i++) {
-        if (!node_is_loop(plan_node(plan, i)) && !node_waits(plan_node(plan, i)) && plan->nodes->len > 1)
-            continue;
-        if (suspect)
-            return NULL;
-        suspect = plan_node(plan, i);
-    }
-    return suspect;
-}
 
 static void report_timeout(const char *activity, void *context) {
     const Watched *watched = context;
-    const Workload *workload = watched->workload;
-    const Plan *plan = workload->first->plan;
-    const Node *suspect = activity == ACTIVITY_RUN && !plan->updates->len ? find_suspect(plan) : NULL;
-    g_autofree char *path = suspect ? node_path(plan, suspect) : NULL;
-    g_autofree char *where = suspect ? g_strdup_printf("; it is likely in '%s'", path) : g_strdup("");
-    Diagnostic *error =
-        diag_error(workload->diags, DIAG_TIMEOUT, suspect ? node_place(suspect) : NOWHERE, "%s did not end within %s%s",
-                   activity, format_time(workload->options->timeout_us).text, where);
-    diag_help(diag_node(error, path), "if it only needs longer, raise --timeout; 0 is no limit");
+    Workload *workload = watched->workload;
+    Diagnostic *error = diag_error(workload->diags, DIAG_TIMEOUT, NOWHERE, "%s did not end within %s", activity,
+                                   format_time(workload->options->timeout_us).text);
+    diag_help(error, "if it only needs longer, raise --timeout; 0 is no limit");
+    if (watched->options && watched->options->blame && activity_runs_nodes(activity)) {
+        symptoms_add(&workload->symptoms, (Symptom){SYMPTOM_HANG, .diagnostic = error});
+        watched->options->blame(workload, watched->options);
+    }
     printer_add(watched->printer, watched->workload->result);
     printer_finish(watched->printer);
     temporary_remove_all();
@@ -43,8 +30,12 @@ static void report_timeout(const char *activity, void *context) {
 }
 
 void pipeline_watch(Workload *workload, Printer *printer) {
+    pipeline_watch_run(workload, NULL, printer);
+}
+
+void pipeline_watch_run(Workload *workload, const RunOptions *options, Printer *printer) {
     static Watched watched;
-    watched = (Watched){workload, printer};
+    watched = (Watched){workload, printer, options};
     watchdog_set(workload ? workload->options->timeout_us : 0, report_timeout, &watched);
 }
 

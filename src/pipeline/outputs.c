@@ -48,7 +48,7 @@ static void add_argument_files(GPtrArray *paths, const Node *node) {
     }
 }
 
-static GPtrArray *list_inputs(const Workload *workload, bool will_write) {
+GPtrArray *workload_list_inputs(const Workload *workload, bool will_write) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     const char *file = workload->options->path;
     g_ptr_array_add(paths, g_strdup(strcmp(file, "-") == 0 ? "/dev/stdin" : file));
@@ -72,7 +72,8 @@ static GPtrArray *list_inputs(const Workload *workload, bool will_write) {
 }
 
 bool outputs_spare_inputs(const Outputs *outputs, const Workload *workload, bool will_write, Diagnostics *diags) {
-    g_autoptr(GPtrArray) inputs = outputs->has_existing ? list_inputs(workload, will_write) : g_ptr_array_new();
+    g_autoptr(GPtrArray) inputs =
+        outputs->has_existing ? workload_list_inputs(workload, will_write) : g_ptr_array_new();
     bool ok = true;
     for (uint32_t i = 0; i < inputs->len; i++) {
         g_autofree char *identity = file_identity(inputs->pdata[i]);
@@ -87,14 +88,27 @@ bool outputs_spare_inputs(const Outputs *outputs, const Workload *workload, bool
     return ok;
 }
 
+bool draft_spares_inputs(const DraftFolder *draft, const Workload *workload, Diagnostics *diags) {
+    g_autoptr(GPtrArray) inputs = workload_list_inputs(workload, true);
+    for (uint32_t i = 0; i < inputs->len; i++) {
+        if (draft_folder_covers(draft, inputs->pdata[i])) {
+            diag_help(diag_error(diags, DIAG_BAD_VALUE, NOWHERE, "replacing the folder would remove an input, '%s'",
+                                 (const char *)inputs->pdata[i]),
+                      "choose another folder");
+            return false;
+        }
+    }
+    return true;
+}
+
 bool check_outputs(const Workload *workload, const char *output, bool will_write) {
     const Plan *plan = workload->first->plan;
     g_auto(Outputs) outputs = outputs_new();
     bool ok = true;
     Place earlier;
-    for (uint32_t i = 0; i < plan->saves->len; i++) {
-        const Save *save = plan_save(plan, i);
-        if (outputs_add(&outputs, save->path, save->place, &earlier))
+    for (uint32_t i = 0; i < plan_output_count(plan); i++) {
+        const Save *save = plan_output(plan, i);
+        if (!save->path || outputs_add(&outputs, save->path, save->place, &earlier))
             continue;
         diag_note(diag_error(workload->diags, DIAG_BAD_VALUE, save->place, "'%s' is saved to twice", save->path),
                   earlier, "it is also named here");

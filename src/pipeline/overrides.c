@@ -1,4 +1,4 @@
-// Turns -D and --flags into a patch on the file.
+// Turns -D and --flags into a patch on the file, and --show and --save into scalars with places.
 #include "stages.h"
 
 #include <string.h>
@@ -63,11 +63,37 @@ static Pair named(const char *name, Value value) {
     return (Pair){{value.place, .kind = VALUE_SCALAR, .text = name}, value};
 }
 
-const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, Diagnostics *diags) {
+static Value *list_part(OptionLines *listing, const char *word, char separator, GPtrArray *values) {
+    const Value value = list_word(listing, word, separator);
+    g_ptr_array_add(values, ARENA_COPY(listing->arena, &value));
+    return values->pdata[values->len - 1];
+}
+
+// VIEW[:DTYPE], and for --save then =PATH.
+static void list_peeks(OptionLines *listing, const char *const *texts, bool are_saved, GArray *peeks,
+                       GPtrArray *values) {
+    for (; texts && *texts; texts++) {
+        g_auto(GStrv) sides = g_strsplit(*texts, "=", are_saved ? 2 : 1);
+        g_auto(GStrv) parts = g_strsplit(sides[0], ":", 2);
+        const char after_dtype = are_saved ? '=' : 0;
+        begin_line(listing, are_saved ? "--save" : "--show");
+        Peek peek = {list_part(listing, parts[0], (char)(parts[1] ? ':' : after_dtype), values)};
+        peek.dtype = parts[1] ? list_part(listing, parts[1], after_dtype, values) : NULL;
+        peek.path = are_saved ? list_part(listing, sides[1], 0, values) : NULL;
+        g_array_append_val(peeks, peek);
+    }
+}
+
+const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, GArray *peeks,
+                            Diagnostics *diags) {
     g_autoptr(GString) text = g_string_new(NULL);
     OptionLines listing = {arena, text};
     Pair *params = ARENA_NEW(arena, Pair, options->defines ? g_strv_length((char **)options->defines) : 0);
     const uint32_t param_count = list_defines(&listing, options->defines, params);
+
+    g_autoptr(GPtrArray) peeked = g_ptr_array_new();
+    list_peeks(&listing, options->shows, false, peeks, peeked);
+    list_peeks(&listing, options->saves, true, peeks, peeked);
 
     g_auto(GStrv) words = g_strsplit(options->flags ? options->flags : "", ",", -1);
     const uint32_t flag_count = g_strv_length(words);
@@ -86,6 +112,8 @@ const Value *overrides_read(Arena *arena, const LoadOptions *options, const Valu
     }
     for (uint32_t i = 0; i < flag_count; i++)
         flags[i].place.source = source;
+    for (uint32_t i = 0; i < peeked->len; i++)
+        ((Value *)peeked->pdata[i])->place.source = source;
 
     const Place flags_place = {listing.line, 1, source, sizeof "--flags" - 1};
     const Pair sections[] = {named("params", (Value){{1, 1, source}, param_count, VALUE_MAP, .pairs = params}),

@@ -3,7 +3,9 @@
 #include "pipeline/pipeline.h"
 
 #include "base/clock.h"
+#include "base/watchdog.h"
 #include "gpu/build.h"
+#include "step/stepper.h"
 
 static bool can_run(const Workload *workload, const Device *device) {
     bool can = true;
@@ -18,6 +20,8 @@ static bool can_run(const Workload *workload, const Device *device) {
 static void check_options(Workload *workload, const RunOptions *options, const char *output) {
     check_outputs(workload, output, true);
     check_passes(workload, options);
+    if (options->stop_after)
+        moment_read(workload->first, "--stop-after", options->stop_after, &(Moment){0}, workload->diags);
     for (uint32_t i = 0; i < workload->stages->len && options->sampling.batch > 1; i++)
         warn_of_batch(((const Stage *)workload->stages->pdata[i])->plan, workload->diags);
 }
@@ -30,6 +34,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, cons
     g_autoptr(Device) device = diag_error_count(workload->diags) ? NULL : device_find(options->device, absence);
     if (device) {
         device->diags = workload->diags;
+        device->symptoms = &workload->symptoms;
         result->device = arena_copy(result->arena, &device->info, sizeof device->info);
         result_add_setup(result, SETUP_CONTEXT, start);
     }
@@ -107,31 +112,66 @@ static Runner *start_first(Workload *workload, Device *device) {
     return result->has_memory ? g_steal_pointer(&runner) : NULL;
 }
 
+// Returns whether the first stage could be run.
+static bool run_whole(Workload *workload, Device *device, const RunOptions *options) {
+    Result *result = workload->result;
+    g_autoptr(Runner) runner = start_first(workload, device);
+    if (!runner)
+        return false;
+    result->slow_shape = find_slow_shape(workload->first->plan, result->arena);
+    runner->will_be_updated = workload->updates->len;
+    if (runner_save(runner, result->saved) && runner_peek(runner, result) &&
+        outcome_time(runner, options, "", result->arena, &result->outcome) && run_updates(workload, runner, options))
+        run_passes(workload, runner, options);
+    return true;
+}
+
+static void run_until_stop(Workload *workload, Device *device, const char *node) {
+    Result *result = workload->result;
+    g_autoptr(Runner) runner = runner_new(device);
+    const double start = monotonic_us();
+    Buffers *buffers = buffers_new(device, workload->first->plan, NULL);
+    runner->is_stepped = true;
+    g_autoptr(Stepper) stepper =
+        buffers && runner_load(runner, workload->first, buffers) ? stepper_new(runner, (StepHooks){0}, NULL) : NULL;
+    result_add_setup(result, SETUP_BUFFERS, start);
+    if (!stepper || !moment_read(workload->first, "--stop-after", node, &stepper->target, workload->diags))
+        return;
+    stepper->stop = STOP_AFTER_NEEDED;
+    device->prints_enabled = true;
+    watchdog_begin(ACTIVITY_RUN);
+    const bool has_stopped = stepper_walk(stepper) && stepper_reached_target(stepper);
+    watchdog_end();
+    device->prints_enabled = false;
+    if (!has_stopped)
+        return;
+    char *text = moment_text(runner->stepped->plan, &stepper->target);
+    arena_adopt(result->arena, text);
+    result->stopped_after = text;
+    runner_peek(runner, result);
+}
+
 void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer) {
     Result *result = workload->result;
-    pipeline_watch(workload, printer);
+    pipeline_watch_run(workload, options, printer);
     g_autoptr(Device) device =
         pipeline_open_device(workload, options, options->trace ? options->trace->path : NULL, printer);
     if (device)
         device->is_last = is_last;
-    g_autoptr(Runner) runner = device ? start_first(workload, device) : NULL;
-    result->slow_shape = runner ? find_slow_shape(workload->first->plan, result->arena) : NULL;
-    if (runner)
-        runner->will_be_updated = workload->updates->len;
-    if (runner && runner_save(runner, result->saved) &&
-        outcome_time(runner, options, "", result->arena, &result->outcome) && run_updates(workload, runner, options))
-        run_passes(workload, runner, options);
+    if (device && options->stop_after)
+        run_until_stop(workload, device, options->stop_after);
+    const bool has_run = device && !options->stop_after && run_whole(workload, device, options);
     pipeline_watch(NULL, NULL);
-    // A race is most wanted where a check has failed.
-    if (runner && options->observe && diag_status(workload->diags) <= STATUS_BAD_INPUT) {
-        g_clear_pointer(&runner, runner_free);
+    if (options->blame && workload->symptoms.list->len)
+        options->blame(workload, options);
+    // A NaN or a race is most wanted where a check has failed.
+    if (has_run && options->find_nan && diag_status(workload->diags) <= STATUS_BAD_INPUT)
+        options->find_nan(workload, options);
+    if (has_run && options->observe && diag_status(workload->diags) <= STATUS_BAD_INPUT)
         options->observe(workload, options);
-    }
-    if (options->observe && !result->observed && workload->first && workload->first->plan->races->len)
-        diag_help(diag_warning(workload->diags, DIAG_RACE_INCOMPLETE, NOWHERE,
-                               "the arguments suggest races, and the graph was not observed to settle them"),
-                  "'cugraphrun check' lists them");
+    for (uint32_t i = 0;
+         options->observe && !result->observed && workload->is_prepared && i < stage_plan_count(workload->first); i++)
+        analyse_unobserved(stage_plan(workload->first, i), NULL, workload->diags);
     printer_add(printer, result);
-    g_clear_pointer(&runner, runner_free);
     compiler_close_host_modules(workload->compiler);
 }

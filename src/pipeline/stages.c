@@ -9,9 +9,11 @@
 // What a plan takes in memory besides its nodes, counted in nodes.
 enum { PLAN_WEIGHT = 20 };
 
-Stage *stage_resolve(Workload *workload, const Value *root, PlanPurpose purpose) {
+Stage *stage_resolve(Workload *workload, const Value *root, const GArray *peeks) {
     Stage *stage = g_new(Stage, 1);
-    *stage = (Stage){root, plan_resolve(root, purpose, 0, NULL, workload->diags),
+    *stage = (Stage){root,
+                     peeks ? plan_resolve_file(root, peeks, workload->diags)
+                           : plan_resolve(root, PURPOSE_UPDATE, 0, NULL, workload->diags),
                      g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
                      g_ptr_array_new_with_free_func((GDestroyNotify)prediction_free)};
     g_ptr_array_add(workload->stages, stage);

@@ -5,7 +5,8 @@
 #include "plan/resolve.h"
 
 // The workload owns it.
-Stage *stage_resolve(Workload *workload, const Value *root, PlanPurpose purpose);
+// `peeks` is NULL for an update.
+Stage *stage_resolve(Workload *workload, const Value *root, const GArray *peeks);
 void stage_free(Stage *stage);
 // Compiles, binds and analyses.
 void stage_bind(Workload *workload, Stage *stage);
@@ -17,6 +18,7 @@ void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const c
 
 // What -D and --flags change in a file.
 // A patch whose places are in a source called <command line>. Reports params that `root` lacks.
-const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, Diagnostics *diags);
+const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, GArray *peeks,
+                            Diagnostics *diags);
 // Passes over params that `root` lacks.
 const Value *overrides_apply(Arena *arena, const Value *overrides, const Value *root);

@@ -157,8 +157,10 @@ static void point_clear(Point *point) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Point, point_clear)
 
 static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
-    for (uint32_t i = 0; i < plan->saves->len; i++) {
-        const Save *save = plan_save(plan, i);
+    for (uint32_t i = 0; i < plan_output_count(plan); i++) {
+        const Save *save = plan_output(plan, i);
+        if (!save->path)
+            continue;
         Place earlier;
         if (outputs_add(outputs, save->path, save->place, &earlier))
             continue;
@@ -177,7 +179,7 @@ static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
 // the first point.
 static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const RunOptions *options,
                               const Workload *first, Printer *printer) {
-    if (sweep->points == 1 || !first->first || (!first->first->plan->saves->len && !options->trace))
+    if (sweep->points == 1 || !first->first || (!plan_output_count(first->first->plan) && !options->trace))
         return true;
     g_auto(Outputs) outputs = outputs_new();
     if (options->trace)

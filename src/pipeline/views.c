@@ -23,8 +23,8 @@ static bool spares_inputs(const Workload *workload, const ViewOptions *options) 
     const bool has_unplanned = (first->plan->updates->len && !workload->updates->len) ||
                                (first->plan->each_launch && !first->launch_plans->len);
     g_autoptr(Workload) whole = has_unplanned && outputs.has_existing ? workload_new(workload->options) : NULL;
-    if (whole && workload_resolve(whole, workload->text) && workload_bind(whole, workload->gpu))
-        workload_prepare(whole);
+    if (whole)
+        workload_load(whole, workload->text, workload->gpu);
     return outputs_spare_inputs(&outputs, whole ? whole : workload, true, workload->diags);
 }
 

@@ -23,6 +23,7 @@ Workload *workload_new(const LoadOptions *options) {
                            .arena = arena_new(),
                            .compiler = compiler_new(diags),
                            .stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free),
+                           .symptoms.list = g_array_new(false, false, sizeof(Symptom)),
                            .updates = g_array_new(false, true, sizeof(PlannedUpdate))};
     g_array_set_clear_func(workload->updates, planned_update_clear);
     return workload;
@@ -32,6 +33,7 @@ void workload_free(Workload *workload) {
     if (!workload)
         return;
     g_array_unref(workload->updates);
+    g_array_unref(workload->symptoms.list);
     g_ptr_array_unref(workload->stages);
     compiler_free(workload->compiler);
     arena_free(workload->arena);
@@ -66,9 +68,10 @@ bool workload_resolve(Workload *workload, GBytes *text) {
     workload->text = text ? g_bytes_ref(text) : tree_read_file(options->path, NOWHERE, workload->diags);
     const Value *root = parse(workload, options->path, workload->text);
     if (root) {
-        workload->overrides = overrides_read(workload->arena, options, root, workload->diags);
+        g_autoptr(GArray) peeks = g_array_new(false, false, sizeof(Peek));
+        workload->overrides = overrides_read(workload->arena, options, root, peeks, workload->diags);
         root = overrides_apply(workload->arena, workload->overrides, root);
-        workload->first = stage_resolve(workload, root, PURPOSE_FILE);
+        workload->first = stage_resolve(workload, root, peeks);
         for (const char *const *file = options->update_files; file && *file; file++) {
             const UpdateStep step = {.file = *file, .declared = UPDATE_UNKNOWN};
             g_array_append_val(workload->first->plan->updates, step);
@@ -119,7 +122,7 @@ static const Stage *make_update_stage(Workload *workload, const UpdateStep *step
         return NULL;
     if (step->file)
         root = overrides_apply(workload->arena, workload->overrides, root);
-    Stage *stage = stage_resolve(workload, root, PURPOSE_UPDATE);
+    Stage *stage = stage_resolve(workload, root, NULL);
     if (diag_error_count(workload->diags) == errors && !plan_has_same_context(from->plan, stage->plan))
         diag_help(diag_error(workload->diags, DIAG_NOT_ALLOWED, step->place,
                              "an update cannot change 'limits' or 'partitions'"),
@@ -237,7 +240,19 @@ bool workload_prepare(Workload *workload) {
         check_outputs(workload, NULL, false);
     count_unjudged(workload);
     end_loading(workload, start);
-    return !diag_error_count(workload->diags);
+    workload->is_prepared = !diag_error_count(workload->diags);
+    return workload->is_prepared;
+}
+
+bool workload_load(Workload *workload, GBytes *text, const DeviceInfo *gpu) {
+    return workload_resolve(workload, text) && workload_bind(workload, gpu) && workload_prepare(workload);
+}
+
+const Stage *workload_find_stage(const Workload *workload, const Plan *plan) {
+    for (uint32_t i = 0; i < workload->stages->len; i++)
+        if (((const Stage *)workload->stages->pdata[i])->plan == plan)
+            return workload->stages->pdata[i];
+    return workload->first;
 }
 
 bool workload_open_host_modules(Workload *workload) {

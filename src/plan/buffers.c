@@ -4,13 +4,15 @@
 #include <inttypes.h>
 
 enum { DTYPE, SHAPE, MEMORY, SYMBOL, MODULE, ADDRESS, ALIAS, CHANNELS, ARRAY_LAYOUT, INIT, KEY_COUNT };
-enum { PATH, RANDOM, SEED, LEAST, MOST, MEAN, DEVIATION, INIT_KEY_COUNT };
+enum { PATH, BYTES, RANDOM, SEED, LEAST, MOST, MEAN, DEVIATION, INIT_KEY_COUNT };
 enum { UNIFORM, NORMAL };
 
 static const Word RANDOM_WORDS[] = {{"uniform"}, {"normal"}, {0}};
 
 static const Key INIT_KEYS[] = {
     [PATH] = {"file", "A .npy file, or raw bytes.", FORM_SCALAR},
+    [BYTES] = {"bytes", "The ranges of bytes, FIRST..END, that a raw file holds in turn. The rest are zeros.",
+               FORM_SCALAR | FORM_LIST},
     [RANDOM] = {"random", "The distribution.", FORM_SCALAR, .words = RANDOM_WORDS},
     [SEED] = {"seed", "With the buffer's name, it decides the data. Default 0.", FORM_SCALAR},
     [LEAST] = {"min", "Of uniform data. Default 0.", FORM_SCALAR},
@@ -78,13 +80,14 @@ static bool read_init(Reader *reader, const Value *value, Buffer *buffer, Shape 
     if (!keys_read(value, &(KeyQuery){"an 'init' mapping", value->place, INIT_KEYS, found}, reader->diags))
         return false;
     if (found[PATH]) {
-        if (!refuse_keys(reader, found, RANDOM, INIT_KEY_COUNT, "file") || !read_data_file(reader, found[PATH], init))
+        if (!refuse_keys(reader, found, RANDOM, INIT_KEY_COUNT, "file") || !read_data_file(reader, found[PATH], init) ||
+            (found[BYTES] && !read_file_ranges(reader, found[BYTES], init)))
             return false;
         *given = init->file->is_npy ? init->file->shape : (Shape){0};
         return true;
     }
     if (found[RANDOM])
-        return read_random(reader, found, init);
+        return refuse_keys(reader, found, BYTES, RANDOM, "random") && read_random(reader, found, init);
     diag_error(reader->diags, DIAG_MISSING_KEY, value->place, "an 'init' mapping needs 'file' or 'random'");
     return false;
 }

@@ -2,8 +2,6 @@
 // all.
 #include "plan/builder.h"
 
-#include "nodes/nodes.h"
-
 #include <string.h>
 
 enum { REMOVED_EDGE = (1 << 30) - 1 };
@@ -148,6 +146,16 @@ uint32_t builder_add_module(const PlanBuilder *builder, ModuleSpec spec) {
         plan_symbol(plan, i)->module +=
             plan_symbol(plan, i)->module != NONE && plan_symbol(plan, i)->module >= plan->builtin_module;
     return plan->builtin_module++;
+}
+
+void builder_remove_module(const PlanBuilder *builder, uint32_t module) {
+    Plan *plan = builder->plan;
+    g_array_remove_index(plan->modules, module);
+    plan->builtin_module--;
+    for (uint32_t i = 0; i < plan->symbols->len; i++) {
+        uint32_t *own = &plan_symbol(plan, i)->module;
+        *own = *own == module ? NONE : *own - (*own != NONE && *own > module);
+    }
 }
 
 uint32_t builder_add_symbol(const PlanBuilder *builder, SymbolKind kind, const char *name, uint32_t module) {
@@ -310,6 +318,25 @@ static void renumber_expectation(Renumbering *map, Expectation *expectation) {
     equals->list = list;
 }
 
+PlanUses builder_find_uses(const PlanBuilder *builder, const bool *is_removed) {
+    Plan *plan = builder->plan;
+    const uint32_t count = MAX(plan->buffers->len, MAX(plan->conditionals->len, plan->device_nodes->len));
+    PlanUses uses = {ARENA_NEW(plan->arena, bool, count + 1), ARENA_NEW(plan->arena, bool, count + 1),
+                     ARENA_NEW(plan->arena, bool, count + 1)};
+    g_autofree uint32_t *same = g_new(uint32_t, count + 1);
+    for (uint32_t i = 0; i < count; i++)
+        same[i] = i;
+    Renumbering map = {plan, same, same, same, .uses = &uses};
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        Node node = *plan_node(plan, i);
+        if (!(is_removed && is_removed[i]) && NODE_KINDS[node.type]->renumber)
+            NODE_KINDS[node.type]->renumber(&map, &node);
+    }
+    for (uint32_t i = 0; i < plan->expectations->len; i++)
+        renumber_expectation(&map, plan_expectation(plan, i));
+    return uses;
+}
+
 // For an index of plan_with_variables, in which the variables follow however many buffers there are.
 static uint32_t place_with_variables(const PlanBuilder *builder, const uint32_t *buffers, uint32_t index) {
     return index < builder->bound_buffers ? buffers[index]
@@ -342,6 +369,7 @@ static void renumber_references(const PlanBuilder *builder, Renumbering *map) {
         *uses = (Accesses){items, kept};
     }
     g_array_set_size(plan->final_flags, 0);
+    g_array_set_size(plan->peeks, 0);
 }
 
 Plan *builder_finish(PlanBuilder *builder) {

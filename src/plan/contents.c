@@ -73,6 +73,43 @@ bool read_data_file(Reader *reader, const Value *path, Contents *contents) {
     return true;
 }
 
+static bool read_file_range(Reader *reader, const Value *scalar, uint64_t least, FileRange *range) {
+    const Expr *syntax = read_syntax(reader, scalar);
+    const bool is_range = syntax && syntax->kind == EXPR_RANGE && syntax->operand[0] && syntax->operand[1];
+    int64_t ends[2] = {0, 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends) && is_range; i++)
+        if (!reader_evaluate_integer(reader, scalar, syntax->operand[i], &ends[i]))
+            return false;
+    *range = (FileRange){(uint64_t)ends[0], (uint64_t)ends[1]};
+    const bool ok = ends[0] >= (int64_t)least && ends[0] < ends[1];
+    if (syntax && !ok)
+        diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place,
+                   "'bytes' takes ranges such as 64..128, each of which is not empty and comes after the one before");
+    return ok;
+}
+
+bool read_file_ranges(Reader *reader, const Value *list, Contents *contents) {
+    const bool is_list = list->kind == VALUE_LIST;
+    DataFile *file = ARENA_COPY(reader->plan->arena, contents->file);
+    file->range_count = is_list ? list->count : 1;
+    FileRange *ranges = ARENA_NEW(reader->plan->arena, FileRange, file->range_count + 1);
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < file->range_count; i++) {
+        if (!read_file_range(reader, is_list ? &list->items[i] : list, i ? ranges[i - 1].end : 0, &ranges[i]))
+            return false;
+        bytes += ranges[i].end - ranges[i].first;
+    }
+    if (file->is_npy || bytes != file->bytes || !bytes) {
+        diag_error(reader->diags, DIAG_FILE, list->place,
+                   "'bytes' needs a raw file with the %" PRIu64 " bytes of its ranges, and %s is none", bytes,
+                   file->path);
+        return false;
+    }
+    file->ranges = ranges;
+    contents->file = file;
+    return true;
+}
+
 // The extents above 1.
 static Shape squeezed(const Shape *shape) {
     Shape result = {0};
@@ -128,6 +165,13 @@ bool check_contents(Reader *reader, const Contents *contents, const Shape *given
     if (file->is_npy)
         return check_shape(reader, contents, &file->shape, shape, what);
     const uint64_t bytes = shape_count(shape) * dtype_size(dtype);
+    if (file->ranges) {
+        const bool fits = file->ranges[file->range_count - 1].end <= bytes;
+        if (!fits)
+            diag_error(reader->diags, DIAG_BOUNDS, contents->place, "'bytes' goes past the %" PRIu64 " bytes of '%s'",
+                       bytes, what);
+        return fits;
+    }
     if (file->bytes != bytes)
         diag_error(reader->diags, DIAG_FILE, contents->place,
                    "%s has %" PRIu64 " bytes, and '%s' needs %" PRIu64 " (%" PRIu64 " of %s)", file->path, file->bytes,

@@ -84,6 +84,7 @@ static void resolve_sections(Resolver *resolver, const Value *const *file) {
         resolve_expectations(resolver, file[FILE_EXPECT]);
     if (resolver->purpose == PURPOSE_FILE) {
         resolve_saves(resolver, file[FILE_SAVE]);
+        resolve_peeks(resolver);
         resolve_updates(resolver, file[FILE_UPDATES]);
     }
     finish_params(resolver, file[FILE_PARAMS]);
@@ -99,13 +100,15 @@ static bool read_file_keys(Reader *reader, const Value *root, const Value **file
     return root->kind == VALUE_MAP && !lacks_names(root, file);
 }
 
-Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
+static Plan *resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, const GArray *peeks,
+                     Diagnostics *diags) {
     Plan *plan = plan_new();
     Binding builtins[] = {
         {"main", .kind = BINDING_GRAPH, .is_known = true, .term = {TERM_GRAPH, .graph = MAIN_GRAPH}},
         {"launch", .kind = BINDING_INDEX, .is_known = true, .term = {TERM_NUMBER, .number = number_unsigned(launch)}},
     };
-    Resolver resolver = {.purpose = purpose, .root = root, .named = g_array_new(false, true, sizeof(NamedGraph))};
+    Resolver resolver = {
+        .purpose = purpose, .root = root, .peeks = peeks, .named = g_array_new(false, true, sizeof(NamedGraph))};
     resolver.builtin_scope = (Scope){.locals = builtins, .local_count = purpose == PURPOSE_LAUNCH ? 2 : 1};
     resolver.file_scope = (Scope){&resolver.builtin_scope, g_hash_table_new(g_str_hash, g_str_equal)};
     resolver.launched_scope = (Scope){&resolver.file_scope, g_hash_table_new(g_str_hash, g_str_equal)};
@@ -129,4 +132,12 @@ Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint
     g_hash_table_unref(resolver.launched_scope.table);
     g_array_unref(resolver.named);
     return plan;
+}
+
+Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
+    return resolve(root, purpose, launch, steps, NULL, diags);
+}
+
+Plan *plan_resolve_file(const Value *root, const GArray *peeks, Diagnostics *diags) {
+    return resolve(root, PURPOSE_FILE, 0, NULL, peeks, diags);
 }

@@ -60,6 +60,7 @@ typedef struct {
     GArray *named;        // NamedGraph, by graph
     uint32_t depth;       // of graphs within graphs
     bool has_launch_method;
+    const GArray *peeks; // Peek; may be NULL
 } Resolver;
 
 // Adds a name to a scope's table, or reports its clash with one in scope and returns NULL.
@@ -75,6 +76,8 @@ void resolve_modules(Resolver *resolver, const Value *modules);
 void resolve_buffers(Resolver *resolver, const Value *buffers);
 // A list, nested or not, as one formula an element. `shape` gets its extents.
 bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *contents, Shape *shape);
+// For contents that are a file.
+bool read_file_ranges(Reader *reader, const Value *list, Contents *contents);
 bool read_data_file(Reader *reader, const Value *path, Contents *contents);
 // Whether a list of `given` shape, or a file, has the elements of `what`.
 bool check_contents(Reader *reader, const Contents *contents, const Shape *given, DType dtype, const Shape *shape,
@@ -101,6 +104,7 @@ void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope
 
 void resolve_spans(Resolver *resolver, const Value *spans);
 void resolve_expectations(Resolver *resolver, const Value *expect);
+void resolve_peeks(Resolver *resolver);
 void resolve_saves(Resolver *resolver, const Value *save);
 void resolve_updates(Resolver *resolver, const Value *updates);
 

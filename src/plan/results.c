@@ -3,6 +3,8 @@
 
 #include "data/data.h"
 
+#include <string.h>
+
 enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
 
@@ -137,12 +139,25 @@ void resolve_expectations(Resolver *resolver, const Value *expect) {
     }
 }
 
+void resolve_peeks(Resolver *resolver) {
+    Reader *reader = &resolver->reader;
+    for (uint32_t i = 0; resolver->peeks && i < resolver->peeks->len; i++) {
+        const Peek *peek = &g_array_index(resolver->peeks, Peek, i);
+        Save own = {peek->view->place, .text = peek->view->text, .path = peek->path ? peek->path->text : NULL};
+        if (read_view(reader, peek->view, &own.view) &&
+            read_view_dtype(reader, peek->dtype, own.view, &own.dtype, &(Box){0}) &&
+            (!own.path || !strchr(own.path, '$') || read_text(reader, peek->path, &own.path)))
+            g_array_append_val(reader->plan->peeks, own);
+    }
+}
+
 void resolve_saves(Resolver *resolver, const Value *save) {
     Reader *reader = &resolver->reader;
     for (uint32_t i = 0; i < pair_count(save); i++) {
         const Pair *pair = &save->pairs[i];
-        Save own = {pair->value.place};
-        const bool has_view = read_view(reader, &pair->key, &own.view);
+        Save own = {pair->value.place, .text = pair->key.text};
+        const bool has_view =
+            read_view(reader, &pair->key, &own.view) && read_view_dtype(reader, NULL, own.view, &own.dtype, &(Box){0});
         if (pair->value.kind == VALUE_NULL)
             diag_error(reader->diags, DIAG_BAD_VALUE, pair->key.place, "'%s' needs a path", pair->key.text);
         else if (read_path(reader, &pair->value, &own.path) && has_view)

@@ -19,6 +19,10 @@ void print_csv_rows(const Result *result, const char *const *swept);
 void print_profile(const Profile *profile);
 json_t *profile_json(const Profile *profile);
 
+void print_shown(const ShownView *shown);
+// `all` is of ShownView.
+json_t *shown_json(const GArray *all);
+
 void print_observed(const ObservedSummary *summary);
 json_t *observed_json(const ObservedSummary *summary);
 

@@ -1,14 +1,12 @@
 // Sends each result to the form of report that was asked for, and adds up the exit status.
 #include "forms.h"
 
+#include "base/output.h"
 #include "base/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-// Above those that a file is likely to name as a semaphore's `fd`.
-enum { FIRST_SPARE_DESCRIPTOR = 100 };
 
 struct Printer {
     ReportOptions options;
@@ -48,6 +46,7 @@ void printer_divert_output(Printer *printer) {
 }
 
 static void restore_output(Printer *printer) {
+    stdout_mute(false);
     if (printer->real_output < 0)
         return;
     fflush(stdout);

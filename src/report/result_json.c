@@ -143,6 +143,15 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
         json_object_set_new(object, "profile", profile_json(result->profile));
     if (result->observed)
         json_object_set_new(object, "observed", observed_json(result->observed));
+    if (result->shown->len)
+        json_object_set_new(object, "shown", shown_json(result->shown));
+    if (result->stopped_after)
+        json_object_set_new(object, "stopped_after", json_text(result->stopped_after));
+    if (result->nan_search.stages)
+        json_object_set_new(object, "nan_search",
+                            json_pack("{sb si si}", "found", result->nan_search.has_found, "buffers",
+                                      (int)result->nan_search.buffers, "untyped_buffers_left_out",
+                                      (int)result->nan_search.left_out));
     json_object_set_new(object, "saved", texts_json(result->saved));
 }
 
@@ -160,6 +169,10 @@ json_t *diagnostics_json(const Diagnostics *diags) {
                       json_text(diag_label(diags, diagnostic->node)), "other_node", json_text(diagnostic->other_node),
                       "other_label", json_text(diag_label(diags, diagnostic->other_node)), "message",
                       json_text(diagnostic->message), "help", json_text(diagnostic->help)));
+        json_t *object = json_array_get(list, i);
+        json_object_set_new(object, "launch", diagnostic->launch < 0 ? json_null() : json_integer(diagnostic->launch));
+        json_object_set_new(object, "iteration",
+                            diagnostic->iteration < 0 ? json_null() : json_integer(diagnostic->iteration));
     }
     return list;
 }

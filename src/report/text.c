@@ -22,6 +22,8 @@ static void print_title(const Result *result) {
     if (device)
         printf(" on %s, sm_%d%d, CUDA %s\n", device->name, device->major, device->minor,
                format_cuda_version(device->driver_version).text);
+    else if (result->section)
+        putchar('\n');
     else if (warnings)
         printf(" has no errors, but %s%u warning%s%s\n", style(STYLE_WARNING), warnings, plural(warnings),
                style(STYLE_PLAIN));
@@ -53,7 +55,7 @@ static void print_graph(const Result *result) {
     line_end(&line);
 
     line = (Line){"races"};
-    if (graph->unjudged_nodes)
+    if (graph->unjudged_nodes && (result->device || !result->section))
         line_add(&line, "%s node%s could not be judged", format_count(graph->unjudged_nodes).text,
                  plural(graph->unjudged_nodes));
     line_end(&line);
@@ -146,6 +148,16 @@ static void print_checks(const GArray *checks, const char *indent) {
         printf("%s%s✓%s and %u more\n", indent, style(STYLE_GOOD), style(STYLE_PLAIN), passed - MOST_PASSED_CHECKS);
 }
 
+static void print_nan_search(const NanOutcome *search) {
+    if (!search->stages || search->has_found)
+        return;
+    printf("  %s✓%s no node writes a NaN to the %u buffer%s searched", style(STYLE_GOOD), style(STYLE_PLAIN),
+           search->buffers, plural(search->buffers));
+    if (search->left_out)
+        printf("; --find-nan=DTYPE would also search the %u of u8", search->left_out);
+    putchar('\n');
+}
+
 // Such as "7.10 µs ± 6.5%". The caller frees it.
 static char *median_text(const Stats *stats) {
     return g_strconcat(format_time(stats->median).text, isnan(stats->ci95[0]) ? NULL : " ",
@@ -230,7 +242,8 @@ static void print_baseline(const Result *result) {
 void print_text(const Result *result) {
     // The diagnostics have said all there is to say of a file that is wrong.
     if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])) ||
-        (!result->device && diag_status(result->diags) == STATUS_TIMEOUT))
+        (!result->device && (result->is_static || diag_status(result->diags) == STATUS_TIMEOUT) &&
+         diag_status(result->diags) != STATUS_OK))
         return;
     print_title(result);
     print_graph(result);
@@ -246,9 +259,14 @@ void print_text(const Result *result) {
     if (result->slow_shape)
         printf("  %sHint:%s %s, which makes a launch slow; 'cugraphrun tune' looks for a faster shape.\n",
                style(STYLE_NOTE), style(STYLE_PLAIN), result->slow_shape);
-    if (result->outcome.checks->len || result->saved->len)
+    if (result->stopped_after)
+        printf("\n  stopped after %s, with no checks or timing\n", printable(result->stopped_after));
+    for (uint32_t i = 0; i < result->shown->len; i++)
+        print_shown(&g_array_index(result->shown, ShownView, i));
+    if (result->outcome.checks->len || result->saved->len || result->nan_search.stages)
         putchar('\n');
     print_checks(result->outcome.checks, "  ");
+    print_nan_search(&result->nan_search);
     for (uint32_t i = 0; i < result->saved->len; i++)
         printf("  saved %s\n", printable(result->saved->pdata[i]));
     print_baseline(result);

@@ -46,6 +46,7 @@ Result *result_new(const char *file, Diagnostics *diags) {
                        diags,
                        .outcome = outcome_new(),
                        .baseline.outcome = outcome_new(),
+                       .shown = g_array_new(false, false, sizeof(ShownView)),
                        .saved = g_ptr_array_new(),
                        .updates = g_ptr_array_new_with_free_func(update_clear)};
     for (SetupPhase phase = 0; phase < SETUP_PHASE_COUNT; phase++)
@@ -61,6 +62,7 @@ void result_free(Result *result) {
     profile_free(result->profile);
     observed_summary_free(result->observed);
     g_ptr_array_unref(result->saved);
+    g_array_unref(result->shown);
     g_ptr_array_unref(result->updates);
     arena_free(result->arena);
     g_free(result);

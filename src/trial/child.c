@@ -31,6 +31,7 @@ typedef struct {
     Snapshot *snapshot;       // of the reference
     GPtrArray *compilers;     // of all graphs so far: the context knows a module by the address of its image
     Observation *observation; // to send
+    Tracing tracing;
 } TrialChild;
 
 static void send_outcome(const TrialChild *child) {
@@ -47,6 +48,11 @@ static void report_timeout(const char *activity, void *context) {
     TrialChild *child = context;
     child->outcome.end = TRIAL_TIMED_OUT;
     child->outcome.status = STATUS_TIMEOUT;
+    child->outcome.code = DIAG_TIMEOUT;
+    child->outcome.symptom = (Symptom){SYMPTOM_HANG};
+    child->outcome.has_symptom = activity_runs_nodes(activity);
+    if (child->request.kind == REQUEST_TRACE && child->request.symptom.kind == SYMPTOM_HANG)
+        trace_note_hang(&child->tracing, child->request.options.timeout_us);
     g_snprintf(child->outcome.reason, sizeof child->outcome.reason, "%s did not end within %s", activity,
                format_time(child->request.options.timeout_us).text);
     send_outcome(child);
@@ -96,11 +102,13 @@ static bool take_snapshot(TrialChild *child, Runner *runner) {
     return true;
 }
 
-static bool open_device(TrialChild *child, Diagnostics *diags) {
+static bool open_device(TrialChild *child, Workload *workload) {
     if (!child->device)
-        child->device = device_find(child->request.options.device, diags);
-    if (child->device)
-        child->device->diags = diags;
+        child->device = device_find(child->request.options.device, workload->diags);
+    if (child->device) {
+        child->device->diags = workload->diags;
+        child->device->symptoms = &workload->symptoms;
+    }
     return child->device && (child->device->context || device_open(child->device));
 }
 
@@ -111,24 +119,48 @@ static bool load_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
         (LoadOptions){child->request.path, .arch = *child->request.options.arch ? child->request.options.arch : NULL,
                       .is_strict = child->request.options.is_strict};
     Workload *workload = graph->workload = workload_new(&child->load);
-    return (!child->request.options.observes || sanitizer_attach(workload->diags)) &&
-           open_device(child, workload->diags) && workload_resolve(workload, text) &&
-           workload_bind(workload, &child->device->info) && workload_prepare(workload) &&
+    return (!child->request.options.observes || sanitizer_attach(workload->diags)) && open_device(child, workload) &&
+           workload_load(workload, text, &child->device->info) &&
            keeps_update_results(child->slots[TRIAL_REFERENCE].workload, workload);
+}
+
+// Makes the initial data of a graph that is loaded.
+static bool start_runner(const TrialChild *child, LoadedGraph *graph, bool is_stepped) {
+    Workload *workload = graph->workload;
+    Buffers *buffers =
+        workload_open_host_modules(workload) ? buffers_new(child->device, workload->first->plan, NULL) : NULL;
+    graph->runner = runner_new(child->device);
+    graph->runner->is_stepped = is_stepped;
+    return buffers && runner_load(graph->runner, workload->first, buffers);
+}
+
+static void step_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
+    const TrialRequest *request = &child->request;
+    child->tracing = (Tracing){&child->outcome.finding};
+    if (!load_graph(child, graph, text) || !start_runner(child, graph, true))
+        return;
+    if (request->kind == REQUEST_TRACE)
+        trace_symptom(graph->runner, &request->symptom, &child->tracing);
+    else
+        dump_buffers(graph->runner, request->stop, &request->moment, request->prefix);
+}
+
+static void update_graph(TrialChild *child, const LoadedGraph *graph) {
+    const GPtrArray *outcomes = graph->workload->result->updates;
+    run_updates(graph->workload, graph->runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}});
+    for (uint32_t i = outcomes->len; i-- > 0;) {
+        const UpdateResult result = ((const UpdateOutcome *)outcomes->pdata[i])->result;
+        if (result != UPDATE_SUCCESS && result != UPDATE_UNKNOWN) {
+            child->outcome.refused_update = i;
+            child->outcome.refusal = result;
+        }
+    }
 }
 
 static void observe_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
     const TrialRequest *request = &child->request;
-    if (!load_graph(child, graph, text))
-        return;
-    Workload *workload = graph->workload;
-    g_autoptr(Compiler) compiler = compiler_new(workload->diags);
-    g_autoptr(Instruments) instruments = instruments_new(child->device, compiler);
-    Buffers *buffers = instruments && workload_open_host_modules(workload)
-                           ? buffers_new(child->device, workload->first->plan, NULL)
-                           : NULL;
-    graph->runner = runner_new(child->device);
-    if (!buffers || !runner_load(graph->runner, workload->first, buffers))
+    g_autoptr(Instruments) instruments = load_graph(child, graph, text) ? instruments_new(child->device) : NULL;
+    if (!instruments || !start_runner(child, graph, false))
         return;
     watchdog_set(request->options.node_timeout_us, report_timeout, child);
     child->observation = observe_run(instruments, graph->runner,
@@ -168,21 +200,25 @@ static bool context_survives(Device *device) {
 static void answer(TrialChild *child, GBytes *payload) {
     const TrialRequest *request = &child->request;
     LoadedGraph *graph = &child->slots[request->slot];
-    child->outcome = (TrialOutcome){.instantiate_us = NAN, .mishap.id.node = NONE};
+    child->outcome = (TrialOutcome){.instantiate_us = NAN, .mishap.id.node = NONE, .refused_update = NONE};
     watchdog_set(request->options.timeout_us, report_timeout, child);
     if (request->kind == REQUEST_RUN)
         run_graph(child, graph, payload);
     if (request->kind == REQUEST_OBSERVE)
         observe_graph(child, graph, payload);
+    if (request->kind == REQUEST_TRACE || request->kind == REQUEST_DUMP)
+        step_graph(child, graph, payload);
     // The graph's own may hold a failed check.
     g_autoptr(Diagnostics) fresh = request->kind == REQUEST_REPEAT ? diagnostics_new(false) : NULL;
     Diagnostics *diags = fresh ? fresh : graph->workload->diags;
-    if (child->device)
+    if (child->device) {
         child->device->diags = diags;
+        child->device->symptoms = &graph->workload->symptoms;
+    }
     if (request->kind == REQUEST_REPEAT)
         repeat_runs(&graph->repeats, graph->runner, request, g_bytes_get_data(payload, NULL), &child->outcome);
     if (request->kind == REQUEST_UPDATE)
-        run_updates(graph->workload, graph->runner, &(RunOptions){.sampling = {.samples = 0, .batch = 1}});
+        update_graph(child, graph);
     if (request->kind == REQUEST_TIME &&
         time_interleaved(child->slots[request->before].runner, graph->runner, &request->options.sampling,
                          request->limits, graph->workload->arena, &child->outcome.timing) &&
@@ -191,6 +227,11 @@ static void answer(TrialChild *child, GBytes *payload) {
     const Diagnostic *error = diag_first_error(diags);
     if (error) {
         child->outcome.status = error->status;
+        child->outcome.code = error->code;
+        const GArray *symptoms = graph->workload->symptoms.list;
+        child->outcome.has_symptom = symptoms->len && g_array_index(symptoms, Symptom, 0).diagnostic == error;
+        if (child->outcome.has_symptom)
+            child->outcome.symptom = g_array_index(symptoms, Symptom, 0);
         child->outcome.has_run &= error->status == STATUS_UNMET;
         child->outcome.end = !context_survives(child->device) ? TRIAL_FAULTED
                              : error->status == STATUS_UNMET  ? TRIAL_WRONG

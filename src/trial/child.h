@@ -4,7 +4,15 @@
 
 #include "trial/trial.h"
 
-typedef enum { REQUEST_RUN, REQUEST_TIME, REQUEST_UPDATE, REQUEST_REPEAT, REQUEST_OBSERVE } RequestKind;
+typedef enum {
+    REQUEST_RUN,
+    REQUEST_TIME,
+    REQUEST_UPDATE,
+    REQUEST_REPEAT,
+    REQUEST_OBSERVE,
+    REQUEST_TRACE,
+    REQUEST_DUMP
+} RequestKind;
 
 enum { MOST_MISHAPS = 8 };
 
@@ -17,6 +25,10 @@ typedef struct {
     uint32_t most_runs;
     Mishap mishaps[MOST_MISHAPS];
     uint32_t mishap_count;
+    Symptom symptom;
+    StopKind stop;
+    Moment moment;
+    char prefix[PATH_MAX];
     TrialOptions options; // its path is the next field
     char path[PATH_MAX];
     size_t payload_bytes;

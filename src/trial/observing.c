@@ -45,12 +45,11 @@ ObservedWorkload *trial_observe(const Workload *workload, TrialOptions options, 
     const double start = monotonic_us();
     const LoadOptions *load = workload->options;
     const double patience_us = run_us ? MAX(SLOWDOWN * run_us, LEAST_NODE_TIMEOUT_US) : load->timeout_us;
-    options.path = load->path;
-    options.timeout_us = load->timeout_us;
+    char **environment = options.environment;
+    options = trial_options(workload, options.device);
+    options.environment = environment;
     options.node_timeout_us = load->timeout_us ? MIN(patience_us, load->timeout_us) : patience_us;
-    options.observes = options.is_silent = true;
-    options.is_strict = false;
-    g_strlcpy(options.arch, load->arch ? load->arch : "", sizeof options.arch);
+    options.observes = true;
     g_autoptr(GBytes) flat = workload_to_yaml(workload, NULL, NULL, NULL, diags);
     Observation *observation = flat ? observe_flat(flat, options, diags) : NULL;
     progress_clear();

@@ -56,6 +56,13 @@ int trial_end_child(TrialRunner *runner) {
     return status;
 }
 
+TrialOptions trial_options(const Workload *workload, int device) {
+    const LoadOptions *load = workload->options;
+    TrialOptions options = {load->path, device, load->timeout_us, .sampling.batch = 1, .is_silent = true};
+    g_strlcpy(options.arch, load->arch ? load->arch : "", sizeof options.arch);
+    return options;
+}
+
 TrialRunner *trial_runner_new(TrialOptions options) {
     TrialRunner *runner = g_new0(TrialRunner, 1);
     runner->options = options;
@@ -66,6 +73,10 @@ TrialRunner *trial_runner_new(TrialOptions options) {
 void trial_runner_free(TrialRunner *runner) {
     trial_end_child(runner);
     g_free(runner);
+}
+
+void trial_set_path(TrialRunner *runner, const char *path) {
+    runner->options.path = path;
 }
 
 bool trial_is_loaded(const TrialRunner *runner, uint32_t slot) {
@@ -90,7 +101,8 @@ TrialOutcome trial_ask(TrialRunner *runner, TrialRequest request, const char *pa
         return outcome;
     }
     const int status = trial_end_child(runner);
-    outcome = (TrialOutcome){TRIAL_FAULTED, .instantiate_us = NAN, .mishap.id.node = NONE, .status = STATUS_FAILED};
+    outcome = (TrialOutcome){TRIAL_FAULTED,          .instantiate_us = NAN, .mishap.id.node = NONE,
+                             .refused_update = NONE, .code = DIAG_CUDA,     .status = STATUS_FAILED};
     if (error || WIFSIGNALED(status))
         g_snprintf(outcome.reason, sizeof outcome.reason, "its process %s: %s", error ? "did not start" : "was ended",
                    error ? g_strerror(error) : g_strsignal(WTERMSIG(status)));
@@ -122,6 +134,18 @@ TrialOutcome trial_repeat(TrialRunner *runner, uint32_t slot, const Repetition *
         repetition->take(repetition->context, i, bytes);
     }
     return outcome;
+}
+
+TrialOutcome trial_trace(TrialRunner *runner, GBytes *graph, const Symptom *symptom) {
+    return trial_ask(runner,
+                     (TrialRequest){REQUEST_TRACE, .symptom = *symptom, .payload_bytes = g_bytes_get_size(graph)},
+                     g_bytes_get_data(graph, NULL));
+}
+
+TrialOutcome trial_dump(TrialRunner *runner, GBytes *graph, StopKind stop, const Moment *moment, const char *prefix) {
+    TrialRequest request = {REQUEST_DUMP, .stop = stop, .moment = *moment, .payload_bytes = g_bytes_get_size(graph)};
+    g_strlcpy(request.prefix, prefix, sizeof request.prefix);
+    return trial_ask(runner, request, g_bytes_get_data(graph, NULL));
 }
 
 TrialOutcome trial_update(TrialRunner *runner, uint32_t slot) {

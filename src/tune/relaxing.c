@@ -40,15 +40,16 @@ static ObservedWorkload *observe(const Tuner *tuner, const Workload *workload, D
     return trial_observe(workload, (TrialOptions){.device = tuner->options->run.device}, tuner->run_us, diags);
 }
 
-static uint32_t count_opaque(const ObservedRun *run) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < run->plans[0]->nodes->len; i++) {
-        bool is_opaque = false;
-        for (uint32_t p = 0; p < run->plan_count; p++)
-            is_opaque |= run->opaque[p][i] != OPAQUE_NOT;
-        count += is_opaque;
-    }
-    return count;
+// A race, or with the same node twice an opaque node. `origins` gives each node's index in the original.
+static gpointer flaw_key(const uint32_t *origins, uint32_t a, uint32_t b) {
+    return GSIZE_TO_POINTER((uint64_t)MIN(origins[a], origins[b]) << 32 | MAX(origins[a], origins[b]));
+}
+
+static bool is_ever_opaque(const ObservedRun *run, uint32_t node) {
+    bool is_opaque = false;
+    for (uint32_t p = 0; p < run->plan_count; p++)
+        is_opaque |= run->opaque[p][node] != OPAQUE_NOT;
+    return is_opaque;
 }
 
 // An overrun is no reason to stop, since it is among the bytes that were seen.
@@ -60,31 +61,55 @@ bool observe_original(Tuner *tuner) {
     g_autoptr(Diagnostics) discarded = diagnostics_new(false);
     Relaxing *relaxing = &tuner->tuning->relaxing;
     relaxing->races = analyse_observed(observed->run, races, discarded);
-    relaxing->opaque_nodes = count_opaque(observed->run);
+    const Plan *plan = observed->run->plans[0];
+    g_autofree uint32_t *origins = plan_match_nodes(plan, plan);
+    tuner->flaws = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < races->len; i++)
+        g_hash_table_add(tuner->flaws,
+                         flaw_key(origins, g_array_index(races, Race, i).first, g_array_index(races, Race, i).second));
+    for (uint32_t i = 0; i < plan->nodes->len; i++) {
+        if (!is_ever_opaque(observed->run, i))
+            continue;
+        g_hash_table_add(tuner->flaws, flaw_key(origins, i, i));
+        relaxing->opaque_nodes++;
+    }
     relaxing->observe_us = observed->time_us;
     tuner->basis.values = values_new(observed->run, races);
     relaxing->bound = relaxed_bound(tuner->workload->first->plan, &tuner->basis);
     return true;
 }
 
-// NULL if it has no more races and no more opaque nodes than the original.
-static const char *observe_winner(const Tuner *tuner) {
+// By node of the winner as it was read from its text: its index in the original, or NONE. The caller frees it.
+static uint32_t *find_origins(const Tuner *tuner, Recipe recipe, const Plan *winner) {
+    g_autoptr(Plan) written = rewrite_plan(tuner->workload->first->plan, recipe, &tuner->basis, &(RewriteCounts){0});
+    uint32_t *origins = plan_match_nodes(winner, written);
+    for (uint32_t i = 0; i < winner->nodes->len; i++)
+        origins[i] = origins[i] == NONE ? NONE : plan_node(written, origins[i])->origin;
+    return origins;
+}
+
+// NULL if each of its races and opaque nodes is one of the original's.
+static const char *observe_winner(const Tuner *tuner, Recipe recipe) {
     Arena *arena = tuner->workload->result->arena;
     const LoadOptions *original = tuner->workload->options;
     const LoadOptions load = {tuner->options->output, .arch = original->arch, .timeout_us = original->timeout_us};
     g_autoptr(Workload) workload = workload_new(&load);
-    g_autoptr(ObservedWorkload) observed = workload_resolve(workload, tuner->leader_text) &&
-                                                   workload_bind(workload, tuner->workload->gpu) &&
-                                                   workload_prepare(workload)
+    g_autoptr(ObservedWorkload) observed = workload_load(workload, tuner->leader_text, tuner->workload->gpu)
                                                ? observe(tuner, workload, workload->diags)
                                                : NULL;
     if (!observed)
         return arena_strdup(arena, diag_first_error(workload->diags)->message);
     g_autoptr(Diagnostics) found = diagnostics_new(false);
-    if (analyse_observed(observed->run, NULL, found) > tuner->tuning->relaxing.races)
-        return "it has a race that the original lacks";
-    if (count_opaque(observed->run) > tuner->tuning->relaxing.opaque_nodes)
-        return "it has an opaque node that the original lacks";
+    g_autoptr(GArray) races = g_array_new(false, false, sizeof(Race));
+    g_autofree uint32_t *origins = find_origins(tuner, recipe, observed->run->plans[0]);
+    analyse_observed(observed->run, races, found);
+    for (uint32_t i = 0; i < races->len; i++)
+        if (!g_hash_table_contains(tuner->flaws, flaw_key(origins, g_array_index(races, Race, i).first,
+                                                          g_array_index(races, Race, i).second)))
+            return "it has a race that the original lacks";
+    for (uint32_t i = 0; i < observed->run->plans[0]->nodes->len; i++)
+        if (is_ever_opaque(observed->run, i) && !g_hash_table_contains(tuner->flaws, flaw_key(origins, i, i)))
+            return "it has an opaque node that the original lacks";
     return NULL;
 }
 
@@ -106,7 +131,7 @@ void verify_relaxed(const Tuner *tuner, Recipe recipe) {
     TuneTrial *winner = tuner->tuning->confirmation;
     winner->reason = run_in_other_orders(tuner, recipe);
     if (!winner->reason)
-        winner->reason = observe_winner(tuner);
+        winner->reason = observe_winner(tuner, recipe);
     if (winner->reason)
         winner->verdict = TUNE_WRONG;
     else

@@ -127,6 +127,7 @@ static void tune(Tuner *tuner, Device *opened) {
     g_bytes_unref(tuner->leader_text);
     g_clear_pointer(&tuner->basis.node_us, g_hash_table_unref);
     g_clear_pointer(&tuner->basis.values, values_free);
+    g_clear_pointer(&tuner->flaws, g_hash_table_unref);
 }
 
 void tune_file(const LoadOptions *load, const TuneOptions *options, Printer *printer) {

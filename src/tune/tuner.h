@@ -94,6 +94,7 @@ typedef struct {
     const TuneTrial *leader; // the best so far, if any is faster than the original
     GBytes *leader_text;
     uint32_t leader_slot;
+    GHashTable *flaws; // with --relax: the original's races and opaque nodes
 } Tuner;
 
 typedef struct {

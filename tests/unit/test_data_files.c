@@ -105,7 +105,7 @@ DATA_TEST(test_raw_file) {
 static const char *save(Fixture *fixture, View view, const char *name) {
     Buffer buffer = buffer_of(DTYPE_U8, 12, contents_of(fixture, "i", 12));
     buffer.shape = (Shape){2, {3, 4}};
-    const Save request = {.view = view, .path = path_of(fixture, name)};
+    const Save request = {.view = view, .path = path_of(fixture, name), .dtype = DTYPE_U8};
     return data_save(&request, &buffer, filled(fixture, &buffer), fixture->diags) ? request.path : NULL;
 }
 

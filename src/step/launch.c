@@ -1,14 +1,14 @@
 // Runs one node by itself.
-#include "observer.h"
+#include "step/stepper.h"
 
-#include "base/watchdog.h"
+#include "base/output.h"
 #include "measure/stream_calls.h"
 
 #include <string.h>
 
-// Kernels use CUDA arrays, and the helpers their mirrors.
-static bool copy_arrays(const NodeObserver *observer, ArrayCopy direction) {
-    const Buffers *buffers = observer->runner->buffers;
+// Kernels use CUDA arrays, and all else their mirrors.
+static bool copy_arrays(const Stepper *stepper, ArrayCopy direction) {
+    const Buffers *buffers = stepper->runner->buffers;
     for (uint32_t i = 0; i < buffers->count; i++)
         if (buffers->arrays[i] && !buffers_copy_array(buffers, i, direction))
             return false;
@@ -33,11 +33,11 @@ static uint32_t case_count(const Plan *plan, uint32_t handle) {
 }
 
 // A conditional whose bodies leave their number in the handle's answer. That starts as what no body stands for.
-static bool add_question(const NodeObserver *observer, const Build *build, CUgraph graph, CUgraphNode after,
+static bool add_question(const Stepper *stepper, const Build *build, CUgraph graph, CUgraphNode after,
                          uint32_t handle) {
-    Device *device = observer->device;
+    Device *device = stepper->device;
     const uint32_t cases = case_count(build->plan, handle);
-    const CUdeviceptr answer = observer->answers + handle * sizeof(uint32_t);
+    const CUdeviceptr answer = stepper->answers + handle * sizeof(uint32_t);
     CUgraphNode node;
     CUgraphNodeParams question = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
                                   .conditional = {build->handles[handle],
@@ -53,9 +53,9 @@ static bool add_question(const NodeObserver *observer, const Build *build, CUgra
     return ok;
 }
 
-static bool fill_graph(const NodeObserver *observer, const Build *build, const Node *node, const GArray *handles,
+static bool fill_graph(const Stepper *stepper, const Build *build, const Node *node, const GArray *handles,
                        const uint32_t *values, CUgraph graph) {
-    Device *device = observer->device;
+    Device *device = stepper->device;
     bool ok = true;
     for (uint32_t i = 0; ok && i < handles->len; i++) {
         const uint32_t handle = g_array_index(handles, uint32_t, i);
@@ -71,23 +71,23 @@ static bool fill_graph(const NodeObserver *observer, const Build *build, const N
     for (uint32_t i = lower_attributes(&build->lowering, node->kernel, 0, attributes); ok && i-- > 0;)
         ok = CALL(device, cuGraphKernelNodeSetAttribute, kernel, attributes[i].id, &attributes[i].value);
     for (uint32_t i = 0; ok && i < handles->len; i++)
-        ok = add_question(observer, build, graph, kernel, g_array_index(handles, uint32_t, i));
+        ok = add_question(stepper, build, graph, kernel, g_array_index(handles, uint32_t, i));
     return ok;
 }
 
 // A handle exists only in a graph, and only a conditional can read it.
-static bool run_with_handles(const NodeObserver *observer, const Build *build, const Node *node, const GArray *handles,
+static bool run_with_handles(const Stepper *stepper, const Build *build, const Node *node, const GArray *handles,
                              uint32_t *values) {
-    Device *device = observer->device;
+    Device *device = stepper->device;
     CUstream stream = device_stream(device, 0);
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
-    bool ok = CALL(device, cuGraphCreate, &graph, 0) && fill_graph(observer, build, node, handles, values, graph) &&
+    bool ok = CALL(device, cuGraphCreate, &graph, 0) && fill_graph(stepper, build, node, handles, values, graph) &&
               CALL(device, cuGraphInstantiateWithParams, &exec, graph, &(CUDA_GRAPH_INSTANTIATE_PARAMS){0}) &&
               CALL(device, cuGraphLaunch, exec, stream);
     for (uint32_t i = 0; ok && i < handles->len; i++) {
         const uint32_t handle = g_array_index(handles, uint32_t, i);
-        ok = CALL(device, cuMemcpyAsync, (uintptr_t)&values[handle], observer->answers + handle * sizeof *values,
+        ok = CALL(device, cuMemcpyAsync, (uintptr_t)&values[handle], stepper->answers + handle * sizeof *values,
                   sizeof *values, stream);
     }
     ok = ok && CALL(device, cuStreamSynchronize, stream);
@@ -98,8 +98,8 @@ static bool run_with_handles(const NodeObserver *observer, const Build *build, c
     return ok;
 }
 
-static bool run(const NodeObserver *observer, const Build *build, const Node *node, uint32_t *values) {
-    Device *device = observer->device;
+static bool run(const Stepper *stepper, const Build *build, const Node *node, uint32_t *values) {
+    Device *device = stepper->device;
     CUstream stream = node->is_call ? call_stream(device, node->partition) : device_stream(device, 0);
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     CUgraphNodeParams params;
@@ -109,22 +109,15 @@ static bool run(const NodeObserver *observer, const Build *build, const Node *no
     if (!stream ||
         !(node->is_call ? device_wait(device) && call_queue(build, node, stream) : build_lower(build, node, &params)))
         return false;
-    return ((node->is_call || (handles->len ? run_with_handles(observer, build, node, handles, values)
+    return ((node->is_call || (handles->len ? run_with_handles(stepper, build, node, handles, values)
                                             : queue_node(build, node, &params, false, stream))) &&
             device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize())) ||
            device_fail_node(device, build->plan, node);
 }
 
-bool launch_alone(const NodeObserver *observer, NodeId id, LaunchPurpose purpose, uint32_t *values) {
-    if (!copy_arrays(observer, ARRAY_FROM_MIRROR))
-        return false;
-    *observer->memory.now = (Mishap){id, purpose == LAUNCH_EXPERIMENT};
-    sanitizer_set_tracking(purpose == LAUNCH_MARKING ? observer->tracker->on_device : 0);
-    watchdog_begin("a node that was observed");
-    const bool ok = run(observer, build_of(observer, id), node_of(observer, id), values);
-    watchdog_end();
-    sanitizer_set_tracking(0);
-    if (ok)
-        observer->memory.now->id.node = NONE;
-    return ok && copy_arrays(observer, ARRAY_TO_MIRROR);
+bool launch_alone(const Stepper *stepper, NodeId id, uint32_t *values) {
+    stdout_mute(!stepper->device->prints_enabled);
+    return copy_arrays(stepper, ARRAY_FROM_MIRROR) &&
+           run(stepper, stepper_build(stepper, id), stepper_node(stepper, id), values) &&
+           copy_arrays(stepper, ARRAY_TO_MIRROR);
 }
