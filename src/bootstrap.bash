@@ -21,6 +21,7 @@ is_installed() {
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
     dpkg-dev) command -v dpkg-shlibdeps || ! command -v dpkg ;;
     graphviz) command -v dot ;;
+    gnuplot-nox) command -v gnuplot ;;
     python3-pip) python3 -m pip --version ;;
     python3-*) /usr/bin/python3 -c "import ${1#python3-}" ;;
     *) command -v "$1" ;;

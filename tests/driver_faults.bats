@@ -153,7 +153,7 @@ nodes: {a: {type: memset, to: x}, b: {type: memset, to: x}}
 END
     STUB_FAIL=cuInit STUB_ERROR=100 tool graph.yaml --observe
     assert_status 5
-    assert_stderr 'not observed.*\[race-incomplete\]'
+    assert_stderr '\[race\]'
     [[ $output != *"is valid"* ]]
 }
 

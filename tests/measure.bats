@@ -78,6 +78,13 @@ EOF
     assert_stdout 'Warning: .* throttled by heat'
 }
 
+@test "NVML is asked for a MIG instance under that name" {
+    use_logged_stub
+    chain
+    STUB_MIG=1 STUB_THROTTLE=4 STUB_PROCESSES=2 tool_json graph.yaml
+    assert_report '[.timing.warnings[] | select(test("throttled|other process"))] | length == 2'
+}
+
 @test "an idle clock and the tool's own process are no cause for a warning, and checking does without NVML" {
     use_logged_stub
     chain

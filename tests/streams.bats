@@ -65,7 +65,7 @@ EOF
 @test "each type of node becomes its stream call, and expect applies to them too" {
     use_logged_stub
     every_type
-    tool_json graph.yaml -n 0 --streams
+    tool_json graph.yaml -n 0 --streams --no-blame
     assert_status 1
     assert_report '[.streams.checks[].ok] == [false, false, false]'
     assert_calls cuLaunchKernelEx 4

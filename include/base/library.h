@@ -15,6 +15,9 @@ typedef struct {
 #define LIBRARY_FIELD(function) __typeof__(function) *(function);
 #define LIBRARY_SYMBOL(Table, function, optional) {G_STRINGIFY(function), offsetof(Table, function), optional},
 
+// The path of the library that library_open would open, for the caller to free, or NULL.
+char *library_locate(const char *const *names);
+
 // Opens the first of `names`, which ends with NULL, and fills `table`. A missing optional symbol is left NULL.
 // Returns NULL, or the loader's own message for the caller to free. The library stays open.
 char *library_open(const char *const *names, const LibrarySymbol *symbols, size_t count, void *table);

@@ -45,3 +45,5 @@ typedef struct {
 ShortText format_time(double microseconds);
 ShortText format_bytes(uint64_t bytes);
 ShortText format_count(uint64_t count);
+// "2.51 TB/s" for the unit "B", in powers of ten.
+ShortText format_rate(double per_second, const char *unit);

@@ -1,4 +1,4 @@
-// Two sets of JSON reports, time by time: slower, faster or the same.
+// Two sets of JSON reports, or two graphs that were timed in turn: slower, faster or the same, and in which kernels.
 #pragma once
 
 #include "base/arena.h"
@@ -50,6 +50,18 @@ typedef struct {
     double fastest_launch_us;
 } Estimate;
 
+typedef enum { KERNEL_SLOWER, KERNEL_FASTER, KERNEL_ADDED, KERNEL_REMOVED } KernelChangeKind;
+
+// The nodes of one function, or of one type without one, under one label. The arrays have the old and the new.
+typedef struct {
+    const char *function;
+    const char *label; // with repeated layers folded, or NULL
+    KernelChangeKind kind;
+    double count[2];
+    double total_us[2];
+    double share; // of the sizes of all the changes
+} KernelChange;
+
 typedef struct {
     const char *file;
     json_t *params;     // those that tell it from the file's other reports
@@ -59,6 +71,9 @@ typedef struct {
     Verdict verdict;
     bool is_unclear; // the median moved by more than the threshold, and that is no proof of a change
     bool is_by_gpu;  // the verdict is that of `gpu_us`, since the host's drift hid the change
+    Interval change; // of graphs that were timed in turn, with 0.05 for 5% slower; else its median is 0
+    bool is_paired;
+    GArray *kernels; // KernelChange, the largest first; NULL unless both sides have a profile
 } Difference;
 
 typedef struct {
@@ -75,6 +90,20 @@ typedef struct {
     Arena *arena;
 } Differences;
 
+Differences *differences_new(const CompareOptions *options);
+// It takes over what the row refers to.
+void differences_add(Differences *comparison, const Difference *row);
+
+// Sets the estimates and the verdict of two graphs that were timed in turn, from the logarithm of each one's time in
+// each context. Returns whether more contexts would hardly change the verdict.
+bool difference_judge_paired(Difference *difference, const double *old, const double *new, uint32_t contexts,
+                             double threshold);
+// Each side is a list of `profile` objects from reports of one graph. NULL if either is empty.
+GArray *compare_profiles(const json_t *old, const json_t *new, double threshold, Arena *arena);
+
+// Whether the file is a graph file, and not one of reports. A pipe, which can be read only once, is taken to have
+// reports.
+bool file_is_graph(const char *path);
 // After an error it has no rows.
 Differences *compare_reports(const CompareOptions *options, Diagnostics *diags);
 void differences_free(Differences *comparison);

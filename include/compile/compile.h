@@ -200,8 +200,11 @@ const DeviceImage *module_image(const Module *module, uint32_t index);
 bool file_is_binary(const char *path);
 // Whether an item of `libraries` is a file, and not a name for the linker to look for.
 bool library_is_path(const char *library);
-// The path of libcudadevrt.a, for the caller to free, or NULL.
+// The paths of what would be used, for the caller to free, or NULL. The first is that of libcudadevrt.a.
 char *toolkit_device_runtime(void);
+char *toolkit_nvrtc_path(void);
+char *toolkit_nvcc_path(void);
+char *host_compiler_path(void);
 
 // "ops::scale<float>", with no parameters, from a mangled name; the caller frees it. Other names come back unchanged.
 char *demangle(const char *symbol);
@@ -209,5 +212,6 @@ char *demangle(const char *symbol);
 // The names under which to try a library of the CUDA Toolkit, for library_open. `sonames` ends with NULL.
 GPtrArray *toolkit_library_names(const char *const *sonames);
 #define CUPTI_SONAMES ((const char *const[]){"libcupti.so.13", "libcupti.so.12", NULL})
+#define SANITIZER_SONAMES ((const char *const[]){"libsanitizer-public.so", NULL})
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiler, compiler_free)

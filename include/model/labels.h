@@ -1,4 +1,5 @@
-// Labels such as model/layers.3/attention, and what the repeated layers among them have in common.
+// Labels such as model/layers.3/attention, what the repeated layers among them have in common, and short names for
+// functions.
 #pragma once
 
 #include "model/plan.h"
@@ -9,8 +10,9 @@ enum { MOST_LABEL_LEVELS = 64 };
 
 typedef struct Labels Labels;
 
-// It refers to the plan's labels.
 Labels *labels_new(const Plan *plan);
+// From texts, of which any may be NULL.
+Labels *labels_of(const GPtrArray *texts);
 void labels_free(Labels *labels);
 
 // The first `levels` of a label, or all if it has fewer. These texts last as long as `labels`.
@@ -28,5 +30,8 @@ static inline const char *label_last_level(const char *label) {
     const char *slash = strrchr(label, '/');
     return slash ? slash + 1 : label;
 }
+
+// An identifier from a symbol or a C++ name: its last part, and the names in its template arguments as far as they fit.
+const char *function_short_name(Arena *arena, const char *symbol);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_free)

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t offset;        // and in the buffer, in bytes
     DType dtype;            // of the element; for NaNs, what untyped memory holds, or DTYPE_COUNT
     Number value;           // that it was found to have
+    Number expected;        // or the bound that it broke
     const Plan *plan;       // that of the stage
     Diagnostic *diagnostic; // that reports it
 } Symptom;

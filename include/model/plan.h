@@ -144,6 +144,11 @@ typedef struct {
     uint32_t buffer; // of plan_with_variables
 } Race;
 
+// What a file can say that one run does, for its throughput. WORK_KEYS goes by this.
+typedef enum { WORK_BYTES, WORK_FLOPS, WORK_ITEMS, WORK_KIND_COUNT } WorkKind;
+
+extern const Key WORK_KEYS[];
+
 // What a launch leaves in an integer that one of its nodes waits for.
 typedef struct {
     View view;
@@ -184,6 +189,8 @@ typedef struct {
     const Value *each_launch;    // its params or else its patches, for their place; NULL if all launches are the same
     const Value *launch_patches; // one for each launch, or NULL
     UpdateMethod each_launch_method;
+
+    double work[WORK_KIND_COUNT]; // 0 where it is not given
 
     GArray *expectations; // Expectation
     GArray *saves;        // Save

@@ -21,6 +21,7 @@ struct RunOptions {
     bool has_baseline; // --streams
     bool has_profile;
     Trace *trace; // takes each profile, or is NULL
+    Plot *plot;   // takes each result, or is NULL
     // For --observe, or NULL. The first says whether that is possible here; the second comes once all else has run, and
     // the buffers are freed.
     bool (*can_observe)(Diagnostics *diags);
@@ -34,7 +35,7 @@ struct RunOptions {
 
 // Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
 // on a machine without a GPU the file is checked all the same.
-// `output` is a file that the command will write besides those of `save`, or NULL.
+// `output` is a file that the command will write besides those of `save` and the plot, or NULL.
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer);
 
 // All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
@@ -51,8 +52,23 @@ bool run_updates(Workload *workload, Runner *runner, const RunOptions *options);
 
 // Before there is a context: says what stands in the way of --streams.
 void check_passes(Workload *workload, const RunOptions *options);
-// Those passes, on the first stage. They come last, so that no other timing feels them.
+// The stream baseline and the profile, of each graph that was timed. They come last, so that no other timing feels
+// them.
 bool run_passes(Workload *workload, Runner *runner, const RunOptions *options);
+// As profiler_run, with no report of a failure.
+Profile *profile_if_possible(Runner *runner, bool is_cold);
+
+// `compare` for two graph files, which it runs itself.
+typedef struct {
+    LoadOptions sides[2]; // the old and the new
+    int device;
+    SampleOptions sampling;
+    double budget_us;
+} PairedOptions;
+
+// After an error the result has no rows.
+Differences *compare_graphs(const CompareOptions *compare, const PairedOptions *options, ReportForm form,
+                            Diagnostics *diags);
 
 // A file as a picture or as flat YAML. Both check it first, and execute nothing.
 typedef struct {
@@ -71,6 +87,8 @@ typedef struct {
     uint32_t points;
 } Sweep;
 
+// The definitions that `load` has, and those of one point, as for LoadOptions.defines.
+GPtrArray *sweep_defines(const Sweep *sweep, uint32_t index, const LoadOptions *load);
 // With no params it has one point.
 Sweep *sweep_new(void);
 void sweep_free(Sweep *sweep);

@@ -49,7 +49,17 @@ typedef struct {
     uint32_t ability_count;
 } DeviceReport;
 
-void print_devices(const DeviceReport *devices, uint32_t count, Diagnostics *diags, ReportForm form);
+// A compiler or a library that only some commands need.
+typedef struct {
+    const char *name;
+    const char *purpose;
+    const char *path; // NULL if it is missing
+    const char *help; // then, what to install
+} Prerequisite;
+
+// `prerequisites` ends with one that has no name.
+void print_devices(const DeviceReport *devices, uint32_t count, const Prerequisite *prerequisites, Diagnostics *diags,
+                   ReportForm form);
 
 // Profiles as a file in Chrome's trace format, which Perfetto opens.
 typedef struct {
@@ -62,10 +72,31 @@ typedef struct {
 // It refers to both. `swept` is as for a Printer.
 Trace *trace_new(const char *path, const char *const *swept);
 void trace_free(Trace *trace);
-// Adds the result's profile as a process of its own, and writes the file with all so far. False after a report.
-bool trace_add(Trace *trace, const Result *result);
+// Adds a profile as a process of its own, and writes the file with all so far. `update` is NULL for that of the first
+// graph. False after a report.
+bool trace_add(Trace *trace, const Result *result, const UpdateOutcome *update);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+// The times of a sweep as an SVG file, which gnuplot draws.
+typedef struct {
+    const char *path;
+    const char *const *swept;
+    GArray *points;
+    Arena *arena;
+} Plot;
+
+// It refers to both.
+Plot *plot_new(const char *path, const char *const *swept);
+void plot_free(Plot *plot);
+// False after a report of what would keep it from being drawn.
+bool plot_is_possible(const Plot *plot, Diagnostics *diags);
+// Adds the times of the result's graphs that passed their checks, and writes the file with all so far.
+void plot_add(Plot *plot, const Result *result);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plot, plot_free)
+
+json_t *profile_json(const Profile *profile);
 
 // JSON on one line.
 // Null for NULL. Bytes that are not UTF-8, as a path may have, become U+FFFD.

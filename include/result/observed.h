@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/observation.h"
+#include "result/profile.h"
 
 typedef struct {
     const char *path;
@@ -9,7 +10,9 @@ typedef struct {
     uint32_t count; // of its executions
     uint64_t read_bytes;
     uint64_t written_bytes;
-    GPtrArray *reads; // views, as text
+    uint64_t moved_bytes; // what each execution reads and writes, added up
+    double total_us;      // from a profile; else 0
+    GPtrArray *reads;     // views, as text
     GPtrArray *writes;
     OpaqueReason opacity;
     bool is_exact; // it may read less than its set says unless this is so
@@ -35,6 +38,7 @@ typedef struct {
 
 // It refers to the run's plans.
 ObservedSummary *observed_summary_new(const ObservedRun *run);
+void observed_add_times(const ObservedSummary *summary, const Profile *profile);
 void observed_summary_free(ObservedSummary *summary);
 
 static inline SeenNode *seen_node(const ObservedSummary *summary, uint32_t index) {

@@ -49,6 +49,15 @@ typedef struct {
     GPtrArray *warnings; // sentences that say what to do
 } Timing;
 
+// The file's `work` over the median of `gpu_us`. A figure that is not known is 0.
+typedef struct {
+    double per_second[WORK_KIND_COUNT];
+    double peak_bytes_per_second; // of the GPU's memory
+} Throughput;
+
+// NAN unless both are known.
+double throughput_percent_of_peak(const Throughput *throughput);
+
 // Of one executable graph.
 typedef struct {
     GArray *checks; // CheckResult
@@ -56,6 +65,7 @@ typedef struct {
     bool is_overrun; // a guard has been written to
     bool is_timed;
     Timing timing;
+    Throughput throughput;
 } Outcome;
 
 Outcome outcome_new(void);
@@ -77,6 +87,12 @@ typedef struct {
     Outcome outcome;
 } Baseline;
 
+// What is measured of a graph apart from its own timing.
+typedef struct {
+    Baseline baseline;
+    Profile *profile; // or NULL
+} Passes;
+
 typedef enum { ACTION_NONE, ACTION_UPDATED, ACTION_REINSTANTIATED, ACTION_KEPT } UpdateAction;
 
 typedef struct {
@@ -96,6 +112,7 @@ typedef struct {
     double update_us;
     double instantiate_us;
     Outcome outcome;
+    Passes passes;
 } UpdateOutcome;
 
 // All that the file describes, without the tool's own kernels.
@@ -166,9 +183,8 @@ struct Result {
     uint64_t executable_bytes;
     uint64_t graph_peak_bytes;
     Outcome outcome;
-    Baseline baseline;
-    Profile *profile;          // or NULL
-    ObservedSummary *observed; // likewise
+    Passes passes;
+    ObservedSummary *observed; // or NULL
     GArray *shown;             // ShownView
     const char *stopped_after; // the node of --stop-after, as moment_text has it; or NULL
     NanOutcome nan_search;
@@ -193,10 +209,19 @@ const char *action_name(UpdateAction action);
 // "n=3 T=float". The caller frees it.
 char *result_point_text(const Result *result, const char *const *swept);
 
+// These are of the graph that `update` leaves, or of the first if that is NULL.
+static inline const Outcome *result_outcome(const Result *result, const UpdateOutcome *update) {
+    return update ? &update->outcome : &result->outcome;
+}
+
+static inline const Passes *result_passes(const Result *result, const UpdateOutcome *update) {
+    return update ? &update->passes : &result->passes;
+}
+
 // How many times as long the baseline takes as the graph.
-double result_speedup(const Result *result);
+double result_speedup(const Result *result, const UpdateOutcome *update);
 // After how many runs the graph has saved what building, instantiating and uploading it took; NAN for never.
-double result_break_even_runs(const Result *result);
+double result_break_even_runs(const Result *result, const UpdateOutcome *update);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_free)

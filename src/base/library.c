@@ -2,7 +2,16 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
+
+char *library_locate(const char *const *names) {
+    void *library = NULL;
+    struct link_map *map = NULL;
+    for (; *names && !library; names++)
+        library = dlopen(*names, RTLD_LAZY | RTLD_LOCAL);
+    return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? g_canonicalize_filename(map->l_name, NULL) : NULL;
+}
 
 char *library_open(const char *const *names, const LibrarySymbol *symbols, size_t count, void *table) {
     g_autofree char *first_error = NULL;

@@ -137,6 +137,16 @@ ShortText format_bytes(uint64_t bytes) {
     return result;
 }
 
+ShortText format_rate(double per_second, const char *unit) {
+    static const char *const PREFIXES[] = {"", "k", "M", "G", "T", "P", "E"};
+    size_t prefix = 0;
+    for (; per_second >= 999.5 && prefix + 1 < G_N_ELEMENTS(PREFIXES); prefix++)
+        per_second /= 1000;
+    ShortText result;
+    g_snprintf(result.text, sizeof result.text, "%.3g %s%s/s", per_second, PREFIXES[prefix], unit);
+    return result;
+}
+
 ShortText format_count(uint64_t count) {
     char digits[24];
     const int length = g_snprintf(digits, sizeof digits, "%" PRIu64, count);

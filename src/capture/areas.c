@@ -216,7 +216,7 @@ static const char *region_name(Conversion *conversion, const RecordRegion *regio
         return arena_printf(conversion->arena, "%s%s_%u", conversion->base ? UPDATE_PREFIX : "", KINDS[region->kind],
                             number);
     const char *symbol = RECORDED(conversion->recording, region->symbol, char);
-    return arena_printf(conversion->arena, "variable_%u_%s", number, short_name(conversion->arena, symbol));
+    return arena_printf(conversion->arena, "variable_%u_%s", number, function_short_name(conversion->arena, symbol));
 }
 
 void areas_build(Conversion *conversion) {

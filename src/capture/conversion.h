@@ -2,6 +2,8 @@
 // they run.
 #pragma once
 
+#include "model/labels.h"
+
 #include "capture/capture.h"
 #include "capture/spread.h"
 #include "nodes/nodes.h"
@@ -133,9 +135,6 @@ void note_suspicion(Conversion *conversion, const char *subject, const char *tex
 bool note_is_warning(const Conversion *conversion, const Note *note);
 // The caller frees it.
 char *note_text(const Conversion *conversion, const Note *note);
-
-// An identifier from a C++ name: its last part, and the names in its template arguments as far as they fit.
-const char *short_name(Arena *arena, const char *symbol);
 
 // areas.c
 void areas_build(Conversion *conversion);

@@ -123,7 +123,7 @@ static void note_escaped_work(Conversion *conversion) {
     const char *names = RECORDED(conversion->recording, escaped, char);
     for (const char *name = names; name < names + escaped.size; name += strlen(name) + 1)
         if (*name)
-            note_warning(conversion, short_name(conversion->arena, name),
+            note_warning(conversion, function_short_name(conversion->arena, name),
                          "this went to another stream during the stream capture, so it ran at once and is missing from "
                          "the graph");
     if (!conversion->nodes->len)

@@ -22,13 +22,8 @@ typedef struct {
 
 // The program may have chosen its GPU in ways that a replay does not repeat.
 static char **environment_for(const Record *record) {
-    g_autoptr(GString) uuid = g_string_new("GPU");
-    for (size_t i = 0; i < sizeof record->uuid.bytes; i++)
-        g_string_append_printf(uuid, i % 2 == 0 && i != 2 && i <= 10 ? "-%02x" : "%02x",
-                               (uint8_t)record->uuid.bytes[i]);
-    const char *visible = g_getenv("CUDA_VISIBLE_DEVICES");
-    const bool is_partition = visible && g_str_has_prefix(visible, "MIG-");
-    return g_environ_setenv(g_get_environ(), "CUDA_VISIBLE_DEVICES", is_partition ? visible : uuid->str, true);
+    g_autofree char *name = device_visible_name(&record->uuid);
+    return g_environ_setenv(g_get_environ(), "CUDA_VISIBLE_DEVICES", name, true);
 }
 
 // Writes the file, and runs it in a new process.

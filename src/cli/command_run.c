@@ -1,6 +1,7 @@
 // The command line of `cugraphrun run`.
 #include "cli.h"
 
+#include "base/output.h"
 #include "debug/debug.h"
 #include "observe/observe.h"
 
@@ -49,6 +50,7 @@ ExitStatus command_run(char **argv) {
     g_autofree char *batch = NULL;
     g_auto(GStrv) sweeps = NULL;
     g_autofree char *trace_path = NULL;
+    g_autofree char *plot_path = NULL;
     g_autofree char *stop_after = NULL;
     g_autofree char *nan_dtype = NULL;
     g_auto(GStrv) shows = NULL;
@@ -66,6 +68,7 @@ ExitStatus command_run(char **argv) {
         {"cold", 0, 0, G_OPTION_ARG_NONE, &is_cold, "Flush L2 before each sample"},
         {"sweep", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &sweeps,
          "Run once for each value: A,B,C or 1:8 or 1Ki:1Mi:x2; several make a product", "NAME=VALUES"},
+        {"plot", 0, 0, G_OPTION_ARG_FILENAME, &plot_path, "Draw the sweep's times with gnuplot", "OUT.svg"},
         {"streams", 0, 0, G_OPTION_ARG_NONE, &has_baseline, "Also time the same work as plain stream calls"},
         {"profile", 0, 0, G_OPTION_ARG_NONE, &has_profile, "Also time each node, and find the critical path"},
         {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path, "As --profile, and write a timeline for Perfetto",
@@ -97,19 +100,24 @@ ExitStatus command_run(char **argv) {
         !check_peeks(&options, shows, saves) || !options_read_count(&options, "-n", samples, 0, &sampling.samples) ||
         !options_read_count(&options, "--batch", batch, 1, &sampling.batch) || !read_sweep(&options, sweeps, sweep))
         return STATUS_BAD_INPUT;
-    if (has_samples && !options.is_json) {
-        usage_error(&options, "--raw needs --json");
-        return STATUS_BAD_INPUT;
-    }
-    if (stop_after && (has_baseline || has_profile || trace_path || observes || nan_dtype)) {
-        usage_error(&options, "--stop-after runs a part of the graph, and so excludes --streams, --profile, --trace, "
-                              "--observe and --find-nan");
-        return STATUS_BAD_INPUT;
-    }
-    if (shows && (options.is_csv || (sweeps && !options.is_json))) {
-        usage_error(&options, "a table has no room for --show; use --json");
-        return STATUS_BAD_INPUT;
-    }
+    g_autofree char *trace_identity = trace_path ? file_identity(trace_path) : NULL;
+    g_autofree char *plot_identity = plot_path ? file_identity(plot_path) : NULL;
+    const struct {
+        bool is_broken;
+        const char *rule;
+    } rules[] = {
+        {has_samples && !options.is_json, "--raw needs --json"},
+        {stop_after && (has_baseline || has_profile || trace_path || observes || nan_dtype),
+         "--stop-after runs a part of the graph, and so excludes --streams, --profile, --trace, --observe and "
+         "--find-nan"},
+        {shows && (options.is_csv || (sweeps && !options.is_json)), "a table has no room for --show; use --json"},
+        {plot_path && (!sweeps || !sampling.samples || stop_after),
+         "--plot draws the times of a sweep, and so needs --sweep and samples"},
+        {plot_path && g_strcmp0(trace_identity, plot_identity) == 0, "--trace and --plot name the same file"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        if (rules[i].is_broken && !usage_error(&options, "%s", rules[i].rule))
+            return STATUS_BAD_INPUT;
     sampling.is_cold = is_cold;
     if (!options_check_sampling(&options, &sampling))
         return STATUS_BAD_INPUT;
@@ -119,11 +127,13 @@ ExitStatus command_run(char **argv) {
     options.load.saves = (const char *const *)saves;
     Printer *printer = printer_new(options.report, (const char *const *)sweep->names->pdata);
     g_autoptr(Trace) trace = trace_path ? trace_new(trace_path, (const char *const *)sweep->names->pdata) : NULL;
+    g_autoptr(Plot) plot = plot_path ? plot_new(plot_path, (const char *const *)sweep->names->pdata) : NULL;
     const RunOptions run = {options.device,
                             sampling,
                             has_baseline,
                             has_profile || trace,
                             trace,
+                            plot,
                             observes ? sanitizer_is_available : NULL,
                             observes ? observe_workload : NULL,
                             blames ? blame_symptoms : NULL,

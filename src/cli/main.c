@@ -21,7 +21,7 @@ static const Command COMMANDS[] = {
     {"dot", command_dot, "dot FILE", "draw the graph, as Graphviz source"},
     {"expand", command_expand, "expand FILE", "print the same graph as flat YAML"},
     {"schema", command_schema, "schema", "print the JSON Schema of a graph file, for editors"},
-    {"compare", command_compare, "compare OLD.json NEW.json", "say what got slower or faster between two reports"},
+    {"compare", command_compare, "compare OLD NEW", "say what got slower or faster, in two graphs or reports"},
     {"tune", command_tune, "tune FILE -o OUT.yaml", "find a faster graph that does the same work"},
     {"capture", command_capture, "capture -o DIR -- CMD...", "save any program's CUDA graphs as graph files"},
     {"reduce", command_reduce, "reduce FILE -o DIR", "shrink a graph that fails, or cut one node out of any"},

@@ -187,6 +187,13 @@ static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *di
     warn_of_params(old, new, diags);
 }
 
+static json_t *list_profiles(const GPtrArray *times) {
+    json_t *profiles = json_array();
+    for (uint32_t i = 0; i < times->len; i++)
+        json_array_append(profiles, ((const Time *)times->pdata[i])->profile);
+    return profiles;
+}
+
 static void add_differences(Differences *comparison, const TimePairing *pairing, Diagnostics *diags) {
     g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < pairing->pools->len; i++) {
@@ -196,8 +203,11 @@ static void add_differences(Differences *comparison, const TimePairing *pairing,
                                  time->update ? arena_strdup(comparison->arena, time->update) : NULL,
                                  combine(pool->times[OLD]), combine(pool->times[NEW])};
         difference_judge(&difference, &comparison->options);
-        comparison->counts[difference.verdict]++;
-        g_array_append_val(comparison->rows, difference);
+        json_auto_t *old_profiles = list_profiles(pool->times[OLD]);
+        json_auto_t *new_profiles = list_profiles(pool->times[NEW]);
+        difference.kernels =
+            compare_profiles(old_profiles, new_profiles, comparison->options.threshold, comparison->arena);
+        differences_add(comparison, &difference);
         if (difference.old.reports && difference.new.reports)
             warn_of_settings(pool, said, diags);
     }
@@ -221,12 +231,23 @@ static void pair_sides(Differences *comparison, const ReportSet sides[SIDES], Di
 
 static void difference_clear(gpointer difference) {
     json_decref(((Difference *)difference)->params);
+    g_clear_pointer(&((Difference *)difference)->kernels, g_array_unref);
 }
 
-Differences *compare_reports(const CompareOptions *options, Diagnostics *diags) {
+void differences_add(Differences *comparison, const Difference *row) {
+    comparison->counts[row->verdict]++;
+    g_array_append_vals(comparison->rows, row, 1);
+}
+
+Differences *differences_new(const CompareOptions *options) {
     Differences *comparison = g_new(Differences, 1);
     *comparison = (Differences){*options, g_array_new(false, false, sizeof(Difference)), .arena = arena_new()};
     g_array_set_clear_func(comparison->rows, difference_clear);
+    return comparison;
+}
+
+Differences *compare_reports(const CompareOptions *options, Diagnostics *diags) {
+    Differences *comparison = differences_new(options);
     g_auto(ReportSet) old;
     g_auto(ReportSet) new;
     const bool has_old = side_read(&old, options->old_path, false, options->metric, diags);

@@ -12,6 +12,7 @@ typedef struct {
     const json_t *report;
     const json_t *device;
     const json_t *timing;
+    json_t *profile;   // or NULL
     Estimate estimate; // of no report, if a new run failed before it had this time
 } Time;
 
@@ -27,6 +28,5 @@ void side_clear(ReportSet *side);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReportSet, side_clear)
 
-// Tells a change from what differs between any two processes.
 // Fills in the verdict from the two estimates.
 void difference_judge(Difference *difference, const CompareOptions *options);

@@ -48,6 +48,7 @@ static Intervals read_intervals(json_t *stats) {
 
 static bool add_time(const ReportReader *reading, const json_t *outcome, Time time) {
     time.timing = json_object_get(outcome, "timing");
+    time.profile = json_object_get(outcome, "profile");
     json_t *stats = json_object_get(time.timing, reading->key);
     if (!stats || json_is_null(stats)) {
         if (time.estimate.has_failed)
@@ -141,6 +142,19 @@ static bool add_values(ReportReader *reading, const char *text, size_t size) {
         reading->place.line += text[at] == '\n';
     }
     return true;
+}
+
+bool file_is_graph(const char *path) {
+    g_autoptr(GBytes) bytes = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? tree_read_file(path, NOWHERE, NULL) : NULL;
+    const size_t size = bytes ? g_bytes_get_size(bytes) : 0;
+    json_auto_t *first = size ? json_loadb(g_bytes_get_data(bytes, NULL), size, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    if (first)
+        return json_object_get(first, "nodes");
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(Diagnostics) discarded = diagnostics_new(false);
+    const Value *root = size ? tree_parse(arena, path, bytes, discarded) : NULL;
+    return (root && tree_get(root, "nodes")) ||
+           g_regex_match_simple("\\.ya?ml$", path, G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
 bool side_read(ReportSet *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {

@@ -46,22 +46,33 @@ bool host_check(Module *module, Diagnostics *diags) {
     return true;
 }
 
-// The words of $CC, the first as a full path.
-static GStrv find_compiler(const Module *module, Diagnostics *diags) {
+static const char *compiler_command(void) {
     const char *chosen = g_getenv("CC");
-    const char *command = chosen && *chosen ? chosen : "cc";
+    return chosen && *chosen ? chosen : "cc";
+}
+
+char *host_compiler_path(void) {
     g_auto(GStrv) words = NULL;
     g_autofree char *program =
-        g_shell_parse_argv(command, NULL, &words, NULL) ? g_find_program_in_path(words[0]) : NULL;
+        g_shell_parse_argv(compiler_command(), NULL, &words, NULL) ? g_find_program_in_path(words[0]) : NULL;
+    return program ? g_canonicalize_filename(program, NULL) : NULL;
+}
+
+// The words of $CC, the first as a full path.
+static GStrv find_compiler(const Module *module, Diagnostics *diags) {
+    char *program = host_compiler_path();
     if (!program) {
         diag_help(diag_error(diags, DIAG_NO_GPU, module->spec.place,
-                             "module '%s' needs a C compiler, and '%s' is not found", module->spec.name, command),
+                             "module '%s' needs a C compiler, and '%s' is not found", module->spec.name,
+                             compiler_command()),
                   "install gcc or clang, or set CC");
         return NULL;
     }
+    GStrv words = NULL;
+    g_shell_parse_argv(compiler_command(), NULL, &words, NULL);
     g_free(words[0]);
-    words[0] = g_canonicalize_filename(program, NULL);
-    return g_steal_pointer(&words);
+    words[0] = program;
+    return words;
 }
 
 // It runs in the module's directory, from which paths in any option then start.

@@ -77,6 +77,10 @@ const Nvcc *nvcc_find(void) {
     return g_once(&once, find_once, &nvcc);
 }
 
+char *toolkit_nvcc_path(void) {
+    return nvcc_find() ? g_strdup(nvcc_find()->path) : NULL;
+}
+
 void nvcc_add_to_key(GChecksum *key) {
     static const char *const VARIABLES[] = {
         "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN",  "CPATH",

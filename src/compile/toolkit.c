@@ -176,6 +176,10 @@ const Toolkit *toolkit_open(void) {
     return g_once(&once, open_once, &toolkit);
 }
 
+char *toolkit_nvrtc_path(void) {
+    return toolkit_open()->error ? NULL : g_strdup(toolkit_open()->paths->pdata[0]);
+}
+
 void toolkit_add_to_key(GChecksum *key) {
     g_autoptr(GPtrArray) roots = find_roots();
     for (uint32_t i = 0; i < roots->len; i++)

@@ -194,6 +194,19 @@ static void write_launch_list(const Plan *plan, Writer *writer) {
     writer_end_list(writer);
 }
 
+static void write_work(const Flat *flat) {
+    const double *work = flat->out.plan->work;
+    if (!flat_begin_section(flat, "work", work[WORK_BYTES] + work[WORK_FLOPS] + work[WORK_ITEMS] > 0))
+        return;
+    for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++) {
+        Number amount = number_real(work[kind]);
+        number_make_whole(&amount);
+        if (work[kind] > 0)
+            writer_pair(flat->out.writer, WORK_KEYS[kind].name, "%s", number_format(amount).text);
+    }
+    writer_end_map(flat->out.writer);
+}
+
 static void write_spans(const Flat *flat) {
     const Plan *plan = flat->out.plan;
     Writer *writer = flat->out.writer;
@@ -248,6 +261,7 @@ GString *plan_to_yaml(const Plan *plan, const YamlOptions *options, Diagnostics 
     if (plan->launches != 1)
         writer_pair(writer, "launches", "%" PRIu64, plan->launches);
     write_spans(&flat);
+    write_work(&flat);
     flat_write_results(&flat);
     writer_end_map(writer);
     return finish(plan, writer, diags);

@@ -86,7 +86,7 @@ static Value step_of(const FlatFile *file, const UpdateStep *step, Value patch) 
 static bool opens_block(const char *key) {
     static const char *const KEYS[] = {"modules", "buffers", "semaphores", "graphs",  "setup",  "nodes",
                                        "spans",   "expect",  "save",       "updates", "source", "then",
-                                       "else",    "body",    "cases",      "patches", NULL};
+                                       "else",    "body",    "cases",      "patches", "work",   NULL};
     return g_strv_contains(KEYS, key);
 }
 

@@ -14,20 +14,44 @@ const char *address_text(Exporter *exporter, const Plan *plan, View view) {
     return view.first ? FORMAT(exporter, "%s + %" PRIu64, start, view.first * dtype_size(buffer->dtype)) : start;
 }
 
-static const char *number_argument(Exporter *exporter, const Argument *argument) {
+// Sets `type` to the one that the literal is to be passed as. Reals that C cannot spell go as their bits.
+static const char *number_literal(Exporter *exporter, const Argument *argument, const char **type) {
     const DType dtype = argument->dtype;
     uint64_t bits = 0;
     dtype_store(dtype, argument->number, &bits);
     const Number stored = dtype_load(dtype, &bits);
     const ShortText text = dtype_format(dtype, stored);
-    if (!dtype_is_real(dtype))
-        return FORMAT(exporter, "%s(b, %s%s)", dtype_name(dtype),
-                      stored.kind == NUMBER_INTEGER && stored.integer == INT64_MIN ? "INT64_MIN" : text.text,
-                      stored.kind == NUMBER_LARGE ? "U" : "");
-    if (dtype_size(dtype) >= sizeof(float) && isfinite(stored.real))
-        return FORMAT(exporter, "%s(b, %s%s)", dtype_name(dtype), text.text, dtype == DTYPE_F32 ? "f" : "");
-    return FORMAT(exporter, "u%u(b, 0x%" PRIx64 " /* %s %s */)", 8 * dtype_size(dtype), bits, dtype_name(dtype),
-                  text.text);
+    *type = dtype_name(dtype);
+    if (stored.kind == NUMBER_INTEGER && stored.integer == INT64_MIN)
+        return "INT64_MIN";
+    if (!dtype_is_real(dtype) || (dtype_size(dtype) >= sizeof(float) && isfinite(stored.real)))
+        return FORMAT(exporter, "%s%s", text.text, stored.kind == NUMBER_LARGE ? "U" : dtype == DTYPE_F32 ? "f" : "");
+    *type = FORMAT(exporter, "u%u", 8 * dtype_size(dtype));
+    return FORMAT(exporter, "0x%" PRIx64 " /* %s %s */", bits, dtype_name(dtype), text.text);
+}
+
+static const char *number_argument(Exporter *exporter, const Argument *argument) {
+    const char *type = NULL;
+    const char *literal = number_literal(exporter, argument, &type);
+    return FORMAT(exporter, "%s(b, %s)", type, literal);
+}
+
+const char *constants_text(Exporter *exporter, const Plan *plan, const Arguments *arguments) {
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
+        const Buffer *buffer = argument->kind == ARGUMENT_VIEW ? plan_buffer(plan, argument->view.buffer) : NULL;
+        const char *type = "u64";
+        const char *literal = argument->kind == ARGUMENT_NUMBER ? number_literal(exporter, argument, &type) : "0";
+        if (argument->kind == ARGUMENT_NUMBER || argument->kind == ARGUMENT_NULL)
+            g_ptr_array_add(items, (gpointer)FORMAT(exporter, "NUMBER(%s, %s)", type, literal));
+        else if (buffer && buffer->memory != MEMORY_GRAPH)
+            g_ptr_array_add(items,
+                            (gpointer)FORMAT(exporter, "ADDRESS(%s, %" PRIu64 ")", buffer_input(exporter, buffer),
+                                             argument->view.first * dtype_size(buffer->dtype)));
+        else
+            return NULL;
+    }
+    return list_of(exporter, "CONSTANTS", items);
 }
 
 static const char *bytes_argument(Exporter *exporter, const uint8_t *bytes, uint32_t size) {

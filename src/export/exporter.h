@@ -115,6 +115,8 @@ const char *list_function(FormulaWriter *writer, const char *prefix, const char 
 
 const char *address_text(Exporter *exporter, const Plan *plan, View view);
 const char *arguments_text(Exporter *exporter, const Plan *plan, const Arguments *arguments);
+// The same for a row of a table, or NULL if they are not all numbers and addresses of inputs.
+const char *constants_text(Exporter *exporter, const Plan *plan, const Arguments *arguments);
 
 // statements.c: the statements of one function of graph.c. A long one is cut into parts, which compile much faster.
 

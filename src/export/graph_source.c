@@ -212,7 +212,8 @@ const char *write_setup_function(Exporter *exporter, const Plan *plan, const cha
     return write_build(exporter, plan, &SETUP, whole, write_restore(exporter, plan, plan->setup_order, setup));
 }
 
-// Adds the identifiers of C source, but for fields and what is in comments and literals.
+// Adds the identifiers of C source, but for fields and what is in comments and literals. One that is called is also
+// added with its opening parenthesis.
 static void note_identifiers(GHashTable *used, const char *source) {
     for (const char *at = source; *at;) {
         const char *end = at + 1;
@@ -225,14 +226,14 @@ static void note_identifiers(GHashTable *used, const char *source) {
         } else if (g_ascii_isalnum(*at) || *at == '_') {
             while (g_ascii_isalnum(*end) || *end == '_')
                 end++;
-            if (at == source || (at[-1] != '.' && at[-1] != '>'))
-                g_hash_table_add(used, g_strndup(at, end - at));
+            for (int more = *end == '('; more >= 0 && (at == source || (at[-1] != '.' && at[-1] != '>')); more--)
+                g_hash_table_add(used, g_strndup(at, end - at + more));
         }
         at = end;
     }
 }
 
-// A function or a macro is needed if it is used. A type is if it has a name that is, or is one that all graphs need.
+// A paragraph that defines no one name is always needed. The names of the kinds of argument are those of fields too.
 static bool is_needed(const char *paragraph, GHashTable *used) {
     static const char DEFINED[] =
         "^(?:static [^(]*?(\\w+)\\(|#define (\\w+)|DEFINE_ARGUMENT\\((\\w+)|\\} (\\w+);|typedef void (\\w+))";
@@ -241,7 +242,8 @@ static bool is_needed(const char *paragraph, GHashTable *used) {
     if (!g_regex_match(pattern, paragraph, 0, &match))
         return true;
     g_autofree char *name = g_match_info_fetch(match, g_match_info_get_match_count(match) - 1);
-    return g_hash_table_contains(used, name);
+    g_autofree char *use = g_strconcat(name, g_str_has_prefix(paragraph, "DEFINE_ARGUMENT") ? "(" : "", NULL);
+    return g_hash_table_contains(used, use);
 }
 
 // The paragraphs of builder.c that `code` needs, itself or through others.

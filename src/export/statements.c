@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { STATEMENTS_IN_A_PART = 100, PORTABLE_CLUSTER_BLOCKS = 8 };
+enum { STATEMENTS_IN_A_PART = 100, NODES_FOR_TABLES = 2000, PORTABLE_CLUSTER_BLOCKS = 8 };
 
 static void write_function(const Body *body, const char *name, const char *statements) {
     g_string_append_printf(
@@ -306,6 +306,40 @@ void body_add_node(Body *body, uint32_t index, bool has_edges) {
         body_add(body, "read_device_node(b, %s);", id_of(body, index));
 }
 
+// False if the node is more than a KernelRow can say.
+static bool append_row(const Body *body, uint32_t index, GString *rows) {
+    Exporter *exporter = body->exporter;
+    const Node *node = plan_node(body->plan, index);
+    const KernelNode *kernel = node->type == NODE_KERNEL ? node->kernel : NULL;
+    if (!kernel || kernel->attributes || kernel->cache != CACHE_DEFAULT || node->partition ||
+        plan_symbol(body->plan, kernel->function)->kernel->required_cluster[0])
+        return false;
+    const char *function = function_input(exporter, body->plan, kernel->function);
+    const char *arguments = constants_text(exporter, body->plan, &kernel->arguments);
+    if (!arguments || recall(exporter, FORMAT(exporter, "cache %s", function)))
+        return false;
+    append_wrapped(rows, 4,
+                   FORMAT(exporter, "{%s, %s, INPUT(%s), {GRID(%u, %u, %u), BLOCK(%u, %u, %u), %u}, %s},",
+                          id_of(body, index), edges_text(body, node), function, kernel->grid[0], kernel->grid[1],
+                          kernel->grid[2], kernel->block[0], kernel->block[1], kernel->block[2], kernel->shared,
+                          arguments));
+    return true;
+}
+
+// Adds the nodes from `first` on as far as they fit a table, and returns how many did.
+static uint32_t add_table(Body *body, uint32_t first, uint32_t end) {
+    g_autoptr(GString) rows = g_string_new(NULL);
+    uint32_t count = 0;
+    while (first + count < end && append_row(body, first + count, rows))
+        count++;
+    if (!count)
+        return 0;
+    const char *name = unique_name(body->exporter, body->exporter->identifiers, "kernels_from_", id_of(body, first));
+    g_string_append_printf(body->exporter->graph_code, "static const KernelRow %s[] = {\n%s};\n\n", name, rows->str);
+    body_add(body, "kernel_nodes(b, %s, %u);", name, count);
+    return count;
+}
+
 const char *write_nodes_function(Exporter *exporter, const Plan *plan, uint32_t graph) {
     const Graph *own = plan_graph(plan, graph);
     g_autofree char *holder = own->parent == NONE ? g_strdup("") : node_path(plan, plan_node(plan, own->parent));
@@ -319,8 +353,11 @@ const char *write_nodes_function(Exporter *exporter, const Plan *plan, uint32_t 
         add_partition(&body, node);
         body_add(&body, "create_condition(b, %s, %u);", id_of(&body, i), node->conditional->initial);
     }
-    for (uint32_t i = own->first_node; i < own->first_node + own->node_count; i++)
-        body_add_node(&body, i, true);
+    for (uint32_t i = own->first_node, end = i + own->node_count; i < end; i++) {
+        i += plan->nodes->len >= NODES_FOR_TABLES ? add_table(&body, i, end) : 0;
+        if (i < end)
+            body_add_node(&body, i, true);
+    }
     write_function(&body, name, body_end(&body));
     return name;
 }

@@ -1,48 +1,10 @@
 // Asks NVML about clocks and other processes on the GPU.
 #include "quality.h"
 
-// NVML's library comes with the driver, but its header not with every toolkit, so the few calls are declared here.
-typedef struct NvmlDevice NvmlDevice;
+#include "nvml.h"
 
-typedef struct {
-    unsigned id;
-    unsigned long long memory;
-    unsigned instances[2];
-} NvmlProcess;
-
-typedef struct {
-    int (*nvmlInit_v2)(void);
-    int (*nvmlDeviceGetHandleByUUID)(const char *uuid, NvmlDevice **device);
-    int (*nvmlDeviceGetCurrentClocksThrottleReasons)(NvmlDevice *device, unsigned long long *reasons);
-    int (*nvmlDeviceGetClockInfo)(NvmlDevice *device, int clock, unsigned *mhz);
-    int (*nvmlDeviceGetMaxClockInfo)(NvmlDevice *device, int clock, unsigned *mhz);
-    int (*nvmlDeviceGetComputeRunningProcesses_v3)(NvmlDevice *device, unsigned *count, NvmlProcess *processes);
-} Nvml;
-
-enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1, MOST_PROCESSES = 256 };
+enum { MOST_PROCESSES = 256 };
 enum { THROTTLE_POWER = 0x4 | 0x80, THROTTLE_HEAT = 0x20 | 0x40, THROTTLE_HARDWARE = 0x8 };
-
-#define SYMBOL(function) LIBRARY_SYMBOL(Nvml, function, false)
-
-static gpointer open_once(gpointer data) {
-    static const LibrarySymbol SYMBOLS[] = {SYMBOL(nvmlInit_v2) SYMBOL(nvmlDeviceGetHandleByUUID)
-                                                SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons)
-                                                    SYMBOL(nvmlDeviceGetClockInfo) SYMBOL(nvmlDeviceGetMaxClockInfo)
-                                                        SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3)};
-    Nvml *nvml = data;
-    g_autofree char *absent =
-        library_open((const char *const[]){"libnvidia-ml.so.1", NULL}, SYMBOLS, G_N_ELEMENTS(SYMBOLS), nvml);
-    return !absent && nvml->nvmlInit_v2() == NVML_SUCCESS ? nvml : NULL;
-}
-
-static NvmlDevice *find_device(const Nvml *nvml, const CUuuid *uuid) {
-    g_autoptr(GString) name = g_string_new("GPU");
-    for (size_t i = 0; i < sizeof uuid->bytes; i++)
-        g_string_append_printf(name, "%s%02x", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
-                               (uint8_t)uuid->bytes[i]);
-    NvmlDevice *device;
-    return nvml->nvmlDeviceGetHandleByUUID(name->str, &device) == NVML_SUCCESS ? device : NULL;
-}
 
 static void look_at_clock(Health *health, const Nvml *nvml, NvmlDevice *gpu) {
     unsigned long long reasons = 0;
@@ -59,13 +21,14 @@ static void look_at_clock(Health *health, const Nvml *nvml, NvmlDevice *gpu) {
 }
 
 void health_look(Health *health, const Device *device) {
-    static GOnce once = G_ONCE_INIT;
-    static Nvml table;
-    const Nvml *nvml = g_once(&once, open_once, &table);
-    NvmlDevice *gpu = nvml ? find_device(nvml, &device->uuid) : NULL;
+    const Nvml *nvml = nvml_open();
+    NvmlDevice *gpu = nvml_find(nvml, &device->uuid);
     if (!gpu)
         return;
-    look_at_clock(health, nvml, gpu);
+    // A MIG instance has processes of its own, and the clock of its GPU.
+    NvmlDevice *whole = NULL;
+    look_at_clock(health, nvml,
+                  nvml->nvmlDeviceGetDeviceHandleFromMigDeviceHandle(gpu, &whole) == NVML_SUCCESS ? whole : gpu);
     // In a container the ids are not those that this process knows, so they are only counted. One is its own.
     NvmlProcess processes[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;

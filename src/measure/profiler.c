@@ -158,6 +158,28 @@ static Profile *profile_typical_run(Profiler *profiler, bool is_cold) {
     return g_ptr_array_steal_index(profiles, (profiles->len - 1) / 2);
 }
 
+// A figure that the driver does not give leaves the use unknown, and is no error.
+static KernelUse find_use(Device *device, const Plan *plan, const Node *node) {
+    const KernelNode *kernel = node->kernel;
+    CUfunction function = modules_kernel(device->modules, plan, kernel->function);
+    const int threads = (int)volume(kernel->block);
+    int registers = 0;
+    int shared = 0;
+    int blocks = 0;
+    if (!function || !CALL(device, cuFuncGetAttribute, &registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function) ||
+        !CALL(device, cuFuncGetAttribute, &shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function) ||
+        !CALL(device, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, threads, kernel->shared))
+        return (KernelUse){0};
+    const int warp = device_attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+    const int resident_threads = blocks * ((threads + warp - 1) / warp * warp);
+    const uint32_t sms = node->partition ? plan_partition(plan, node->partition - 1U)->sms
+                                         : (uint32_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    return (KernelUse){(uint32_t)registers, (uint32_t)shared + kernel->shared,
+                       (double)resident_threads /
+                           device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+                       volume(kernel->grid) < sms};
+}
+
 Profile *profiler_run(Runner *runner, bool is_cold) {
     PHASE("profile");
     Device *device = runner->device;
@@ -174,5 +196,12 @@ Profile *profiler_run(Runner *runner, bool is_cold) {
     device->observer = (Observer){0};
     cupti_detach();
     g_mutex_clear(&profiler.lock);
+    for (uint32_t i = 0; profile && i < profile->nodes->len; i++) {
+        NodeTime *time = profile_node(profile, i);
+        if (time->node->type == NODE_KERNEL)
+            time->use = find_use(device, time->plan, time->node);
+    }
+    if (profile)
+        profile_sum_up(profile);
     return profile;
 }

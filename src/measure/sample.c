@@ -7,7 +7,7 @@
 #include "base/phase.h"
 #include "base/terminal.h"
 
-enum { WARM_UP_RUNS = 3, FIRST_ROUND = 10, LARGEST_ROUND = 200, LEAST_SAMPLES = 3 };
+enum { WARM_UP_RUNS = 3, FIRST_ROUND = 10, LARGEST_ROUND = 200, LEAST_SAMPLES = 3, MOST_TURN_RUNS = 15 };
 
 static const double LEAST_WARM_UP_US = 5e3;
 static const double MOST_WARM_UP_US = 100e3;
@@ -17,6 +17,9 @@ static const double SAMPLING_BUDGET_US = 1e6;
 static const double LEAST_BEFORE_LOOK_US = 20e3;
 static const double BETWEEN_LOOKS_US = 250e3;
 static const double STABLE = 0.002;
+static const double TURN_US = 1e3;
+// Beside a run this long, what it costs to follow another graph is lost.
+static const double LONG_RUN_US = 100e3;
 
 typedef enum { SERIES_WALL, SERIES_LAUNCH, SERIES_UPDATE, SERIES_RESET, SERIES_GPU, SERIES_FIRST_SPAN } Series;
 
@@ -199,6 +202,34 @@ static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
     advise_on_samples(timing, arena);
     allow_for_drift(timing, spans);
     health_advise(&sampler->health, timing, arena);
+}
+
+static double median_of(const RunTimes *runs, uint32_t count, size_t offset) {
+    double values[MOST_TURN_RUNS];
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(&values[i], (const char *)&runs[i] + offset, sizeof *values);
+    g_autoptr(Arena) arena = arena_new();
+    return stats_of(arena, values, count).median;
+}
+
+// The first run finds the caches and the pool of graph memory as the other graph left them, and does not count.
+bool sample_turn(Runner *runner, const SampleOptions *options, RunMode mode, RunTimes *medians) {
+    RunTimes runs[1 + MOST_TURN_RUNS];
+    uint32_t count = 0;
+    for (double spent = 0, first = 0; count < G_N_ELEMENTS(runs) && spent < TURN_US && first < LONG_RUN_US; count++) {
+        if (!runner_reset(runner, options->is_cold) || !runner_run(runner, mode, options->batch, &runs[count]))
+            return false;
+        const double time = mode == RUN_PLAIN ? runs[count].wall_us : runs[count].gpu_us;
+        first = count ? first : time;
+        spent += count ? time * options->batch : 0;
+    }
+    const RunTimes *kept = runs + (count > 1);
+    count -= count > 1;
+    *medians = (RunTimes){median_of(kept, count, offsetof(RunTimes, wall_us)),
+                          median_of(kept, count, offsetof(RunTimes, launch_us)),
+                          median_of(kept, count, offsetof(RunTimes, gpu_us)),
+                          median_of(kept, count, offsetof(RunTimes, update_us)), kept->gate_gave_up};
+    return runner_reset(runner, false);
 }
 
 bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Timing *timing) {

@@ -77,7 +77,7 @@ static void note_wrong_element(const Runner *runner, const Expectation *expectat
     symptoms_add(runner->device->symptoms,
                  (Symptom){SYMPTOM_WRONG, expectation->view.buffer, mismatch->index,
                            box_element(&box, mismatch->index) * dtype_size(dtype), dtype, mismatch->actual,
-                           .diagnostic = diag_at(diags, diag_count(diags) - 1)});
+                           mismatch->expected, .diagnostic = diag_at(diags, diag_count(diags) - 1)});
 }
 
 static bool check_one(Copies *copies, const Expectation *expectation, const char *when, CheckResult *result) {

@@ -54,20 +54,28 @@ uint32_t label_repeats(const Labels *labels, const char *folded) {
     return GPOINTER_TO_UINT(g_hash_table_lookup(labels->repeats, folded));
 }
 
-Labels *labels_new(const Plan *plan) {
+Labels *labels_of(const GPtrArray *texts) {
     Labels *labels = g_new(Labels, 1);
     *labels = (Labels){g_string_chunk_new(1024), g_hash_table_new(g_str_hash, g_str_equal),
                        g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(g_str_hash, g_str_equal)};
-    for (uint32_t i = 0; i < plan->nodes->len; i++) {
-        const char *label = plan_node(plan, i)->label;
+    for (uint32_t i = 0; i < texts->len; i++) {
+        const char *label = texts->pdata[i];
         uint32_t levels = label ? label_levels(label) - 1 : 0;
         while (levels && g_hash_table_add(labels->parents, (gpointer)label_start(labels, label, levels)))
             levels--;
     }
+    for (uint32_t i = 0; i < texts->len; i++)
+        if (texts->pdata[i])
+            label_folded(labels, texts->pdata[i]);
+    return labels;
+}
+
+Labels *labels_new(const Plan *plan) {
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
     for (uint32_t i = 0; i < plan->nodes->len; i++)
         if (plan_node(plan, i)->label)
-            label_folded(labels, plan_node(plan, i)->label);
-    return labels;
+            g_ptr_array_add(texts, (gpointer)plan_node(plan, i)->label);
+    return labels_of(texts);
 }
 
 void labels_free(Labels *labels) {

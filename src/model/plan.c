@@ -21,6 +21,13 @@ const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_
 #define COPY_ARRAY(field, Type) copy->field = g_array_copy(plan->field);
 #define FREE_ARRAY(field, Type) g_array_unref(plan->field);
 
+const Key WORK_KEYS[] = {
+    [WORK_BYTES] = {"bytes", "The bytes of global memory that a run reads and writes.", FORM_SCALAR},
+    [WORK_FLOPS] = {"flops", "Its floating-point operations.", FORM_SCALAR},
+    [WORK_ITEMS] = {"items", "Whatever else it counts, such as elements or tokens.", FORM_SCALAR},
+    {0},
+};
+
 Plan *plan_new(void) {
     Plan *plan = g_new(Plan, 1);
     *plan = (Plan){.arena = arena_new(), .setup = NONE, .streams = g_ptr_array_new(), .launches = 1};

@@ -83,7 +83,7 @@ static void SANITIZERAPI on_event(G_GNUC_UNUSED void *unused, Sanitizer_Callback
 
 bool sanitizer_is_available(Diagnostics *diags) {
     static const LibrarySymbol SYMBOLS[] = {SANITIZER_FUNCTIONS(SYMBOL)};
-    g_autoptr(GPtrArray) names = toolkit_library_names((const char *const[]){"libsanitizer-public.so", NULL});
+    g_autoptr(GPtrArray) names = toolkit_library_names(SANITIZER_SONAMES);
     g_autofree char *absent = library_open((const char *const *)names->pdata, SYMBOLS, G_N_ELEMENTS(SYMBOLS), &api);
     if (absent)
         diag_help(diag_error(diags, DIAG_NO_GPU, NOWHERE, "observing needs the Compute Sanitizer API: %s", absent),

@@ -19,6 +19,8 @@ static bool can_run(const Workload *workload, const Device *device) {
 
 static void check_options(Workload *workload, const RunOptions *options, const char *output) {
     check_outputs(workload, output, true);
+    if (options->plot && check_outputs(workload, options->plot->path, true))
+        plot_is_possible(options->plot, workload->diags);
     check_passes(workload, options);
     if (options->stop_after)
         moment_read(workload->first, "--stop-after", options->stop_after, &(Moment){0}, workload->diags);
@@ -172,6 +174,12 @@ void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, P
     for (uint32_t i = 0;
          options->observe && !result->observed && workload->is_prepared && i < stage_plan_count(workload->first); i++)
         analyse_unobserved(stage_plan(workload->first, i), NULL, workload->diags);
+    if (result->observed && result->passes.profile)
+        observed_add_times(result->observed, result->passes.profile);
+    if (!options->has_profile)
+        g_clear_pointer(&result->passes.profile, profile_free);
+    if (options->plot && has_run)
+        plot_add(options->plot, result);
     printer_add(printer, result);
     compiler_close_host_modules(workload->compiler);
 }

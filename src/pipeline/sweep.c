@@ -132,17 +132,22 @@ typedef struct {
 } Point;
 
 // `text` NULL reads the file.
-static void point_resolve(Point *point, const Sweep *sweep, uint32_t index, const LoadOptions *load, GBytes *text) {
-    point->defines = g_ptr_array_new_with_free_func(g_free);
+GPtrArray *sweep_defines(const Sweep *sweep, uint32_t index, const LoadOptions *load) {
+    GPtrArray *defines = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *define = load->defines; define && *define; define++)
-        g_ptr_array_add(point->defines, g_strdup(*define));
+        g_ptr_array_add(defines, g_strdup(*define));
     for (uint32_t i = 0, stride = sweep->points; i < sweep->values->len; i++) {
         const GPtrArray *values = sweep->values->pdata[i];
         stride /= values->len;
-        g_ptr_array_add(point->defines,
+        g_ptr_array_add(defines,
                         g_strconcat(sweep->names->pdata[i], "=", values->pdata[index / stride % values->len], NULL));
     }
-    g_ptr_array_add(point->defines, NULL);
+    g_ptr_array_add(defines, NULL);
+    return defines;
+}
+
+static void point_resolve(Point *point, const Sweep *sweep, uint32_t index, const LoadOptions *load, GBytes *text) {
+    point->defines = sweep_defines(sweep, index, load);
     point->load = *load;
     point->load.defines = (const char *const *)point->defines->pdata;
     point->workload = workload_new(&point->load);
@@ -169,7 +174,8 @@ static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
                                  save->path),
                       "put each param that is swept into the path, as in out-${n}.npy");
         else
-            diag_error(diags, DIAG_BAD_VALUE, save->place, "--trace would overwrite '%s', which is saved", save->path);
+            diag_error(diags, DIAG_BAD_VALUE, save->place, "--trace or --plot would overwrite '%s', which is saved",
+                       save->path);
         return false;
     }
     return true;
@@ -179,11 +185,14 @@ static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
 // the first point.
 static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const RunOptions *options,
                               const Workload *first, Printer *printer) {
-    if (sweep->points == 1 || !first->first || (!plan_output_count(first->first->plan) && !options->trace))
+    if (sweep->points == 1 || !first->first ||
+        (!plan_output_count(first->first->plan) && !options->trace && !options->plot))
         return true;
     g_auto(Outputs) outputs = outputs_new();
     if (options->trace)
         outputs_add(&outputs, options->trace->path, NOWHERE, &(Place){0});
+    if (options->plot)
+        outputs_add(&outputs, options->plot->path, NOWHERE, &(Place){0});
     bool ok = true;
     for (uint32_t index = 0; index < sweep->points && ok; index++) {
         g_auto(Point) point;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 // A step's patch starts at EXPECT, and that of a launch at PARAMS.
-enum { NAME, PATH, METHOD, RESULT, ON_FAILURE, EXPECT, LAUNCHES, EACH_LAUNCH, PARAMS, MODULES, BUFFERS, NODES, GRAPHS };
-enum { SETUP = GRAPHS + 1, SEMAPHORES, SPANS, FLAGS, LAUNCH, KEY_COUNT };
+enum { NAME, PATH, METHOD, RESULT, ON_FAILURE, EXPECT, WORK, LAUNCHES, EACH_LAUNCH, PARAMS, MODULES, BUFFERS, NODES };
+enum { GRAPHS = NODES + 1, SETUP, SEMAPHORES, SPANS, FLAGS, LAUNCH, KEY_COUNT };
 enum { EACH_PARAMS, EACH_PATCHES, EACH_METHOD, EACH_KEY_COUNT };
 
 static const Word STEP_METHOD_WORDS[] = {{"graph"}, {"nodes"}, {0}};
@@ -21,6 +21,7 @@ const Key UPDATE_KEYS[] = {
     [ON_FAILURE] = {"on_failure", "reinstantiate, the default, runs the new graph afresh; keep runs the old one.",
                     FORM_SCALAR, .words = FAILURE_WORDS},
     [EXPECT] = {"expect", "A merge patch on expect; null drops it all.", FORM_NAMED | FORM_ANY},
+    [WORK] = {"work", "A merge patch on work.", FORM_NAMED | FORM_ANY},
     [LAUNCHES] = {"launches", "Replaces launches.", FORM_SCALAR},
     [EACH_LAUNCH] = {"each_launch", "A merge patch on each_launch.", FORM_NAMED | FORM_ANY},
     [PARAMS] = {"params", "A merge patch on params.", FORM_NAMED | FORM_ANY},

@@ -26,6 +26,7 @@ const Key FILE_KEYS[] = {
                           .table = EACH_LAUNCH_KEYS},
     [FILE_SPANS] = {"spans", "Pairs of events, [from, to], whose distance is timed.",
                     FORM_NAMED | FORM_SCALAR | FORM_LIST},
+    [FILE_WORK] = {"work", "What one run does, for the report to give its throughput.", FORM_TABLE, .table = WORK_KEYS},
     [FILE_EXPECT] = {"expect", "What views hold after a run: an expression in i, a list or a mapping.",
                      FORM_NAMED | FORM_ANY, .table = EXPECT_KEYS},
     [FILE_SAVE] = {"save", "A path, .npy or raw, for each view to save.", FORM_NAMED | FORM_SCALAR},
@@ -80,8 +81,10 @@ static void resolve_sections(Resolver *resolver, const Value *const *file) {
     }
     reader->scope = &resolver->launched_scope;
     resolve_spans(resolver, file[FILE_SPANS]);
-    if (resolver->purpose != PURPOSE_LAUNCH)
+    if (resolver->purpose != PURPOSE_LAUNCH) {
+        resolve_work(resolver, file[FILE_WORK]);
         resolve_expectations(resolver, file[FILE_EXPECT]);
+    }
     if (resolver->purpose == PURPOSE_FILE) {
         resolve_saves(resolver, file[FILE_SAVE]);
         resolve_peeks(resolver);

@@ -21,6 +21,7 @@ typedef enum {
     FILE_LAUNCHES,
     FILE_EACH_LAUNCH,
     FILE_SPANS,
+    FILE_WORK,
     FILE_EXPECT,
     FILE_SAVE,
     FILE_UPDATES,
@@ -103,6 +104,7 @@ void resolve_graphs(Resolver *resolver, const Value *setup);
 void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope *exports);
 
 void resolve_spans(Resolver *resolver, const Value *spans);
+void resolve_work(Resolver *resolver, const Value *work);
 void resolve_expectations(Resolver *resolver, const Value *expect);
 void resolve_peeks(Resolver *resolver);
 void resolve_saves(Resolver *resolver, const Value *save);

@@ -1,6 +1,8 @@
 // Reads `spans`, `expect` and `save`.
 #include "resolver.h"
 
+#include <math.h>
+
 #include "data/data.h"
 
 #include <string.h>
@@ -128,6 +130,19 @@ static bool read_expectation(Reader *reader, const Pair *pair, Expectation *expe
                      pair->key.text);
     return check_contents(reader, equals, &given, expectation->dtype, &shape, pair->key.text) &&
            data_weigh(expectation, shape_count(&shape), NULL, reader->diags) > 0;
+}
+
+void resolve_work(Resolver *resolver, const Value *work) {
+    Reader *reader = &resolver->reader;
+    const Value *found[WORK_KIND_COUNT];
+    if (!work || !keys_read(work, &(KeyQuery){"'work'", work->place, WORK_KEYS, found}, reader->diags))
+        return;
+    for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++) {
+        double *amount = &reader->plan->work[kind];
+        if (read_real(reader, found[kind], amount) && !(*amount >= 0 && isfinite(*amount)))
+            diag_error(reader->diags, DIAG_BAD_VALUE, found[kind]->place, "'%s' must be finite, and not negative",
+                       WORK_KEYS[kind].name);
+    }
 }
 
 void resolve_expectations(Resolver *resolver, const Value *expect) {

@@ -100,6 +100,21 @@ typedef struct {
     bool *has_failed;
 } Cutting;
 
+static void narrow_to_element(const Plan *plan, const Symptom *symptom, Expectation *expectation) {
+    const uint32_t unit = dtype_size(plan_buffer(plan, expectation->view.buffer)->dtype);
+    if (dtype_size(symptom->dtype) < unit)
+        return;
+    expectation->view = (View){expectation->view.buffer, 0, symptom->offset / unit,
+                               (symptom->offset + dtype_size(symptom->dtype)) / unit};
+    const Expr *expected = arena_copy(plan->arena, &(Expr){EXPR_NUMBER, .number = symptom->expected}, sizeof(Expr));
+    const bool has_value = expectation->equals.kind != CONTENTS_NONE;
+    const bool is_above = number_to_real(symptom->value) > number_to_real(symptom->expected);
+    if (has_value)
+        expectation->equals = (Contents){CONTENTS_FORMULA, expectation->place, .formula = expected};
+    expectation->min = has_value || is_above ? NULL : expected;
+    expectation->max = has_value || !is_above ? NULL : expected;
+}
+
 // The plan of a launch has none of its own.
 static void choose_expectations(const Cutting *cutting, Plan *plan, bool is_whole_run) {
     const Reducer *reducer = cutting->reducer;
@@ -114,9 +129,12 @@ static void choose_expectations(const Cutting *cutting, Plan *plan, bool is_whol
         const uint64_t element = reducer->symptom.offset / dtype_size(buffer->dtype);
         const bool is_failing =
             buffer_slot(reducer, buffer) == reducer->symptom.buffer && element >= view.first && element < view.end;
-        if (cut->expectations == EXPECT_NONE || (cut->expectations == EXPECT_FAILING && !is_failing))
+        if (cut->expectations == EXPECT_NONE || (cut->expectations != EXPECT_ALL && !is_failing))
             g_array_remove_index(plan->expectations, i);
+        else if (cut->expectations == EXPECT_ELEMENT)
+            narrow_to_element(plan, &reducer->symptom, plan_expectation(plan, i));
     }
+    memset(plan->work, 0, sizeof plan->work);
     for (uint32_t i = 0; i < reducer->own_expectations->len; i++) {
         Expectation expectation = g_array_index(reducer->own_expectations, Expectation, i);
         const uint32_t slot = expectation.view.buffer;

@@ -239,6 +239,22 @@ bool find_failure(Reducer *reducer) {
     return false;
 }
 
+// The nodes that write the other elements can then go. The check must fail with the same value as before.
+static void try_one_element(Reducer *reducer) {
+    g_auto(Cut) candidate = cut_copy(reducer, &reducer->best);
+    candidate.expectations = EXPECT_ELEMENT;
+    g_autofree char *path = NULL;
+    g_autoptr(GBytes) text = write_candidate(reducer, &candidate, &path);
+    const TrialOutcome outcome = text ? run_text(reducer, text, path, false) : (TrialOutcome){TRIAL_PASSED};
+    reducer->trial_count++;
+    if (!outcome.has_symptom || outcome.symptom.kind != SYMPTOM_WRONG ||
+        outcome.symptom.value.large != reducer->symptom.value.large)
+        return;
+    g_autofree char *signature = signature_of(outcome.code, outcome.reason);
+    reducer->signature = arena_strdup(reducer->arena, signature);
+    reducer->best.expectations = EXPECT_ELEMENT;
+}
+
 void find_culprit(Reducer *reducer) {
     Cut *best = &reducer->best;
     const Symptom symptom = reducer->outcome.symptom;
@@ -260,6 +276,8 @@ void find_culprit(Reducer *reducer) {
         return;
     const Plan *plan = stage_plan(best->stage, finding.moment.id.plan);
     g_autofree char *moment = moment_text(plan, &finding.moment);
+    if (symptom.kind == SYMPTOM_WRONG)
+        try_one_element(reducer);
     reducer->culprit = finding.moment;
     reducer->pinned[0] = node_slots(reducer, plan)[finding.moment.id.node];
     reducer->description = arena_printf(reducer->arena, "%s, at %s", reducer->description, moment);

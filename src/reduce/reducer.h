@@ -9,7 +9,8 @@
 
 #define ALL_LAUNCHES UINT64_MAX
 
-typedef enum { EXPECT_ALL, EXPECT_FAILING, EXPECT_NONE } KeptExpectations;
+// EXPECT_ELEMENT is the failing one, cut down to its first wrong element and that element's expected value.
+typedef enum { EXPECT_ALL, EXPECT_FAILING, EXPECT_ELEMENT, EXPECT_NONE } KeptExpectations;
 
 // Nodes and buffers are known by a slot, which is the same for one path or name in all of the original's plans.
 typedef struct {

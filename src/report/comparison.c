@@ -3,6 +3,10 @@
 
 #include "base/terminal.h"
 
+#include <math.h>
+
+enum { MOST_KERNELS = 20, LONGEST_LABEL = 36 };
+
 static const struct {
     const char *name;
     const char *text;
@@ -27,13 +31,34 @@ static json_t *estimate_json(const Estimate *estimate) {
                      "reports", (int)estimate->reports);
 }
 
+static const char *const KERNEL_CHANGES[] = {
+    [KERNEL_SLOWER] = "slower", [KERNEL_FASTER] = "faster", [KERNEL_ADDED] = "added", [KERNEL_REMOVED] = "removed"};
+
+static json_t *kernels_json(const GArray *kernels) {
+    json_t *list = kernels ? json_array() : json_null();
+    for (uint32_t i = 0; kernels && i < kernels->len; i++) {
+        const KernelChange *change = &g_array_index(kernels, KernelChange, i);
+        json_array_append_new(
+            list, json_pack("{so so ss sI sI so so so so}", "function", json_text(change->function), "label",
+                            json_text(change->label), "change", KERNEL_CHANGES[change->kind], "old_count",
+                            (json_int_t)change->count[0], "new_count", (json_int_t)change->count[1], "old_us",
+                            json_time(change->total_us[0]), "new_us", json_time(change->total_us[1]), "change_us",
+                            json_time(change->total_us[1] - change->total_us[0]), "share", json_time(change->share)));
+    }
+    return list;
+}
+
 static json_t *row_json(const Difference *row, Metric metric) {
-    return json_pack("{so sO so so so so so ss ss sb}", "file", json_text(row->file), "params", row->params, "update",
-                     json_text(row->update), "old", estimate_json(&row->old), "new", estimate_json(&row->new),
+    json_t *interval = row->is_paired
+                           ? json_pack("[oo]", json_time(100 * row->change.low), json_time(100 * row->change.high))
+                           : json_null();
+    return json_pack("{so sO so so so so so ss ss sb so so}", "file", json_text(row->file), "params", row->params,
+                     "update", json_text(row->update), "old", estimate_json(&row->old), "new", estimate_json(&row->new),
                      "change_percent", json_time(100 * interval_change(row->old.shown, row->new.shown)),
                      "gpu_change_percent", json_time(100 * interval_change(row->old.gpu.all, row->new.gpu.all)),
                      "verdict", VERDICTS[row->verdict].name, "judged_by",
-                     METRIC_WORDS[row->is_by_gpu ? METRIC_GPU : metric].aliases, "unclear", row->is_unclear);
+                     METRIC_WORDS[row->is_by_gpu ? METRIC_GPU : metric].aliases, "unclear", row->is_unclear,
+                     "change_ci95", interval, "kernels", kernels_json(row->kernels));
 }
 
 static json_t *comparison_json(const Differences *comparison, const Diagnostics *diags, ExitStatus status) {
@@ -47,15 +72,15 @@ static json_t *comparison_json(const Differences *comparison, const Diagnostics 
                      "comparisons", list, "diagnostics", diagnostics_json(diags));
 }
 
-static void add_params(Table *table, json_t *params) {
-    g_autoptr(GString) text = g_string_new(NULL);
+static char *params_text(json_t *params) {
+    GString *text = g_string_new(NULL);
     for (void *at = json_object_iter(params); at; at = json_object_iter_next(params, at)) {
         const json_t *value = json_object_iter_value(at);
         g_autofree char *other = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
         g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", json_object_iter_key(at),
                                json_is_string(value) ? json_string_value(value) : other);
     }
-    table_add(table, "%s", text->str);
+    return g_string_free(text, false);
 }
 
 static void add_estimate(Table *table, const Estimate *estimate) {
@@ -67,12 +92,15 @@ static void add_estimate(Table *table, const Estimate *estimate) {
 
 static void add_row(Table *table, const Difference *row) {
     table_add(table, "%s", row->file);
-    add_params(table, row->params);
+    g_autofree char *params = params_text(row->params);
+    table_add(table, "%s", params);
     table_add(table, "%s", row->update ? row->update : "");
     add_estimate(table, &row->old);
     add_estimate(table, &row->new);
     g_autofree char *change = g_strdup_printf("%+.1f%%", 100 * interval_change(row->old.shown, row->new.shown));
     table_add(table, "%s", row->old.reports && row->new.reports ? change : "");
+    g_autofree char *interval = g_strdup_printf("(%+.1f%% to %+.1f%%)", 100 * row->change.low, 100 * row->change.high);
+    table_add(table, "%s", row->is_paired ? interval : "");
     if (row->is_by_gpu)
         table_add(table, "%s on the GPU, by %+.1f%%", VERDICTS[row->verdict].text,
                   100 * interval_change(row->old.gpu.all, row->new.gpu.all));
@@ -84,18 +112,58 @@ static void add_row(Table *table, const Difference *row) {
         table_add(table, "%s", VERDICTS[row->verdict].text);
 }
 
+static void print_kernels(const Difference *row, bool has_others) {
+    static const char *const HEADINGS[] = {"function", "label", "", "count", "old", "new", "change", "share"};
+    g_autoptr(Table) table = table_new("lllrrrrr");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(table, "%s", HEADINGS[i]);
+    uint32_t shown = 0;
+    for (double share = 0; shown < MIN(row->kernels->len, MOST_KERNELS) && share < SHOWN_SHARE; shown++) {
+        const KernelChange *change = &g_array_index(row->kernels, KernelChange, shown);
+        const double change_us = change->total_us[1] - change->total_us[0];
+        g_autofree char *function = function_title(change->function);
+        g_autofree char *label = shorten(change->label ? change->label : "", LONGEST_LABEL);
+        table_add(table, "%s", function);
+        table_add(table, "%s", label);
+        table_add(table, "%s", KERNEL_CHANGES[change->kind]);
+        table_add(table, change->count[0] == change->count[1] ? "%.0f" : "%.0f → %.0f", change->count[0],
+                  change->count[1]);
+        for (int side = 0; side < 2; side++)
+            table_add(table, "%s", change->count[side] ? format_time(change->total_us[side]).text : "");
+        table_add(table, "%c%s", change_us < 0 ? '-' : '+', format_time(fabs(change_us)).text);
+        table_add(table, "%.0f%%", 100 * change->share);
+        share += change->share;
+    }
+    g_autofree char *params = params_text(row->params);
+    g_autofree char *which =
+        g_strconcat(" of ", row->file, *params ? " " : "", params, row->update ? " after " : NULL, row->update, NULL);
+    printf("\n  What changed in the nodes%s:%s\n", has_others ? printable(which) : "",
+           shown ? "" : " nothing, so look at the edges, the gaps and the launch");
+    if (shown)
+        table_print(table, "    ");
+    if (shown < row->kernels->len)
+        printf("    and %u more\n", row->kernels->len - shown);
+}
+
 static void print_table(const Differences *comparison) {
-    static const char *const HEADINGS[] = {"file", "params", "update", "old", "", "new", "", "change", "verdict"};
+    static const char *const HEADINGS[] = {"file", "params", "update", "old", "", "new", "", "change", "", "verdict"};
     const CompareOptions *options = &comparison->options;
     printf("%s%s → %s%s: median %s time, threshold %g%%\n\n", terminal_style(stdout, STYLE_BOLD),
            printable(options->old_path), printable(options->new_path), terminal_style(stdout, STYLE_PLAIN),
            METRIC_WORDS[options->metric].name, 100 * options->threshold);
-    g_autoptr(Table) table = table_new("lllrlrlrl");
+    g_autoptr(Table) table = table_new("lllrlrlrll");
     for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
         table_add(table, "%s", HEADINGS[i]);
     for (uint32_t i = 0; i < comparison->rows->len; i++)
         add_row(table, &g_array_index(comparison->rows, Difference, i));
     table_print(table, "  ");
+    bool is_paired = false;
+    for (uint32_t i = 0; i < comparison->rows->len; i++) {
+        const Difference *row = &g_array_index(comparison->rows, Difference, i);
+        is_paired |= row->is_paired;
+        if (row->kernels && row->verdict != VERDICT_SAME)
+            print_kernels(row, comparison->rows->len > 1);
+    }
     const char *separator = "\n  ";
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
         if (!comparison->counts[verdict])
@@ -106,7 +174,9 @@ static void print_table(const Differences *comparison) {
     }
     putchar('\n');
     if (comparison->counts[VERDICT_UNCLEAR])
-        printf("  To settle what is unclear, compare five or more reports a side, from a quiet machine.\n");
+        printf("  To settle what is unclear, %s.\n",
+               is_paired ? "raise --budget"
+                         : "compare the graph files, or five or more reports a side from a quiet machine");
 }
 
 ExitStatus print_comparison(const Differences *comparison, Diagnostics *diags, ReportForm form) {

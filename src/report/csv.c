@@ -36,7 +36,8 @@ void print_csv_header(const char *const *swept) {
     for (size_t time = 0; time < G_N_ELEMENTS(TIME_NAMES); time++)
         for (size_t stat = 0; stat < G_N_ELEMENTS(STAT_NAMES); stat++)
             printf(",%s_%s", TIME_NAMES[time], STAT_NAMES[stat]);
-    printf(",nodes,edges,build_us,instantiate_us,step_update_us,streams_wall_us,speedup,critical_path_us\n");
+    printf(",nodes,edges,build_us,instantiate_us,step_update_us,streams_wall_us,speedup,critical_path_us,"
+           "bytes_per_second,flops_per_second,items_per_second,percent_of_peak\n");
 }
 
 static void print_timing(const Timing *timing) {
@@ -69,10 +70,15 @@ static void print_row(const Result *result, const char *const *swept, const Upda
     print_time(update ? update->build_us : result->setup_us[SETUP_BUILD]);
     print_time(update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
     print_time(update ? update->update_us : NAN);
-    const Timing *streams = &result->baseline.outcome.timing;
-    print_time(update || !streams->samples ? NAN : streams->wall.median);
-    print_time(update ? NAN : result_speedup(result));
-    print_time(update || !result->profile ? NAN : result->profile->critical_us);
+    const Passes *passes = result_passes(result, update);
+    const Timing *streams = &passes->baseline.outcome.timing;
+    print_time(streams->samples ? streams->wall.median : NAN);
+    print_time(result_speedup(result, update));
+    print_time(passes->profile ? passes->profile->critical_us : NAN);
+    const Throughput *throughput = &result_outcome(result, update)->throughput;
+    for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++)
+        print_time(throughput->per_second[kind] > 0 ? throughput->per_second[kind] : NAN);
+    print_time(throughput_percent_of_peak(throughput));
     putchar('\n');
 }
 

@@ -1,4 +1,4 @@
-// Prints the GPUs and what each can run.
+// Prints the GPUs and what each can run, and the compilers and libraries that were found.
 #include "forms.h"
 
 #include "base/terminal.h"
@@ -32,10 +32,9 @@ static void print_abilities(const DeviceReport *device, const char *label, bool 
 
 static void print_device(const DeviceReport *device, uint32_t index) {
     const DeviceInfo *info = &device->info;
-    printf("%s%s%u: %s%s, sm_%d%d, %d SMs, %s, driver for CUDA %s\n", index ? "\n" : "",
-           terminal_style(stdout, STYLE_BOLD), index, info->name, terminal_style(stdout, STYLE_PLAIN), info->major,
-           info->minor, device->multiprocessors, format_bytes(info->memory_bytes).text,
-           format_cuda_version(info->driver_version).text);
+    printf("%s%u: %s%s, sm_%d%d, %d SMs, %s, driver for CUDA %s\n", terminal_style(stdout, STYLE_BOLD), index,
+           info->name, terminal_style(stdout, STYLE_PLAIN), info->major, info->minor, device->multiprocessors,
+           format_bytes(info->memory_bytes).text, format_cuda_version(info->driver_version).text);
     print_abilities(device, "nodes", true);
     print_abilities(device, "features", false);
     for (uint32_t i = 0; i < device->ability_count; i++) {
@@ -44,17 +43,44 @@ static void print_device(const DeviceReport *device, uint32_t index) {
             line_add(&line, "%s: needs %s", device->abilities[i].name, device->abilities[i].lack);
         line_end(&line);
     }
+    putchar('\n');
 }
 
-void print_devices(const DeviceReport *devices, uint32_t count, Diagnostics *diags, ReportForm form) {
+static void print_prerequisites(const Prerequisite *prerequisites) {
+    static const char *const HEADINGS[] = {"software", "for", "where"};
+    g_autoptr(Table) table = table_new("lll");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        table_add(table, "%s", HEADINGS[i]);
+    for (const Prerequisite *item = prerequisites; item->name; item++) {
+        table_add(table, "%s", item->name);
+        table_add(table, "%s", item->purpose);
+        table_add(table, "%s%s", item->path ? "" : "missing: ", item->path ? item->path : item->help);
+    }
+    table_print(table, "");
+}
+
+static json_t *prerequisites_json(const Prerequisite *prerequisites) {
+    json_t *list = json_array();
+    for (const Prerequisite *item = prerequisites; item->name; item++)
+        json_array_append_new(list,
+                              json_pack("{ss ss so so}", "name", item->name, "purpose", item->purpose, "path",
+                                        json_text(item->path), "help", json_text(item->path ? NULL : item->help)));
+    return list;
+}
+
+void print_devices(const DeviceReport *devices, uint32_t count, const Prerequisite *prerequisites, Diagnostics *diags,
+                   ReportForm form) {
     diag_print(diags, stderr);
     for (uint32_t i = 0; i < count && form == REPORT_TEXT; i++)
         print_device(&devices[i], i);
+    if (form == REPORT_TEXT)
+        print_prerequisites(prerequisites);
     if (form != REPORT_JSON)
         return;
     json_t *list = json_array();
     for (uint32_t i = 0; i < count; i++)
         json_array_append_new(list, device_report_json(&devices[i], i));
-    json_print_line(json_pack("{si sb so so}", "version", REPORT_VERSION, "ok", diag_status(diags) == STATUS_OK,
-                              "devices", list, "diagnostics", diagnostics_json(diags)));
+    json_print_line(json_pack("{si sb so so so}", "version", REPORT_VERSION, "ok", diag_status(diags) == STATUS_OK,
+                              "devices", list, "software", prerequisites_json(prerequisites), "diagnostics",
+                              diagnostics_json(diags)));
 }

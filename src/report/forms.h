@@ -16,8 +16,20 @@ json_t *diagnostics_json(const Diagnostics *diags);
 void print_csv_header(const char *const *swept);
 void print_csv_rows(const Result *result, const char *const *swept);
 
-void print_profile(const Profile *profile);
-json_t *profile_json(const Profile *profile);
+// The rows of a profile's tables cover at least this share of the time.
+#define SHOWN_SHARE 0.9
+
+void print_profile(const Profile *profile, const char *indent);
+void print_functions(const Profile *profile, const char *indent);
+void print_labels(const Profile *profile, const char *indent);
+// The fields that a profile has once it is summed up.
+json_t *profile_sums_json(const Profile *profile);
+// For a table, and for the caller to free: a function's C++ name or its telling words; a text with its middle left out.
+char *function_title(const char *name);
+char *shorten(const char *name, int most);
+
+// "2.51 TB/s (75% of the peak), 1.2 TFLOP/s", for the caller to free. It is empty if the file gives no `work`.
+char *throughput_text(const Throughput *throughput);
 
 void print_shown(const ShownView *shown);
 // `all` is of ShownView.

@@ -3,7 +3,13 @@
 
 #include "base/terminal.h"
 
-enum { NAMED_NODES = 3 };
+#include <math.h>
+
+enum { NAMED_NODES = 3, TIMED_NODES = 5, LONGEST_PATH = 44 };
+
+static double bytes_per_second(const SeenNode *seen) {
+    return seen->total_us > 0 ? (double)seen->moved_bytes / (seen->total_us * 1e-6) : NAN;
+}
 
 static json_t *views_json(const GPtrArray *views) {
     json_t *list = json_array();
@@ -18,10 +24,11 @@ json_t *observed_json(const ObservedSummary *summary) {
     for (uint32_t i = 0; i < summary->nodes->len; i++) {
         const SeenNode *seen = seen_node(summary, i);
         json_array_append_new(nodes,
-                              json_pack("{so so si sI sI so so sb sb so}", "node", json_text(seen->path), "label",
+                              json_pack("{so so si sI sI so so so sb sb so}", "node", json_text(seen->path), "label",
                                         json_text(seen->node->label), "count", (int)seen->count, "read_bytes",
                                         (json_int_t)seen->read_bytes, "written_bytes", (json_int_t)seen->written_bytes,
-                                        "reads", views_json(seen->reads), "writes", views_json(seen->writes), "exact",
+                                        "bytes_per_second", json_number(round(bytes_per_second(seen))), "reads",
+                                        views_json(seen->reads), "writes", views_json(seen->writes), "exact",
                                         seen->is_exact, "opaque", seen->opacity != OPAQUE_NOT, "reason",
                                         json_text(OPAQUE_REASONS[seen->opacity])));
     }
@@ -45,6 +52,29 @@ static void print_opaque(const ObservedSummary *summary, OpaqueReason reason) {
         g_string_append_printf(names, " and %s more", format_count(count - NAMED_NODES).text);
     if (count)
         printf("    opaque: %s; %s %s\n", names->str, count > 1 ? "each" : "it", OPAQUE_REASONS[reason]);
+}
+
+DEFINE_ORDER(longest_first, const SeenNode *, -(*item)->total_us)
+
+static void print_longest(const ObservedSummary *summary) {
+    static const char *const HEADINGS[] = {"longest nodes", "time", "read and written", "rate"};
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    for (uint32_t i = 0; i < summary->nodes->len; i++)
+        if (seen_node(summary, i)->total_us > 0)
+            g_ptr_array_add(nodes, seen_node(summary, i));
+    g_ptr_array_sort(nodes, longest_first);
+    g_autoptr(Table) table = table_new("lrrr");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS) && nodes->len; i++)
+        table_add(table, "%s", HEADINGS[i]);
+    for (uint32_t i = 0; i < MIN(nodes->len, TIMED_NODES); i++) {
+        const SeenNode *seen = nodes->pdata[i];
+        g_autofree char *path = shorten(seen->path, LONGEST_PATH);
+        table_add(table, "%s", path);
+        table_add(table, "%s", format_time(seen->total_us).text);
+        table_add(table, "%s", format_bytes(seen->moved_bytes).text);
+        table_add(table, "%s", format_rate(bytes_per_second(seen), "B").text);
+    }
+    table_print(table, "    ");
 }
 
 void print_observed(const ObservedSummary *summary) {
@@ -73,4 +103,5 @@ void print_observed(const ObservedSummary *summary) {
                format_count(inexact).text, inexact == 1 ? "s" : "");
     for (OpaqueReason reason = OPAQUE_NOT + 1; reason < OPAQUE_REASON_COUNT; reason++)
         print_opaque(summary, reason);
+    print_longest(summary);
 }

@@ -1,4 +1,4 @@
-// A profile as JSON, and as a timeline for the terminal.
+// A profile as JSON, and for the terminal with its timeline and its critical path.
 #include "forms.h"
 
 #include "base/terminal.h"
@@ -29,9 +29,11 @@ json_t *profile_json(const Profile *profile) {
     }
     for (uint32_t i = 0; i < profile->critical_path->len; i++)
         json_array_append_new(path, json_text(profile->critical_path->pdata[i]));
-    return json_pack("{so so so so so si}", "nodes", nodes, "conditions", conditions, "critical_path", path,
-                     "critical_path_us", json_time(profile->critical_us), "span_us", json_time(profile->span_us),
-                     "unnamed", (int)profile->unnamed);
+    json_t *object = profile_sums_json(profile);
+    json_object_update_new(object, json_pack("{so so so so so si}", "nodes", nodes, "conditions", conditions,
+                                             "critical_path", path, "critical_path_us", json_time(profile->critical_us),
+                                             "span_us", json_time(profile->span_us), "unnamed", (int)profile->unnamed));
+    return object;
 }
 
 // The nodes of one `for`.
@@ -101,7 +103,7 @@ DEFINE_ORDER(longest_first, Row *, -(*item)->total_us)
 DEFINE_ORDER(earliest_first, Row *, (*item)->first)
 
 // Both ends of a long name tell more than its middle.
-static char *shorten(const char *name, int most) {
+char *shorten(const char *name, int most) {
     const long length = g_utf8_strlen(name, -1);
     return length <= most ? g_strdup(name)
                           : g_strdup_printf("%.*s…%s", (int)(g_utf8_offset_to_pointer(name, most / 2) - name), name,
@@ -131,7 +133,8 @@ static void add_row(Table *table, const Row *row, double all_us, bool has_labels
         table_add(table, "%s", label);
 }
 
-static void print_rows(const Profile *profile) {
+// A graph whose time is spread over many nodes gets no timeline.
+static void print_rows(const Profile *profile, const char *indent) {
     static const char *const HEADINGS[] = {"  node", "what", "count", "total", "share", "when", "label"};
     g_autoptr(GPtrArray) rows = gather_rows(profile);
     const uint32_t count = rows->len;
@@ -142,6 +145,8 @@ static void print_rows(const Profile *profile) {
         all_us += ((const Row *)rows->pdata[i])->total_us;
         rest_us += i < MOST_ROWS ? 0 : ((const Row *)rows->pdata[i])->total_us;
     }
+    if (rest_us > (1 - SHOWN_SHARE) * all_us)
+        return;
     g_ptr_array_set_size(rows, (int)MIN(count, MOST_ROWS));
     g_ptr_array_sort(rows, earliest_first);
     bool has_labels = false;
@@ -152,9 +157,11 @@ static void print_rows(const Profile *profile) {
         table_add(table, "%s", HEADINGS[i]);
     for (uint32_t i = 0; i < rows->len; i++)
         add_row(table, rows->pdata[i], all_us, has_labels);
-    table_print(table, "  ");
+    putchar('\n');
+    table_print(table, indent);
     if (count > MOST_ROWS)
-        printf("    and %s more, with %s in all\n", format_count(count - MOST_ROWS).text, format_time(rest_us).text);
+        printf("%s  and %s more, with %s in all\n", indent, format_count(count - MOST_ROWS).text,
+               format_time(rest_us).text);
 }
 
 // Neighbours of one `for` are named once.
@@ -180,16 +187,24 @@ static void print_critical_path(const Profile *profile) {
     line_end(&line);
 }
 
-void print_profile(const Profile *profile) {
-    printf("\n  %sprofile%s of one run: ", terminal_style(stdout, STYLE_BOLD), terminal_style(stdout, STYLE_PLAIN));
+void print_profile(const Profile *profile, const char *indent) {
+    printf("\n%s%sprofile%s of one run: ", indent, terminal_style(stdout, STYLE_BOLD),
+           terminal_style(stdout, STYLE_PLAIN));
     if (profile->nodes->len) {
         printf("%s from first to last, %s of it in the nodes of the critical path (*)\n",
                format_time(profile->span_us).text, format_time(profile->critical_us).text);
-        print_rows(profile);
+        print_functions(profile, indent);
+        printf("%sGaps between nodes take %s, %.0f%% of the run.\n", indent, format_time(profile->gaps_us).text,
+               profile->span_us > 0 ? 100 * profile->gaps_us / profile->span_us : 0);
+        if (profile->small_us > 0)
+            printf("%sKernels with fewer blocks than the GPU has SMs take %s, %.0f%% of the nodes' time.\n", indent,
+                   format_time(profile->small_us).text, 100 * profile->small_us / profile->nodes_us);
+        print_labels(profile, indent);
+        print_rows(profile, indent);
         print_critical_path(profile);
     } else {
         printf("no kernel, copy, memset or host node ran\n");
     }
     if (profile->unnamed)
-        printf("    %s more ran that could not be traced to a node\n", format_count(profile->unnamed).text);
+        printf("%s  %s more ran that could not be traced to a node\n", indent, format_count(profile->unnamed).text);
 }

@@ -77,6 +77,7 @@ void printer_add(Printer *printer, const Result *result) {
 }
 
 ExitStatus printer_finish(Printer *printer) {
+    restore_output(printer);
     progress_clear();
     if (printer->summary)
         summary_finish(printer->summary);

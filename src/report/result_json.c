@@ -45,7 +45,22 @@ static json_t *checks_json(const Outcome *outcome) {
     return checks;
 }
 
+static void add_throughput(json_t *object, const Throughput *throughput) {
+    const double *rates = throughput->per_second;
+    json_t *figures[WORK_KIND_COUNT];
+    if (!(rates[WORK_BYTES] + rates[WORK_FLOPS] + rates[WORK_ITEMS] > 0))
+        return;
+    for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++)
+        figures[kind] = json_number(rates[kind] > 0 ? rates[kind] : NAN);
+    json_object_set_new(object, "throughput",
+                        json_pack("{so so so so so}", "bytes_per_second", figures[WORK_BYTES], "flops_per_second",
+                                  figures[WORK_FLOPS], "items_per_second", figures[WORK_ITEMS], "percent_of_peak",
+                                  json_time(throughput_percent_of_peak(throughput)), "peak_bytes_per_second",
+                                  json_number(throughput->peak_bytes_per_second)));
+}
+
 static void add_outcome(json_t *object, const Outcome *outcome, bool has_samples) {
+    add_throughput(object, &outcome->throughput);
     if (outcome->is_timed)
         json_object_set_new(object, "timing", timing_json(&outcome->timing, has_samples));
     json_object_set_new(object, "checks", checks_json(outcome));
@@ -53,25 +68,34 @@ static void add_outcome(json_t *object, const Outcome *outcome, bool has_samples
         json_object_set_new(object, "check_us", json_time(outcome->check_us));
 }
 
-static json_t *baseline_json(const Result *result, bool has_samples) {
-    const Baseline *baseline = &result->baseline;
+static json_t *baseline_json(const Result *result, const UpdateOutcome *update, bool has_samples) {
+    const Baseline *baseline = &result_passes(result, update)->baseline;
     const Timing *timing = &baseline->outcome.timing;
     const StreamCalls *calls = &baseline->calls;
-    const double runs = result_break_even_runs(result);
-    return json_pack(
-        "{so so so so si si si si si so so so so}", "wall_us", stats_json(&timing->wall, has_samples), "launch_us",
-        stats_json(&timing->launch, has_samples), "speedup", json_time(result_speedup(result)), "break_even_runs",
-        isfinite(runs) ? json_integer((json_int_t)runs) : json_null(), "samples", (int)timing->samples, "streams",
-        (int)calls->streams, "calls", (int)calls->calls, "event_calls", (int)calls->event_calls, "stricter_edges",
-        (int)calls->stricter_edges, "checks", checks_json(&baseline->outcome), "warnings", texts_json(timing->warnings),
-        "node", json_text(baseline->node), "reason", json_text(baseline->obstacle));
+    const double runs = result_break_even_runs(result, update);
+    return json_pack("{so so so so si si si si si so so so so}", "wall_us", stats_json(&timing->wall, has_samples),
+                     "launch_us", stats_json(&timing->launch, has_samples), "speedup",
+                     json_time(result_speedup(result, update)), "break_even_runs",
+                     isfinite(runs) ? json_integer((json_int_t)runs) : json_null(), "samples", (int)timing->samples,
+                     "streams", (int)calls->streams, "calls", (int)calls->calls, "event_calls", (int)calls->event_calls,
+                     "stricter_edges", (int)calls->stricter_edges, "checks", checks_json(&baseline->outcome),
+                     "warnings", texts_json(timing->warnings), "node", json_text(baseline->node), "reason",
+                     json_text(baseline->obstacle));
+}
+
+static void add_passes(json_t *object, const Result *result, const UpdateOutcome *update, bool has_samples) {
+    const Passes *passes = result_passes(result, update);
+    if (passes->baseline.obstacle || passes->baseline.calls.streams)
+        json_object_set_new(object, "streams", baseline_json(result, update, has_samples));
+    if (passes->profile)
+        json_object_set_new(object, "profile", profile_json(passes->profile));
 }
 
 static json_t *count_or_null(uint32_t count) {
     return count ? json_integer(count) : json_null();
 }
 
-static json_t *update_json(const UpdateOutcome *update, bool has_samples) {
+static json_t *update_json(const Result *result, const UpdateOutcome *update, bool has_samples) {
     json_t *object = json_pack("{so ss ss so so so so so so}", "name", json_text(update->name), "method",
                                METHOD_WORDS[update->method].name, "predicted", update_result_name(update->predicted),
                                "node", json_text(update->node), "from_node", json_text(update->from_node), "file",
@@ -85,6 +109,7 @@ static json_t *update_json(const UpdateOutcome *update, bool has_samples) {
                                      "build_us", json_time(update->build_us), "update_us", json_time(update->update_us),
                                      "instantiate_us", json_time(update->instantiate_us)));
     add_outcome(object, &update->outcome, has_samples);
+    add_passes(object, result, update, has_samples);
     return object;
 }
 
@@ -137,10 +162,7 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
                             json_pack("{sI sI}", "executable_bytes", (json_int_t)result->executable_bytes,
                                       "graph_peak_bytes", (json_int_t)result->graph_peak_bytes));
     add_outcome(object, &result->outcome, has_samples);
-    if (result->baseline.obstacle || result->baseline.calls.streams)
-        json_object_set_new(object, "streams", baseline_json(result, has_samples));
-    if (result->profile)
-        json_object_set_new(object, "profile", profile_json(result->profile));
+    add_passes(object, result, NULL, has_samples);
     if (result->observed)
         json_object_set_new(object, "observed", observed_json(result->observed));
     if (result->shown->len)
@@ -185,7 +207,7 @@ json_t *result_to_json(const Result *result, bool has_samples) {
         add_run(object, result, has_samples);
     json_t *updates = json_array();
     for (uint32_t i = 0; i < result->updates->len; i++)
-        json_array_append_new(updates, update_json(result->updates->pdata[i], has_samples));
+        json_array_append_new(updates, update_json(result, result->updates->pdata[i], has_samples));
     json_object_set_new(object, "updates", updates);
     if (result->section)
         json_object_set_new(object, result->section->key, result->section->to_json(result));

@@ -6,10 +6,10 @@
 
 #include <math.h>
 
-static const char *const HEADINGS[] = {"update",      "nodes",       "wall",    "95% CI",   "gpu",
-                                       "launch",      "each update", "streams", "speed-up", "critical path",
-                                       "instantiate", "samples",     "outcome"};
-#define ALIGNMENT "lrrrrrrrrrrrl"
+static const char *const HEADINGS[] = {"update",     "nodes",       "wall",    "95% CI",   "gpu",
+                                       "launch",     "each update", "streams", "speed-up", "critical path",
+                                       "throughput", "instantiate", "samples", "outcome"};
+#define ALIGNMENT "lrrrrrrrrrlrrl"
 
 struct Summary {
     const char *const *swept;
@@ -38,24 +38,25 @@ static void add_median(Table *table, const Stats *stats) {
     add_time(table, stats->count ? stats->median : NAN);
 }
 
-// `result` is NULL for an update, which has none.
-static void add_passes(Table *table, const Result *result) {
-    const bool has_baseline = result && result->baseline.outcome.timing.samples;
-    add_time(table, has_baseline ? result->baseline.outcome.timing.wall.median : NAN);
-    if (has_baseline)
-        table_add(table, "%.2f×", result_speedup(result));
+static void add_passes(Table *table, const Result *result, const UpdateOutcome *update) {
+    const Passes *passes = result_passes(result, update);
+    const Timing *streams = &passes->baseline.outcome.timing;
+    add_median(table, &streams->wall);
+    if (streams->samples)
+        table_add(table, "%.2f×", result_speedup(result, update));
     else
         table_add(table, "%s", "");
-    add_time(table, result && result->profile ? result->profile->critical_us : NAN);
+    add_time(table, passes->profile ? passes->profile->critical_us : NAN);
 }
 
-static const char *verdict(const Result *result, const Outcome *outcome) {
+static const char *verdict(const Result *result, const UpdateOutcome *update) {
+    const Outcome *outcome = result_outcome(result, update);
     static const char *const VERDICTS[] = {
         [STATUS_OK] = "ok",         [STATUS_UNMET] = "failed",    [STATUS_BAD_INPUT] = "invalid",
         [STATUS_FAILED] = "failed", [STATUS_TIMEOUT] = "timeout", [STATUS_UNAVAILABLE] = "valid, not run"};
     if (!outcome_holds(outcome))
         return "wrong result";
-    if (outcome == &result->outcome && !outcome_holds(&result->baseline.outcome))
+    if (!outcome_holds(&result_passes(result, update)->baseline.outcome))
         return "wrong result on streams";
     if (outcome->is_overrun)
         return "overrun";
@@ -64,7 +65,7 @@ static const char *verdict(const Result *result, const Outcome *outcome) {
 
 static void add_row(Summary *summary, const Result *result, const UpdateOutcome *update) {
     Table *table = summary->table;
-    const Outcome *outcome = update ? &update->outcome : &result->outcome;
+    const Outcome *outcome = result_outcome(result, update);
     const Timing *timing = &outcome->timing;
     g_autofree char *point = result_point_text(result, summary->swept);
     for (const char *const *name = summary->swept; *name; name++) {
@@ -78,11 +79,13 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
     add_median(table, &timing->gpu);
     add_median(table, &timing->launch);
     add_median(table, &timing->update);
-    add_passes(table, update ? NULL : result);
+    add_passes(table, result, update);
+    g_autofree char *throughput = throughput_text(&outcome->throughput);
+    table_add(table, "%s", throughput);
     add_time(table, update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
     table_add(table, "%s", timing->samples ? format_count(timing->samples).text : "");
     table_add(table, "%s%s%s", update ? update_result_name(update->result) : "", update ? ", " : "",
-              verdict(result, outcome));
+              verdict(result, update));
     for (uint32_t i = 0; i < timing->warnings->len; i++)
         g_string_append_printf(summary->warnings, "  %sWarning%s at %s: %s\n", terminal_style(stdout, STYLE_WARNING),
                                terminal_style(stdout, STYLE_PLAIN), printable(point),

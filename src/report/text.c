@@ -119,6 +119,25 @@ static void print_timing(const Timing *timing) {
         printf("  L2 was flushed before each sample.\n");
 }
 
+char *throughput_text(const Throughput *throughput) {
+    static const char *const UNITS[] = {[WORK_BYTES] = "B", [WORK_FLOPS] = "FLOP", [WORK_ITEMS] = "items"};
+    GString *text = g_string_new(NULL);
+    for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++) {
+        if (throughput->per_second[kind] > 0)
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+                                   format_rate(throughput->per_second[kind], UNITS[kind]).text);
+        if (kind == WORK_BYTES && !isnan(throughput_percent_of_peak(throughput)))
+            g_string_append_printf(text, " (%.1f%% of peak)", throughput_percent_of_peak(throughput));
+    }
+    return g_string_free(text, false);
+}
+
+static void print_throughput(const Outcome *outcome, const char *indent) {
+    g_autofree char *text = throughput_text(&outcome->throughput);
+    if (*text)
+        printf("%sthroughput on the GPU: %s\n", indent, text);
+}
+
 static void print_warnings(const Timing *timing, const char *indent) {
     for (uint32_t i = 0; i < timing->warnings->len; i++)
         printf("%s%sWarning:%s %s\n", indent, style(STYLE_WARNING), style(STYLE_PLAIN),
@@ -199,34 +218,36 @@ static void print_update(const UpdateOutcome *update) {
     if (timing->samples)
         printf("    wall %s, gpu %s, launch %s\n", wall, format_time(timing->gpu.median).text,
                format_time(timing->launch.median).text);
+    print_throughput(&update->outcome, "    ");
     print_warnings(timing, "    ");
     print_checks(update->outcome.checks, "    ");
 }
 
-static void print_gain(const Result *result) {
-    const Timing *timing = &result->baseline.outcome.timing;
-    const double speedup = result_speedup(result);
+static void print_gain(const Result *result, const UpdateOutcome *update, const char *indent) {
+    const Timing *timing = &result_passes(result, update)->baseline.outcome.timing;
+    const double speedup = result_speedup(result, update);
     g_autofree char *wall = median_text(&timing->wall);
-    printf("    wall %s, of which the calls take %s\n", wall, format_time(timing->launch.median).text);
+    printf("%swall %s, of which the calls take %s\n", indent, wall, format_time(timing->launch.median).text);
     if (!(speedup > 1)) {
-        printf("    streams are %s%.2f×%s as fast as the graph, which never pays for its set-up\n",
+        printf("%sstreams are %s%.2f×%s as fast as the graph, which never pays for its set-up\n", indent,
                style(STYLE_WARNING), 1 / speedup, style(STYLE_PLAIN));
         return;
     }
-    const uint64_t runs = (uint64_t)result_break_even_runs(result);
-    printf("    the graph is %s%.2f×%s as fast, and has paid for its set-up after %s run%s\n", style(STYLE_GOOD),
+    const uint64_t runs = (uint64_t)result_break_even_runs(result, update);
+    printf("%sthe graph is %s%.2f×%s as fast, and has paid for its set-up after %s run%s\n", indent, style(STYLE_GOOD),
            speedup, style(STYLE_PLAIN), format_count(runs).text, plural(runs));
 }
 
-static void print_baseline(const Result *result) {
-    const Baseline *baseline = &result->baseline;
+static void print_baseline(const Result *result, const UpdateOutcome *update, const char *indent) {
+    const Baseline *baseline = &result_passes(result, update)->baseline;
     const StreamCalls *calls = &baseline->calls;
+    g_autofree char *deeper = g_strconcat(indent, "  ", NULL);
     if (baseline->obstacle)
-        printf("\n  %sstreams%s cannot express '%s': %s\n", style(STYLE_BOLD), style(STYLE_PLAIN), baseline->node,
-               baseline->obstacle);
+        printf("\n%s%sstreams%s cannot express '%s': %s\n", indent, style(STYLE_BOLD), style(STYLE_PLAIN),
+               baseline->node, baseline->obstacle);
     if (!calls->streams)
         return;
-    printf("\n  %sstreams%s: %s call%s a launch on %u stream%s", style(STYLE_BOLD), style(STYLE_PLAIN),
+    printf("\n%s%sstreams%s: %s call%s a launch on %u stream%s", indent, style(STYLE_BOLD), style(STYLE_PLAIN),
            format_count(calls->calls).text, plural(calls->calls), calls->streams, plural(calls->streams));
     if (calls->event_calls)
         printf(", %s of them for events", format_count(calls->event_calls).text);
@@ -234,9 +255,16 @@ static void print_baseline(const Result *result) {
         printf("; %u edge%s with a port became plain order", calls->stricter_edges, plural(calls->stricter_edges));
     putchar('\n');
     if (baseline->outcome.timing.samples)
-        print_gain(result);
-    print_warnings(&baseline->outcome.timing, "    ");
-    print_checks(baseline->outcome.checks, "    ");
+        print_gain(result, update, deeper);
+    print_warnings(&baseline->outcome.timing, deeper);
+    print_checks(baseline->outcome.checks, deeper);
+}
+
+static void print_passes(const Result *result, const UpdateOutcome *update) {
+    const char *indent = update ? "    " : "  ";
+    print_baseline(result, update, indent);
+    if (result_passes(result, update)->profile)
+        print_profile(result_passes(result, update)->profile, indent);
 }
 
 void print_text(const Result *result) {
@@ -255,6 +283,7 @@ void print_text(const Result *result) {
         print_costs(result);
     if (result->outcome.timing.samples)
         print_timing(&result->outcome.timing);
+    print_throughput(&result->outcome, "  ");
     print_warnings(&result->outcome.timing, "  ");
     if (result->slow_shape)
         printf("  %sHint:%s %s, which makes a launch slow; 'cugraphrun tune' looks for a faster shape.\n",
@@ -269,11 +298,11 @@ void print_text(const Result *result) {
     print_nan_search(&result->nan_search);
     for (uint32_t i = 0; i < result->saved->len; i++)
         printf("  saved %s\n", printable(result->saved->pdata[i]));
-    print_baseline(result);
-    if (result->profile)
-        print_profile(result->profile);
+    print_passes(result, NULL);
     if (result->observed)
         print_observed(result->observed);
-    for (uint32_t i = 0; i < result->updates->len; i++)
+    for (uint32_t i = 0; i < result->updates->len; i++) {
         print_update(result->updates->pdata[i]);
+        print_passes(result, result->updates->pdata[i]);
+    }
 }

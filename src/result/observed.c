@@ -51,6 +51,16 @@ static uint32_t **list_nodes(const ObservedRun *run, ObservedSummary *summary) {
     return indexes;
 }
 
+// Returns how many bytes those kinds of access come to.
+static uint64_t add_execution(const Observation *observation, const Execution *execution, uint32_t kinds,
+                              ByteSet *all) {
+    g_autoptr(ByteSet) own = byte_set_new();
+    execution_add_ranges(observation, execution, kinds, own);
+    byte_set_tidy(own);
+    g_array_append_vals(all, own->data, own->len);
+    return byte_set_count(own);
+}
+
 static void add_sets(const ObservedRun *run, ObservedSummary *summary, uint32_t *const *indexes) {
     const Observation *observation = run->observation;
     const uint32_t count = summary->nodes->len;
@@ -68,8 +78,9 @@ static void add_sets(const ObservedRun *run, ObservedSummary *summary, uint32_t 
             continue;
         seen_node(summary, index)->count++;
         seen_node(summary, index)->is_exact &= !execution->counts[SEEN_ASSUMED];
-        execution_add_ranges(observation, execution, SEEN_ALL & ~SEEN_BIT(WRITE), reads[index]);
-        execution_add_ranges(observation, execution, SEEN_OUTPUTS, writes[index]);
+        seen_node(summary, index)->moved_bytes +=
+            add_execution(observation, execution, SEEN_ALL & ~SEEN_BIT(WRITE), reads[index]) +
+            add_execution(observation, execution, SEEN_OUTPUTS, writes[index]);
     }
     for (uint32_t i = 0; i < count; i++) {
         SeenNode *seen = seen_node(summary, i);
@@ -129,6 +140,18 @@ ObservedSummary *observed_summary_new(const ObservedRun *run) {
     add_sets(run, summary, indexes);
     add_flows(run->observation, summary, indexes);
     return summary;
+}
+
+// A node that ran another number of times in the profile has no time to go with its bytes.
+void observed_add_times(const ObservedSummary *summary, const Profile *profile) {
+    g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < profile->nodes->len; i++)
+        g_hash_table_insert(by_path, (gpointer)profile_node(profile, i)->path, profile_node(profile, i));
+    for (uint32_t i = 0; i < summary->nodes->len; i++) {
+        SeenNode *seen = seen_node(summary, i);
+        const NodeTime *time = g_hash_table_lookup(by_path, seen->path);
+        seen->total_us = time && time->count == seen->count && !seen->opacity ? time->total_us : 0;
+    }
 }
 
 void observed_summary_free(ObservedSummary *summary) {

@@ -29,7 +29,7 @@ static uint32_t find_or_add_node(const ProfileBuilder *builder, const NodeExecut
     const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(builder->by_path, path));
     if (known)
         return known - 1;
-    const NodeTime time = {arena_strdup(profile->arena, path), execution->node,
+    const NodeTime time = {arena_strdup(profile->arena, path), execution->plan, execution->node,
                            function_of(execution->plan, execution->node)};
     g_array_append_val(profile->nodes, time);
     g_hash_table_insert(builder->by_path, (gpointer)time.path, GUINT_TO_POINTER(profile->nodes->len));
@@ -136,8 +136,12 @@ static void find_critical_path(const ProfileBuilder *builder) {
 
 Profile *profile_new(const Plan *plan, GArray *executions) {
     Profile *profile = g_new(Profile, 1);
-    *profile = (Profile){g_array_new(false, false, sizeof(NodeTime)), g_array_new(false, false, sizeof(Activity)),
-                         .critical_path = g_ptr_array_new_with_free_func(g_free), .arena = arena_new()};
+    *profile = (Profile){g_array_new(false, false, sizeof(NodeTime)),
+                         g_array_new(false, false, sizeof(Activity)),
+                         .critical_path = g_ptr_array_new_with_free_func(g_free),
+                         .arena = arena_new(),
+                         g_array_new(false, false, sizeof(FunctionTime)),
+                         g_array_new(false, false, sizeof(LabelTime))};
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree Link *links = g_new0(Link, plan->nodes->len + 1);
     g_autofree uint32_t *lasts = g_new0(uint32_t, plan->graphs->len + 1);
@@ -153,6 +157,8 @@ void profile_free(Profile *profile) {
         return;
     g_array_unref(profile->nodes);
     g_array_unref(profile->activities);
+    g_array_unref(profile->functions);
+    g_array_unref(profile->labels);
     g_ptr_array_unref(profile->critical_path);
     arena_free(profile->arena);
     g_free(profile);

@@ -35,8 +35,19 @@ void outcome_clear(Outcome *outcome) {
     g_ptr_array_unref(outcome->timing.warnings);
 }
 
+double throughput_percent_of_peak(const Throughput *throughput) {
+    const double bytes = throughput->per_second[WORK_BYTES];
+    return bytes > 0 && throughput->peak_bytes_per_second > 0 ? 100 * bytes / throughput->peak_bytes_per_second : NAN;
+}
+
+static void passes_clear(Passes *passes) {
+    outcome_clear(&passes->baseline.outcome);
+    profile_free(passes->profile);
+}
+
 static void update_clear(gpointer update) {
     outcome_clear(&((UpdateOutcome *)update)->outcome);
+    passes_clear(&((UpdateOutcome *)update)->passes);
 }
 
 Result *result_new(const char *file, Diagnostics *diags) {
@@ -45,7 +56,7 @@ Result *result_new(const char *file, Diagnostics *diags) {
                        file,
                        diags,
                        .outcome = outcome_new(),
-                       .baseline.outcome = outcome_new(),
+                       .passes.baseline.outcome = outcome_new(),
                        .shown = g_array_new(false, false, sizeof(ShownView)),
                        .saved = g_ptr_array_new(),
                        .updates = g_ptr_array_new_with_free_func(update_clear)};
@@ -58,8 +69,7 @@ void result_free(Result *result) {
     if (!result)
         return;
     outcome_clear(&result->outcome);
-    outcome_clear(&result->baseline.outcome);
-    profile_free(result->profile);
+    passes_clear(&result->passes);
     observed_summary_free(result->observed);
     g_ptr_array_unref(result->saved);
     g_array_unref(result->shown);
@@ -75,7 +85,8 @@ UpdateOutcome *result_add_update(Result *result) {
                               .build_us = NAN,
                               .update_us = NAN,
                               .instantiate_us = NAN,
-                              .outcome = outcome_new()};
+                              .outcome = outcome_new(),
+                              .passes.baseline.outcome = outcome_new()};
     g_ptr_array_add(result->updates, update);
     return update;
 }
@@ -120,15 +131,15 @@ const char *action_name(UpdateAction action) {
     return NAMES[action];
 }
 
-double result_speedup(const Result *result) {
-    const Timing *streams = &result->baseline.outcome.timing;
-    return streams->samples ? streams->wall.median / result->outcome.timing.wall.median : NAN;
+double result_speedup(const Result *result, const UpdateOutcome *update) {
+    const Timing *streams = &result_passes(result, update)->baseline.outcome.timing;
+    return streams->samples ? streams->wall.median / result_outcome(result, update)->timing.wall.median : NAN;
 }
 
-double result_break_even_runs(const Result *result) {
-    if (!(result_speedup(result) > 1))
-        return NAN;
-    const double *setup_us = result->setup_us;
-    const double saved_us = result->baseline.outcome.timing.wall.median - result->outcome.timing.wall.median;
-    return ceil((setup_us[SETUP_BUILD] + setup_us[SETUP_INSTANTIATE] + setup_us[SETUP_UPLOAD]) / saved_us);
+double result_break_even_runs(const Result *result, const UpdateOutcome *update) {
+    const double speedup = result_speedup(result, update);
+    const double *first = result->setup_us;
+    const double setup_us = update ? update->build_us + update->instantiate_us
+                                   : first[SETUP_BUILD] + first[SETUP_INSTANTIATE] + first[SETUP_UPLOAD];
+    return speedup > 1 ? ceil(setup_us / ((speedup - 1) * result_outcome(result, update)->timing.wall.median)) : NAN;
 }

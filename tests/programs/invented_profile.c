@@ -29,9 +29,10 @@ int main(int argc, char **argv) {
         for (char **word = argv + 4; *word; word += 3)
             g_array_append_val(executions, ((NodeExecution){result->plan, node_named(result->plan, word[0]),
                                                             nanoseconds(word[1]), nanoseconds(word[2])}));
-        result->profile = profile_new(result->plan, executions);
+        result->passes.profile = profile_new(result->plan, executions);
+        profile_sum_up(result->passes.profile);
         g_autoptr(Trace) trace = trace_new(argv[3], (const char *const[]){NULL});
-        trace_add(trace, result);
+trace_add(trace, result, NULL);
     }
     Printer *printer = printer_new((ReportOptions){strcmp(argv[2], "json") == 0 ? REPORT_JSON : REPORT_TEXT}, NULL);
     printer_add(printer, result);

@@ -101,10 +101,6 @@ CUresult stub_notify_result(const char *call, const void *arguments, CUresult re
 }
 #endif
 
-#if CUDA_VERSION < 13000
-SUCCEEDS(cuDeviceGetUuid, (CUuuid * uuid, CUdevice device))
-#endif
-
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *host, unsigned flags) {
     *address = (CUdeviceptr)host;
     return stub_enter(__func__);

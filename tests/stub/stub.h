@@ -14,6 +14,7 @@
 // It also stands in for NVML, and takes NVTX ranges into the log if NVTX_INJECTION64_PATH names it.
 //
 //   STUB_THROTTLE=N, STUB_PROCESSES=N     NVML's reasons for a low clock, and its count of processes
+//   STUB_MIG=1               it knows the device as a MIG instance
 //
 // Under the name libcupti.so.13 it stands in for CUPTI's callbacks too, so that `capture` can record its graphs.
 // It knows the parameters of a kernel only if the name ends in their sizes, as in scale_sizes_8_4.

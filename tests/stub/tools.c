@@ -1,6 +1,8 @@
 // NVML and NVTX.
 #include "stub.h"
 
+#include <string.h>
+
 #include <stdio.h>
 #define NVTX_NO_IMPL
 #if __has_include(<nvtx3/nvToolsExt.h>)
@@ -36,9 +38,16 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
         return CUDA_SUCCESS;                                                                                           \
     }
 
+CUresult nvmlDeviceGetHandleByUUID(const char *uuid, void **device);
+CUresult nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
+    ENTER();
+    *device = stub_scratch;
+    return strncmp(uuid, stub_setting("STUB_MIG", 0) ? "MIG-" : "GPU-", 4) == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
 // clang-format off
 NVML(nvmlInit_v2, (void), (void)0)
-NVML(nvmlDeviceGetHandleByUUID, (const char *uuid, void **device), *device = stub_scratch)
+NVML(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, (void *instance, void **device), *device = stub_scratch)
 NVML(nvmlDeviceGetCurrentClocksThrottleReasons, (void *device, unsigned long long *reasons),
      *reasons = (unsigned)stub_setting("STUB_THROTTLE", 0))
 NVML(nvmlDeviceGetClockInfo, (void *device, int clock, unsigned *mhz), *mhz = 1200)

@@ -138,7 +138,7 @@ static void test_names_tell_generic_kernels_apart(void) {
     };
     g_autoptr(Arena) arena = arena_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++)
-        g_assert_cmpstr(short_name(arena, CASES[i][0]), ==, CASES[i][1]);
+        g_assert_cmpstr(function_short_name(arena, CASES[i][0]), ==, CASES[i][1]);
 }
 
 int main(int argc, char **argv) {

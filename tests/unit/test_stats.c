@@ -70,14 +70,14 @@ static void test_break_even(void) {
     result->setup_us[SETUP_INSTANTIATE] = 900;
     result->setup_us[SETUP_UPLOAD] = 1;
     result->outcome.timing.wall.median = 50;
-    g_assert_true(isnan(result_speedup(result)));
-    Timing *streams = &result->baseline.outcome.timing;
+    g_assert_true(isnan(result_speedup(result, NULL)));
+    Timing *streams = &result->passes.baseline.outcome.timing;
     streams->samples = 1;
     streams->wall.median = 150;
-    g_assert_cmpfloat(result_speedup(result), ==, 3);
-    g_assert_cmpfloat(result_break_even_runs(result), ==, 11);
+    g_assert_cmpfloat(result_speedup(result, NULL), ==, 3);
+    g_assert_cmpfloat(result_break_even_runs(result, NULL), ==, 11);
     streams->wall.median = 50;
-    g_assert_true(isnan(result_break_even_runs(result)));
+    g_assert_true(isnan(result_break_even_runs(result, NULL)));
 }
 
 int main(int argc, char **argv) {

@@ -8,7 +8,7 @@
 // clang-format off
 #define DRIVER_FUNCTIONS(X) \
     X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
-    X(cuDeviceGetUuid) X(cuEventQuery) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) \
+    X(cuDeviceGetUuid_v2) X(cuEventQuery) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) \
     X(cuFuncGetParamInfo) X(cuGetErrorName) X(cuGraphBatchMemOpNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetNodes) \
     X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams) X(cuGraphMemAllocNodeGetParams) \

@@ -255,7 +255,7 @@ static void describe_device(Recorder *recorder, CUdevice device) {
     int major = 0;
     int minor = 0;
     driver.cuDeviceGetName(name, sizeof name, device);
-    driver.cuDeviceGetUuid(&recorder->record.uuid, device);
+    driver.cuDeviceGetUuid_v2(&recorder->record.uuid, device);
     driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     recorder->record.device = blob_add_text(&recorder->launch.shadow.blob, name);

@@ -4,7 +4,7 @@ CUDA_LIBRARIES ?= $(firstword $(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib))
 CFLAGS ?= -O2 -Wall -Wextra
 
 # The checks must round each operation as the graph file does, so there is no fused multiply-add.
-override CFLAGS += -std=gnu11 -ffp-contract=off -I. -Iharness -isystem $(CUDA_HOME)/include
+override CFLAGS += -pipe -std=gnu11 -ffp-contract=off -I. -Iharness -isystem $(CUDA_HOME)/include
 override CPPFLAGS += -DCUDA_LIBRARIES='"$(CUDA_LIBRARIES)"'
 OBJECTS = graph.o main.o $(patsubst %.c,%.o,$(wildcard harness/*.c))
 

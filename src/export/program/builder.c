@@ -379,6 +379,68 @@ static void kernel_node(Builder *b, NodeId id, const uint32_t *after, CUfunction
 
 #define SHAPE(grid, block, shared) ((const unsigned[]){grid, block, shared})
 
+// An argument in a table: a number, or with `input` the address in that field of GraphInputs plus `value.u64`.
+typedef struct {
+    uint32_t size;
+    uint32_t input;
+    union {
+        int8_t i8;
+        int16_t i16;
+        int32_t i32;
+        int64_t i64;
+        uint8_t u8;
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+        float f32;
+        double f64;
+    } value;
+} Constant;
+
+#define INPUT(field) offsetof(GraphInputs, field)
+
+#define NUMBER(type, number)                                                                                           \
+    {                                                                                                                  \
+        sizeof((Constant *)NULL)->value.type, 0, {                                                                     \
+            .type = (number)                                                                                           \
+        }                                                                                                              \
+    }
+
+#define ADDRESS(buffer, offset)                                                                                        \
+    {                                                                                                                  \
+        sizeof(CUdeviceptr), INPUT(buffer), {                                                                          \
+            .u64 = (offset)                                                                                            \
+        }                                                                                                              \
+    }
+
+#define CONSTANTS(...) ((const Constant[]){__VA_ARGS__, {0, 0, {0}}})
+
+// A large graph has its plain kernel nodes in tables, which compile many times faster than calls do.
+typedef struct {
+    NodeId id;
+    const uint32_t *after;
+    size_t function; // in GraphInputs
+    unsigned shape[7];
+    const Constant *arguments;
+} KernelRow;
+
+static void kernel_nodes(Builder *b, const KernelRow *rows, size_t count) {
+    for (const KernelRow *row = rows; row < rows + count; row++) {
+        size_t used = 0;
+        while (row->arguments && row->arguments[used].size)
+            used++;
+        Argument **arguments = (Argument **)add_block(&b->scratch, (used + 1) * sizeof(Argument *));
+        for (size_t i = 0; i < used; i++) {
+            Constant own = row->arguments[i];
+            if (own.input)
+                own.value.u64 += *(const CUdeviceptr *)((const char *)b->in + own.input);
+            arguments[i] = bytes_of(b, &own.value, own.size);
+        }
+        kernel_node(b, row->id, row->after, *(const CUfunction *)((const char *)b->in + row->function), row->shape,
+                    used ? arguments : NULL);
+    }
+}
+
 static void read_device_node(Builder *b, NodeId id) {
     GraphNode *node = &b->graph->nodes[id];
     CUlaunchAttributeValue value = {0};
