@@ -74,7 +74,7 @@ type_entry() {
 @test "every JSON field is there" {
     # Some need a GPU to appear, so they are taken from the printers: each name that has a value after it.
     # A trace's fields are Chrome's.
-    mapfile -t fields < <(find "$ROOT"/src/{report,tune} -name '*.c' ! -name trace.c -exec cat {} + | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
+    mapfile -t fields < <(find "$ROOT"/src/{report,tune,reduce,export} -name '*.c' ! -name trace.c -exec cat {} + | tr -d '\n' | grep -oE 'json_(pack|object_set_new)\([^;]*;' |
         grep -oE '"[a-z][a-z0-9_]*", ' | tr -d '", ' | sort -u)
     use_stub
     tool_json "$ROOT/graphs/decode.yaml" -D layers=1 -n 1 --raw

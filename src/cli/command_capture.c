@@ -91,7 +91,7 @@ ExitStatus command_capture(char **argv) {
     };
     const Usage usage = {"-o DIR -- COMMAND...",
                          "Runs a program, and saves each CUDA graph that it launches as a graph file, with the "
-                         "program's data.\nThe manual is cugraphrun-capture(1).",
+                         "program's data.\nExample: cugraphrun capture -o model -- python3 model.py",
                          .own = own, .most_operands = UINT32_MAX};
     char **command = take_command(argv);
     if (!options_parse(argv, &usage, &options))

@@ -6,12 +6,14 @@
 #include "plan/resolve.h"
 
 ExitStatus command_check(char **argv) {
-    const Usage usage = {"FILE...",
-                         "Finds all that can be known of graph files without a GPU. Executes nothing.",
-                         OPTIONS_LOAD | OPTIONS_UPDATE | OPTIONS_JSON,
-                         NULL,
-                         1,
-                         UINT32_MAX};
+    const Usage usage = {
+        "FILE...",
+        "Finds mistakes, races and updates that will be refused in graph files. Needs no GPU, and executes nothing.\n"
+        "Example: cugraphrun check --strict graphs/*.yaml",
+        OPTIONS_LOAD | OPTIONS_UPDATE | OPTIONS_JSON,
+        NULL,
+        1,
+        UINT32_MAX};
     g_auto(Options) options = {0};
     if (!options_parse(argv, &usage, &options))
         return STATUS_BAD_INPUT;
@@ -35,7 +37,11 @@ ExitStatus command_dot(char **argv) {
         {0},
     };
     const Usage usage = {
-        "FILE", "Prints a graph as Graphviz source: cugraphrun dot FILE | dot -Tsvg >graph.svg", OPTIONS_LOAD, own, 1,
+        "FILE",
+        "Prints a graph as Graphviz source.\nExample: cugraphrun dot graphs/newton.yaml | dot -Tsvg >graph.svg",
+        OPTIONS_LOAD,
+        own,
+        1,
         1};
     g_auto(Options) options = {0};
     if (!options_parse(argv, &usage, &options))
@@ -50,7 +56,8 @@ ExitStatus command_expand(char **argv) {
         {0},
     };
     const Usage usage = {"FILE",
-                         "Prints the same graph as flat YAML, with no params, 'for' or aliases.",
+                         "Prints the same graph as flat YAML, with no params, 'for' or aliases.\n"
+                         "Example: cugraphrun expand graphs/pipeline.yaml -D chunks=2",
                          OPTIONS_LOAD | OPTIONS_UPDATE,
                          own,
                          1,
@@ -62,7 +69,8 @@ ExitStatus command_expand(char **argv) {
 }
 
 ExitStatus command_schema(char **argv) {
-    const Usage usage = {"", "Prints the JSON Schema of a graph file, with which editors complete and check one."};
+    const Usage usage = {"", "Prints the JSON Schema of a graph file, with which editors complete and check one.\n"
+                             "Example: cugraphrun schema >cugraphrun.schema.json"};
     g_auto(Options) options = {0};
     if (!options_parse(argv, &usage, &options))
         return STATUS_BAD_INPUT;

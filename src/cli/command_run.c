@@ -70,7 +70,7 @@ ExitStatus command_run(char **argv) {
          "Run once for each value: A,B,C or 1:8 or 1Ki:1Mi:x2; several make a product", "NAME=VALUES"},
         {"plot", 0, 0, G_OPTION_ARG_FILENAME, &plot_path, "Draw the sweep's times with gnuplot", "OUT.svg"},
         {"streams", 0, 0, G_OPTION_ARG_NONE, &has_baseline, "Also time the same work as plain stream calls"},
-        {"profile", 0, 0, G_OPTION_ARG_NONE, &has_profile, "Also time each node, and find the critical path"},
+        {"profile", 0, 0, G_OPTION_ARG_NONE, &has_profile, "Also say where the time goes: by kernel, label and node"},
         {"trace", 0, 0, G_OPTION_ARG_FILENAME, &trace_path, "As --profile, and write a timeline for Perfetto",
          "OUT.json"},
         {"observe", 0, 0, G_OPTION_ARG_NONE, &observes, "Also find what each node reads and writes, and races in that"},
@@ -86,7 +86,9 @@ ExitStatus command_run(char **argv) {
         {0},
     };
     const Usage usage = {"FILE",
-                         "Builds, launches, checks, updates and times the graph that FILE describes.",
+                         "Builds, launches, checks, updates and times the graph that FILE describes.\n"
+                         "A param is a named value in the file, and a view is a part of a buffer, such as 'x(0..8)'.\n"
+                         "Example: cugraphrun graphs/saxpy.yaml --sweep n=1Ki:1Mi:x4",
                          OPTIONS_LOAD | OPTIONS_UPDATE | OPTIONS_JSON | OPTIONS_CSV | OPTIONS_DEVICE,
                          entries,
                          1,

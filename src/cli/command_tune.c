@@ -37,7 +37,8 @@ ExitStatus command_tune(char **argv) {
         {0},
     };
     const Usage usage = {"FILE -o OUT.yaml",
-                         "Times other shapes of the graph that keep all its orderings, and writes the fastest.",
+                         "Times other shapes of the graph that do the same work, and writes the fastest.\n"
+                         "Example: cugraphrun tune model/graph-0/graph.yaml --relax -o relaxed.yaml",
                          OPTIONS_LOAD | OPTIONS_UPDATE | OPTIONS_JSON | OPTIONS_DEVICE,
                          own,
                          1,

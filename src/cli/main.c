@@ -30,12 +30,14 @@ static const Command COMMANDS[] = {
 };
 
 static void print_help(FILE *out) {
-    fputs("Builds and runs CUDA graphs from a text description.\n\nUsage:\n", out);
+    fputs("Builds, checks and times CUDA graphs, from a YAML file that you write or capture from a program.\n"
+          "Example: cugraphrun graphs/saxpy.yaml -D n=4Mi\n\nUsage:\n",
+          out);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         fprintf(out, "  cugraphrun %-27s %s\n", COMMANDS[i].synopsis, COMMANDS[i].help);
     fputs("  cugraphrun --version\n\n"
           "'-' as FILE is standard input. 'cugraphrun COMMAND --help' lists a command's options.\n"
-          "The manual is cugraphrun(1), and cugraphrun-graph(5) for the file.\n\n"
+          "The tutorial is graphs/README.md. The manual is cugraphrun(1), and cugraphrun-graph(5) for the file.\n\n"
           "Exit status: 0 success, 1 a check failed, 2 bad input, 3 CUDA or an output failed, 4 timeout, 5 no GPU,\n"
           "6 compare cannot tell a slowdown from drift.\n",
           out);
