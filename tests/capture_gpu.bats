@@ -79,7 +79,7 @@ record_models() {
         record_beside_plain_run transformer "${models[@]}" transformer &
         PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True record expandable -- "${models[@]}" transformer &
     fi
-    if has_python_module transformers; then record llama -- python3 "$SOURCES/llama.py" sdpa 1 1 2 & fi
+    if has_python_module transformers; then record llama -- python3 "$SOURCES/llama.py" fused 1 1 2 & fi
     if has_python_module torchvision; then record resnet -- "${models[@]}" resnet & fi
     if has_python_module triton; then record device_descriptor -- "${models[@]}" device_descriptor & fi
     if has_python_module cupy; then record cupy_stencil -- "${models[@]}" cupy_stencil & fi

@@ -178,3 +178,14 @@ END
     tool expand graph.yaml -o loop
     assert_status 3
 }
+
+@test "devices says where each optional part is, and what to install for one that is missing" {
+    mkdir bin
+    printf '#!/bin/sh\n' >bin/gnuplot
+    chmod +x bin/gnuplot
+    PATH=$PWD/bin:$PATH tool_json devices
+    assert_report ".software | any(.name == \"gnuplot\" and .path == \"$PWD/bin/gnuplot\")
+        and any(.name == \"NVRTC\" and (.path | test(\"libnvrtc\")))"
+    run --separate-stderr env PATH=/nowhere "$CUGRAPHRUN" devices --json
+    assert_report '.software | any(.name == "gnuplot" and .path == null and (.help | test("install")))'
+}

@@ -113,12 +113,12 @@ END
 @test "on a GPU, two captures of a model differ in the kernels of its attention" {
     require_gpu
     python3 -c 'import transformers' 2>/dev/null || skip "needs PyTorch and transformers"
-    for attention in eager sdpa; do
+    for attention in math fused; do
         "$CUGRAPHRUN" capture -o $attention -- python3 "$ROOT/tests/capture/llama.py" $attention 1 1 &>$attention.log 3>&- &
     done
     wait
     # With no threshold, any difference is explained.
-    tool_json compare {eager,sdpa}/graph-0/graph.yaml --threshold 0
+    tool_json compare {math,fused}/graph-0/graph.yaml --threshold 0
     assert_report '.comparisons[0].kernels | any(.change == "removed" and (.function | test("softmax"; "i")))
         and any(.change == "added") and (map(select(.label // "" | test("self_attn")).share) | add) > 0.5'
 }

@@ -34,6 +34,18 @@ END
     assert_report '.diagnostics[0].node == null'
 }
 
+@test "a kernel's failed assertion is printed once, though trials meet it again" {
+    graph <<'END'
+modules: {k: "__global__ void insist(int k) { assert(k != 2); }"}
+nodes:
+  a: {type: kernel, function: insist, for: {k: 4}, args: k, after: a(k - 1) if k > 0}
+END
+    tool_json graph.yaml
+    assert_status 3
+    blames cuda 'a(2)'
+    [[ $(grep -c 'Assertion .k != 2. failed' <<<"$stderr") == 1 ]]
+}
+
 @test "a fault is traced to its launch and its iteration" {
     counting_kernels
     graph <<'END'

@@ -73,6 +73,7 @@ complete_bash() {
     [[ $(complete_bash ch) == 'chain.yaml check' ]]
     [[ $(complete_bash chain.yaml --swe) == --sweep ]]
     [[ $(complete_bash check --swe) == '' ]]
+    [[ $(complete_bash red) == reduce && $(complete_bash expo) == export && $(complete_bash reduce --no) == *--node* ]]
     [[ $(complete_bash check --flags up) == upload ]]
 }
 

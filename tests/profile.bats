@@ -76,6 +76,14 @@ EOF
     assert_report '.profile.critical_path == ["one/a", "two/a"]'
 }
 
+@test "a long critical path through all nodes is not listed" {
+    graph <<<'nodes: {a: {type: kernel, function: nop, for: {k: 13}, after: a(k - 1) if k > 0}}'
+    local k records=()
+    for k in {0..12}; do records+=("a($k)" $((10 * k)) $((10 * k + 10))); done
+    invent text "${records[@]}"
+    assert_stdout 'path +all 13 nodes, one after another$'
+}
+
 @test "the timeline has one row for a repeated node, and marks the critical ones" {
     diamond
     invent text 'a(0)' 0 10 b 0 20 'a(1)' 20 40

@@ -13,5 +13,3 @@ void progress_show(const char *label, double fraction);
 // From now on the bar is that of the whole: `count` equal parts, of which this is under way. A count of 0 ends that.
 void progress_enter(unsigned part, unsigned count);
 void progress_clear(void);
-// For a process whose parent draws the bar.
-void progress_hide(void);

@@ -21,7 +21,6 @@ typedef struct {
     SampleOptions sampling;      // its batch and cold L2
     char arch[sizeof "sm_100a"]; // empty for the GPU's own
     bool compares;               // the reference's results are kept, for the graphs in other slots
-    bool is_silent;              // what the graph prints is thrown away
     bool observes;               // the child attaches the Compute Sanitizer API, and serves one observation
     double node_timeout_us;      // for each node that it observes
     char **environment;          // of the child; NULL for this process's own

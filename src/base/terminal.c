@@ -52,10 +52,6 @@ void progress_enter(unsigned part, unsigned count) {
         progress_show("starting", 0);
 }
 
-void progress_hide(void) {
-    next_draw = INT64_MAX;
-}
-
 void progress_clear(void) {
     if (is_drawn)
         fputs("\r\033[K", stderr);

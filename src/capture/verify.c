@@ -225,7 +225,7 @@ const char *verify_replay(Conversion *conversion, uint64_t timeout_us) {
         return NOT_REPLAYED;
     g_auto(GStrv) environment = environment_for(record);
     const TrialOptions options = {folder_path(conversion, GRAPH_FILE), .timeout_us = (double)timeout_us,
-                                  .is_silent = true, .environment = environment};
+                                  .environment = environment};
     g_autoptr(TrialRunner) trials = trial_runner_new(options);
     progress_show("replaying", 0);
     if (record->outcome == OUTCOME_FAULTED)

@@ -1,8 +1,6 @@
 // Runs each logged node on nothing but its inputs, amid poison.
 #include "observer.h"
 
-#include "base/terminal.h"
-
 #include <string.h>
 
 // Sets the FOUND_ bits. A stray among them was made by an earlier node.
@@ -36,7 +34,6 @@ static bool make_pass(NodeObserver *observer, bool is_second, bool scans_each, b
         const LoggedRun *run = &g_array_index(observer->log, LoggedRun, i);
         uint32_t found = 0;
         bool is_to_blame = false;
-        progress_show("proving", (is_second + (double)i / observer->log->len) / 2);
         if (is_opaque(observer, run->id))
             continue;
         if (!run_amid_poison(observer, run, is_second, &found) ||

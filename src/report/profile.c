@@ -169,6 +169,10 @@ static void print_critical_path(const Profile *profile) {
     const GPtrArray *path = profile->critical_path;
     Line line = {"* path"};
     uint32_t at = 0;
+    if (path->len > MOST_LINKS && path->len == profile->nodes->len) {
+        line_add(&line, "all %s nodes, one after another", format_count(path->len).text);
+        at = path->len;
+    }
     for (uint32_t links = 0; at < path->len && links < MOST_LINKS; links++) {
         const uint32_t first = at;
         g_autofree char *name = fold_path(path->pdata[first]);

@@ -253,7 +253,6 @@ static void close_host_modules(gpointer compiler, G_GNUC_UNUSED gpointer unused)
 ExitStatus trial_serve(int socket, bool will_observe) {
     static TrialChild child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    progress_hide();
     if (!will_observe)
         device_count(NULL);
     child = (TrialChild){socket, .compilers = g_ptr_array_new_with_free_func((GDestroyNotify)compiler_free)};

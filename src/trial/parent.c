@@ -28,8 +28,9 @@ static int start_child(TrialRunner *runner) {
     g_autofree char *number = g_strdup_printf("%d", inherited);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    if (runner->options.is_silent)
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    // What kernels print, and the driver's lines for their failed assertions, would come again for each trial.
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     const int error = posix_spawn(&runner->child, "/proc/self/exe", &actions, NULL,
                                   (char *[]){"cugraphrun", TRIAL_CHILD_OPTION, number,
                                              runner->options.observes ? TRIAL_OBSERVE_WORD : NULL, NULL},
@@ -58,7 +59,7 @@ int trial_end_child(TrialRunner *runner) {
 
 TrialOptions trial_options(const Workload *workload, int device) {
     const LoadOptions *load = workload->options;
-    TrialOptions options = {load->path, device, load->timeout_us, .sampling.batch = 1, .is_silent = true};
+    TrialOptions options = {load->path, device, load->timeout_us, .sampling.batch = 1};
     g_strlcpy(options.arch, load->arch ? load->arch : "", sizeof options.arch);
     return options;
 }

@@ -4,17 +4,16 @@
 #include "base/terminal.h"
 #include "report/report.h"
 
-#include <string.h>
-
 enum { SHOWN_GROUPS = 6, SHOWN_MEMBERS = 5 };
 
-// Without the group's own levels in front.
+// Leaves out the levels in front that the member shares with its group, but never its last level.
 static const char *member_name(const GainGroup *group, const GainMember *member) {
-    const size_t length = strlen(group->name);
-    if (strcmp(member->name, group->name) == 0 && strchr(group->name, '/'))
-        return "its other nodes";
-    return g_str_has_prefix(member->name, group->name) && member->name[length] == '/' ? member->name + length + 1
-                                                                                      : member->name;
+    g_autofree char *levels = g_strconcat(group->name, "/", NULL);
+    const char *name = member->name;
+    for (size_t i = 0; levels[i] && levels[i] == member->name[i]; i++)
+        if (levels[i] == '/')
+            name = member->name + i + 1;
+    return name;
 }
 
 static void append_members(GString *text, const char *heading, const GainGroup *group, bool only_with_memory) {

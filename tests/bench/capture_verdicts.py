@@ -18,7 +18,7 @@ import yaml
 
 TOOL = sys.argv[1]
 PROGRAMS = pathlib.Path(__file__).resolve().parent.parent / "capture"
-LLAMA = [sys.executable, PROGRAMS / "llama.py", "sdpa", "20", "1", "2", "4"]
+LLAMA = [sys.executable, PROGRAMS / "llama.py", "fused", "20", "1", "2", "4"]
 REPLAYS = 200
 
 

@@ -1,7 +1,8 @@
 """Usage: llama.py ATTENTION LAUNCHES BATCH...
 
 Records one decode step of a four-layer Hugging Face Llama with random weights for each batch size, with its modules'
-names as NVTX ranges, and prints where its result lies and how long its launches take.
+names as NVTX ranges, and prints where its result lies and how long its launches take. ATTENTION is `fused`, for the
+kernel that PyTorch chooses, or `math`, for matrix products and a softmax.
 """
 
 import sys
@@ -46,8 +47,12 @@ def main():
         num_hidden_layers=4,
         num_attention_heads=8,
         num_key_value_heads=2,
-        attn_implementation=sys.argv[1],
+        attn_implementation="sdpa",
     )
+    if sys.argv[1] == "math":
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        torch.backends.cuda.enable_flash_sdp(False)
+        torch.backends.cuda.enable_mem_efficient_sdp(False)
     model = LlamaForCausalLM(config).eval()
     label_modules(model)
     for graph, *_, logits in [record(model, int(batch)) for batch in sys.argv[3:]]:
