@@ -283,8 +283,6 @@ bool memcpy_find_geometry(const Plan *plan, MemcpyNode *copy);
 bool memset_find_geometry(const Plan *plan, MemsetNode *fill);
 // Gives the node at that index a conditional's payload and the next handle.
 void conditional_declare(Plan *plan, uint32_t index);
-// Likewise for a kernel node that is device-updatable, which already has its payload.
-void kernel_declare_updatable(Plan *plan, uint32_t index);
 // Sets the handle's default and the condition kernels, from the form and the condition.
 void conditional_plan_kernels(Plan *plan, const Node *node);
 

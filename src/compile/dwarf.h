@@ -17,7 +17,6 @@ typedef enum {
     DW_TAG_typedef = 0x16,
     DW_TAG_union_type = 0x17,
     DW_TAG_inheritance = 0x1c,
-    DW_TAG_subrange_type = 0x21,
     DW_TAG_const_type = 0x26,
     DW_TAG_subprogram = 0x2e,
     DW_TAG_volatile_type = 0x35,

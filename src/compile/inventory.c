@@ -49,16 +49,6 @@ void inventory_free(Inventory *inventory) {
     g_free(inventory);
 }
 
-const char *inventory_read(Inventory *inventory, GBytes *code) {
-    size_t size = 0;
-    const uint8_t *bytes = g_bytes_get_data(code, &size);
-    g_ptr_array_add(inventory->image.codes, g_bytes_ref(code));
-    const char *problem = elf_has_magic(bytes, size) ? cubin_read(inventory, bytes, size)
-                                                     : ptx_read(inventory, size ? (const char *)bytes : "", size);
-    inventory_follow_calls(inventory);
-    return problem;
-}
-
 bool symbol_is_provided(const char *symbol) {
     return g_regex_match_simple("^([.$]|__|cuda[A-Z]|cnp|(vf?printf|malloc|free)$)", symbol, G_REGEX_RAW, 0);
 }
@@ -140,13 +130,24 @@ static void mark_callers(Routine *external) {
     }
 }
 
-void inventory_follow_calls(Inventory *inventory) {
+// Works out what each kernel calls through others.
+static void follow_calls(Inventory *inventory) {
     g_autoptr(GList) routines = g_hash_table_get_values(inventory->routines);
     for (const GList *link = routines; link; link = link->next) {
         Routine *routine = link->data;
         if (!routine->is_defined && symbol_is_provided(routine->info.symbol))
             mark_callers(routine);
     }
+}
+
+const char *inventory_read(Inventory *inventory, GBytes *code) {
+    size_t size = 0;
+    const uint8_t *bytes = g_bytes_get_data(code, &size);
+    g_ptr_array_add(inventory->image.codes, g_bytes_ref(code));
+    const char *problem = elf_has_magic(bytes, size) ? cubin_read(inventory, bytes, size)
+                                                     : ptx_read(inventory, size ? (const char *)bytes : "", size);
+    follow_calls(inventory);
+    return problem;
 }
 
 static bool is_users_symbol(const Inventory *inventory, bool variables, const char *symbol) {

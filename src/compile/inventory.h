@@ -73,8 +73,6 @@ void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t s
 void inventory_set_linkage(Inventory *inventory, const char *symbol, Linkage linkage);
 // Whether the driver or the device runtime defines it.
 bool symbol_is_provided(const char *symbol);
-// Works out what each kernel calls through others.
-void inventory_follow_calls(Inventory *inventory);
 
 // Keeps the PTX that the image was compiled from, which tells more of what its kernels do.
 void inventory_add_ptx(Inventory *inventory, GBytes *ptx);

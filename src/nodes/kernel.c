@@ -63,7 +63,8 @@ static KernelNode *give_payload(Reader *reader, Node *node) {
     return node->kernel;
 }
 
-void kernel_declare_updatable(Plan *plan, uint32_t index) {
+// Gives a device-updatable node the next handle.
+static void declare_updatable(Plan *plan, uint32_t index) {
     plan_node(plan, index)->kernel->device_node = g_array_append_val(plan->device_nodes, index)->len;
 }
 
@@ -73,7 +74,7 @@ static bool declare(Reader *reader, Node *node, const Value *const *found) {
         return false;
     give_payload(reader, node);
     if (is_updatable)
-        kernel_declare_updatable(reader->plan, (uint32_t)(node - plan_node(reader->plan, 0)));
+        declare_updatable(reader->plan, (uint32_t)(node - plan_node(reader->plan, 0)));
     return true;
 }
 

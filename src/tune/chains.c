@@ -54,10 +54,8 @@ static bool scan_forwards(const Chains *chains, const Graph *graph) {
 static void scan_backwards(const Plan *plan, const Graph *graph, ChainTask *tasks) {
     for (uint32_t i = graph->first_node + graph->node_count; i-- > graph->first_node;) {
         const Node *node = plan_node(plan, i);
-        tasks[i].remaining_us += tasks[i].us;
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const Edge edge = *plan_edge(plan, at);
-            tasks[edge.from].remaining_us = MAX(tasks[edge.from].remaining_us, tasks[i].remaining_us);
             *(edge.kind == EDGE_FULL ? &tasks[edge.from].held_after : &tasks[edge.from].held_after_start) |=
                 tasks[i].held_after | tasks[i].held_after_start;
         }
@@ -156,15 +154,12 @@ uint32_t fold_into_chains(Rewriter *rewriter) {
     PlanBuilder *builder = &rewriter->builder;
     const Plan *plan = builder->plan;
     g_autofree uint32_t *waiters = plan_count_waiters(plan);
+    g_autofree NodeTimes *times = schedule_nodes(plan, rewriter->node_us);
     g_autofree ChainTask *tasks = g_new0(ChainTask, plan->nodes->len + 1);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const uint32_t origin = plan_node(plan, i)->origin;
-        tasks[i] = (ChainTask){i,
-                               NONE,
-                               NONE,
-                               NONE,
-                               origin != NONE && rewriter->is_held[origin],
-                               origin == NONE ? NODE_US : rewriter->node_us[origin]};
+        const bool is_held = origin != NONE && rewriter->is_held[origin];
+        tasks[i] = (ChainTask){i, NONE, NONE, NONE, is_held, times[i].us, times[i].remaining_us};
     }
     const Chains chains = {builder,
                            tasks,

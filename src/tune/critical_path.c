@@ -12,13 +12,14 @@ NodeTimes *schedule_nodes(const Plan *plan, const double *node_us) {
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             const uint32_t from = plan_edge(plan, at)->from;
             if (times[from].end_us > times[i].start_us)
-                times[i] = (NodeTimes){times[from].end_us, .last_source = from};
+                times[i] = (NodeTimes){.start_us = times[from].end_us, .last_source = from};
         }
-        times[i].end_us = times[i].start_us + (node->origin == NONE ? NODE_US : node_us[node->origin]);
+        times[i].us = node->origin == NONE ? NODE_US : node_us[node->origin];
+        times[i].end_us = times[i].start_us + times[i].us;
     }
     for (uint32_t i = plan->nodes->len; i-- > 0;) {
         const Node *node = plan_node(plan, i);
-        times[i].remaining_us += times[i].end_us - times[i].start_us;
+        times[i].remaining_us += times[i].us;
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
             NodeTimes *source = &times[plan_edge(plan, at)->from];
             source->remaining_us = MAX(source->remaining_us, times[i].remaining_us);

@@ -24,6 +24,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewriter, rewriter_clear)
 
 // When a node would run within its graph, were each to start as soon as its edges allow.
 typedef struct {
+    double us;
     double start_us;
     double end_us;
     double remaining_us;  // from its start to the end of all that waits for it
