@@ -110,6 +110,19 @@ END
     assert_report '.comparisons[0].kernels[0] | .function == "spin" and .change == "slower"'
 }
 
+@test "on a GPU, graphs whose buffers ask for the same address are compared, each on its own data" {
+    require_gpu
+    graph <<'END'
+params: {ns: 0}
+buffers: {x: {dtype: i32, shape: 1, init: ns, address: 0x300000000000}}
+nodes: {a: {type: kernel, function: spin, args: ns}}
+expect: {x: ns}
+END
+    tool_json compare graph.yaml --sweep ns=1000,1000000 --budget 0
+    assert_status 1
+    assert_report '.diagnostics == [] and .comparisons[0].verdict == "slower" and .comparisons[0].kernels[0].function == "spin"'
+}
+
 @test "on a GPU, two captures of a model differ in the kernels of its attention" {
     require_gpu
     python3 -c 'import transformers' 2>/dev/null || skip "needs PyTorch and transformers"

@@ -53,7 +53,7 @@ updates: [{name: "\"}; $(shell touch made)\n#error update", nodes: {COUNT: {to: 
 END
     export_and_make graph.yaml program
     [[ ! -e program/made ]]
-    ! nm program/graph.o | grep -w printf
+[[ $(nm program/graph.o | grep -cw printf) == 0 ]]
 }
 
 @test "a large graph has its kernels in tables" {

@@ -36,7 +36,7 @@ END
     assert_status 3
     assert_report '.diagnostics[0].message | test("ILLEGAL_ADDRESS")'
     (($(cat moved/small/* | wc -c) < 4096))
-    ! grep -q 'kernels.cu' moved/small/graph.yaml
+run ! grep -q 'kernels.cu' moved/small/graph.yaml
 }
 
 @test "a hang in a loop becomes one node" {
@@ -128,6 +128,33 @@ capture_planted() {
     ((status == 3)) && [[ $output == *CUDA_ERROR_ASSERT* ]]
 }
 
+@test "--find-nan gives the node with its real inputs, in a file that fails by itself and when exported" {
+    graph <<'END'
+modules:
+  k: |
+    __global__ void grow(float *x) { x[threadIdx.x] *= 1e30f; }
+    __global__ void ratio(const float *x, float *y) { y[threadIdx.x] = x[threadIdx.x] / x[threadIdx.x]; }
+buffers: {x: {dtype: f32, shape: [2, 4], init: 1e20 if i == 6 else 1}, y: {dtype: f32, shape: [2, 4]}, z: {shape: 1Mi, init: i % 7}}
+nodes:
+  grow: {type: kernel, function: grow, block: 8, args: x}
+  ratio: {type: kernel, function: ratio, block: 8, args: [x, y], after: grow}
+  wipe: {type: memset, to: y, value: 0, after: ratio}
+END
+    tool_json reduce --find-nan graph.yaml -o small
+    assert_report '.reduce | .after.nodes == 1 and .after.buffers == 2 and (.failure | test("ratio.* writes a NaN"))'
+    tool_json small/graph.yaml -n 0 --show 'x(1)(2)' --show 'y(1)(1..3)'
+    assert_status 1
+    assert_report '[.shown[].values] == [["inf"], [1, "nan"]] and .checks[0].ok == false'
+    tool export small/graph.yaml -o program
+    make -s -C program
+    run -1 program/graph
+    sed -i s/1e20/2/ graph.yaml
+    tool reduce graph.yaml -o none --find-nan
+    assert_status 2
+    assert_stderr 'no node writes a NaN'
+    [[ ! -e none ]]
+}
+
 @test "a NaN in a PyTorch model is named, and its node can be cut out" {
     capture_planted nan
     tool_json nan/graph-0/graph.yaml -n 0 --find-nan=bf16
@@ -138,4 +165,9 @@ capture_planted() {
     tool_json small/graph.yaml -n 3
     assert_status 0
     assert_report '.graph.nodes == 1 and (.checks | length) > 0'
+    tool_json reduce nan/graph-0/graph.yaml -o failing --find-nan=bf16
+    assert_status 0
+    tool_json failing/graph.yaml -n 0
+    assert_status 1
+    assert_report '.graph.nodes == 1 and any(.diagnostics[]; .code == "expect" and (.message | test("nan")))'
 }

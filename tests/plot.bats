@@ -57,7 +57,7 @@ need_gnuplot() {
     run --separate-stderr env PATH=/nowhere STUB_LOG=calls "$CUGRAPHRUN" graph.yaml --sweep n=1,2 --plot out.svg
     assert_status 5
     assert_stderr 'install gnuplot'
-    ! grep -q cuGraphLaunch calls
+run ! grep -q cuGraphLaunch calls
 }
 
 @test "--plot needs a sweep, and overwrites no input" {

@@ -79,7 +79,10 @@ END
 
 @test "Ctrl-C keeps the best so far" {
     many_memsets
-    echo 'grep -q "value: 7\b" "$1" || exit; (($(grep -c memset "$1") > 40)) || { [[ -e seen ]] && echo >ready && sleep 60; touch seen; }' >test.bash
+    cat >test.bash <<'END'
+grep -q "value: 7\b" "$1" || exit
+(($(grep -c memset "$1") > 40)) || { [[ -e seen ]] && echo >ready && sleep 60; touch seen; }
+END
     mkfifo ready
     env --default-signal=INT "$CUGRAPHRUN" reduce graph.yaml -o small --json --test 'bash test.bash' >report 3>&- &
     read -r <ready

@@ -18,6 +18,8 @@ typedef struct {
 
 // Reports buffers that cannot fit this GPU or this machine. Needs no context.
 bool buffers_fit(const Device *device, const Plan *plan);
+// Whether the fixed addresses of the two plans' buffers keep them from being allocated at the same time.
+bool buffers_want_same_addresses(const Plan *plan, const Plan *other);
 // Shares with `earlier`, which may be NULL, each buffer that keeps its address. NULL after a report.
 Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier);
 void buffers_free(Buffers *buffers);

@@ -84,7 +84,7 @@ bool *find_unfreed(const Exec *exec);
 // data_check. False only if a check could not be made.
 bool runner_check(const Runner *runner, const char *when, GArray *checks);
 // Where a buffer of the stage's own plan is now; 0 for graph memory that is not there.
-CUdeviceptr runner_address(const Runner *runner, uint32_t buffer);
+CUdeviceptr runner_address(const Runner *runner, uint32_t index);
 // Does what --show and --save ask for, into the result.
 bool runner_peek(const Runner *runner, Result *result);
 // Appends to `paths` those that it wrote.

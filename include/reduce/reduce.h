@@ -8,6 +8,8 @@ typedef struct {
     bool replaces;
     const char *test; // a shell command that succeeds for a file that still fails; or NULL
     const char *node; // to cut out; or NULL
+    bool finds_nan;   // the first node that writes one is cut out
+    DType untyped;    // what u8 buffers hold, for that; or DTYPE_COUNT
     double budget_us; // 0 for none
     int device;
 } ReduceOptions;

@@ -82,8 +82,10 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
 
 uint32_t analyse_unobserved(const Plan *plan, const bool *is_observed, Diagnostics *diags) {
     g_auto(PlanWithVariables) whole = plan_with_variables(plan);
-    g_autoptr(GArray) flags = whole.final_flags = g_array_new(false, false, sizeof(FlagValue));
-    g_autoptr(GArray) races = whole.races = g_array_new(false, false, sizeof(Race));
+    g_autoptr(GArray) flags = g_array_new(false, false, sizeof(FlagValue));
+    g_autoptr(GArray) races = g_array_new(false, false, sizeof(Race));
+    whole.final_flags = flags;
+    whole.races = races;
     g_autoptr(Timeline) timeline = timeline_new(&whole);
     follow_waits(timeline, NULL, NULL);
     timeline->is_observed = is_observed;

@@ -56,6 +56,11 @@ bool options_check_folder(const Options *options, const char *folder);
 bool options_read_count(const Options *options, const char *name, const char *text, uint32_t least, uint32_t *count);
 bool options_read_bytes(const Options *options, const char *name, const char *text, uint64_t *bytes);
 bool options_read_duration(const Options *options, const char *name, const char *text, double *microseconds);
+// GLib would take FILE for the value of an option that may have none, so this gives --find-nan an empty one. The caller
+// frees the words.
+char **options_complete_find_nan(char **argv);
+// DTYPE_COUNT if there is none.
+bool options_read_nan_dtype(const Options *options, const char *text, DType *dtype);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 

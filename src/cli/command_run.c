@@ -5,27 +5,6 @@
 #include "debug/debug.h"
 #include "observe/observe.h"
 
-#include <string.h>
-
-// GLib would take FILE for the value of an option that may have none, so --find-nan always gets one.
-static char **complete_find_nan(char **argv) {
-    char **words = g_strdupv(argv);
-    for (char **word = words; *word && strcmp(*word, "--") != 0; word++) {
-        if (strcmp(*word, "--find-nan") == 0 && (!word[1] || word_find(DTYPE_WORDS, word[1]) < 0)) {
-            g_free(*word);
-            *word = g_strdup("--find-nan=");
-        }
-    }
-    return words;
-}
-
-static bool read_nan_dtype(const Options *options, const char *text, DType *dtype) {
-    const int found = text && *text ? word_find(DTYPE_WORDS, text) : DTYPE_COUNT;
-    *dtype = (DType)found;
-    return found == DTYPE_COUNT || (found >= DTYPE_F16 && found <= DTYPE_F64) ||
-           usage_error(options, "--find-nan takes f16, bf16, f32 or f64, not '%s'", text);
-}
-
 static bool check_peeks(const Options *options, char **shows, char **saves) {
     for (; shows && *shows; shows++)
         if (!**shows)
@@ -96,9 +75,9 @@ ExitStatus command_run(char **argv) {
     g_auto(Options) options = {0};
     g_autoptr(Sweep) sweep = sweep_new();
     SampleOptions sampling = {SAMPLES_UNTIL_STABLE, 1};
-    g_auto(GStrv) words = complete_find_nan(argv);
+    g_auto(GStrv) words = options_complete_find_nan(argv);
     DType untyped = DTYPE_COUNT;
-    if (!options_parse(words, &usage, &options) || !read_nan_dtype(&options, nan_dtype, &untyped) ||
+    if (!options_parse(words, &usage, &options) || !options_read_nan_dtype(&options, nan_dtype, &untyped) ||
         !check_peeks(&options, shows, saves) || !options_read_count(&options, "-n", samples, 0, &sampling.samples) ||
         !options_read_count(&options, "--batch", batch, 1, &sampling.batch) || !read_sweep(&options, sweeps, sweep))
         return STATUS_BAD_INPUT;

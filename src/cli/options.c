@@ -192,3 +192,21 @@ void options_clear(Options *options) {
     g_free(options->timeout);
     g_free(options->device_text);
 }
+
+char **options_complete_find_nan(char **argv) {
+    char **words = g_strdupv(argv);
+    for (char **word = words; *word && strcmp(*word, "--") != 0; word++) {
+        if (strcmp(*word, "--find-nan") == 0 && (!word[1] || word_find(DTYPE_WORDS, word[1]) < 0)) {
+            g_free(*word);
+            *word = g_strdup("--find-nan=");
+        }
+    }
+    return words;
+}
+
+bool options_read_nan_dtype(const Options *options, const char *text, DType *dtype) {
+    const int found = text && *text ? word_find(DTYPE_WORDS, text) : DTYPE_COUNT;
+    *dtype = (DType)found;
+    return found == DTYPE_COUNT || (found >= DTYPE_F16 && found <= DTYPE_F64) ||
+           usage_error(options, "--find-nan takes f16, bf16, f32 or f64, not '%s'", text);
+}

@@ -222,7 +222,7 @@ static void fill_ranges(const Source *source, uint8_t *bytes, uint64_t size) {
     const DataFile *file = source->contents->file;
     const uint8_t *next = source->elements;
     memset(bytes, 0, size);
-    for (const FileRange *range = file->ranges; range < file->ranges + file->range_count; range++) {
+    for (const FileRange *range = file->ranges; next && range < file->ranges + file->range_count; range++) {
         memcpy(bytes + range->first, next, range->end - range->first);
         next += range->end - range->first;
     }

@@ -212,15 +212,20 @@ const char *write_setup_function(Exporter *exporter, const Plan *plan, const cha
     return write_build(exporter, plan, &SETUP, whole, write_restore(exporter, plan, plan->setup_order, setup));
 }
 
+static const char *end_of_string(const char *quote) {
+    const char *end = quote + 1;
+    while (*end != '"')
+        end += *end == '\\' ? 2 : 1;
+    return end + 1;
+}
+
 // Adds the identifiers of C source, but for fields and what is in comments and literals. One that is called is also
 // added with its opening parenthesis.
 static void note_identifiers(GHashTable *used, const char *source) {
     for (const char *at = source; *at;) {
         const char *end = at + 1;
         if (*at == '"') {
-            while (*end != '"')
-                end += *end == '\\' ? 2 : 1;
-            end++;
+            end = end_of_string(at);
         } else if (at[0] == '/' && (at[1] == '/' || at[1] == '*')) {
             end = at[1] == '/' ? at + strcspn(at, "\n") : strstr(at, "*/");
         } else if (g_ascii_isalnum(*at) || *at == '_') {

@@ -213,6 +213,13 @@ static void append_expected(Exporter *exporter, GString *out, const Plan *plan, 
     }
 }
 
+static void append_dimensions(GString *out, const char *field, const uint64_t *numbers, uint32_t rank) {
+    g_string_append_printf(out, ", .%s = {", field);
+    for (uint32_t k = 0; k < rank; k++)
+        g_string_append_printf(out, "%s%" PRIu64, k ? ", " : "", numbers[k]);
+    g_string_append(out, rank ? "}" : "0}");
+}
+
 static const char *write_checks(Exporter *exporter, const Plan *plan) {
     g_autoptr(GPtrArray) checks = g_ptr_array_new();
     for (uint32_t i = 0; i < plan->expectations->len; i++) {
@@ -225,13 +232,8 @@ static const char *write_checks(Exporter *exporter, const Plan *plan) {
                         string_literal(exporter, printable(expectation->text)),
                         recall(exporter, buffer_key(exporter, plan, expectation->view.buffer)),
                         dtype_constant(exporter, dtype), box.first, box.rank);
-        for (uint32_t k = 0; k < 2 * box.rank; k++)
-            g_string_append_printf(out, ", %s%" PRIu64 "%s",
-                                   k % box.rank ? ""
-                                   : k          ? ".strides = {"
-                                                : ".extents = {",
-                                   (k < box.rank ? box.extent : box.stride)[k % box.rank],
-                                   (k + 1) % box.rank ? "" : "}");
+        append_dimensions(out, "extents", box.extent, box.rank);
+        append_dimensions(out, "strides", box.stride, box.rank);
         append_expected(exporter, out, plan, expectation, dtype);
         add_address(exporter, checks, define(exporter, "const Check", "check_of_", buffer->name, out->str));
     }

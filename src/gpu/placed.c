@@ -64,12 +64,28 @@ static MappedRange unmapped_part(const Placements *placements, MappedRange range
     return range;
 }
 
+static MappedRange blocks_of(const Buffer *buffer) {
+    const uint64_t end = (buffer->address + buffer_bytes(buffer) + BLOCK_BYTES - 1) & -BLOCK_BYTES;
+    return (MappedRange){buffer->address & -BLOCK_BYTES, end, buffer};
+}
+
+bool buffers_want_same_addresses(const Plan *plan, const Plan *other) {
+    for (uint32_t i = 0; i < plan->buffers->len; i++) {
+        const MappedRange own = blocks_of(plan_buffer(plan, i));
+        for (uint32_t k = 0; own.buffer->address && k < other->buffers->len; k++) {
+            const MappedRange range = blocks_of(plan_buffer(other, k));
+            if (range.buffer->address && range.first < own.end && own.first < range.end)
+                return true;
+        }
+    }
+    return false;
+}
+
 static GArray *wanted_ranges(const Placements *placements, const Plan *plan) {
     g_autoptr(GArray) each = g_array_new(false, false, sizeof(MappedRange));
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
-        const uint64_t end = (buffer->address + buffer_bytes(buffer) + BLOCK_BYTES - 1) & -BLOCK_BYTES;
-        const MappedRange range = unmapped_part(placements, (MappedRange){buffer->address & -BLOCK_BYTES, end, buffer});
+        const MappedRange range = unmapped_part(placements, blocks_of(buffer));
         if (buffer->address && range.first < range.end)
             g_array_append_val(each, range);
     }

@@ -31,7 +31,7 @@ typedef struct {
     Printer *printer;
     GBytes *texts[SIDES];
     GArray *matches;
-    bool need_own_contexts; // their limits or partitions differ
+    bool need_own_contexts; // their limits or partitions differ, or their buffers want the same addresses
     uint32_t round;         // how many contexts have given a figure for each side
     double start_us;
 
@@ -131,27 +131,35 @@ static const Stage *stage_at(const Workload *workload, uint32_t step) {
     return step ? g_array_index(workload->updates, PlannedUpdate, step - 1).to : workload->first;
 }
 
-// An update that is to be refused and to leave the old graph makes no new one. Only `each_launch` has an update_us.
+// An update that is to be refused and to leave the old graph makes no new one.
+static bool keeps_old_graph(const PlannedUpdate *update) {
+    return update->step->keeps_on_failure && update->prediction->result != UPDATE_SUCCESS &&
+           update->prediction->result != UPDATE_UNKNOWN;
+}
+
+// Only `each_launch` has an update_us.
 static bool list_matches(Pairing *pairing) {
     for (int side = OLD; side < SIDES; side++) {
         const Workload *workload = pairing->workloads[side];
         for (uint32_t step = 0; step <= workload->updates->len; step++) {
-            const PlannedUpdate *update = step ? &g_array_index(workload->updates, PlannedUpdate, step - 1) : NULL;
-            const bool is_kept = update && update->step->keeps_on_failure &&
-                                 update->prediction->result != UPDATE_SUCCESS &&
-                                 update->prediction->result != UPDATE_UNKNOWN;
-            if (!is_kept &&
+            if ((!step || !keeps_old_graph(&g_array_index(workload->updates, PlannedUpdate, step - 1))) &&
                 (pairing->comparison->options.metric != METRIC_UPDATE || stage_at(workload, step)->plan->each_launch))
                 add_match(pairing, side, step);
         }
     }
-    pairing->need_own_contexts =
-        !plan_has_same_context(pairing->workloads[OLD]->first->plan, pairing->workloads[NEW]->first->plan);
-    for (uint32_t i = 0; i < pairing->matches->len; i++)
-        if (is_on_both_sides(match_at(pairing, i)))
-            return true;
-    diag_error(pairing->diags, DIAG_BAD_VALUE, NOWHERE, "--metric update needs 'each_launch' in both files");
-    return false;
+    bool has_pair = false;
+    for (uint32_t i = 0; i < pairing->matches->len; i++) {
+        const Match *match = match_at(pairing, i);
+        if (!is_on_both_sides(match))
+            continue;
+        const Plan *old = stage_at(pairing->workloads[OLD], match->steps[OLD])->plan;
+        const Plan *new = stage_at(pairing->workloads[NEW], match->steps[NEW])->plan;
+        pairing->need_own_contexts |= !plan_has_same_context(old, new) || buffers_want_same_addresses(old, new);
+        has_pair = true;
+    }
+    if (!has_pair)
+        diag_error(pairing->diags, DIAG_BAD_VALUE, NOWHERE, "--metric update needs 'each_launch' in both files");
+    return has_pair;
 }
 
 static Runner *start_side(const Pairing *pairing, const Match *match, int side) {

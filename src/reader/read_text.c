@@ -122,7 +122,8 @@ bool read_view_dtype(Reader *reader, const Value *scalar, View view, DType *dtyp
         return true;
     diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place, "this view of '%s' cannot be read as %s",
                          buffer->name, dtype_name(*dtype)),
-              "each of its rows must start and end at a multiple of %u bytes", size);
+              "its indexes count elements of %s, and each of its rows must start and end at a multiple of %u bytes",
+              dtype_name(buffer->dtype), size);
     return false;
 }
 

@@ -140,9 +140,12 @@ static void choose_expectations(const Cutting *cutting, Plan *plan, bool is_whol
         const uint32_t slot = expectation.view.buffer;
         for (expectation.view.buffer = 0; buffer_slot(reducer, plan_buffer(plan, expectation.view.buffer)) != slot;)
             expectation.view.buffer++;
-        DataFile *file = ARENA_COPY(plan->arena, expectation.equals.file);
-        file->path = arena_printf(plan->arena, "%s/%s", cutting->data_folder ? cutting->data_folder : "", file->path);
-        expectation.equals.file = file;
+        if (expectation.equals.kind == CONTENTS_FILE) {
+            DataFile *file = ARENA_COPY(plan->arena, expectation.equals.file);
+            file->path =
+                arena_printf(plan->arena, "%s/%s", cutting->data_folder ? cutting->data_folder : "", file->path);
+            expectation.equals.file = file;
+        }
         g_array_append_val(plan->expectations, expectation);
     }
 }

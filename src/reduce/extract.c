@@ -1,11 +1,14 @@
-// --node: one node with the data that it finds as `init`, and the data that it leaves as `expect`.
+// One node with the data that it finds as `init`. Its `expect` is the data that it leaves, for --node, or that it
+// leaves no NaN, for --find-nan.
 #include "reducer.h"
 
 #include "base/clock.h"
 #include "base/output.h"
 #include "capture/spread.h"
+#include "debug/debug.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 // Outputs that are nearer to each other than this are checked as one.
@@ -181,19 +184,24 @@ static bool add_expectations(const Reducer *reducer, const Survey *survey, const
     return ok;
 }
 
+// False if the node could not be observed.
+static bool keep_only_inputs(Reducer *reducer, const ByteSet *pointers, ByteSet *writes) {
+    g_autoptr(ByteSet) reads = byte_set_new();
+    if (!cut_observe(reducer, &reducer->best, reads, writes)) {
+        diag_warning(reducer->diags, DIAG_IGNORED, NOWHERE,
+                     "the node could not be observed, so its buffers keep all their data%s",
+                     reducer->options->node ? ", and only what it changes is checked" : "");
+        return false;
+    }
+    byte_set_join(reads, pointers);
+    reducer->best.kept = g_steal_pointer(&reads);
+    return true;
+}
+
 static bool find_outputs(Reducer *reducer, const Cut *after, const Plan *plan, const ByteSet *pointers,
                          GArray *outputs) {
-    g_autoptr(ByteSet) reads = byte_set_new();
     g_autoptr(ByteSet) writes = byte_set_new();
-    const bool is_observed = cut_observe(reducer, &reducer->best, reads, writes);
-    if (is_observed) {
-        byte_set_join(reads, pointers);
-        reducer->best.kept = g_steal_pointer(&reads);
-    } else {
-        diag_warning(
-            reducer->diags, DIAG_IGNORED, NOWHERE,
-            "the node could not be observed, so its buffers keep all their data, and only what it changes is checked");
-    }
+    const bool is_observed = keep_only_inputs(reducer, pointers, writes);
     for (uint32_t i = 0; i < plan_declared_buffers(plan); i++) {
         if (!is_observed && !add_changes(reducer, after, plan_buffer(plan, i), writes))
             return false;
@@ -205,16 +213,21 @@ static bool find_outputs(Reducer *reducer, const Cut *after, const Plan *plan, c
     return true;
 }
 
+static void isolate(Reducer *reducer, const Moment *moment) {
+    Cut *best = &reducer->best;
+    best->launch = moment->launch;
+    best->expectations = EXPECT_NONE;
+    best->drops_modules = true;
+    cut_isolate(reducer, best, moment->id.node);
+}
+
 bool extract_node(Reducer *reducer) {
     Cut *best = &reducer->best;
     Moment moment;
     if (!moment_read(best->stage, "--node", reducer->options->node, &moment, reducer->diags) ||
         (!reducer->gpu && !device_find(reducer->options->device, reducer->diags)))
         return false;
-    best->launch = moment.launch;
-    best->expectations = EXPECT_NONE;
-    best->drops_modules = true;
-    cut_isolate(reducer, best, moment.id.node);
+    isolate(reducer, &moment);
     g_autofree char *node = moment_text(cut_base(best), &moment);
     g_auto(Cut) after = cut_copy(reducer, best);
     const char *problem = cut_take_data(reducer, best, STOP_BEFORE, &moment);
@@ -234,4 +247,48 @@ bool extract_node(Reducer *reducer) {
     }
     reducer->description = arena_strdup(reducer->arena, node);
     return add_expectations(reducer, &survey, node);
+}
+
+// Every number is at least -inf, and a NaN is not.
+static void expect_no_nan(const Reducer *reducer, const Buffer *buffer, const Finding *nan) {
+    const uint32_t unit = dtype_size(buffer->dtype);
+    const Expr lowest = {EXPR_NUMBER, .number = number_real(-INFINITY)};
+    const Expectation expectation = {
+        buffer->name,
+        .view = {buffer_slot(reducer, buffer), 0, nan->offset / unit, (nan->offset + dtype_size(nan->dtype)) / unit},
+        .has_dtype = nan->dtype != buffer->dtype, .dtype = nan->dtype, .min = ARENA_COPY(reducer->arena, &lowest)};
+    g_array_append_val(reducer->own_expectations, expectation);
+}
+
+// No search follows. It would put zeros in place of inputs, and zeros make NaNs of their own, as in 0 / 0.
+bool extract_nan(Reducer *reducer) {
+    Finding nan;
+    if (!reducer->gpu && !device_find(reducer->options->device, reducer->diags))
+        return false;
+    Cut *best = &reducer->best;
+    g_autoptr(TrialRunner) trials = fresh_trials(reducer);
+    if (!search_for_nan(trials, best->stage, reducer->options->untyped, "", &nan, reducer->diags))
+        return false;
+    reducer->trial_count++;
+    if (nan.kind != FINDING_NODE) {
+        diag_error(reducer->diags, DIAG_BAD_VALUE, NOWHERE, "no node writes a NaN%s",
+                   best->update_count ? " before the first update" : "");
+        return false;
+    }
+    const Plan *plan = stage_plan(best->stage, nan.moment.id.plan);
+    g_autofree char *node = moment_text(plan, &nan.moment);
+    isolate(reducer, &nan.moment);
+    const char *problem = cut_take_data(reducer, best, STOP_BEFORE, &nan.moment);
+    expect_no_nan(reducer, plan_buffer(plan, nan.buffer), &nan);
+    g_autoptr(ByteSet) pointers = drop_unreachable(reducer, best);
+    g_autoptr(ByteSet) writes = byte_set_new();
+    if (!problem)
+        keep_only_inputs(reducer, pointers, writes);
+    if (problem || !find_run_failure(reducer, DIAG_EXPECT)) {
+        diag_error(reducer->diags, DIAG_CUDA, NOWHERE, "%s cannot be cut out: %s", node,
+                   problem ? problem : "by itself it does not write the NaN");
+        return false;
+    }
+    reducer->description = arena_printf(reducer->arena, "%s writes a NaN", node);
+    return true;
 }

@@ -62,16 +62,16 @@ static bool has_same_race(const Reducer *reducer, const Cut *cut, const Workload
     const Plan *loaded = stage_plan(workload->first, 0);
     g_autoptr(GArray) races =
         reducer->criterion == CRITERION_RACE ? g_array_ref(loaded->races) : observe_races(reducer, workload, discarded);
-    g_autoptr(Plan) plan = cut_plan(reducer, cut);
-    g_autofree uint32_t *matches = plan_match_nodes(loaded, plan);
+    g_autoptr(Plan) kept = cut_plan(reducer, cut);
+    g_autofree uint32_t *matches = plan_match_nodes(loaded, kept);
     const uint32_t *slots = node_slots(reducer, cut_base(cut));
     for (uint32_t i = 0; races && i < races->len; i++) {
         const Race race = g_array_index(races, Race, i);
         if (MAX(race.first, race.second) >= loaded->nodes->len || matches[race.first] == NONE ||
             matches[race.second] == NONE)
             continue;
-        const uint32_t first = slots[plan_node(plan, matches[race.first])->origin];
-        const uint32_t second = slots[plan_node(plan, matches[race.second])->origin];
+        const uint32_t first = slots[plan_node(kept, matches[race.first])->origin];
+        const uint32_t second = slots[plan_node(kept, matches[race.second])->origin];
         if (MIN(first, second) == reducer->pinned[0] && MAX(first, second) == reducer->pinned[1])
             return true;
     }
@@ -196,6 +196,19 @@ static bool find_test_failure(Reducer *reducer, const char *path) {
 // A check that fails with other values each time would still fail with nothing left of its cause.
 static bool is_steady(Reducer *reducer, const TrialOutcome *outcome, GBytes *text, const char *path) {
     return outcome->code != DIAG_EXPECT || text_fails(reducer, &reducer->best, text, path);
+}
+
+bool find_run_failure(Reducer *reducer, DiagCode wanted) {
+    g_autofree char *path = NULL;
+    g_autoptr(GBytes) text = write_candidate(reducer, &reducer->best, &path);
+    const KeptExpectations expectations = reducer->best.expectations;
+    const TrialOutcome outcome = text ? run_text(reducer, text, path, false) : (TrialOutcome){TRIAL_PASSED};
+    reducer->trial_count++;
+    if (outcome.end == TRIAL_PASSED || outcome.code != wanted)
+        return false;
+    set_failure(reducer, CRITERION_RUN, outcome.code, outcome.reason);
+    reducer->best.expectations = expectations;
+    return true;
 }
 
 bool find_failure(Reducer *reducer) {

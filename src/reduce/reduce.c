@@ -59,6 +59,15 @@ static bool can_be_reduced(const Workload *workload, bool is_bound) {
     return is_whole;
 }
 
+static bool shrink(Reducer *reducer) {
+    catch_interrupts();
+    if (!find_failure(reducer))
+        return false;
+    shrink_nodes(reducer);
+    shrink_data(reducer);
+    return true;
+}
+
 static bool reduce(Reducer *reducer) {
     const ReduceOptions *options = reducer->options;
     g_autoptr(DraftFolder) draft = draft_folder_new(options->folder, options->replaces, reducer->diags);
@@ -72,14 +81,8 @@ static bool reduce(Reducer *reducer) {
     slots_assign(reducer);
     reducer->best = cut_new(reducer);
     reducer->before = reducer->after = cut_size(reducer, &reducer->best);
-    if (!options->node)
-        catch_interrupts();
-    if (options->node ? !extract_node(reducer) : !find_failure(reducer))
+    if (!(options->node ? extract_node : options->finds_nan ? extract_nan : shrink)(reducer))
         return false;
-    if (!options->node) {
-        shrink_nodes(reducer);
-        shrink_data(reducer);
-    }
     reducer->after = cut_size(reducer, &reducer->best);
     return !diag_error_count(reducer->diags) && publish_best(reducer, draft);
 }
@@ -94,7 +97,7 @@ void reduce_file(const LoadOptions *load, const ReduceOptions *options, Printer 
     const bool is_bound = workload_bind(workload, device ? &device->info : NULL);
     if (is_bound)
         workload_prepare(workload);
-    if (options->node ? !workload->is_prepared : !can_be_reduced(workload, is_bound)) {
+    if (options->node || options->finds_nan ? !workload->is_prepared : !can_be_reduced(workload, is_bound)) {
         printer_add(printer, result);
         return;
     }

@@ -59,7 +59,7 @@ typedef struct {
     GHashTable *buffer_slots; // by name: 1 + the slot
     GPtrArray *originals;     // by buffer slot: GBytes of its `init`, once they are needed
     GPtrArray *written;       // by buffer slot: GBytes that tell what its file in `folder` holds
-    GArray *own_expectations; // Expectation, with buffer slots: those of --node
+    GArray *own_expectations; // Expectation, with buffer slots: those of --node and --find-nan
 
     Criterion criterion;
     const char *signature;   // what a candidate's failure must be
@@ -126,6 +126,8 @@ GraphSize cut_size(const Reducer *reducer, const Cut *cut);
 TrialRunner *fresh_trials(Reducer *reducer);
 // Loads a candidate's text as far as it goes, and fills `load` for that. The caller frees it.
 Workload *load_candidate(const Reducer *reducer, LoadOptions *load, GBytes *text, const char *path);
+// Takes the failure of the best cut's run as the criterion. False if it has none.
+bool find_run_failure(Reducer *reducer, DiagCode wanted);
 // Sets the criterion and the best cut. False after a report, if the original does not fail.
 bool find_failure(Reducer *reducer);
 // While the best cut is a whole stage, and was the last to be run: sets the culprit, if there is one.
@@ -152,8 +154,9 @@ ByteSet *drop_unreachable(const Reducer *reducer, Cut *cut);
 // Tries to leave out ever smaller runs of the items. `leave_out` changes a candidate accordingly.
 void leave_out_items(Reducer *reducer, GArray *items, void (*leave_out)(Cut *cut, uint32_t item));
 
-// extract.c, for --node. False after a report.
+// extract.c, for --node and for --find-nan. False after a report.
 bool extract_node(Reducer *reducer);
+bool extract_nan(Reducer *reducer);
 
 // publish.c. False after a report.
 bool publish_best(Reducer *reducer, const DraftFolder *draft);

@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+static bool has_level(const char *label, const char *name) {
+    g_auto(GStrv) levels = g_strsplit(label, "/", -1);
+    return g_strv_contains((const char *const *)levels, name);
+}
+
 // By its path, with or without blanks, or else by its label, of which the last node counts.
 static uint32_t find_node(const Plan *plan, const char *option, const char *name, Diagnostics *diags) {
     g_auto(GStrv) words = g_strsplit(name, " ", -1);
@@ -22,6 +27,8 @@ static uint32_t find_node(const Plan *plan, const char *option, const char *name
         suggestion_offer(&suggestion, path);
         if (!relative && strcmp(node->name, wanted) == 0)
             relative = path;
+        if (!relative && node->label && has_level(node->label, name))
+            relative = node->label;
         if (node->label && g_str_has_prefix(node->label, name) && strchr("/", node->label[strlen(name)]))
             labelled = i;
     }

@@ -32,7 +32,7 @@ int main(int argc, char **argv) {
         result->passes.profile = profile_new(result->plan, executions);
         profile_sum_up(result->passes.profile);
         g_autoptr(Trace) trace = trace_new(argv[3], (const char *const[]){NULL});
-trace_add(trace, result, NULL);
+        trace_add(trace, result, NULL);
     }
     Printer *printer = printer_new((ReportOptions){strcmp(argv[2], "json") == 0 ? REPORT_JSON : REPORT_TEXT}, NULL);
     printer_add(printer, result);

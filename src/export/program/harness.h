@@ -185,7 +185,7 @@ typedef struct {
 } Program;
 
 // run.c
-int run_program(const Program *program, int argc, char **argv);
+int run_program(const Program *described, int argc, char **argv);
 
 // device.c
 void open_device(const Program *program, int ordinal);
