@@ -100,6 +100,8 @@ type_entry() {
     bats user.bats
     # Whether two timings agree is not for a test to say.
     sed -i 's/compare/compare --threshold 1000%/; s/--sweep/-n 3 &/' recipes.sh
+    mkdir old
+    cp chain.yaml old
     bash -ex recipes.sh
     [[ $(head -n 1 chain.csv) == *,length,*,wall_us_median,* && $(wc -l <chain.csv) == 12 ]]
     jq -e '.ok and .graph.nodes == 4' seen.json

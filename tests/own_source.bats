@@ -130,6 +130,24 @@ without_nvcc() {
     assert_stderr "takes 'double \*'"
 }
 
+@test "source that includes CUB comes from the cache too" {
+    use_empty_cache
+    mkdir bin
+    program $'#include <cub/version.cuh>\n#include <cuda/std/version>\n__global__ void k(float *x) {}'
+    wrap_nvcc bin/nvcc "[[ \$1 == --* ]] || echo >>${PWD@Q}/compiles"
+    export CUDA_HOME=$PWD
+    module app.cu
+    module app.cu
+    assert_status 0
+    [[ $(wc -l <compiles) == 1 ]]
+}
+
+@test "a Makefile's line of options is not taken for one folder" {
+    module "{source: '__global__ void k(float *) {}', options: '-Iinclude -O3'}"
+    assert_status 2
+    assert_stderr 'each option as an item of a list'
+}
+
 @test "nvcc's usual options work, and none can make it run anything" {
     program '__global__ void k(float *x) { static_assert(sizeof(TEXT) > 9 && __cplusplus > 202000, ""); }'
     module "{file: app.cu, defines: {TEXT: '\"\$\$(touch $PWD/ran), \`touch $PWD/ran\`\"'}, options: [-std=c++20, -O3, -G,

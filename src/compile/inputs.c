@@ -242,12 +242,22 @@ static bool lacks_value(const char *option) {
     return false;
 }
 
+// A line from a Makefile would be taken for the name of one folder.
+static bool holds_more_options(const char *option) {
+    const char *folder = option_value(option, "-I");
+    return folder && strstr(folder, " -") && !g_file_test(folder, G_FILE_TEST_IS_DIR);
+}
+
 bool options_check(const GPtrArray *options, Place place, Diagnostics *diags) {
     bool is_sound = true;
     for (uint32_t i = 0; i < options->len; i++) {
         const char *option = options->pdata[i];
         if (lacks_value(option)) {
             diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' needs a value", option);
+            is_sound = false;
+        } else if (holds_more_options(option)) {
+            diag_help(diag_error(diags, DIAG_BAD_VALUE, place, "there is no folder '%s'", option_value(option, "-I")),
+                      "give each option as an item of a list, as in [-Iinclude, -O3]");
             is_sound = false;
         } else if (may_write(option)) {
             diag_help(diag_error(diags, DIAG_BAD_VALUE, place,

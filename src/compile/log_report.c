@@ -228,7 +228,7 @@ static const char *hint_for(const LogError *error) {
                    ? "NVRTC has no C++ library but <cuda/std/...>; add other folders with -I in options"
                    : "the CUDA Toolkit's headers were not found; set CUDA_HOME to its folder";
     if (strstr(error->message, "No such file or directory") && error->path)
-        return "add its folder with -I in options";
+        return "add its folder with -I in options; a relative one starts at the graph file's folder";
     for (size_t i = 0; i < G_N_ELEMENTS(HINTS); i++) {
         if (g_regex_match_simple(HINTS[i].pattern, error->message, G_REGEX_RAW, 0))
             return HINTS[i].hint;

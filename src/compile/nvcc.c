@@ -160,17 +160,27 @@ static bool write_in(const char *folder, const char *name, const char *text, GEr
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
 }
 
+// The preprocessor names some of the toolkit's headers through its symbolic links, and others not.
+static char *without_links(const char *path) {
+    char *real = realpath(path, NULL);
+    return real ? real : g_strdup(path);
+}
+
 // nvcc includes this header in every source, so its folder is that of the toolkit's headers.
 static char *find_toolkit_headers(const GPtrArray *paths) {
     for (uint32_t i = 0; i < paths->len; i++)
-        if (g_str_has_suffix(paths->pdata[i], "/cuda_runtime.h"))
-            return g_path_get_dirname(paths->pdata[i]);
+        if (g_str_has_suffix(paths->pdata[i], "/cuda_runtime.h")) {
+            g_autofree char *folder = g_path_get_dirname(paths->pdata[i]);
+            return without_links(folder);
+        }
     return g_strdup("/usr/include");
 }
 
 static bool is_system_file(const char *path, const char *toolkit_headers) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *real = without_links(folder);
     return g_regex_match_simple("^/(usr/(local/)?)?(include|lib\\w*)/|-conda-linux-gnu/", path, G_REGEX_RAW, 0) ||
-           g_str_has_prefix(path, toolkit_headers);
+           g_str_has_prefix(real, toolkit_headers);
 }
 
 // Headers are from the preprocessor's outputs, which --keep leaves, and libraries from the linker's trace.

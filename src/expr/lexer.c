@@ -31,6 +31,7 @@ static const struct {
     {"!", "write 'not'"},
     {"=", "compare with '==', '<=' or '>='"},
     {"?", "write 'A if CONDITION else B'"},
+    {"::", "an expression knows no C++ names; give an enumerator as its number"},
     {":.", "an expression in 'print' takes no format"},
     {".", "a data file is named as in {file: data.npy}"},
     {":", "a range is written 'low..high', and a choice 'A if CONDITION else B'"},

@@ -122,8 +122,12 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
     if (search->why) {
         Diagnostic *error = diag_error(diags, DIAG_UNKNOWN_NAME, place, "the %s '%s' cannot be used: %s", noun,
                                        symbol->name, search->why);
-        return g_str_has_suffix(search->why, "is undefined") ? diag_help(error, "a param needs its '$', as in f<$n>")
-                                                             : error;
+        if (g_str_has_suffix(search->why, "is undefined"))
+            return diag_help(error, "a param needs its '$', as in f<$n>");
+        if (symbol->kind == SYMBOL_CALL)
+            return diag_help(error, "call it from a function of your own, in a 'source' that has #include \"FILE.cu\"");
+        return strstr(search->why, "type name is not allowed") ? diag_help(error, "name a kernel with its namespace")
+                                                               : error;
     }
     Diagnostic *error = symbol->module == NONE
                             ? diag_error(diags, DIAG_UNKNOWN_NAME, place, "no module has a %s '%s'", noun, symbol->name)
@@ -137,9 +141,11 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
     if (!plan->builtin_module)
         diag_help(error, "put its source, or the path of its file, under 'modules'");
     else if (symbol->kind == SYMBOL_KERNEL)
-        diag_help(error, "a kernel is a __global__ function, named with its namespace");
+        diag_help(error, "a kernel is a __global__ function, named with its namespace; built code has only the "
+                         "instances of a template that were built");
     else if (symbol->kind == SYMBOL_CALL)
-        diag_help(error, "a call is a host function in a shared object, or in CUDA source without 'compiler: nvrtc'");
+        diag_help(error, "a call is a host function, named with its namespace, in a shared object or in CUDA source "
+                         "without 'compiler: nvrtc'");
     return diag_suggest(error, &suggestion);
 }
 
