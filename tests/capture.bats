@@ -5,9 +5,7 @@ load helpers
 
 setup() {
     common_setup
-    LIBRARY=${CUGRAPHRUN%/*}/libcugraphrun-capture.so
-    [[ -e $LIBRARY ]] || LIBRARY=${CUGRAPHRUN%/*}/../lib/cugraphrun/libcugraphrun-capture.so
-    [[ -e $LIBRARY ]] || skip "built without CUPTI"
+    require_capture_library
 }
 
 # capture_scenes [OPTION...] -- SCENE...: into the folder `out`.

@@ -290,7 +290,10 @@ assert_flat() {
 @test "capture: the driver gives back each attribute that only changes the time, also from a replay" {
     captured hints nvcc
     assert_exact
-    tool capture -o "$BATS_TEST_TMPDIR/moved" --no-verify -- "$CUGRAPHRUN" run moved/graph-0/graph.yaml -n 0
+    # A program that is captured has other addresses free than a replay has.
+    "$CUGRAPHRUN" expand moved/graph-0/graph.yaml | sed -E 's/,? address: 0x[0-9a-f]+//' >anywhere.yaml
+    tool capture -o "$BATS_TEST_TMPDIR/moved" --no-verify -- "$CUGRAPHRUN" run anywhere.yaml -n 0
+    assert_status 0
     local folder
     for folder in . "$BATS_TEST_TMPDIR"; do
         cd "$folder"

@@ -6,7 +6,7 @@ load helpers
 
 setup() {
     common_setup
-    [[ -e ${CUGRAPHRUN%/*}/libcugraphrun-capture.so ]] || skip "built without CUPTI"
+    require_capture_library
     use_stub
     mkdir cupti
     ln -s "$PROGRAMS/stub/libcuda.so.1" cupti/libcupti.so.13

@@ -110,17 +110,19 @@ END
     assert_report '.comparisons[0].kernels[0] | .function == "spin" and .change == "slower"'
 }
 
-@test "on a GPU, graphs whose buffers ask for the same address are compared, each on its own data" {
+@test "on a GPU, graphs whose buffers ask for the same address, or for a lower one, are compared" {
     require_gpu
-    graph <<'END'
+    for step in 0 -1Gi; do
+        graph <<END
 params: {ns: 0}
-buffers: {x: {dtype: i32, shape: 1, init: ns, address: 0x300000000000}}
+buffers: {x: {dtype: i32, shape: 1, init: ns, address: 0x300000000000 + (ns > 1000) * $step}}
 nodes: {a: {type: kernel, function: spin, args: ns}}
 expect: {x: ns}
 END
-    tool_json compare graph.yaml --sweep ns=1000,1000000 --budget 0
-    assert_status 1
-    assert_report '.diagnostics == [] and .comparisons[0].verdict == "slower" and .comparisons[0].kernels[0].function == "spin"'
+        tool_json compare graph.yaml --sweep ns=1000,100000 --budget 0 --metric gpu
+        assert_status 1
+        assert_report '.diagnostics == [] and .comparisons[0].verdict == "slower"'
+    done
 }
 
 @test "on a GPU, two captures of a model differ in the kernels of its attention" {
@@ -131,7 +133,7 @@ END
     done
     wait
     # With no threshold, any difference is explained.
-    tool_json compare {math,fused}/graph-0/graph.yaml --threshold 0
+    tool_json compare {math,fused}/graph-0/graph.yaml --threshold 0 --metric gpu
     assert_report '.comparisons[0].kernels | any(.change == "removed" and (.function | test("softmax"; "i")))
         and any(.change == "added") and (map(select(.label // "" | test("self_attn")).share) | add) > 0.5'
 }

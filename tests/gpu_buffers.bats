@@ -137,3 +137,15 @@ expect:
 END
     assert_report '[.checks[].elements] == [41943042, 41943042]'
 }
+
+@test "an update can add a buffer at a lower address than those in use" {
+    holds <<'END'
+buffers: {x: {dtype: i32, shape: 1, address: 0x300000000000}}
+nodes: {a: {type: memset, to: x, value: 1}}
+updates:
+  - buffers: {y: {dtype: i32, shape: 1, address: 0x300000000000 - 1Gi}}
+    nodes: {a: {to: y}}
+    expect: {x: 0, y: 1}
+expect: {x: 1}
+END
+}

@@ -50,3 +50,10 @@ use_stub() {
     export VK_DRIVER_FILES=/dev/null VK_ICD_FILENAMES=/dev/null
     export LD_LIBRARY_PATH=$STUB_PATH
 }
+
+# Sets LIBRARY to where it is in a build or in an installed tree.
+require_capture_library() {
+    LIBRARY=${CUGRAPHRUN%/*}/libcugraphrun-capture.so
+    [[ -e $LIBRARY ]] || LIBRARY=${CUGRAPHRUN%/*}/../lib/cugraphrun/libcugraphrun-capture.so
+    [[ -e $LIBRARY ]] || skip "built without CUPTI"
+}

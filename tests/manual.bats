@@ -94,7 +94,7 @@ type_entry() {
     require_gpu
     # shellcheck disable=SC2016 # awk's own variables
     awk '/^\.Sh DIAGNOSTICS/ { exit } /^\.Ed/ { file = "" } /^# chain.yaml/ { file = $2 } /^load / { file = "user.bats" }
-        /^cugraphrun / { print >"recipes.sh" } file { print >file }' "$ROOT/man/cugraphrun.1"
+        /^\.Sh EXAMPLES/ { is_recipe = 1 } is_recipe && /^cugraphrun / { print >"recipes.sh" } file { print >file }' "$ROOT/man/cugraphrun.1"
     sed -i "s|/usr/local/share/cugraphrun|$ROOT/src/package|" user.bats
     PATH=${CUGRAPHRUN%/*}:$PATH
     bats user.bats

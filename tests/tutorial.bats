@@ -28,7 +28,7 @@ run_step() {
     cat "$1"
     command -v gnuplot >/dev/null || sed -i 's/ --plot [^ ]*//' "$1"
     run timeout 300 bash "$1"
-    if grep -qiE 'error|1 slower' "$shown"; then
+    if grep -qiE 'error:|1 slower' "$shown"; then
         ((status != 0)) || fail_showing_run "a failure"
     else
         assert_status 0
@@ -37,7 +37,7 @@ run_step() {
     output=$(without_figures <<<"$output")
     while IFS= read -r line; do
         grep -qF -- "${line% ...}" <<<"$output" || fail_showing_run "the line: $line"
-    done < <(grep -E '✓|✗|error:|warning:|is valid|by graph:|1 slower|^ +0:|nodes?, ' "$shown" | without_figures)
+    done < <(grep -E '✓|✗|error:|warning:|is valid|by graph:|1 (slower|faster)|^ +0:|nodes?, ' "$shown" | without_figures)
 }
 
 @test "the tutorial's files have no errors, and its steps that need no GPU give what it shows" {

@@ -37,6 +37,8 @@ struct RunOptions {
 // on a machine without a GPU the file is checked all the same.
 // `output` is a file that the command will write besides those of `save` and the plot, or NULL.
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer);
+// Opens the context, and reserves the fixed addresses of all stages of the workloads that are not NULL.
+bool pipeline_open_context(Device *device, Workload *const *workloads, uint32_t count);
 
 // All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
 void pipeline_run(Workload *workload, const RunOptions *options, bool is_last, Printer *printer);

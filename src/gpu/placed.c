@@ -23,14 +23,16 @@ typedef struct {
 
 struct Placements {
     Device *device;
-    GArray *mapped;   // MappedRange: what is reserved
+    GArray *reserved; // MappedRange
+    GArray *mapped;   // MappedRange: the parts of those that plans have used
     GArray *mappings; // Mapping
 };
 
 Placements *placements_new(Device *device) {
     Placements *placements = g_new(Placements, 1);
-    *placements = (Placements){device, g_array_new(false, false, sizeof(MappedRange)),
-                               g_array_new(false, false, sizeof(Mapping))};
+    *placements =
+        (Placements){device, g_array_new(false, false, sizeof(MappedRange)),
+                     g_array_new(false, false, sizeof(MappedRange)), g_array_new(false, false, sizeof(Mapping))};
     return placements;
 }
 
@@ -42,20 +44,21 @@ void placements_free(Placements *placements) {
             driver.cuMemRelease(mapping.handle);
     }
     g_array_unref(placements->mappings);
-    for (uint32_t i = 0; i < placements->mapped->len; i++) {
-        const MappedRange range = g_array_index(placements->mapped, MappedRange, i);
+    for (uint32_t i = 0; i < placements->reserved->len; i++) {
+        const MappedRange range = g_array_index(placements->reserved, MappedRange, i);
         driver.cuMemAddressFree(range.first, range.end - range.first);
     }
+    g_array_unref(placements->reserved);
     g_array_unref(placements->mapped);
     g_free(placements);
 }
 
 DEFINE_ORDER(compare_ranges, MappedRange, item->first)
 
-// What an earlier plan has mapped is cut from both ends.
-static MappedRange unmapped_part(const Placements *placements, MappedRange range) {
-    for (uint32_t i = 0; i < placements->mapped->len; i++) {
-        const MappedRange mapped = g_array_index(placements->mapped, MappedRange, i);
+// What is taken already is cut from both ends.
+static MappedRange missing_part(const GArray *taken, MappedRange range) {
+    for (uint32_t i = 0; i < taken->len; i++) {
+        const MappedRange mapped = g_array_index(taken, MappedRange, i);
         if (mapped.first <= range.first && range.first < mapped.end)
             range.first = MIN(mapped.end, range.end);
         else if (mapped.first < range.end && range.end <= mapped.end)
@@ -81,13 +84,14 @@ bool buffers_want_same_addresses(const Plan *plan, const Plan *other) {
     return false;
 }
 
-static GArray *wanted_ranges(const Placements *placements, const Plan *plan) {
+static GArray *wanted_ranges(const GArray *taken, const Plan *const *plans, uint32_t count) {
     g_autoptr(GArray) each = g_array_new(false, false, sizeof(MappedRange));
-    for (uint32_t i = 0; i < plan->buffers->len; i++) {
-        const Buffer *buffer = plan_buffer(plan, i);
-        const MappedRange range = unmapped_part(placements, blocks_of(buffer));
-        if (buffer->address && range.first < range.end)
-            g_array_append_val(each, range);
+    for (const Plan *const *plan = plans; plan < plans + count; plan++) {
+        for (uint32_t i = 0; i < (*plan)->buffers->len; i++) {
+            const MappedRange range = missing_part(taken, blocks_of(plan_buffer(*plan, i)));
+            if (range.buffer->address && range.first < range.end)
+                g_array_append_val(each, range);
+        }
     }
     g_array_sort(each, compare_ranges);
     GArray *merged = g_array_new(false, false, sizeof(MappedRange));
@@ -118,6 +122,17 @@ static bool reserve(Device *device, MappedRange range) {
               "what a process has free differs from start to start, so try again; if no data holds a pointer to the "
               "buffer, remove 'address'");
     return false;
+}
+
+bool buffers_reserve_addresses(Device *device, const Plan *const *plans, uint32_t count) {
+    GArray *reserved = device->placements->reserved;
+    g_autoptr(GArray) wanted = wanted_ranges(reserved, plans, count);
+    for (uint32_t i = 0; i < wanted->len; i++) {
+        if (!reserve(device, g_array_index(wanted, MappedRange, i)))
+            return false;
+        g_array_append_val(reserved, g_array_index(wanted, MappedRange, i));
+    }
+    return true;
 }
 
 static bool map(Placements *placements, Mapping mapping) {
@@ -209,13 +224,11 @@ static bool settle(Placements *placements, const Plan *plan, const Buffer *buffe
 }
 
 bool placements_map(Placements *placements, const Plan *plan) {
-    g_autoptr(GArray) wanted = wanted_ranges(placements, plan);
     // All are reserved before any is backed, which may itself take addresses.
-    for (uint32_t i = 0; i < wanted->len; i++) {
-        if (!reserve(placements->device, g_array_index(wanted, MappedRange, i)))
-            return false;
-        g_array_append_val(placements->mapped, g_array_index(wanted, MappedRange, i));
-    }
+    if (!buffers_reserve_addresses(placements->device, &plan, 1))
+        return false;
+    g_autoptr(GArray) wanted = wanted_ranges(placements->mapped, &plan, 1);
+    g_array_append_vals(placements->mapped, wanted->data, wanted->len);
     g_autoptr(GArray) special = special_pages(plan);
     for (uint32_t i = 0; i < wanted->len; i++) {
         const MappedRange range = g_array_index(wanted, MappedRange, i);

@@ -254,13 +254,18 @@ static bool time_match(const Pairing *pairing, Match *match, double share_us) {
     return ok;
 }
 
+static bool open_context(const Pairing *pairing) {
+    const int side = pairing->workloads[OLD] ? OLD : NEW;
+    attend(pairing, side);
+    return pipeline_open_context(pairing->device, pairing->workloads, SIDES) || is_fit(pairing, side, false);
+}
+
 // The time of a context goes to the graphs whose verdicts are open.
 static bool time_matches(const Pairing *pairing) {
     uint32_t open = 0;
     for (uint32_t i = 0; i < pairing->matches->len; i++)
         open += is_on_both_sides(match_at(pairing, i)) && !match_at(pairing, i)->is_settled;
-    attend(pairing, pairing->workloads[OLD] ? OLD : NEW);
-    bool ok = device_open(pairing->device) || is_fit(pairing, pairing->workloads[OLD] ? OLD : NEW, false);
+    bool ok = open_context(pairing);
     for (uint32_t i = 0; i < pairing->matches->len && ok; i++)
         if (is_on_both_sides(match_at(pairing, i)) && !match_at(pairing, i)->is_settled)
             ok = time_match(pairing, match_at(pairing, i), pairing->options->budget_us / CONTEXTS_IN_BUDGET / open);
@@ -323,7 +328,7 @@ static bool time_all(Pairing *pairing) {
     profile_changes(pairing);
     if (pairing->need_own_contexts) {
         close_context(pairing);
-        if (load_sides(pairing, OLD, OLD) && device_open(pairing->device))
+        if (load_sides(pairing, OLD, OLD) && open_context(pairing))
             profile_changes(pairing);
     }
     return !diag_error_count(pairing->diags);

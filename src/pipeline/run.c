@@ -28,6 +28,14 @@ static void check_options(Workload *workload, const RunOptions *options, const c
         warn_of_batch(((const Stage *)workload->stages->pdata[i])->plan, workload->diags);
 }
 
+bool pipeline_open_context(Device *device, Workload *const *workloads, uint32_t count) {
+    g_autoptr(GPtrArray) plans = g_ptr_array_new();
+    for (uint32_t w = 0; w < count; w++)
+        for (uint32_t i = 0; workloads[w] && i < workloads[w]->stages->len; i++)
+            g_ptr_array_add(plans, ((const Stage *)workloads[w]->stages->pdata[i])->plan);
+    return device_open(device) && buffers_reserve_addresses(device, (const Plan *const *)plans->pdata, plans->len);
+}
+
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer) {
     Result *result = workload->result;
     // The GPU's own target comes first. That there is none is said only of a file that is right.
@@ -56,7 +64,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, cons
         return NULL;
     printer_show_diagnostics(printer, workload->diags);
     start = monotonic_us();
-    const bool is_open = device_open(device);
+    const bool is_open = pipeline_open_context(device, &workload, 1);
     result_add_setup(result, SETUP_CONTEXT, start);
     return is_open ? g_steal_pointer(&device) : NULL;
 }
