@@ -135,9 +135,7 @@ without_nvcc() {
     mkdir bin
     program $'#include <cub/version.cuh>\n#include <cuda/std/version>\n__global__ void k(float *x) {}'
     wrap_nvcc bin/nvcc "[[ \$1 == --* ]] || echo >>${PWD@Q}/compiles"
-    export CUDA_HOME=$PWD
-    module app.cu
-    module app.cu
+    for _ in 1 2; do CUDA_HOME=$PWD module app.cu; done
     assert_status 0
     [[ $(wc -l <compiles) == 1 ]]
 }

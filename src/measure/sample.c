@@ -205,10 +205,10 @@ static void summarize(const Sampler *sampler, Arena *arena, Timing *timing) {
 }
 
 static double median_of(const RunTimes *runs, uint32_t count, size_t offset) {
-    double values[MOST_TURN_RUNS];
-    for (uint32_t i = 0; i < count; i++)
-        memcpy(&values[i], (const char *)&runs[i] + offset, sizeof *values);
     g_autoptr(Arena) arena = arena_new();
+    double *values = ARENA_NEW(arena, double, count);
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = G_STRUCT_MEMBER(double, &runs[i], offset);
     return stats_of(arena, values, count).median;
 }
 
