@@ -89,3 +89,9 @@ END
     assert_stderr oops
     [[ ! -e program && -z $(find . -name '.cugraphrun-*') ]]
 }
+
+@test "a graph without nodes compiles without warnings" {
+    graph <<<'nodes: {}'
+    tool export graph.yaml -o program
+    make -s -C program CFLAGS='-O2 -Wall -Wextra -Werror'
+}

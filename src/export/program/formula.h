@@ -12,8 +12,8 @@
 typedef enum { I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, F8E4M3, F8E5M2 } DType;
 
 static inline size_t dtype_size(DType dtype) {
-    static const unsigned char SIZES[] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1};
-    return SIZES[dtype];
+    static const unsigned char SIZES[] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+    return dtype <= F64 ? SIZES[dtype] : 1;
 }
 
 static inline Value from_bits(DType dtype, Bits bits) {

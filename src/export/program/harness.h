@@ -17,6 +17,11 @@ __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ..
 void require_success(CUresult result, const char *call);
 #define CUDA(call) require_success(call, #call)
 
+// The test keeps compilers from warning of the index where a graph has no nodes.
+static inline CUdeviceptr allocated_address(const Graph *owner, NodeId alloc) {
+    return alloc < NODE_COUNT ? owner->nodes[alloc].address : 0;
+}
+
 // These two are never NULL, and the caller frees them. A path starts from the program's folder.
 void *allocate(size_t bytes);
 char *read_file(const char *path, size_t *size);

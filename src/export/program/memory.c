@@ -194,7 +194,7 @@ bool fetch_buffers(const Stage *stage, const Graph *graph, const NodeId *unfreed
             continue;
         free(buffer->current);
         buffer->current = download(
-            buffer, buffer->alloc_node ? graph->nodes[buffer->alloc_node].address : buffer->address, buffer->bytes);
+            buffer, buffer->alloc_node ? allocated_address(graph, buffer->alloc_node) : buffer->address, buffer->bytes);
         buffer->is_reset |= buffer->initial && memcmp(buffer->current, buffer->initial, buffer->bytes) != 0;
         for (int side = 0; side < 2 && guard_bytes(buffer); side++)
             ok &= check_guard(buffer, side);

@@ -99,7 +99,7 @@ static void call(GraphFunction *function, Graph *target) {
 
 static void free_leftovers(const Graph *owner) {
     for (; leftovers && *leftovers; leftovers++)
-        CUDA(cuMemFreeAsync(owner->nodes[*leftovers].address, streams[0]));
+        CUDA(cuMemFreeAsync(allocated_address(owner, *leftovers), streams[0]));
 }
 
 static void instantiate(const Version *version) {
