@@ -13,7 +13,7 @@ setup_file() {
     cpack --config build/CPackConfig.cmake -G TGZ -B packages
     ! command -v dpkg-shlibdeps || cpack --config build/CPackConfig.cmake -G DEB -B packages
     cp build/CMakeCache.txt .
-    find build -name 'test_*' >test_programs
+    find build -name 'test_*' -type f -executable >test_programs
     mv first 'moved here'
     rm -rf clone build
 }

@@ -19,7 +19,9 @@ void require_success(CUresult result, const char *call);
 
 // The test keeps compilers from warning of the index where a graph has no nodes.
 static inline CUdeviceptr allocated_address(const Graph *owner, NodeId alloc) {
-    return alloc < NODE_COUNT ? owner->nodes[alloc].address : 0;
+    if (alloc >= NODE_COUNT)
+        abort();
+    return owner->nodes[alloc].address;
 }
 
 // These two are never NULL, and the caller frees them. A path starts from the program's folder.
