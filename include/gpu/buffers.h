@@ -18,8 +18,8 @@ typedef struct {
 
 // Reports buffers that cannot fit this GPU or this machine. Needs no context.
 bool buffers_fit(const Device *device, const Plan *plan);
-// Reserves the fixed addresses of all plans that a context will hold, from the lowest up. The driver may refuse an
-// address below one that it has given already.
+// Reserves the fixed addresses of all plans that a context will hold, at once. Driver 580 refuses those of a second
+// capture if they are asked for only after the first has been loaded and run.
 bool buffers_reserve_addresses(Device *device, const Plan *const *plans, uint32_t count);
 // Whether the fixed addresses of the two plans' buffers keep them from being allocated at the same time.
 bool buffers_want_same_addresses(const Plan *plan, const Plan *other);
