@@ -257,6 +257,7 @@ static inline bool arguments_have(const Arguments *arguments, ArgumentKind kind)
     return arguments_count(arguments, kind) > 0;
 }
 
+// The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
 // Calls `visit` for each value in it that is no struct, with the offset at which that lies if the argument is at
 // `offset`.

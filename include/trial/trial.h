@@ -70,7 +70,7 @@ typedef struct {
     double uncertainty; // of the speedup, at which it ends sooner; may be 0
 } TimingLimits;
 
-// With the workload's path, timeout and architecture, for a child that prints nothing.
+// With the workload's path, timeout and architecture.
 TrialOptions trial_options(const Workload *workload, int device);
 
 typedef struct TrialRunner TrialRunner;

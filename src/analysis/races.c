@@ -181,7 +181,7 @@ static void report_race(void *context, RacingAccess first, RacingAccess second) 
     race_report(reporter, first, second, shared);
 }
 
-// Every node of a doubtful pair is counted, so no pair is settled by its like.
+// Every node of a doubtful pair is counted, so each pair comes here, even if one like it has been reported.
 static void report_doubt(void *context, RacingAccess first, RacingAccess second) {
     RaceReporter *reporter = context;
     const Timeline *timeline = reporter->timeline;

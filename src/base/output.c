@@ -45,7 +45,6 @@ char *file_identity(const char *path) {
     return g_strdup_printf("%ju:%ju/%s", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, name);
 }
 
-// This and the functions up to write_file return 0, or the errno of their failure.
 void stdout_mute(bool is_muted) {
     static int real_output = -1;
     if (is_muted == (real_output >= 0))
@@ -59,6 +58,7 @@ void stdout_mute(bool is_muted) {
         close(replacement);
 }
 
+// This and the functions up to write_file return 0, or the errno of their failure.
 int write_all(int descriptor, const char *bytes, size_t size) {
     while (size) {
         const ssize_t written = write(descriptor, bytes, size);

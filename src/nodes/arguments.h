@@ -76,7 +76,7 @@ void write_texture_options(const NodeWriter *out, const Descriptor *descriptor);
 // For a value that no signature describes.
 extern const Parameter UNKNOWN_PARAMETER;
 
-// The bytes that the argument takes, once bound.
+// In bytes, once the argument is bound.
 uint32_t argument_alignment(const Argument *argument);
 
 // "the field 'n' of argument 1 of 'k'", for the caller to free.

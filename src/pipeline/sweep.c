@@ -131,7 +131,6 @@ typedef struct {
     Workload *workload;
 } Point;
 
-// `text` NULL reads the file.
 GPtrArray *sweep_defines(const Sweep *sweep, uint32_t index, const LoadOptions *load) {
     GPtrArray *defines = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *define = load->defines; define && *define; define++)
@@ -146,6 +145,7 @@ GPtrArray *sweep_defines(const Sweep *sweep, uint32_t index, const LoadOptions *
     return defines;
 }
 
+// `text` NULL reads the file.
 static void point_resolve(Point *point, const Sweep *sweep, uint32_t index, const LoadOptions *load, GBytes *text) {
     point->defines = sweep_defines(sweep, index, load);
     point->load = *load;

@@ -1,4 +1,4 @@
-// Reads `spans`, `expect` and `save`.
+// Reads `spans`, `work`, `expect` and `save`, and the views of --show and --save.
 #include "resolver.h"
 
 #include <math.h>
