@@ -36,6 +36,18 @@ END
     assert_stdout '^    fused +added +0 → 1 +20.00 µs'
 }
 
+@test "kernels that changed against the verdict are not given as its cause" {
+    profiled 200 n0 gemm '' 2 100 >chain.json
+    profiled 150 n0 gemm '' 2 120 >forked.json
+    tool compare chain.json forked.json
+    assert_stdout 'Together these take 20.00 µs more, so the graph is faster for another reason'
+    tool compare forked.json chain.json
+    assert_stdout 'Together these take 20.00 µs less, so the graph is slower for another reason'
+    profiled 250 n0 gemm '' 2 150 >slow.json
+    tool compare chain.json slow.json
+    [[ $output == *gemm* && $output != *Together* ]]
+}
+
 @test "labels count only if both sides have some, and no profile gives no list" {
     profiled 200 n0 gemm layers.0 1 50 >old.json
     profiled 240 n0 gemm '' 1 90 >new.json
@@ -105,7 +117,7 @@ END
 params: {ns: 0}
 nodes: {a: {type: kernel, function: spin, args: ns}, b: {type: kernel, function: nop, after: a}}
 END
-    tool_json compare graph.yaml --sweep ns=1e3,1e6
+    tool_json compare graph.yaml --sweep ns=1e3,2e7 --budget 0 --metric gpu
     assert_status 1
     assert_report '.comparisons[0].kernels[0] | .function == "spin" and .change == "slower"'
 }

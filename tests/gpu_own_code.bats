@@ -167,9 +167,9 @@ EOF
 @test "a call and a kernel node share the module's variables, which each run finds as they were" {
     calls >calls.yaml
     holds <calls.yaml
-    # This one keeps the stream of its first use.
+    # This one keeps the stream of its first use, and adds late there, so the check fails unless the baseline waits for it.
     holds -D f=sticky --streams <calls.yaml
-    assert_reports '.[0].streams.wall_us.median > .[0].timing.wall_us.median / 2'
+    assert_reports '.[0].streams | .samples > 0 and (.checks | length > 0 and all(.ok))'
 }
 
 @test "a call that goes wrong gets an error with the node and the cause" {

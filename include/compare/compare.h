@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+// The indexes of the two things that are compared.
+enum { OLD, NEW, SIDES };
+
 typedef enum { METRIC_WALL, METRIC_GPU, METRIC_LAUNCH, METRIC_UPDATE } Metric;
 
 // An alias is the time's key in a report.
@@ -52,13 +55,13 @@ typedef struct {
 
 typedef enum { KERNEL_SLOWER, KERNEL_FASTER, KERNEL_ADDED, KERNEL_REMOVED } KernelChangeKind;
 
-// The nodes of one function, or of one type without one, under one label. The arrays have the old and the new.
+// The nodes of one function, or of one type without one, under one label.
 typedef struct {
     const char *function;
     const char *label; // with repeated layers folded, or NULL
     KernelChangeKind kind;
-    double count[2];
-    double total_us[2];
+    double count[SIDES];
+    double total_us[SIDES];
     double share; // of the sizes of all the changes
 } KernelChange;
 

@@ -6,13 +6,14 @@
 #include "report/report.h"
 
 typedef struct RunOptions RunOptions;
+
 // From now until the next call, whatever outlasts the workload's timeout ends the process, with a report of what was
 // reached. NULL stops the watch.
 void pipeline_watch(Workload *workload, Printer *printer);
 // Likewise, and a run that does not end is given to the options' `blame`.
 void pipeline_watch_run(Workload *workload, const RunOptions *options, Printer *printer);
 
-// All three stages of the workload.
+// Loads a file without a GPU, and reports on it.
 void pipeline_check(const LoadOptions *options, Printer *printer);
 
 struct RunOptions {
@@ -22,22 +23,24 @@ struct RunOptions {
     bool has_profile;
     Trace *trace; // takes each profile, or is NULL
     Plot *plot;   // takes each result, or is NULL
-    // For --observe, or NULL. The first says whether that is possible here; the second comes once all else has run, and
-    // the buffers are freed.
+    // These hooks lead to debug/, which is in a higher layer, and each may be NULL. The first says whether --observe is
+    // possible here. The others come once all else has run, and the buffers are freed.
     bool (*can_observe)(Diagnostics *diags);
     void (*observe)(Workload *workload, const RunOptions *options);
-    // These two may be NULL, and come then too. The first finds the nodes behind the workload's symptoms.
-    void (*blame)(Workload *workload, const RunOptions *options);
+    void (*blame)(Workload *workload, const RunOptions *options); // finds the nodes behind the workload's symptoms
     void (*find_nan)(Workload *workload, const RunOptions *options);
     DType untyped;          // for `find_nan`: what u8 buffers hold, or DTYPE_COUNT
     const char *stop_after; // a node, or NULL
 };
 
-// Takes a resolved workload through its other two stages for that GPU, and makes the context. NULL after a report;
+// Binds and prepares a resolved workload for the GPU, and makes the context. NULL after a report;
 // on a machine without a GPU the file is checked all the same.
 // `output` is a file that the command will write besides those of `save` and the plot, or NULL.
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer);
-// Opens the context, and reserves the fixed addresses of all stages of the workloads that are not NULL.
+// Reports each stage that needs a feature or more memory than the GPU has, and returns false if one does.
+bool pipeline_can_run(const Workload *workload, const Device *device);
+// Opens the context unless it is open, and reserves the fixed addresses of all stages of the workloads that are not
+// NULL.
 bool pipeline_open_context(Device *device, Workload *const *workloads, uint32_t count);
 
 // All of it, for a workload that is resolved, up to its report. `is_last` if the process needs no context after it.
@@ -62,7 +65,7 @@ Profile *profile_if_possible(Runner *runner, bool is_cold);
 
 // `compare` for two graph files, which it runs itself.
 typedef struct {
-    LoadOptions sides[2]; // the old and the new
+    LoadOptions sides[SIDES];
     int device;
     SampleOptions sampling;
     double budget_us;

@@ -53,17 +53,23 @@ typedef struct {
 Workload *workload_new(const LoadOptions *options);
 void workload_free(Workload *workload);
 
-// The three stages, in this order. Each returns false if there has been an error so far; the second may follow one.
-// `text` NULL reads the file. The first plan has no condition kernels until the third.
+// Loading has three steps, which come in this order. Each returns false if there has been an error so far.
+// Reads the file, or `text` unless that is NULL, and makes the first plan.
 bool workload_resolve(Workload *workload, GBytes *text);
+// Compiles for the GPU, which may be NULL, and analyses the first plan. It may follow an error, and then finds more.
 bool workload_bind(Workload *workload, const DeviceInfo *gpu);
+// Adds the condition kernels, and plans each launch and each update.
 bool workload_prepare(Workload *workload);
 
-// All three, for a text that this program has written. False after an error.
+// All three, as far as the file allows. False after an error.
 bool workload_load(Workload *workload, GBytes *text, const DeviceInfo *gpu);
 
-// The one that has this as its own plan.
+// The stage that has this as its own plan.
 const Stage *workload_find_stage(const Workload *workload, const Plan *plan);
+
+// The stage that an update has led to on the GPU. NULL if the update was not tried, or was refused and left the old
+// graph.
+const Stage *workload_stage_after(const Workload *workload, uint32_t update);
 
 // Builds and opens the host modules of all stages so far, which runs their code.
 bool workload_open_host_modules(Workload *workload);
@@ -82,6 +88,8 @@ GBytes *workload_to_yaml(const Workload *workload, const char *folder, PlanRewri
 // Likewise for any one stage, and some updates that follow from it.
 GBytes *stage_to_yaml(const Stage *stage, const PlannedUpdate *updates, uint32_t update_count,
                       const YamlOptions *options, PlanRewrite *rewrite, const void *context, Diagnostics *diags);
+// One stage as it is, without updates and with absolute paths, which is how a trial gets it.
+GBytes *stage_alone_to_yaml(const Stage *stage, Diagnostics *diags);
 // Whether such a file, were it at `path`, could be loaded again. If not, it reports why as an error of the workload.
 bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path);
 

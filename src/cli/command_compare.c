@@ -59,7 +59,7 @@ static ExitStatus run_graphs(const Options *options, const GraphTexts *texts, Co
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) defines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     const char **titles[] = {&compare.old_path, &compare.new_path};
-    for (uint32_t side = 0; side < G_N_ELEMENTS(titles); side++) {
+    for (uint32_t side = OLD; side < SIDES; side++) {
         GPtrArray *own = sweep_defines(sweep, side % sweep->points, &options->load);
         g_ptr_array_add(defines, own);
         paired.sides[side] = options->load;
@@ -109,13 +109,13 @@ ExitStatus command_compare(char **argv) {
     const bool are_graphs = file_is_graph(compare.old_path);
     const bool has_graph_options = texts.sweep || texts.budget || texts.batch || texts.is_cold || options.defines ||
                                    options.flags || options.arch || options.device_text || options.timeout;
-    const char *problem = !options.operands[1] && !texts.sweep
-                              ? "compare needs OLD and NEW, or one graph file and --sweep"
-                          : are_graphs != file_is_graph(compare.new_path)
-                              ? "compare takes two graph files or two files of reports, and not one of each"
-                          : !are_graphs && has_graph_options
-                              ? "reports are compared as they are; only --threshold and --metric apply to them"
-                              : NULL;
+    const char *problem =
+        !options.operands[1] && !texts.sweep ? "compare needs OLD and NEW, or one graph file and --sweep"
+        : are_graphs != file_is_graph(compare.new_path)
+            ? "compare takes two graph files or two files of reports, and not one of each; a pipe counts as reports"
+        : !are_graphs && has_graph_options
+            ? "reports are compared as they are; only --threshold and --metric apply to them"
+            : NULL;
     if (problem && !usage_error(&options, "%s", problem))
         return STATUS_BAD_INPUT;
     if (are_graphs)

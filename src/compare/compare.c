@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OLD, NEW, SIDES };
-
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
 // old/a.yaml can meet new/a.yaml.
 typedef enum { BY_NOTHING, BY_NAME, BY_PATH } ReportNames;

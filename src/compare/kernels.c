@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-enum { OLD, NEW, SIDES };
-
 // A kernel's time differs by about this much from one profile to the next.
 static const double JITTER_US = 0.15;
 

@@ -151,7 +151,7 @@ void blame_symptoms(Workload *workload, const RunOptions *options) {
         const Symptom *symptom = &g_array_index(symptoms, Symptom, i);
         const Stage *stage = workload_find_stage(workload, symptom->plan);
         progress_show("finding the node", (double)(i - first) / MIN(symptoms->len - first, MOST_TRACED));
-        g_autoptr(GBytes) flat = stage_to_yaml(stage, NULL, 0, &(YamlOptions){0}, NULL, NULL, NULL);
+        g_autoptr(GBytes) flat = stage_alone_to_yaml(stage, NULL);
         if (!flat)
             continue;
         const TrialOutcome outcome = trial_trace(runner, flat, symptom);

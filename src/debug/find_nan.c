@@ -40,7 +40,7 @@ bool search_for_nan(TrialRunner *runner, const Stage *stage, DType untyped, cons
                   "say what the u8 buffers of a capture hold, as in --find-nan=bf16");
         return false;
     }
-    g_autoptr(GBytes) flat = stage_to_yaml(stage, NULL, 0, &(YamlOptions){0}, NULL, NULL, diags);
+    g_autoptr(GBytes) flat = stage_alone_to_yaml(stage, diags);
     if (!flat)
         return false;
     const TrialOutcome outcome = trial_trace(runner, flat, &(Symptom){SYMPTOM_NAN, .dtype = untyped});
@@ -76,11 +76,11 @@ void find_nan(Workload *workload, const RunOptions *options) {
     uint32_t stages = 1;
     for (uint32_t i = 0; i < workload->updates->len && ok && !search->has_found; i++) {
         const UpdateOutcome *update = workload->result->updates->pdata[i];
-        if (update->action != ACTION_UPDATED && update->action != ACTION_REINSTANTIATED)
+        const Stage *stage = workload_stage_after(workload, i);
+        if (!stage)
             continue;
         g_autofree char *after = g_strdup_printf(" after '%s'", update->name);
-        ok = search_stage(workload, runner, g_array_index(workload->updates, PlannedUpdate, i).to, options->untyped,
-                          after);
+        ok = search_stage(workload, runner, stage, options->untyped, after);
         stages++;
     }
     search->stages = ok ? stages : 0;

@@ -9,7 +9,6 @@
 
 enum { LONGEST_LINE = 60 };
 
-// Related types share a colour or a shape, never both, so that print without colour still tells them apart.
 // For an HTML label, in which Graphviz still reads a backslash. A long text is cut short.
 static void append_text(GString *out, const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

@@ -138,10 +138,8 @@ void export_file(const LoadOptions *load, const ExportOptions *options, Printer 
     g_autoptr(Device) device = device_find(options->device, NULL);
     workload->result->is_static = true;
     pipeline_watch(workload, printer);
-    workload_resolve(workload, NULL);
     // With --arch, the program may be meant for another GPU than this machine's.
-    if (workload_bind(workload, device && !load->arch ? &device->info : NULL))
-        workload_prepare(workload);
+    workload_load(workload, NULL, device && !load->arch ? &device->info : NULL);
     pipeline_watch(NULL, NULL);
     if (workload->is_prepared)
         export_workload(workload, options, printer);

@@ -8,18 +8,14 @@ enum { LINE_WIDTH = 120, LONGEST_NAME = 48, LONGEST_COMMENT = 300 };
 
 // The keywords of C and C++, and the lower-case macros of the headers and compilers.
 static const char RESERVED[] =
-    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t char16_t char32_t "
-    "class"
-    " co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
-    "decltype"
-    " default delete do double dynamic_cast else enum errno explicit export extern false float for friend goto i386 if"
-    " inline int int8_t int16_t int32_t int64_t linux long math_errhandling mutable namespace new noexcept not not_eq"
-    " nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return short "
-    "signed"
-    " sizeof static static_assert static_cast stderr stdin stdout struct switch template this thread_local throw true"
-    " try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile wchar_t while "
-    "xor"
-    " xor_eq ";
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t char16_t char32_t"
+    " class co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue"
+    " decltype default delete do double dynamic_cast else enum errno explicit export extern false float for friend"
+    " goto i386 if inline int int8_t int16_t int32_t int64_t linux long math_errhandling mutable namespace new"
+    " noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires"
+    " restrict return short signed sizeof static static_assert static_cast stderr stdin stdout struct switch template"
+    " this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual"
+    " void volatile wchar_t while xor xor_eq ";
 
 GString *new_text(Exporter *exporter) {
     GString *text = g_string_new(NULL);

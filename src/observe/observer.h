@@ -127,15 +127,16 @@ static inline Build *build_of(const NodeObserver *observer, NodeId id) {
 }
 
 static inline const Node *node_of(const NodeObserver *observer, NodeId id) {
-    return plan_node(build_of(observer, id)->plan, id.node);
+    return stepper_node(observer->stepper, id);
 }
 
 // observe.c
 void make_opaque(NodeObserver *observer, NodeId id, OpaqueReason reason);
 bool is_opaque(const NodeObserver *observer, NodeId id);
 
-// As launch_alone, and notes what to avoid next time if that ends the process.
 typedef enum { LAUNCH_PLAIN, LAUNCH_MARKING, LAUNCH_EXPERIMENT } LaunchPurpose;
+
+// As launch_alone, and notes what to avoid next time if that ends the process.
 
 bool launch_observed(const NodeObserver *observer, NodeId id, LaunchPurpose purpose, uint32_t *values);
 

@@ -43,9 +43,7 @@ void pipeline_check(const LoadOptions *options, Printer *printer) {
     g_autoptr(Workload) workload = workload_new(options);
     workload->result->is_static = true;
     pipeline_watch(workload, printer);
-    workload_resolve(workload, NULL);
-    if (workload_bind(workload, NULL))
-        workload_prepare(workload);
+    workload_load(workload, NULL, NULL);
     pipeline_watch(NULL, NULL);
     printer_add(printer, workload->result);
 }

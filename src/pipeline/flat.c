@@ -42,6 +42,10 @@ GBytes *stage_to_yaml(const Stage *stage, const PlannedUpdate *updates, uint32_t
     return text ? g_string_free_to_bytes(text) : NULL;
 }
 
+GBytes *stage_alone_to_yaml(const Stage *stage, Diagnostics *diags) {
+    return stage_to_yaml(stage, NULL, 0, &(YamlOptions){0}, NULL, NULL, diags);
+}
+
 bool workload_can_read_back(const Workload *workload, GBytes *flat, const char *path) {
     const LoadOptions options = {.path = path, .arch = workload->options->arch, .is_for_any_gpu = true};
     g_autoptr(Workload) again = workload_new(&options);

@@ -12,7 +12,6 @@
 
 #include <math.h>
 
-enum { OLD, NEW, SIDES };
 enum { LEAST_CONTEXTS = 4, MOST_CONTEXTS = 200, CONTEXTS_IN_BUDGET = 12, TURNS_OF_AN_EXEC = 2 };
 
 // One graph of both files: the first, or what an update of one name leaves.
@@ -81,11 +80,8 @@ static bool is_fit(const Pairing *pairing, int side, bool has_worked) {
 
 static bool load_side(Pairing *pairing, int side) {
     Workload *workload = pairing->workloads[side] = workload_new(&pairing->options->sides[side]);
-    bool ok = workload_load(attend(pairing, side), pairing->texts[side], &pairing->device->info);
-    for (uint32_t i = 0; i < workload->stages->len && ok; i++) {
-        const Plan *plan = ((const Stage *)workload->stages->pdata[i])->plan;
-        ok = features_require(pairing->device, plan) && buffers_fit(pairing->device, plan);
-    }
+    const bool ok = workload_load(attend(pairing, side), pairing->texts[side], &pairing->device->info) &&
+                    pipeline_can_run(workload, pairing->device);
     if (!pairing->texts[side] && workload->text)
         pairing->texts[side] = g_bytes_ref(workload->text);
     return is_fit(pairing, side, ok && workload_open_host_modules(workload));

@@ -67,9 +67,9 @@ static GArray *list_graphs(const Workload *workload) {
     g_array_append_val(graphs, ((TimedGraph){workload->first, NULL, &workload->result->passes}));
     for (uint32_t i = 0; i < workload->updates->len; i++) {
         UpdateOutcome *update = workload->result->updates->pdata[i];
-        if (update->action == ACTION_UPDATED || update->action == ACTION_REINSTANTIATED)
-            g_array_append_val(
-                graphs, ((TimedGraph){g_array_index(workload->updates, PlannedUpdate, i).to, update, &update->passes}));
+        const Stage *stage = workload_stage_after(workload, i);
+        if (stage)
+            g_array_append_val(graphs, ((TimedGraph){stage, update, &update->passes}));
     }
     return graphs;
 }

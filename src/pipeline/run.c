@@ -7,7 +7,7 @@
 #include "gpu/build.h"
 #include "step/stepper.h"
 
-static bool can_run(const Workload *workload, const Device *device) {
+bool pipeline_can_run(const Workload *workload, const Device *device) {
     bool can = true;
     for (uint32_t i = 0; i < workload->stages->len && can; i++) {
         const Plan *plan = ((const Stage *)workload->stages->pdata[i])->plan;
@@ -33,12 +33,14 @@ bool pipeline_open_context(Device *device, Workload *const *workloads, uint32_t 
     for (uint32_t w = 0; w < count; w++)
         for (uint32_t i = 0; workloads[w] && i < workloads[w]->stages->len; i++)
             g_ptr_array_add(plans, ((const Stage *)workloads[w]->stages->pdata[i])->plan);
-    return device_open(device) && buffers_reserve_addresses(device, (const Plan *const *)plans->pdata, plans->len);
+    return (device->context || device_open(device)) &&
+           buffers_reserve_addresses(device, (const Plan *const *)plans->pdata, plans->len);
 }
 
 Device *pipeline_open_device(Workload *workload, const RunOptions *options, const char *output, Printer *printer) {
     Result *result = workload->result;
-    // The GPU's own target comes first. That there is none is said only of a file that is right.
+    // The GPU is looked for first, since the kernels are compiled for it. A missing GPU is reported only if the file
+    // has no errors.
     double start = monotonic_us();
     g_autoptr(Diagnostics) absence = diagnostics_new(false);
     g_autoptr(Device) device = diag_error_count(workload->diags) ? NULL : device_find(options->device, absence);
@@ -59,7 +61,7 @@ Device *pipeline_open_device(Workload *workload, const RunOptions *options, cons
             diag_help(error, "%s", cause->help);
     }
     printer_divert_output(printer);
-    if (!device || !can_run(workload, device) || (options->has_profile && !profiler_load(workload->diags)) ||
+    if (!device || !pipeline_can_run(workload, device) || (options->has_profile && !profiler_load(workload->diags)) ||
         (options->can_observe && !options->can_observe(workload->diags)) || !workload_open_host_modules(workload))
         return NULL;
     printer_show_diagnostics(printer, workload->diags);

@@ -4,8 +4,7 @@
 #include "pipeline/workload.h"
 #include "plan/resolve.h"
 
-// The workload owns it.
-// `peeks` is NULL for an update.
+// The workload owns the stage. `peeks` has the views of --show and --save, and is NULL for an update.
 Stage *stage_resolve(Workload *workload, const Value *root, const GArray *peeks);
 void stage_free(Stage *stage);
 // Compiles, binds and analyses.
@@ -16,8 +15,8 @@ void stage_prepare(Workload *workload, Stage *stage);
 // Tells where the diagnostics from `mark` on arose, if not in the file as it is written.
 void explain_diagnostics(Diagnostics *diags, uint32_t mark, Place place, const char *context_note);
 
-// What -D and --flags change in a file.
-// A patch whose places are in a source called <command line>. Reports params that `root` lacks.
+// overrides.c. Gives what -D and --flags change in a file as a patch, whose places are in a source called
+// <command line>, and appends --show and --save to `peeks`. Reports params that `root` lacks.
 const Value *overrides_read(Arena *arena, const LoadOptions *options, const Value *root, GArray *peeks,
                             Diagnostics *diags);
 // Passes over params that `root` lacks.

@@ -212,7 +212,8 @@ static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const
     return ok;
 }
 
-// A wrong value or a missing GPU leaves the other points worth a look. A fault spoils every later call.
+// A wrong value or a missing GPU leaves the other points worth a look. A mistake in the file's form, or a param that it
+// lacks, would come again at each point, and a fault spoils every later call of the driver.
 static bool ends_sweep(const Workload *workload) {
     for (uint32_t i = 0; workload->first && i < diag_count(workload->diags); i++) {
         const Diagnostic *diagnostic = diag_at(workload->diags, i);

@@ -47,7 +47,7 @@ static bool is_sound(const Workload *workload) {
     return workload->first && diag_status(workload->diags) != STATUS_BAD_INPUT && !workload->first->plan->is_partial;
 }
 
-// Loading is all that these stages do but compile.
+// The time for loading leaves out that for compiling, so it is read from a clock that stands still meanwhile.
 static double begin_loading(const Workload *workload) {
     const double compile_us = workload->result->setup_us[SETUP_COMPILE];
     return monotonic_us() - (isnan(compile_us) ? 0 : compile_us);
@@ -245,7 +245,8 @@ bool workload_prepare(Workload *workload) {
 }
 
 bool workload_load(Workload *workload, GBytes *text, const DeviceInfo *gpu) {
-    return workload_resolve(workload, text) && workload_bind(workload, gpu) && workload_prepare(workload);
+    workload_resolve(workload, text);
+    return workload_bind(workload, gpu) && workload_prepare(workload);
 }
 
 const Stage *workload_find_stage(const Workload *workload, const Plan *plan) {
@@ -253,6 +254,13 @@ const Stage *workload_find_stage(const Workload *workload, const Plan *plan) {
         if (((const Stage *)workload->stages->pdata[i])->plan == plan)
             return workload->stages->pdata[i];
     return workload->first;
+}
+
+const Stage *workload_stage_after(const Workload *workload, uint32_t update) {
+    const UpdateAction action = ((const UpdateOutcome *)workload->result->updates->pdata[update])->action;
+    return action == ACTION_UPDATED || action == ACTION_REINSTANTIATED
+               ? g_array_index(workload->updates, PlannedUpdate, update).to
+               : NULL;
 }
 
 bool workload_open_host_modules(Workload *workload) {

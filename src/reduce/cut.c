@@ -115,7 +115,7 @@ static void narrow_to_element(const Plan *plan, const Symptom *symptom, Expectat
     expectation->max = has_value || !is_above ? NULL : expected;
 }
 
-// The plan of a launch has none of its own.
+// The plan of one launch has no expectations of its own, so it gets those of its stage.
 static void choose_expectations(const Cutting *cutting, Plan *plan, bool is_whole_run) {
     const Reducer *reducer = cutting->reducer;
     const Cut *cut = cutting->cut;

@@ -58,7 +58,7 @@ ByteSet *buffer_kept_bytes(const Reducer *reducer, const Cut *cut, const Buffer 
     return cut->kept ? byte_set_common(whole, cut->kept) : g_steal_pointer(&whole);
 }
 
-// Unless the file holds just that already.
+// Writes the kept bytes to a file of that name, unless it holds just those already.
 static bool write_ranges(const Reducer *reducer, uint32_t slot, const char *name, GBytes *data, const ByteSet *kept) {
     GByteArray *identity =
         g_byte_array_append(g_byte_array_new(), (const guint8 *)kept->data, kept->len * (guint)sizeof(ByteRange));
@@ -183,7 +183,7 @@ static GBytes *take_dump(const char *prefix, uint32_t buffer) {
 }
 
 const char *cut_take_data(Reducer *reducer, Cut *cut, StopKind stop, const Moment *moment) {
-    g_autoptr(GBytes) flat = stage_to_yaml(cut->stage, NULL, 0, &(YamlOptions){0}, NULL, NULL, NULL);
+    g_autoptr(GBytes) flat = stage_alone_to_yaml(cut->stage, NULL);
     g_autofree char *name = g_strdup_printf("dump-%u", ++reducer->dump_count);
     g_autofree char *prefix = temporary_file_path(reducer->folder, name);
     if (!flat)
@@ -220,19 +220,25 @@ static void add_observed(const Reducer *reducer, const Plan *plan, const Observe
     byte_set_tidy(set);
 }
 
-bool cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, ByteSet *writes) {
-    g_autoptr(Diagnostics) discarded = diagnostics_new(false);
-    g_autoptr(GBytes) text = reducer->gpu && sanitizer_is_available(discarded)
+const char *cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, ByteSet *writes) {
+    g_autoptr(Diagnostics) own = diagnostics_new(false);
+    g_autoptr(GBytes) text = reducer->gpu && sanitizer_is_available(own)
                                  ? cut_text(reducer, cut, NULL, temporary_path(reducer->folder), NULL)
                                  : NULL;
     LoadOptions load;
     g_autoptr(Workload) workload = text ? load_candidate(reducer, &load, text, reducer->workload->options->path) : NULL;
     g_autoptr(ObservedWorkload) observed =
         workload && workload->is_prepared
-            ? trial_observe(workload, (TrialOptions){.device = reducer->options->device}, 0, discarded)
+            ? trial_observe(workload, (TrialOptions){.device = reducer->options->device}, 0, own)
             : NULL;
-    if (!observed || observed->observation->opaque->len || workload->first->plan->setup != NONE)
-        return false;
+    if (!observed)
+        return diag_first_error(own) ? arena_strdup(reducer->arena, diag_first_error(own)->message)
+                                     : "it cannot be loaded by itself";
+    if (observed->observation->opaque->len)
+        return arena_printf(reducer->arena, "it %s",
+                            OPAQUE_REASONS[g_array_index(observed->observation->opaque, OpaqueNode, 0).reason]);
+    if (workload->first->plan->setup != NONE)
+        return "the graph has a setup, which is not observed";
     g_autoptr(Plan) plan = cut_plan(reducer, cut);
     for (uint32_t i = 0; i < observed->observation->executions->len; i++) {
         const Execution *execution = execution_at(observed->observation, i);
@@ -241,7 +247,7 @@ bool cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, ByteSet
         add_observed(reducer, plan, observed->run, inputs, reads);
         add_observed(reducer, plan, observed->run, outputs, writes);
     }
-    return true;
+    return NULL;
 }
 
 GraphSize cut_size(const Reducer *reducer, const Cut *cut) {

@@ -187,10 +187,11 @@ static bool add_expectations(const Reducer *reducer, const Survey *survey, const
 // False if the node could not be observed.
 static bool keep_only_inputs(Reducer *reducer, const ByteSet *pointers, ByteSet *writes) {
     g_autoptr(ByteSet) reads = byte_set_new();
-    if (!cut_observe(reducer, &reducer->best, reads, writes)) {
+    const char *problem = cut_observe(reducer, &reducer->best, reads, writes);
+    if (problem) {
         diag_warning(reducer->diags, DIAG_IGNORED, NOWHERE,
-                     "the node could not be observed, so its buffers keep all their data%s",
-                     reducer->options->node ? ", and only what it changes is checked" : "");
+                     "the node could not be observed, so its buffers keep all their data%s: %s",
+                     reducer->options->node ? ", and only what it changes is checked" : "", problem);
         return false;
     }
     byte_set_join(reads, pointers);
@@ -284,7 +285,7 @@ bool extract_nan(Reducer *reducer) {
     g_autoptr(ByteSet) writes = byte_set_new();
     if (!problem)
         keep_only_inputs(reducer, pointers, writes);
-    if (problem || !find_run_failure(reducer, DIAG_EXPECT)) {
+    if (problem || !find_failed_check(reducer)) {
         diag_error(reducer->diags, DIAG_CUDA, NOWHERE, "%s cannot be cut out: %s", node,
                    problem ? problem : "by itself it does not write the NaN");
         return false;

@@ -139,10 +139,15 @@ bool try_cut(Reducer *reducer, Cut *candidate) {
     return fails;
 }
 
-static bool set_failure(Reducer *reducer, Criterion criterion, DiagCode code, const char *message) {
+static void set_criterion(Reducer *reducer, Criterion criterion, DiagCode code, const char *message) {
     g_autofree char *signature = signature_of(code, message);
     reducer->criterion = criterion;
     reducer->signature = arena_strdup(reducer->arena, signature);
+}
+
+// Returns true. The file's checks stay only if one of them is the failure.
+static bool set_failure(Reducer *reducer, Criterion criterion, DiagCode code, const char *message) {
+    set_criterion(reducer, criterion, code, message);
     reducer->description = arena_strdup(reducer->arena, message);
     reducer->best.expectations = code == DIAG_EXPECT ? EXPECT_ALL : EXPECT_NONE;
     return true;
@@ -198,16 +203,19 @@ static bool is_steady(Reducer *reducer, const TrialOutcome *outcome, GBytes *tex
     return outcome->code != DIAG_EXPECT || text_fails(reducer, &reducer->best, text, path);
 }
 
-bool find_run_failure(Reducer *reducer, DiagCode wanted) {
+// A cut that cannot be written counts as one that passes.
+static TrialOutcome run_cut(Reducer *reducer, const Cut *cut) {
     g_autofree char *path = NULL;
-    g_autoptr(GBytes) text = write_candidate(reducer, &reducer->best, &path);
-    const KeptExpectations expectations = reducer->best.expectations;
-    const TrialOutcome outcome = text ? run_text(reducer, text, path, false) : (TrialOutcome){TRIAL_PASSED};
+    g_autoptr(GBytes) text = write_candidate(reducer, cut, &path);
     reducer->trial_count++;
-    if (outcome.end == TRIAL_PASSED || outcome.code != wanted)
+    return text ? run_text(reducer, text, path, false) : (TrialOutcome){TRIAL_PASSED};
+}
+
+bool find_failed_check(Reducer *reducer) {
+    const TrialOutcome outcome = run_cut(reducer, &reducer->best);
+    if (outcome.end == TRIAL_PASSED || outcome.code != DIAG_EXPECT)
         return false;
-    set_failure(reducer, CRITERION_RUN, outcome.code, outcome.reason);
-    reducer->best.expectations = expectations;
+    set_criterion(reducer, CRITERION_RUN, outcome.code, outcome.reason);
     return true;
 }
 
@@ -252,19 +260,16 @@ bool find_failure(Reducer *reducer) {
     return false;
 }
 
-// The nodes that write the other elements can then go. The check must fail with the same value as before.
+// Cuts the failing check down to its first wrong element, so that the nodes which write the others can go. That element
+// must keep its wrong value.
 static void try_one_element(Reducer *reducer) {
     g_auto(Cut) candidate = cut_copy(reducer, &reducer->best);
     candidate.expectations = EXPECT_ELEMENT;
-    g_autofree char *path = NULL;
-    g_autoptr(GBytes) text = write_candidate(reducer, &candidate, &path);
-    const TrialOutcome outcome = text ? run_text(reducer, text, path, false) : (TrialOutcome){TRIAL_PASSED};
-    reducer->trial_count++;
+    const TrialOutcome outcome = run_cut(reducer, &candidate);
     if (!outcome.has_symptom || outcome.symptom.kind != SYMPTOM_WRONG ||
         outcome.symptom.value.large != reducer->symptom.value.large)
         return;
-    g_autofree char *signature = signature_of(outcome.code, outcome.reason);
-    reducer->signature = arena_strdup(reducer->arena, signature);
+    set_criterion(reducer, CRITERION_RUN, outcome.code, outcome.reason);
     reducer->best.expectations = EXPECT_ELEMENT;
 }
 
@@ -279,7 +284,7 @@ void find_culprit(Reducer *reducer) {
         reducer->symptom.buffer = buffer_slot(reducer, plan_buffer(best->stage->plan, symptom.buffer));
         best->expectations = EXPECT_FAILING;
     }
-    g_autoptr(GBytes) flat = stage_to_yaml(best->stage, NULL, 0, &(YamlOptions){0}, NULL, NULL, reducer->diags);
+    g_autoptr(GBytes) flat = stage_alone_to_yaml(best->stage, reducer->diags);
     g_autoptr(TrialRunner) trials = fresh_trials(reducer);
     if (!flat)
         return;

@@ -22,7 +22,7 @@ static char *find_common_folder(const Reducer *reducer, const GPtrArray *inputs)
     return common;
 }
 
-// Moves the files that were made here to `made`, and leaves the original's.
+// Returns the original's files that the best cut reads, and adds those that `reduce` has written for it to `made`.
 static GPtrArray *list_files(const Reducer *reducer, GPtrArray *made) {
     const char *folder = temporary_path(reducer->folder);
     g_autoptr(GBytes) text = cut_text(reducer, &reducer->best, NULL, folder, NULL);

@@ -116,8 +116,9 @@ bool buffer_set_init(const Reducer *reducer, const Cut *cut, Buffer *buffer, con
 ByteSet *find_pointers(const Reducer *reducer, const Cut *cut, const Plan *plan, bool *is_target);
 // Gives the cut the data that the original has at a moment. Returns NULL, or why it cannot.
 const char *cut_take_data(Reducer *reducer, Cut *cut, StopKind stop, const Moment *moment);
-// What the cut's nodes are seen to read and to write, by buffer slot. False if that is not known of all of them.
-bool cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, ByteSet *writes);
+// Adds what the cut's nodes are seen to read and to write, by buffer slot. Returns NULL, or why that is not known of
+// all of them.
+const char *cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, ByteSet *writes);
 GraphSize cut_size(const Reducer *reducer, const Cut *cut);
 
 // judge.c
@@ -126,8 +127,8 @@ GraphSize cut_size(const Reducer *reducer, const Cut *cut);
 TrialRunner *fresh_trials(Reducer *reducer);
 // Loads a candidate's text as far as it goes, and fills `load` for that. The caller frees it.
 Workload *load_candidate(const Reducer *reducer, LoadOptions *load, GBytes *text, const char *path);
-// Takes the failure of the best cut's run as the criterion. False if it has none.
-bool find_run_failure(Reducer *reducer, DiagCode wanted);
+// Runs the best cut, and takes the check that it fails as the criterion. False if it fails none.
+bool find_failed_check(Reducer *reducer);
 // Sets the criterion and the best cut. False after a report, if the original does not fail.
 bool find_failure(Reducer *reducer);
 // While the best cut is a whole stage, and was the last to be run: sets the culprit, if there is one.

@@ -26,7 +26,8 @@ ByteSet *drop_unreachable(const Reducer *reducer, Cut *cut) {
     }
 }
 
-// Gives the words of data that are pointers, which are never zeroed, for the same reason.
+// Gives the words of data that are pointers. Those are never zeroed, since a null pointer would be a new fault that
+// looks like the old one.
 static ByteSet *shrink_buffers(Reducer *reducer) {
     Cut candidate = cut_copy(reducer, &reducer->best);
     ByteSet *pointers = drop_unreachable(reducer, &candidate);
@@ -74,7 +75,7 @@ static void guess_needed(Reducer *reducer, const Plan *plan, const ByteSet *all,
     g_autoptr(ByteSet) reads = byte_set_new();
     g_autoptr(ByteSet) writes = byte_set_new();
     const bool may_end = reducer->culprit.id.node == NONE || reducer->symptom.kind > SYMPTOM_HANG;
-    if (may_end && search_goes_on(reducer) && cut_observe(reducer, &reducer->best, reads, writes) &&
+    if (may_end && search_goes_on(reducer) && !cut_observe(reducer, &reducer->best, reads, writes) &&
         try_keeping(reducer, byte_set_common(reads, all), pointers))
         return;
     uint64_t before = 0;

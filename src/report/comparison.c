@@ -39,11 +39,12 @@ static json_t *kernels_json(const GArray *kernels) {
     for (uint32_t i = 0; kernels && i < kernels->len; i++) {
         const KernelChange *change = &g_array_index(kernels, KernelChange, i);
         json_array_append_new(
-            list, json_pack("{so so ss sI sI so so so so}", "function", json_text(change->function), "label",
-                            json_text(change->label), "change", KERNEL_CHANGES[change->kind], "old_count",
-                            (json_int_t)change->count[0], "new_count", (json_int_t)change->count[1], "old_us",
-                            json_time(change->total_us[0]), "new_us", json_time(change->total_us[1]), "change_us",
-                            json_time(change->total_us[1] - change->total_us[0]), "share", json_time(change->share)));
+            list,
+            json_pack("{so so ss sI sI so so so so}", "function", json_text(change->function), "label",
+                      json_text(change->label), "change", KERNEL_CHANGES[change->kind], "old_count",
+                      (json_int_t)change->count[OLD], "new_count", (json_int_t)change->count[NEW], "old_us",
+                      json_time(change->total_us[OLD]), "new_us", json_time(change->total_us[NEW]), "change_us",
+                      json_time(change->total_us[NEW] - change->total_us[OLD]), "share", json_time(change->share)));
     }
     return list;
 }
@@ -112,6 +113,19 @@ static void add_row(Table *table, const Difference *row) {
         table_add(table, "%s", VERDICTS[row->verdict].text);
 }
 
+// Nodes that run side by side each take longer, so a graph can gain while all its kernels lose.
+static void print_contradiction(const Difference *row) {
+    double change_us = 0;
+    for (uint32_t i = 0; i < row->kernels->len; i++) {
+        const KernelChange *change = &g_array_index(row->kernels, KernelChange, i);
+        change_us += change->total_us[NEW] - change->total_us[OLD];
+    }
+    if ((row->verdict == VERDICT_FASTER && change_us > 0) || (row->verdict == VERDICT_SLOWER && change_us < 0))
+        printf(
+            "    Together these take %s %s, so the graph is %s for another reason: look at the edges and the gaps.\n",
+            format_time(fabs(change_us)).text, change_us > 0 ? "more" : "less", VERDICTS[row->verdict].text);
+}
+
 static void print_kernels(const Difference *row, bool has_others) {
     static const char *const HEADINGS[] = {"function", "label", "", "count", "old", "new", "change", "share"};
     g_autoptr(Table) table = table_new("lllrrrrr");
@@ -120,15 +134,15 @@ static void print_kernels(const Difference *row, bool has_others) {
     uint32_t shown = 0;
     for (double share = 0; shown < MIN(row->kernels->len, MOST_KERNELS) && share < SHOWN_SHARE; shown++) {
         const KernelChange *change = &g_array_index(row->kernels, KernelChange, shown);
-        const double change_us = change->total_us[1] - change->total_us[0];
+        const double change_us = change->total_us[NEW] - change->total_us[OLD];
         g_autofree char *function = function_title(change->function);
         g_autofree char *label = shorten(change->label ? change->label : "", LONGEST_LABEL);
         table_add(table, "%s", function);
         table_add(table, "%s", label);
         table_add(table, "%s", KERNEL_CHANGES[change->kind]);
-        table_add(table, change->count[0] == change->count[1] ? "%.0f" : "%.0f → %.0f", change->count[0],
-                  change->count[1]);
-        for (int side = 0; side < 2; side++)
+        table_add(table, change->count[OLD] == change->count[NEW] ? "%.0f" : "%.0f → %.0f", change->count[OLD],
+                  change->count[NEW]);
+        for (int side = OLD; side < SIDES; side++)
             table_add(table, "%s", change->count[side] ? format_time(change->total_us[side]).text : "");
         table_add(table, "%c%s", change_us < 0 ? '-' : '+', format_time(fabs(change_us)).text);
         table_add(table, "%.0f%%", 100 * change->share);
@@ -143,6 +157,7 @@ static void print_kernels(const Difference *row, bool has_others) {
         table_print(table, "    ");
     if (shown < row->kernels->len)
         printf("    and %u more\n", row->kernels->len - shown);
+    print_contradiction(row);
 }
 
 static void print_table(const Differences *comparison) {

@@ -120,7 +120,7 @@ static bool load_graph(TrialChild *child, LoadedGraph *graph, GBytes *text) {
                       .is_strict = child->request.options.is_strict};
     Workload *workload = graph->workload = workload_new(&child->load);
     return (!child->request.options.observes || sanitizer_attach(workload->diags)) && open_device(child, workload) &&
-           workload_load(workload, text, &child->device->info) &&
+           workload_load(workload, text, &child->device->info) && pipeline_open_context(child->device, &workload, 1) &&
            keeps_update_results(child->slots[TRIAL_REFERENCE].workload, workload);
 }
 
@@ -208,7 +208,7 @@ static void answer(TrialChild *child, GBytes *payload) {
         observe_graph(child, graph, payload);
     if (request->kind == REQUEST_TRACE || request->kind == REQUEST_DUMP)
         step_graph(child, graph, payload);
-    // The graph's own may hold a failed check.
+    // A graph is repeated even if it has failed a check, which its own diagnostics then hold.
     g_autoptr(Diagnostics) fresh = request->kind == REQUEST_REPEAT ? diagnostics_new(false) : NULL;
     Diagnostics *diags = fresh ? fresh : graph->workload->diags;
     if (child->device) {
