@@ -155,6 +155,17 @@ END
     [[ ! -e none ]]
 }
 
+@test "a matrix product that writes only NaNs is observed, and is cut out with its own inputs alone" {
+    python3 -c 'import torch' 2>/dev/null || skip "needs PyTorch"
+    tool capture -o model --no-verify -- python3 "$ROOT/tests/capture/overflow.py"
+    tool_json model/graph-0/graph.yaml -n 0 --observe --find-nan=f16
+    assert_report 'any(.diagnostics[]; .code == "nan" and .label == "down" and (.message | test("512 of them")))'
+    assert_report '.observed | .opaque_nodes == 0 and any(.nodes[]; .label == "down" and .read_bytes == 2 * 513 * 2048)'
+    tool_json reduce model/graph-0/graph.yaml -o small --find-nan=f16
+    assert_status 0
+    assert_report '.diagnostics == [] and .reduce.after.data_bytes == 2 * 513 * 2048'
+}
+
 @test "a NaN in a PyTorch model is named, and its node can be cut out" {
     capture_planted nan
     tool_json nan/graph-0/graph.yaml -n 0 --find-nan=bf16

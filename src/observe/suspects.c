@@ -171,7 +171,9 @@ static bool try_poison(const Experiment *experiment, const ByteSet *tensors, boo
 static bool run_experiments(const Experiment *experiment, const Suspects *suspects, const ByteSet *all,
                             ByteSet *assumed) {
     bool matters = false;
-    if (!try_poison(experiment, all, false, &matters))
+    // The first poison is a NaN, and so changes nothing in results that are NaNs already.
+    if (!try_poison(experiment, all, false, &matters) ||
+        (!matters && suspects->are_guessed && !try_poison(experiment, all, true, &matters)))
         return false;
     g_autoptr(ByteSet) outputs = byte_set_new();
     for (uint32_t i = 0; i < suspects->tensors->len; i++) {
