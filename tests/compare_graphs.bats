@@ -117,7 +117,7 @@ END
 params: {ns: 0}
 nodes: {a: {type: kernel, function: spin, args: ns}, b: {type: kernel, function: nop, after: a}}
 END
-    tool_json compare graph.yaml --sweep ns=1e3,2e7 --budget 0 --metric gpu
+    tool_json compare graph.yaml --sweep ns=1e3,5e6 --budget 0 --metric gpu
     assert_status 1
     assert_report '.comparisons[0].kernels[0] | .function == "spin" and .change == "slower"'
 }

@@ -180,6 +180,34 @@ END
     assert_report '.nan_search == {found: false, buffers: 2, untyped_buffers_left_out: 0}'
 }
 
+@test "--find-nan counts each NaN among huge numbers in untyped memory, and none in other types' bits" {
+    graph <<'END'
+params: {f: halves, from: 1000, count: 1}
+modules:
+  k: |
+    __device__ unsigned chance(unsigned i) { i = (i ^ i >> 16) * 0x45d9f3b; i = (i ^ i >> 16) * 0x45d9f3b; return i ^ i >> 16; }
+    #define FILL(name, type, value) __global__ void name(void *x, unsigned from, unsigned count) { \
+        const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; ((type *)x)[i] = value; }
+    FILL(halves, unsigned short, i - from < count ? 0x7fff : 0x7000 + chance(i) % 0xc01)
+    FILL(bfloats, unsigned short, i - from < count ? 0x7fff : 0x7000 + chance(i) % 0xf81)
+    FILL(floats, float, chance(i) / 4e9f)
+    FILL(indexes, int, i)
+    FILL(noise, unsigned, chance(i))
+buffers: {x: {dtype: u8, shape: 4Mi}}
+nodes: {fill: {type: kernel, function: $f, grid: 4096, block: 256, args: [x, from, count]}}
+END
+    for case in halves:f16 bfloats:bf16; do
+        for count in 1 512; do
+            tool graph.yaml -n 0 "--find-nan=${case#*:}" -D "f=${case%:*}" -D count=$count
+            assert_status 1
+            assert_stderr "write a NaN: $count of them, from x\(2000\.\.2002\)"
+        done
+        tool_json graph.yaml -n 0 "--find-nan=${case#*:}" --sweep f=floats,indexes,noise
+        assert_status 0
+        assert_reports 'length == 3 and all(.nan_search.found == false)'
+    done
+}
+
 @test "what a kernel prints is shown once" {
     graph <<'END'
 modules: {k: '__global__ void greet() { printf("hello\n"); }'}
