@@ -29,6 +29,12 @@ verdicts() {
         '1000; equals: [1000.3], atol: 0.4; true' '1000.5; equals: 1000.3; true' '1001; equals: 1000.3, ulp: 1; true'
 }
 
+@test "the largest finite value is not within an ulp of a value that overflows" {
+    verdicts f16 '65504; equals: x(i) * 1e6, ulp: 1; false' '-65504; equals: x(i) * 1e6, ulp: 1, rtol: 0.1; false' \
+        '65472; equals: x(i) + 40, ulp: 1; true'
+    verdicts f32 '3.4028234e38; equals: x(i) * 2, ulp: 4; false'
+}
+
 @test "an element that is written as the bound or the expected value meets it" {
     verdicts f32 '0.1; min: 0.1, max: 0.1; true' '0.1; equals: 0.1, atol: 1e-20; true' '0.10000001; max: 0.1; false'
 }

@@ -144,10 +144,13 @@ static void compare_integers(Checker *checker) {
     checker->tally.result.max_abs_error = worse_error(checker->tally.result.max_abs_error, (double)largest);
 }
 
+// The steps count from the expected value as the dtype stores it. If that has overflowed, nothing is near it.
 static bool is_within_ulp(const Checker *checker, size_t lane) {
-    const size_t offset = lane * dtype_size(checker->dtype);
-    return distance(dtype_rank(checker->dtype, checker->actual_bytes + offset),
-                    dtype_rank(checker->dtype, checker->expected_bytes + offset), true) <= checker->expectation->ulp;
+    const DType dtype = checker->dtype;
+    const uint8_t *actual = checker->actual_bytes + lane * dtype_size(dtype);
+    const uint8_t *expected = checker->expected_bytes + lane * dtype_size(dtype);
+    return distance(dtype_rank(dtype, actual), dtype_rank(dtype, expected), true) <= checker->expectation->ulp &&
+           isfinite(dtype_load(dtype, expected).real);
 }
 
 static void compare_reals(Checker *checker) {
