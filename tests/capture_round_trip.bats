@@ -160,6 +160,27 @@ EOF
     nodes_of out/graph-0/graph.yaml | grep -F 'args.bin, size: 384, at: {0: device_0(8), 128: {tensor_map'
 }
 
+@test "a texture is kept in a buffer that a pitched copy also writes, and over memory that is mostly zero" {
+    local view
+    for view in 'device_1(1..4)(512..552)' 'device_1(0..4)(0..40)'; do
+        round_trip <<EOF
+nodes:
+  a: {type: memcpy, from: device_0(0..160), to: device_1(0..4)(0..40)}
+  b: {type: kernel, function: d_sizes_8_8, args: [{texture: $view}, null], after: a}
+EOF
+        refute_stderr 'not kept'
+        grep -F 'strides: [1024, 1]' out/graph-0/graph.yaml
+        tool check out/graph-0/graph.yaml
+        assert_status 0
+    done
+    grep -F 'to: device_1(0..4)(0..40)' out/graph-0/graph.yaml
+    round_trip <<'EOF'
+  sparse: {dtype: u64, shape: 12Mi, address: 0x6c0000000000, init: i < 8}
+nodes: {a: {type: kernel, function: d_sizes_8_8, args: [{texture: sparse, dtype: f32, shape: [6144, 4096]}, null]}}
+EOF
+    refute_stderr 'not kept'
+}
+
 @test "NVTX ranges label the nodes and name the graph" {
     unset NVTX_INJECTION64_PATH
     round_trip <<<'nodes: {a: {type: empty}}'

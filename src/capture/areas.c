@@ -71,7 +71,15 @@ static Area *add_area(Conversion *conversion, Area area) {
     return keep_area(conversion, area, buffer);
 }
 
-// What copies and memsets touch, each of which has to be one view.
+// All the bytes from a texture's first to the end of its last row. It is over linear or pitched memory.
+static RecordBox texture_box(const CUDA_RESOURCE_DESC *resource) {
+    if (resource->resType == CU_RESOURCE_TYPE_LINEAR)
+        return (RecordBox){resource->res.linear.devPtr, resource->res.linear.sizeInBytes, 1, 1};
+    return (RecordBox){resource->res.pitch2D.devPtr, resource->res.pitch2D.height * resource->res.pitch2D.pitchInBytes,
+                       1, 1};
+}
+
+// What copies, memsets and textures touch, each of which has to be one view.
 static GArray *list_boxes(const Conversion *conversion) {
     GArray *boxes = g_array_new(false, false, sizeof(RecordBox));
     for (uint32_t i = 0; i < conversion->nodes->len; i++) {
@@ -84,6 +92,11 @@ static GArray *list_boxes(const Conversion *conversion) {
         } else if (node->type == CU_GRAPH_NODE_TYPE_MEMSET) {
             g_array_append_val(boxes, node->set.to);
         }
+    }
+    RECORDED_EACH(conversion->recording, textures, RecordTexture, texture) {
+        const CUresourcetype type = texture->resource.resType;
+        if (texture->is_reached && (type == CU_RESOURCE_TYPE_LINEAR || type == CU_RESOURCE_TYPE_PITCH2D))
+            g_array_append_vals(boxes, (RecordBox[]){texture_box(&texture->resource)}, 1);
     }
     return boxes;
 }
@@ -153,7 +166,8 @@ static void add_region(Conversion *conversion, const RecordRegion *region, const
     add_chunks(conversion, region, name, first, region->chunks.size);
 }
 
-// A rectangle needs a buffer with rows, which suits only if every other copy and memset in it is a view too.
+// A pitched copy or memset needs a buffer with rows of its pitch. The area gets them only if every box in it then has a
+// view.
 static void choose_shape(Conversion *conversion, Area *area, const GArray *boxes) {
     for (uint32_t i = 0; i < boxes->len && !area->row_bytes; i++) {
         const RecordBox *box = &g_array_index(boxes, RecordBox, i);
@@ -322,6 +336,12 @@ View areas_use_range(const Conversion *conversion, uint64_t address, uint64_t si
     if (!area || area->kind == REGION_PAGEABLE || size > area->size - (address - area->address))
         return (View){0};
     return area_range(area, area_use(area, address), size);
+}
+
+View areas_use_at_least(const Conversion *conversion, uint64_t address, uint64_t size) {
+    const Area *area = areas_find(conversion, address);
+    const uint64_t row = area ? area->row_bytes : 0;
+    return areas_use_range(conversion, address, row && size > row ? (size + row - 1) / row * row : size);
 }
 
 View area_box(const Area *area, const RecordBox *box) {

@@ -152,6 +152,8 @@ View area_box(const Area *area, const RecordBox *box);
 const char *area_text(const Conversion *conversion, const Area *area, uint64_t offset, uint64_t size);
 // Bytes in a row that a kernel can reach, as a view that now counts as used. It is empty if no buffer has them all.
 View areas_use_range(const Conversion *conversion, uint64_t address, uint64_t size);
+// Likewise, but in a buffer with rows the view may run on to the end of a row.
+View areas_use_at_least(const Conversion *conversion, uint64_t address, uint64_t size);
 // Whether the program freed the memory at that address after it gave the node its parameters.
 bool was_freed(const Conversion *conversion, const CapturedNode *node, uint64_t address);
 // DTYPE_COUNT for a format that a graph file lacks.

@@ -20,7 +20,7 @@ static bool find_element_type(CUtensorMapDataType type, Descriptor *descriptor) 
 static bool place_tensor(const Conversion *conversion, uint64_t address, Tensor *tensor) {
     tensor->has_own_shape = true;
     tensor->stride[tensor->rank - 1] = 1;
-    tensor->view = areas_use_range(conversion, address, tensor_reach(tensor));
+    tensor->view = areas_use_at_least(conversion, address, tensor_reach(tensor));
     return tensor->view.end;
 }
 
