@@ -232,6 +232,19 @@ EOF
     [[ $(cd out/graph-0 && echo *.cubin) == module_0.cubin ]]
 }
 
+@test "a refused update that could not be recorded gets a warning" {
+    cat common.yaml - >graph.yaml <<'EOF'
+nodes: {a: {type: empty}}
+updates:
+- {nodes: {b: {type: memset, to: device_1(0), value: 1, after: a}}, result: topology_changed, on_failure: keep}
+EOF
+    # The library makes this call once for the launch, and once for the update.
+    tool capture -o out --no-verify -- \
+        env STUB_UPDATE_RESULT=2 STUB_FAIL=cuStreamGetCtx:2 "$CUGRAPHRUN" run graph.yaml -n 0 -q
+    assert_stderr 'warning: the driver refused an update of this graph, which could not be saved: cannot use the context'
+    [[ -e out/graph-0/graph.yaml && ! -e out/graph-0/update.yaml ]]
+}
+
 @test "a replay is verified in another process, and the summary says if something was not kept" {
     cat common.yaml - >graph.yaml <<<'nodes: {a: {type: memset, to: device_0(0..8), value: 7}}'
     tool capture -o out -- "$CUGRAPHRUN" run graph.yaml -n 0 -q

@@ -94,22 +94,9 @@ static char *make_work_folder(const CaptureOptions *options, Diagnostics *diags)
     return NULL;
 }
 
-// NULL if there is no such file. The caller frees it.
-static char *read_file(const char *directory, const char *name, size_t *size) {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    char *contents = NULL;
-    g_file_get_contents(path, &contents, size, NULL);
-    return contents;
-}
-
-static bool has_file(const char *directory, const char *name) {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    return g_file_test(path, G_FILE_TEST_EXISTS);
-}
-
 static void show_progress(const char *work) {
     size_t size = 0;
-    g_autofree RecordProgress *progress = (RecordProgress *)read_file(work, RECORD_PROGRESS, &size);
+    g_autofree RecordProgress *progress = (RecordProgress *)record_file_read(work, RECORD_PROGRESS, &size);
     if (!progress || size != sizeof *progress) {
         progress_clear();
         return;
@@ -128,7 +115,7 @@ static bool move_into_place(const CaptureSession *session, const char *draft, co
 
 static RecordStatus read_status(const char *recorded) {
     size_t size = 0;
-    g_autofree RecordStatus *status = (RecordStatus *)read_file(recorded, RECORD_STATUS, &size);
+    g_autofree RecordStatus *status = (RecordStatus *)record_file_read(recorded, RECORD_STATUS, &size);
     return status && size == sizeof *status ? *status : (RecordStatus){0};
 }
 
@@ -182,10 +169,9 @@ static void publish(const CaptureSession *session, const char *recorded, const c
 static void explain_no_record(const CaptureSession *session, const char *recorded, Place place) {
     const RecordRequest *request = &session->options->request;
     const RecordStatus status = read_status(recorded);
-    g_autofree char *failure = read_file(recorded, RECORD_FAILED, NULL);
-    if (failure || has_file(recorded, RECORD_BEGUN))
-        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s",
-                   failure ? failure : "the program ended, or the disk filled up, while the graph was being recorded");
+    g_autofree char *failure = recording_failure(recorded);
+    if (failure)
+        diag_error(session->diags, DIAG_OUTPUT, place, "not captured: %s", failure);
     else if (request->choice == LAUNCH_BY_NUMBER)
         diag_help(diag_warning(session->diags, DIAG_CAPTURE, place,
                                "not captured: the graph has no launch %u, as it was launched %s time%s",
@@ -202,7 +188,7 @@ static void collect_graph(const CaptureSession *session, const char *recorded, u
     g_autofree char *name = g_strdup_printf(GRAPH_FOLDER "%u", graph);
     g_autofree char *destination = g_build_filename(options->directory, name, NULL);
     const Place place = {.source = diag_add_source(session->diags, destination, NULL)};
-    if (has_file(recorded, RECORD_FILE))
+    if (record_file_exists(recorded, RECORD_FILE))
         publish(session, recorded, destination, place);
     else
         explain_no_record(session, recorded, place);
@@ -211,9 +197,9 @@ static void collect_graph(const CaptureSession *session, const char *recorded, u
 
 static void explain_no_graph(const CaptureSession *session) {
     const char *why = "it never initialised CUDA";
-    if (has_file(session->work, RECORD_INSTANTIATED))
+    if (record_file_exists(session->work, RECORD_INSTANTIATED))
         why = "it instantiated one, but only a launch from the host is captured";
-    else if (has_file(session->work, RECORD_STARTED))
+    else if (record_file_exists(session->work, RECORD_STARTED))
         why = "it used CUDA, but instantiated none";
     diag_warning(session->diags, DIAG_CAPTURE, NOWHERE, "%s launched no CUDA graph: %s", session->options->command[0],
                  why);
@@ -221,7 +207,7 @@ static void explain_no_graph(const CaptureSession *session) {
 
 static void collect(const CaptureSession *session) {
     const RecordRequest *request = &session->options->request;
-    g_autofree char *trouble = read_file(session->work, RECORD_TROUBLE, NULL);
+    g_autofree char *trouble = record_file_read(session->work, RECORD_TROUBLE, NULL);
     g_auto(GStrv) lines = g_strsplit(trouble ? g_strchomp(trouble) : "", "\n", -1);
     for (char **line = lines; *line; line++)
         diag_warning(session->diags, DIAG_CAPTURE, NOWHERE, "%s", *line);
@@ -235,7 +221,7 @@ static void collect(const CaptureSession *session) {
     }
     if (signals_caught())
         return;
-    g_autofree char *unavailable = read_file(session->work, RECORD_UNAVAILABLE, NULL);
+    g_autofree char *unavailable = record_file_read(session->work, RECORD_UNAVAILABLE, NULL);
     if (unavailable)
         diag_error(session->diags, DIAG_NO_GPU, NOWHERE, "cannot watch the program: %s", unavailable);
     else if (count == 0)

@@ -21,6 +21,12 @@ typedef struct {
     GPtrArray *after;
 } Recording;
 
+// A file that the library left in a folder, for the caller to free, or NULL if there is none. `size` may be NULL.
+char *record_file_read(const char *directory, const char *name, size_t *size);
+bool record_file_exists(const char *directory, const char *name);
+// Why the library began a record in that folder and did not finish it, or NULL if it began none. The caller frees it.
+char *recording_failure(const char *directory);
+
 Recording *recording_open(const char *directory, GError **error);
 void recording_free(Recording *recording);
 

@@ -211,6 +211,14 @@ static bool convert_update(Conversion *base, Conversion *update, GError **error)
                error);
 }
 
+static void note_lost_update(Conversion *conversion, const char *update_folder) {
+    g_autofree char *failure = recording_failure(update_folder);
+    if (failure)
+        note_warning(conversion, NULL,
+                     arena_printf(conversion->arena,
+                                  "the driver refused an update of this graph, which could not be saved: %s", failure));
+}
+
 static const char *heading(const Conversion *conversion, const CaptureOptions *options, const char *verdict) {
     const Record *record = conversion->recording->record;
     g_autofree char *program = g_path_get_basename(options->command[0]);
@@ -254,6 +262,8 @@ Converted convert(const char *recorded, const char *directory, const char *name,
     changes_find(&conversion);
     if (!folder_write_data(&conversion, error) || (refused && !convert_update(&conversion, &update, error)))
         return (Converted){0};
+    if (!refused)
+        note_lost_update(&conversion, update_folder);
     settle_coverage(&conversion);
     const char *verdict = options->verifies ? verify_replay(&conversion, options->request.timeout_us) : NOT_REPLAYED;
     if (!folder_write_graph(&conversion, heading(&conversion, options, verdict), error))

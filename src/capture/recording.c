@@ -1,7 +1,26 @@
-// Opens a record and maps its data files.
+// Reads what the injected library has left: a record with its data files, and the small files beside it.
 #include "conversion.h"
 
 #include <string.h>
+
+char *record_file_read(const char *directory, const char *name, size_t *size) {
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    char *contents = NULL;
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
+}
+
+bool record_file_exists(const char *directory, const char *name) {
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+char *recording_failure(const char *directory) {
+    char *failure = record_file_read(directory, RECORD_FAILED, NULL);
+    if (failure || !record_file_exists(directory, RECORD_BEGUN))
+        return failure;
+    return g_strdup("the program ended, or the disk filled up, while the graph was being recorded");
+}
 
 static bool map_data(const Recording *recording, uint32_t index, bool is_after, GError **error) {
     const uint32_t region = recording->regions[index].file;
