@@ -8,20 +8,22 @@
 // NumPy has no bf16: two-byte void elements, as ml_dtypes writes them, are read and written for it.
 bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diags);
 
-// Finds, in bounded time and without the memory, values of a formula or a list that fault or that `dtype` cannot hold.
-// Formulas that read arrays are passed over. What it had no time for, data_fill and data_check report.
+// Reports a value of a formula or a list that faults or that `dtype` cannot hold, and random data with wrong limits. It
+// needs no buffer and takes bounded time, so it may miss a value, and it passes over formulas that read arrays or have
+// reductions. data_fill and data_check report those.
 bool data_verify(const Contents *contents, DType dtype, uint64_t count, Diagnostics *diags);
-// The operations for each of `count` elements that the expectation's sum, min and max take, and at least 1. It is 0,
-// after a report, if there is no hope of making them all. `arrays` may be NULL.
+// Estimates how many operations the expectation's reductions (sum, min and max over a range) take for each of its
+// `count` elements, and returns at least 1. Returns 0 after a report if the check would take too long. `arrays` may be
+// NULL.
 double data_weigh(const Expectation *expectation, uint64_t count, const Arrays *arrays, Diagnostics *diags);
 
 // Takes the page faults of fresh memory on all cores, and spoils its contents. Left to one copy from the GPU, they take
 // ten times as long as the copy itself.
 void data_map_pages(uint8_t *bytes, uint64_t size);
 
-// True if every element is the same, which is then stored in `element`.
+// True if the buffer's `init` is a formula or a list that gives all elements one value, which is then in `element`.
 bool data_constant(const Buffer *buffer, uint8_t element[static 8]);
-// Writes the whole buffer.
+// Writes the buffer's `init` to `bytes`, which has room for all of it.
 bool data_fill(const Buffer *buffer, uint8_t *bytes, Diagnostics *diags);
 
 // `buffer` is the one that the view is of, and `arrays` has its bytes and those of all that the formulas read.

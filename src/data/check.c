@@ -7,14 +7,15 @@
 #include <math.h>
 #include <string.h>
 
-// What a check has found, and the words for it.
+// Which part of its expectation an element fails.
 typedef enum { BREACH_NONE, BREACH_VALUE, BREACH_MIN, BREACH_MAX } Breach;
 
+// What a check, or one thread's part of it, has found.
 typedef struct {
     CheckResult result;
     Breach breaches[MISMATCHES_KEPT]; // of result.first
     double relative_error;            // the largest among mismatches; infinite unless all are finite reals
-    double largest_expected;          // in size, of the values near a mismatch
+    double largest_expected;          // the largest magnitude, among the blocks that were compared value by value
 } Tally;
 
 // NaN wins.
@@ -83,7 +84,7 @@ static void tally_report(const Tally *tally, const Expectation *expectation, DTy
 typedef struct {
     const Expectation *expectation;
     const Source *source;
-    const Source *unrounded; // the expected values as f64, where a tolerance applies to those; else NULL
+    const Source *unrounded; // the expected values as f64, where they count as written; else NULL
     const uint8_t *bytes;    // of the whole buffer
     Box box;
     Tally tallies[MOST_PARTS];
@@ -105,7 +106,7 @@ typedef struct {
     const uint8_t *actual_bytes;
     uint8_t expected_bytes[BLOCK_LANES * sizeof(uint64_t)];
     Block actual;
-    Block wanted[BREACH_MAX + 1];
+    Block wanted[BREACH_MAX + 1]; // by Breach: the expected values and the two bounds
     uint8_t breaches[BLOCK_LANES];
     double spelt[2]; // the last element and number that is_spelt_as has found alike
 } Checker;
@@ -230,7 +231,8 @@ static void record_breaches(Checker *checker) {
     result->mismatches += more;
 }
 
-// Sets `differs` unless the elements are sure to be right, and then also the block of expected values.
+// Reads the block's expected elements. Unless their bytes equal the actual ones, it sets `differs` and loads their
+// values for a closer look. False if one cannot be had.
 static bool read_expected(Checker *checker, bool *differs) {
     Block *expected = &checker->wanted[BREACH_VALUE];
     const size_t count = checker->count;
@@ -243,8 +245,8 @@ static bool read_expected(Checker *checker, bool *differs) {
         const bool has_margin = expectation->rtol > 0 || expectation->atol > 0;
         if (expectation->ulp || !has_margin)
             block_store(expected, checker->dtype, checker->expected_bytes);
-        // `ulp` counts from the nearest value of the dtype, but an overflow to infinity is not near to anything. An
-        // infinity in f8e5m2 is right where one is expected, although no conversion gives it.
+        // Without rtol and atol, the nearest value of the dtype is expected, unless that is an overflow to infinity. An
+        // element that equals the unrounded value is right too, since no conversion gives the infinity of f8e5m2.
         if (!has_margin) {
             Block rounded;
             block_load(&rounded, checker->dtype, checker->expected_bytes, count);
@@ -276,9 +278,8 @@ static bool check_block(Checker *checker) {
 
     memset(checker->breaches, BREACH_NONE, count);
     block_load(&checker->actual, checker->dtype, checker->actual_bytes, count);
-    if (differs) {
+    if (differs)
         (dtype_is_real(checker->dtype) ? compare_reals : compare_integers)(checker);
-    }
     if (!compare_bound(checker, expectation->min, BREACH_MIN) || !compare_bound(checker, expectation->max, BREACH_MAX))
         return false;
     record_breaches(checker);
@@ -330,6 +331,7 @@ CheckResult data_check(const Expectation *expectation, const Buffer *buffer, con
                    .unrounded = is_unrounded ? &unrounded : NULL,
                    .bytes = arrays->current[view.buffer],
                    .box = box};
+    // Random data must be read from even indexes, which only a weight of 1 ensures.
     const uint32_t parts = parallel_run(
         tally.result.elements, kind == CONTENTS_UNIFORM || kind == CONTENTS_NORMAL ? 1 : weight, check_part, &check);
     for (uint32_t p = 0; p < parts; p++) {

@@ -10,8 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// The header of NumPy's .npy files, versions 1 to 3.
-
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof MAGIC - 1, VERSION_END = MAGIC_BYTES + 2, ALIGNMENT = 64 };
 
@@ -222,7 +220,8 @@ bool data_probe(const char *path, Place place, DataFile *file, Diagnostics *diag
     if (!mapping)
         return false;
     *file = (DataFile){.path = path, .bytes = g_mapped_file_get_length(mapping)};
-    // An archive would pass for raw data, and its error be one of size.
+    // A .npz archive is read as .npy so as to be refused by name. As raw data it would only seem to have the wrong
+    // size.
     if (!path_is_npy(path) && !g_str_has_suffix(path, ".npz"))
         return true;
     g_autofree char *problem = npy_read_header((const uint8_t *)g_mapped_file_get_contents(mapping), file->bytes, file);

@@ -1,5 +1,6 @@
-// These bits must never change, so all here is integer arithmetic and what IEEE 754 defines exactly: + - * / and sqrt.
-// The stream is SplitMix64, which can be read at any position.
+// Makes uniform and normal random data. A seed must give the same bits on every machine and in every version, so this
+// uses only integer arithmetic and what IEEE 754 defines exactly: + - * / and sqrt. The stream is SplitMix64, which can
+// be read at any position.
 #include "source.h"
 
 #include <math.h>
@@ -27,12 +28,6 @@ static uint64_t key_for(uint64_t seed, const char *name) {
     gsize size = sizeof digest;
     g_checksum_get_digest(checksum, (guint8 *)digest, &size);
     return digest[0];
-}
-
-static bool is_less(Number left, Number right) {
-    Number truth;
-    expr_apply(OP_LESS, left, right, &truth);
-    return number_is_true(truth);
 }
 
 // The next value of a real dtype, up or down.
@@ -67,7 +62,7 @@ static bool start_uniform(Generator *generator, Place place, Diagnostics *diags)
     if (!check_limit("min", &generator->low, dtype, place, diags) ||
         !check_limit("max", &generator->high, dtype, place, diags))
         return false;
-    if (is_less(generator->high, generator->low)) {
+    if (number_is_less(generator->high, generator->low)) {
         diag_error(diags, DIAG_BAD_VALUE, place, "the 'min' of random data, %s, is above its 'max', %s",
                    number_format(generator->low).text, number_format(generator->high).text);
         return false;
@@ -75,10 +70,10 @@ static bool start_uniform(Generator *generator, Place place, Diagnostics *diags)
     if (!dtype_is_real(dtype))
         return true;
     generator->smallest = dtype_round(dtype, generator->low);
-    if (is_less(number_real(generator->smallest), generator->low))
+    if (number_is_less(number_real(generator->smallest), generator->low))
         generator->smallest = neighbour(dtype, generator->smallest, 1);
     generator->largest = dtype_round(dtype, generator->high);
-    if (!is_less(number_real(generator->largest), generator->high))
+    if (!number_is_less(number_real(generator->largest), generator->high))
         generator->largest = neighbour(dtype, generator->largest, -1);
     if (generator->smallest <= generator->largest)
         return true;
@@ -100,9 +95,9 @@ static bool start_normal(Generator *generator, Place place, Diagnostics *diags) 
     const Number highest = dtype_highest(generator->dtype);
     generator->smallest = number_to_real(dtype_lowest(generator->dtype));
     generator->largest = number_to_real(highest);
-    if (is_less(highest, number_real(generator->largest)))
+    if (number_is_less(highest, number_real(generator->largest)))
         generator->largest = neighbour(DTYPE_F64, generator->largest, -1);
-    if (!is_less(generator->low, dtype_lowest(generator->dtype)) && !is_less(highest, generator->low))
+    if (!number_is_less(generator->low, dtype_lowest(generator->dtype)) && !number_is_less(highest, generator->low))
         return true;
     dtype_report_misfit(generator->dtype, generator->low, DIAG_BAD_VALUE, place, diags);
     return false;
@@ -118,7 +113,8 @@ bool generator_start(Generator *generator, const Contents *contents, const char 
     return (generator->is_normal ? start_normal : start_uniform)(generator, contents->place, diags);
 }
 
-// The high half of a product, drawn again in the few cases that would favour some values.
+// Each value is the high half of the product of 64 random bits and the span. The few draws that would favour some
+// values are drawn again.
 static void uniform_integers(const Generator *generator, uint64_t first, size_t count, int64_t *values) {
     const uint64_t key = generator->key;
     const uint64_t low = generator->low.large;

@@ -1,23 +1,21 @@
-// Takes the first values of a view, and sums up all of them.
+// For --show: takes the first values of a view, and the statistics of all its values.
 #include "data/data.h"
 
 #include "source.h"
 
 #include <math.h>
 
-static bool is_less(Number a, Number b) {
-    Number truth;
-    expr_apply(OP_LESS, a, b, &truth);
-    return number_is_true(truth);
-}
-
 ShownView data_show(const Save *peek, const Buffer *buffer, const uint8_t *bytes, Arena *arena) {
     const Box box = view_box_as(buffer, peek->view, peek->dtype);
     const uint64_t count = box_count(&box);
     const size_t size = dtype_size(peek->dtype);
     Number *values = ARENA_NEW(arena, Number, MIN(count, MOST_SHOWN_VALUES));
-    ShownView shown = {peek->text,      peek->dtype, saved_shape(peek, buffer), values, .min = number_real(NAN),
-                       number_real(NAN)};
+    ShownView shown = {.view = peek->text,
+                       .dtype = peek->dtype,
+                       .shape = saved_shape(peek, buffer),
+                       .values = values,
+                       .min = number_real(NAN),
+                       .max = number_real(NAN)};
     uint8_t block[BLOCK_LANES * sizeof(uint64_t)];
     uint64_t finite = 0;
     long double sum = 0;
@@ -33,9 +31,9 @@ ShownView data_show(const Save *peek, const Buffer *buffer, const uint8_t *bytes
         shown.zeros += real == 0;
         if (!isfinite(real))
             continue;
-        if (!finite || (real <= number_to_real(shown.min) && is_less(value, shown.min)))
+        if (!finite || (real <= number_to_real(shown.min) && number_is_less(value, shown.min)))
             shown.min = value;
-        if (!finite || (real >= number_to_real(shown.max) && is_less(shown.max, value)))
+        if (!finite || (real >= number_to_real(shown.max) && number_is_less(shown.max, value)))
             shown.max = value;
         sum += real;
         finite++;

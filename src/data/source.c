@@ -27,9 +27,9 @@ void gather(const Box *box, const uint8_t *bytes, size_t size, uint64_t first, u
     }
 }
 
-// The place in the file of each element, counted in rows.
+// A box whose k-th element is where the file has the k-th element in row-major order.
 static Box file_order(const DataFile *file, uint64_t count) {
-    if (!file->is_npy || !file->is_fortran_order)
+    if (!file->is_fortran_order)
         return (Box){.rank = 1, .extent = {count}, .stride = {1}};
     Box order = {.rank = file->shape.rank};
     for (uint32_t d = 0; d < order.rank; d++) {
@@ -126,7 +126,7 @@ bool element_read(const Source *source, uint64_t index, uint8_t *element, Failur
 static void read_file(const Source *source, uint64_t first, size_t count, uint8_t *elements) {
     const size_t size = dtype_size(source->dtype);
     gather(&source->order, source->elements, size, first, count, elements);
-    if (!source->contents->file->is_npy || !source->contents->file->is_big_endian)
+    if (!source->contents->file->is_big_endian)
         return;
     for (uint8_t *element = elements; element < elements + count * size; element += size) {
         for (size_t b = 0; b < size / 2; b++) {
@@ -137,23 +137,28 @@ static void read_file(const Source *source, uint64_t first, size_t count, uint8_
     }
 }
 
+// False if a value faults or does not fit, which element_read can then explain.
+static bool read_with_evaluator(const Source *source, Evaluator *evaluator, const Expr *formula, uint64_t first,
+                                size_t count, uint8_t *elements) {
+    Block block;
+    return evaluator_run(evaluator, formula, first, count, &block) &&
+           (block_store(&block, source->dtype, elements) || lets_overflow(source));
+}
+
 static bool read_formulas(const Source *source, Evaluator *evaluator, uint64_t first, size_t count, uint8_t *elements,
                           Failure *failure) {
-    Block block;
-    // A list's few values may each be a long reduction.
-    for (; count && source->contents->kind == CONTENTS_LIST &&
-           formula_summarize(source->contents->list[first]).has_reductions &&
-           evaluator_run(evaluator, source->contents->list[first], first, 1, &block) &&
-           block_store(&block, source->dtype, elements);
-         first++, count--)
-        elements += dtype_size(source->dtype);
-    if (source->contents->kind == CONTENTS_FORMULA &&
-        evaluator_run(evaluator, source->contents->formula, first, count, &block) &&
-        (block_store(&block, source->dtype, elements) || lets_overflow(source)))
+    const Contents *contents = source->contents;
+    const bool is_list = contents->kind == CONTENTS_LIST;
+    if (!is_list && read_with_evaluator(source, evaluator, contents->formula, first, count, elements))
         return true;
-    for (size_t k = 0; k < count; k++)
-        if (!element_read(source, first + k, elements + k * dtype_size(source->dtype), failure))
+    for (uint64_t i = first; i < first + count; i++, elements += dtype_size(source->dtype)) {
+        // The evaluator is faster even for one value, if that is a reduction.
+        if (is_list && formula_summarize(contents->list[i]).has_reductions &&
+            read_with_evaluator(source, evaluator, contents->list[i], i, 1, elements))
+            continue;
+        if (!element_read(source, i, elements, failure))
             return false;
+    }
     return true;
 }
 
@@ -185,12 +190,6 @@ void failure_report(const Failure *failure, const Contents *contents, DType dtyp
         diag_help(error, "to wrap around as C does, write (...) & 0x%" PRIx64, dtype_highest(dtype).large);
 }
 
-typedef struct {
-    const Source *source;
-    uint8_t *bytes;
-    Failure failures[MOST_PARTS];
-} Fill;
-
 bool data_constant(const Buffer *buffer, uint8_t element[static 8]) {
     const Contents *init = &buffer->init;
     const bool is_list = init->kind == CONTENTS_LIST;
@@ -207,6 +206,12 @@ bool data_constant(const Buffer *buffer, uint8_t element[static 8]) {
     }
     return true;
 }
+
+typedef struct {
+    const Source *source;
+    uint8_t *bytes;
+    Failure failures[MOST_PARTS];
+} Fill;
 
 static void fill_part(Part part, void *context) {
     Fill *fill = context;

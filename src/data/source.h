@@ -1,4 +1,5 @@
-// The elements that contents stand for, a block at a time and from any thread.
+// What the files of data/ share. A Source gives the elements that a Contents stands for, a block at a time and to any
+// thread.
 #pragma once
 
 #include "expr/block.h"
@@ -7,6 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Exact for any two kinds of number.
+static inline bool number_is_less(Number left, Number right) {
+    Number truth;
+    expr_apply(OP_LESS, left, right, &truth);
+    return number_is_true(truth);
+}
+
 // Random data in which each element is a function of the seed, the buffer's name and its index.
 typedef struct {
     bool is_normal;
@@ -14,7 +22,7 @@ typedef struct {
     uint64_t key;
     Number low;      // or the mean
     Number high;     // or the standard deviation
-    double smallest; // what a real is held between before it is rounded to the dtype
+    double smallest; // a real is clamped between this and the next before it is rounded to the dtype
     double largest;
 } Generator;
 
@@ -32,14 +40,14 @@ typedef struct {
     Generator generator;
     GMappedFile *mapping;
     const uint8_t *elements; // in the file
-    Box order;               // of those
-    bool is_constant;
+    Box order;               // where each element lies among those
+    bool is_constant;        // every block is `repeated`
     uint8_t repeated[BLOCK_LANES * sizeof(uint64_t)];
 } Source;
 
 // A value that could not be had: it faulted, or else the dtype cannot hold it.
 typedef struct {
-    const Expr *formula; // NULL if there was none
+    const Expr *formula; // NULL if nothing has failed
     uint64_t index;
     ExprFault fault;
     Number value;
@@ -65,13 +73,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_close)
 // Copies `count` elements of `size` bytes, from the box's `first` on. The box may have any strides.
 void gather(const Box *box, const uint8_t *bytes, size_t size, uint64_t first, uint64_t count, uint8_t *out);
 
-// That of a view that is saved or shown. If its bytes are read as another dtype, its last extent changes.
+// The shape of a view that is saved or shown. If its bytes are read as another dtype, its last extent changes.
 Shape saved_shape(const Save *save, const Buffer *buffer);
 
 // Reports a failure as DIAG_FILE, and returns NULL.
 GMappedFile *file_map(const char *path, Place place, Diagnostics *diags);
 
-// Shares a run of elements among the machine's cores.
 enum { MOST_PARTS = 64 };
 
 typedef struct {
@@ -82,6 +89,7 @@ typedef struct {
 
 typedef void PartWork(Part part, void *context);
 
-// Returns the number of parts, once all are done. A small count is one part, on the caller's thread.
-// `weight` is the work for an element, where a plain one is 1. Parts of plain elements start at multiples of a block.
+// Splits `count` elements into parts, one for each core at most, and returns the number of parts once all are done. A
+// small count is one part, on the caller's thread. `weight` is the work for one element, where a plain one is 1. With
+// that weight, parts start at multiples of BLOCK_LANES.
 uint32_t parallel_run(uint64_t count, double weight, PartWork *work, void *context);

@@ -1,13 +1,13 @@
-// Finds out without a GPU whether every value of a formula fits its dtype.
+// What can be told of `init` and `expect` before a run: whether every value of a formula fits its dtype, and whether a
+// check would take too long.
 #include "data/data.h"
 
 #include "source.h"
 
 #include <math.h>
 
-// Bounds on a formula's values, found without evaluating it.
-
-// Bounds stay below 2^53, where f64 holds every integer. Rounding keeps order, so it cannot carry a value past a bound.
+// Bounds on a formula's values, found without evaluating it. They count only below 2^53, where f64 holds every integer.
+// Rounding keeps order, so it cannot carry a value past a bound.
 typedef struct {
     double low;
     double high;
@@ -18,8 +18,8 @@ typedef struct {
 static const ValueBounds UNKNOWN = {-INFINITY, INFINITY};
 static const ValueBounds TRUTH = {0, 1, true};
 
-static bool is_known(ValueBounds interval) {
-    return interval.low > -0x1p53 && interval.high < 0x1p53;
+static bool is_known(ValueBounds bounds) {
+    return bounds.low > -0x1p53 && bounds.high < 0x1p53;
 }
 
 static ValueBounds either(ValueBounds a, ValueBounds b) {
@@ -138,7 +138,7 @@ static bool verify_list(const Source *source, uint64_t count, Failure *failure) 
     return true;
 }
 
-// The first block that has no proof, which is where `init: i` leaves its dtype.
+// The first block whose values the bounds do not prove to fit. For `init: i`, it is where i outgrows the dtype.
 static uint64_t first_unproven(const Source *source, uint64_t blocks) {
     uint64_t proven = 0;
     for (uint64_t unproven = blocks; unproven - proven > 1;) {
