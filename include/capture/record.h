@@ -1,10 +1,11 @@
 // What the injected library leaves for `capture`: raw structs, which only the same build reads.
 //
-// In the folder that RECORD_DIRECTORY_VARIABLE names, each graph that is launched claims the folder N. That holds:
+// In the folder that RECORD_DIRECTORY_VARIABLE names, each graph that is launched or refused claims a folder, which is
+// named by the graph's number and holds:
 //   record               the structs below, with a Record last; it appears once all else is written
 //   module_K.cubin       each module that a kernel is in
-//   R.before, R.after    the region whose `file` is R, with holes for chunks that are zero and unchanged respectively
-//   update/              the same, without data, for the first graph that the driver refused to update it to
+//   R.before, R.after    the region whose `file` is R, with holes where chunks are zero (before) or unchanged (after)
+//   update/              the same, without data, for the first new graph with which cuGraphExecUpdate failed
 #pragma once
 
 #include "model/attributes.h"
@@ -39,7 +40,7 @@ enum { RECORD_VERSION = 3, MOST_GRAPH_RANGES = 64, CHUNK_BYTES = 1 << 20, CUPTI_
 // Where a tensor map can lie in a struct.
 enum { TENSOR_MAP_ALIGNMENT = 64 };
 
-// A handle that is found in a region of up to this size is taken for a texture's, and in a larger one for a number.
+// A word that equals a texture's handle is taken for that in a region of up to this size, and for a number in a larger.
 enum { MOST_BYTES_WITH_TEXTURES = 64 << 10 };
 
 // For the last two, every launch is recorded over the one before.
@@ -262,7 +263,7 @@ typedef struct {
     Slice tensor_maps;        // of RecordTensorMap: those in arguments
     Slice partitions;         // of RecordPartition
     Slice name;               // the NVTX ranges that were open when it was instantiated, or else launched
-    Slice escaped;            // the names of work that went to another stream during its capture, each followed by NULs
+    Slice escaped;            // texts padded with NULs: the kernels and calls that missed its stream capture
     ContextLimits limits;     // those that the program has set
     bool has_unknown_setting; // it has set something of the context or a stream that a graph file cannot
     Slice regions;            // of RecordRegion
@@ -289,37 +290,17 @@ static inline uint64_t record_box_reach(const RecordBox *box) {
     return (box->depth - 1) * box->plane_pitch + (box->height - 1) * box->row_pitch + box->width;
 }
 
-// 0 for a format that a graph file lacks.
-static inline uint32_t format_bytes_each(CUarray_format format) {
-    if (format == CU_AD_FORMAT_UNSIGNED_INT8 || format == CU_AD_FORMAT_SIGNED_INT8)
-        return 1;
-    if (format == CU_AD_FORMAT_UNSIGNED_INT16 || format == CU_AD_FORMAT_SIGNED_INT16 || format == CU_AD_FORMAT_HALF)
-        return 2;
-    return format == CU_AD_FORMAT_UNSIGNED_INT32 || format == CU_AD_FORMAT_SIGNED_INT32 || format == CU_AD_FORMAT_FLOAT
-               ? 4
-               : 0;
-}
-
-static inline uint64_t array_row_bytes(const CUDA_ARRAY3D_DESCRIPTOR *array) {
-    return array->Width * array->NumChannels * format_bytes_each(array->Format);
-}
-
 static inline uint64_t chunk_count(uint64_t bytes) {
     return (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
 }
 
-static inline uint64_t chunk_size(uint64_t bytes, uint64_t chunk) {
-    const uint64_t rest = bytes - chunk * CHUNK_BYTES;
-    return rest < CHUNK_BYTES ? rest : CHUNK_BYTES;
-}
-
 static inline bool bytes_are_zero(const uint8_t *bytes, uint64_t size) {
-    return size == 0 || (bytes[0] == 0 && __builtin_memcmp(bytes, bytes + 1, size - 1) == 0);
+    return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 static inline uint64_t word_at(const uint8_t *bytes) {
     uint64_t word;
-    __builtin_memcpy(&word, bytes, sizeof word);
+    memcpy(&word, bytes, sizeof word);
     return word;
 }
 
@@ -327,12 +308,13 @@ static inline bool could_be_address(uint64_t word) {
     return word >= 1U << 16 && word < 1ULL << 56;
 }
 
-// Where to look for the allocation that a pointer lies just in front of. Large ones start at multiples of 2 MiB.
+// The next multiple of 1 MiB. Large allocations start at such addresses, so this is where to look for the one that a
+// pointer lies just in front of.
 static inline uint64_t overhang_end(uint64_t address) {
     return (address | ((1 << 20) - 1)) + 1;
 }
 
-// 0 for an operation that has none.
+// The address that a batch operation waits on or writes to, or 0 if it has none.
 static inline uint64_t operation_address(const CUstreamBatchMemOpParams *operation) {
     const CUstreamBatchMemOpType type = operation->operation;
     const bool has_one = type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || type == CU_STREAM_MEM_OP_WAIT_VALUE_64 ||

@@ -1,10 +1,11 @@
-// Bytes that only grow: a record in the making, or an array of structs.
+// The library's two containers, since it cannot use GLib's: growing bytes and a search tree.
 #pragma once
 
 #include "capture/record.h"
 
 #include <stddef.h>
 
+// A record in the making, or an array of structs.
 typedef struct {
     uint8_t *bytes;
     size_t size;
@@ -19,7 +20,7 @@ void blob_free(Blob *blob);
 // Zeroed. Running out of memory is fatal.
 void *allocate(size_t size);
 
-// A search tree of structs that each start with a key of 64 bits. An empty one is NULL.
+// A search tree of structs that each start with a key of 64 bits. A zeroed one is empty.
 typedef struct {
     void *root;
 } Index;
@@ -38,5 +39,6 @@ void index_remove(Index *index, uint64_t key);
 #define BLOB_EACH(blob, type, item)                                                                                    \
     for (__typeof__(type) *(item) = (type *)(blob)->bytes; (item) && (uint8_t *)(item) < (blob)->bytes + (blob)->size; \
          (item)++)
+// The last item takes its place, and BLOB_EACH then passes over that one.
 #define BLOB_REMOVE(blob, item)                                                                                        \
     ((blob)->size -= sizeof *(item), *(item) = *(__typeof__(item))((blob)->bytes + (blob)->size))

@@ -14,8 +14,8 @@ typedef struct {
 Blob cubin_kernels(const Blob *cubin);
 Blob cubin_variables(const Blob *cubin);
 
-// The cubins that the program has loaded. CUPTI gives each an id that nothing ties to its CUmodule, so an image is
-// matched to the module that the call which loaded it was about, and else by the kernels that it holds.
+// images.c. CUPTI gives each cubin an id that nothing ties to its CUmodule. So a cubin is bound to the module of the
+// call during which it was loaded, and where that is not known it is found by the kernels that it holds.
 void images_add(uint32_t id, const char *cubin, size_t size);
 void images_remove(uint32_t id);
 void images_bind(uint32_t id, CUmodule module);

@@ -35,7 +35,7 @@ typedef struct {
 
 extern HostDriver driver;
 
-// Returns NULL, or the loader's own message.
+// Fills `driver`. Returns NULL, or the loader's own message.
 const char *driver_open(void);
 ErrorName driver_error_name(CUresult result);
 // The function that a CUfunction or a CUkernel stands for in the current context, or NULL.

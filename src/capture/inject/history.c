@@ -1,4 +1,4 @@
-// Remembers when the program freed memory and set cache configurations, so that these can be held against when it
+// Remembers when the program freed memory and set cache configurations, to tell whether it did so before or after it
 // made a node.
 #include "driver.h"
 #include "program_state.h"

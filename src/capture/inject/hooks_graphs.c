@@ -179,7 +179,8 @@ static void on_failed_launch(const void *parameters, CUresult error) {
 }
 
 static void on_launch(const void *parameters) {
-    on_failed_launch(parameters, CUDA_SUCCESS);
+    (void)parameters;
+    watch_launch_end(CUDA_SUCCESS);
 }
 
 const CallHooks GRAPH_HOOKS[] = {

@@ -58,6 +58,7 @@ static void on_library_variable(const void *parameters) {
     loaded_library(((const cuLibraryGetGlobal_params *)parameters)->library);
 }
 
+// This hook and the next serve the calls that have a function as their first and their second parameter.
 static void on_function_first(const void *parameters) {
     loaded_function(((const cuLaunchKernel_params *)parameters)->f);
 }

@@ -1,5 +1,6 @@
-// Counts launches. A fault shows only in some later call, and no event can be asked after it. So each launch has its
-// stream write a number to host memory before and after it, and those tell which launch was running.
+// Counts launches, and finds the one that faulted. A fault shows only in some later call, and after it no event can be
+// queried. So each launch has its stream write a number to host memory before and after it, and those tell which launch
+// was running.
 #include "base/fault.h"
 #include "driver.h"
 #include "folder.h"
@@ -21,7 +22,7 @@ typedef struct {
 
 struct LaunchCounter {
     LaunchCounter *next;
-    RecordStatus *status; // a mapping of its file, which so outlasts a crash
+    RecordStatus *status; // a mapping of its file, so that it outlasts a crash
     const Marks *marks;   // NULL if it has none
     CUdeviceptr marks_on_device;
 };

@@ -23,8 +23,8 @@ typedef struct {
     AddressSpan mapping; // which may hold several allocations, or be one of several in a reservation
 } DriverAllocation;
 
-static bool holds(AddressSpan interval, uint64_t address) {
-    return address >= interval.start && address < interval.end;
+static bool holds(AddressSpan span, uint64_t address) {
+    return address >= span.start && address < span.end;
 }
 
 // Whatever CUDA allocates has its addresses reserved in the process too, which rules out most data at no cost.
@@ -198,6 +198,25 @@ Slice memory_list_aliases(const Memory *memory, Blob *record) {
     return aliases;
 }
 
+uint64_t array_row_bytes(const CUDA_ARRAY3D_DESCRIPTOR *array) {
+    const uint64_t elements = array->Width * array->NumChannels;
+    switch (array->Format) {
+    case CU_AD_FORMAT_UNSIGNED_INT8:
+    case CU_AD_FORMAT_SIGNED_INT8:
+        return elements;
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF:
+        return 2 * elements;
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+    case CU_AD_FORMAT_SIGNED_INT32:
+    case CU_AD_FORMAT_FLOAT:
+        return 4 * elements;
+    default:
+        return 0;
+    }
+}
+
 // An array of a format or a kind that a graph file lacks is left out.
 static void reach_array(Memory *memory, CUarray array) {
     BLOB_EACH(&memory->regions, const FoundRegion, region) {
@@ -205,7 +224,7 @@ static void reach_array(Memory *memory, CUarray array) {
             return;
     }
     CUDA_ARRAY3D_DESCRIPTOR own;
-    if (driver.cuArray3DGetDescriptor(&own, array) || !format_bytes_each(own.Format) || own.Flags & CUDA_ARRAY3D_SPARSE)
+    if (driver.cuArray3DGetDescriptor(&own, array) || !array_row_bytes(&own) || own.Flags & CUDA_ARRAY3D_SPARSE)
         return;
     const uint64_t size = array_row_bytes(&own) * (own.Height ? own.Height : 1) * (own.Depth ? own.Depth : 1);
     memory_add(memory, (FoundRegion){{REGION_ARRAY, (uintptr_t)array, size, .array = own}});

@@ -12,12 +12,15 @@ typedef struct {
 typedef struct {
     CUdevice device;
     Blob regions;     // of FoundRegion
-    Blob excluded;    // of AddressSpan: graph memory
+    Blob excluded;    // of AddressSpan: graph memory and the handles of nodes, which are not to be saved
     Blob mappings;    // of AddressSpan: this process's address space, in order
     Blob textures;    // of RecordTexture
-    uint64_t *misses; // a cache of blocks that are not CUDA's
-    size_t last_hit;
+    uint64_t *misses; // a cache of the blocks of addresses that are not CUDA's
+    size_t last_hit;  // the region in which an address was last found
 } Memory;
+
+// 0 for a format that a graph file lacks.
+uint64_t array_row_bytes(const CUDA_ARRAY3D_DESCRIPTOR *array);
 
 Memory memory_new(CUdevice device);
 void memory_free(Memory *memory);
@@ -39,6 +42,7 @@ bool memory_reach(Memory *memory, uint64_t address);
 void memory_reach_box(Memory *memory, const RecordBox *box);
 // Appends a RecordAlias for each mapping in the regions that shows the same memory as an earlier one.
 Slice memory_list_aliases(const Memory *memory, Blob *record);
+// Follows the pointers, at any offset, and the handles of textures in a kernel's argument.
 void memory_scan_argument(Memory *memory, const uint8_t *bytes, size_t size);
 // Follows the pointers, aligned to 8, in data that came from `address`.
 void memory_scan_data(Memory *memory, const uint8_t *bytes, size_t size, uint64_t address);

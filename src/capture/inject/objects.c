@@ -81,7 +81,8 @@ bool objects_find_tensor_map(const uint8_t *bytes, RecordTensorMap *map) {
     return is_found;
 }
 
-// One that has been freed is found out when a launch is recorded.
+// Frees are not followed here. When a launch is recorded, the driver tells which of these addresses are still
+// allocated.
 void objects_add_allocation(uint64_t address) {
     static Index known;
     pthread_mutex_lock(&lock);

@@ -60,8 +60,8 @@ void origins_expect_attributes(const CUlaunchAttribute *attributes, unsigned cou
         note_attribute(&expected, attributes[i].id, &attributes[i].value);
 }
 
-// The driver tells the context of no copy or memset. Just after the call that made the node, only the stream that it
-// was captured on ends in it.
+// The driver does not tell the context of a memcpy or memset node. But just after the call that made the node, the
+// stream that it was captured on is the only one that has it as its sole dependency.
 static void find_green_context(CUgraphNode node) {
     Blob streams = {0};
     pthread_mutex_lock(&lock);

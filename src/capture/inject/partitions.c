@@ -4,7 +4,7 @@
 
 typedef struct {
     CUcontext context;
-    uint32_t sms;
+    uint32_t sms;       // 0 if it has the whole GPU
     uint32_t partition; // as in a RecordNode
     SmSet set;
 } SeenContext;

@@ -44,12 +44,12 @@ void origins_note_stream(CUstream stream, bool exists);
 // Zeros for a node that is not known.
 NodeOrigin origins_find(CUgraphNode node);
 
-// history.c: frees and cache configurations, in the order of the epochs, which each of them ends.
+// history.c: frees and cache configurations. The epoch is a counter that each of them advances.
 uint64_t history_epoch(void);
 // Before the call, and after it has succeeded. A size of 0 is that of the allocation.
 void history_expect_free(uint64_t address, uint64_t size);
 void history_confirm_free(void);
-// Appends a RecordFree for each of the latest that came after that epoch.
+// Appends a RecordFree for each free after that epoch. Only the latest frees are kept.
 Slice history_list_frees(Blob *blob, uint64_t epoch);
 // `function` is NULL for the default of the context.
 void history_note_cache(CUfunction function, CUfunc_cache cache);

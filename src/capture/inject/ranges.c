@@ -80,7 +80,7 @@ static char *copy(const char *text) {
     return memcpy(allocate(length + 1), text ? text : "", length);
 }
 
-// A registered string is its text.
+// The handle of a registered string is the address of its text, as register_text returns it.
 static char *name_of(const nvtxEventAttributes_t *event) {
     if (event->messageType == NVTX_MESSAGE_TYPE_UNICODE)
         return narrow(event->message.unicode);
@@ -110,8 +110,8 @@ static int close_range(uint64_t key, bool is_started) {
     return -1;
 }
 
-// A range that one thread starts, another may end, and the first is not told. So only those count that are started
-// while their thread captures a stream, and they would otherwise label all its later graphs.
+// Another thread may end a range that this one starts, and this one is not told, so the range would label all its later
+// graphs. Therefore a range counts only if it is started while its thread captures a stream.
 static nvtxRangeId_t start_range(char *name) {
     static uint64_t count;
     const uint64_t number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);

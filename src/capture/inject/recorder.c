@@ -26,7 +26,7 @@ typedef struct {
 
 struct Recorder {
     Blob modules; // of RecordedModule
-    MemoryDump snapshot;
+    MemorySnapshot snapshot;
     bool has_record; // of an earlier launch
     // Of the launch that is being recorded.
     RecordedLaunch launch;
@@ -34,13 +34,8 @@ struct Recorder {
     CUcontext context;
     Record record;
     Memory memory;
-    bool is_begun;
+    bool is_begun; // it has begun to write over the files of an earlier launch
 };
-
-static bool fail(Recorder *recorder, const char *what, const char *cause) {
-    snprintf(recorder->snapshot.failure, sizeof recorder->snapshot.failure, "%s: %s", what, cause);
-    return false;
-}
 
 // Polls, because the work may be waiting for something that the program would do next.
 static CUresult wait_for(CUstream stream, CUevent event) {
@@ -64,8 +59,9 @@ static bool wait_for_earlier_work(Recorder *recorder) {
             result = CUDA_ERROR_NOT_READY;
     }
     if (result == CUDA_ERROR_NOT_READY)
-        return fail(recorder, "the work before its launch did not end", "timeout");
-    return !result || fail(recorder, "the work before its launch failed", driver_error_name(result).text);
+        return snapshot_fail(&recorder->snapshot, "the work before its launch did not end", "timeout");
+    return !result ||
+           snapshot_fail(&recorder->snapshot, "the work before its launch failed", driver_error_name(result).text);
 }
 
 static void add_variables(Recorder *recorder, const RecordedModule *module) {
@@ -114,7 +110,7 @@ static bool identify_module(Recorder *recorder, RecordKernel *kernel, CUmodule h
     use_module(recorder, kernel);
     return folder_write(graph_file(recorder->snapshot.folder, RECORD_MODULE, kernel->module).text, module.cubin.bytes,
                         module.cubin.size) ||
-           fail(recorder, "cannot write a cubin", strerror(errno));
+           snapshot_fail(&recorder->snapshot, "cannot write a cubin", strerror(errno));
 }
 
 static bool identify_kernels(Recorder *recorder) {
@@ -217,7 +213,8 @@ static bool save_memory(Recorder *recorder) {
     return true;
 }
 
-// Stream capture makes nodes in the order of its calls, and an address is used again only after its free.
+// Adds the graph memory that the launch leaves allocated. Stream capture makes nodes in the order of its calls, and an
+// address is used again only after its free.
 static void add_graph_memory(Recorder *recorder) {
     Blob live = {0};
     BLOB_EACH(&recorder->nodes, const uint64_t, offset) {
@@ -272,7 +269,8 @@ static bool enter_context(Recorder *recorder) {
     result = result ? result : driver.cuStreamCreate(&recorder->snapshot.stream, CU_STREAM_NON_BLOCKING);
     recorder->memory = memory_new(device);
     describe_device(recorder, device);
-    return !result || fail(recorder, "cannot use the context of its stream", driver_error_name(result).text);
+    return !result ||
+           snapshot_fail(&recorder->snapshot, "cannot use the context of its stream", driver_error_name(result).text);
 }
 
 static FileName own_file(const Recorder *recorder, const char *name) {
@@ -288,13 +286,13 @@ static bool write_record(Recorder *recorder) {
     }
     blob_add(blob, &recorder->record, sizeof recorder->record);
     return folder_write(own_file(recorder, RECORD_FILE).text, blob->bytes, blob->size) ||
-           fail(recorder, "cannot write its record", strerror(errno));
+           snapshot_fail(&recorder->snapshot, "cannot write its record", strerror(errno));
 }
 
 Recorder *recorder_new(GraphFolder folder, bool will_repeat) {
     Recorder *recorder = allocate(sizeof *recorder);
     recorder->snapshot =
-        (MemoryDump){folder, will_repeat, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
+        (MemorySnapshot){folder, will_repeat, .memory = &recorder->memory, .record = &recorder->launch.shadow.blob};
     return recorder;
 }
 

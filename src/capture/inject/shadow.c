@@ -21,8 +21,9 @@ typedef struct {
     uint32_t index;
 } Position;
 
+// The lock in watch.c guards these two.
 static Blob conditionals;
-// Of the graphs that have been read since a shadow was begun. Its caller's lock guards both.
+// The work that is missing from the graphs which have been read since the last shadow_new began.
 static Blob escaped;
 
 // The driver reuses the handles of destroyed graphs, so the latest entry for a handle or a node is the only one kept.
@@ -170,38 +171,37 @@ static void read_attributes(RecordNode *node, const UnreadableAttributes *unread
     kernel->doubts |= (uint32_t)unreadable->has_unknown << DOUBT_UNKNOWN_ATTRIBUTE;
 }
 
-static uint64_t copy_start(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset) {
-    return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
+// The members of a CUDA_MEMCPY3D that describe its source, or its destination.
+typedef struct {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    CUarray array;
+    uint64_t x, y, z;
+    uint64_t pitch;
+    uint64_t height;
+} CopyEnd;
+
+static RecordBox box_of(const CUDA_MEMCPY3D *copy, CopyEnd end) {
+    RecordBox box = {.width = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
+    if (end.type == CU_MEMORYTYPE_ARRAY) {
+        box.array = end.array;
+        memcpy(box.origin, (uint64_t[]){end.x, end.y, end.z}, sizeof box.origin);
+        return box;
+    }
+    box.row_pitch = end.pitch ? end.pitch : box.width;
+    box.plane_pitch = box.row_pitch * (end.height ? end.height : box.height);
+    box.address = (end.type == CU_MEMORYTYPE_HOST ? (uintptr_t)end.host : end.device) + end.z * box.plane_pitch +
+                  end.y * box.row_pitch + end.x;
+    return box;
 }
 
 static void read_copy(RecordNode *node, const CUDA_MEMCPY3D *copy) {
-    const RecordBox extent = {.width = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
-    RecordBox *from = &node->copy.from;
-    *from = extent;
-    from->row_pitch = copy->srcPitch ? copy->srcPitch : extent.width;
-    from->plane_pitch = from->row_pitch * (copy->srcHeight ? copy->srcHeight : extent.height);
-    from->address = copy_start(copy->srcMemoryType, copy->srcHost, copy->srcDevice,
-                               copy->srcZ * from->plane_pitch + copy->srcY * from->row_pitch + copy->srcXInBytes);
-    if (copy->srcMemoryType == CU_MEMORYTYPE_ARRAY)
-        *from = (RecordBox){0,
-                            extent.width,
-                            extent.height,
-                            extent.depth,
-                            .array = copy->srcArray,
-                            .origin = {copy->srcXInBytes, copy->srcY, copy->srcZ}};
-    RecordBox *to = &node->copy.to;
-    *to = extent;
-    to->row_pitch = copy->dstPitch ? copy->dstPitch : extent.width;
-    to->plane_pitch = to->row_pitch * (copy->dstHeight ? copy->dstHeight : extent.height);
-    to->address = copy_start(copy->dstMemoryType, copy->dstHost, copy->dstDevice,
-                             copy->dstZ * to->plane_pitch + copy->dstY * to->row_pitch + copy->dstXInBytes);
-    if (copy->dstMemoryType == CU_MEMORYTYPE_ARRAY)
-        *to = (RecordBox){0,
-                          extent.width,
-                          extent.height,
-                          extent.depth,
-                          .array = copy->dstArray,
-                          .origin = {copy->dstXInBytes, copy->dstY, copy->dstZ}};
+    node->copy.from =
+        box_of(copy, (CopyEnd){copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcArray, copy->srcXInBytes,
+                               copy->srcY, copy->srcZ, copy->srcPitch, copy->srcHeight});
+    node->copy.to = box_of(copy, (CopyEnd){copy->dstMemoryType, copy->dstHost, copy->dstDevice, copy->dstArray,
+                                           copy->dstXInBytes, copy->dstY, copy->dstZ, copy->dstPitch, copy->dstHeight});
 }
 
 static void read_set(RecordNode *node, const CUDA_MEMSET_NODE_PARAMS_v2 *set) {

@@ -11,8 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// Checksums, taken on the GPU, tell in milliseconds which chunks of an allocator's arena need copying. To load their
-// kernel waits for the whole GPU, which a region that is quickly copied once is not worth.
+// Checksums, taken on the GPU, tell in milliseconds which chunks of an allocator's arena need copying. But loading
+// their kernel waits for the whole GPU, so it is not loaded for a small region that is saved only once.
 enum { LEAST_SCANNED_BYTES = 256 << 20, CHUNKS_PER_REPORT = 64 };
 
 // What a region's file holds. Its number is its place among these.
@@ -26,7 +26,7 @@ typedef struct {
 
 // One region on its way to a file.
 typedef struct {
-    MemoryDump *snapshot;
+    MemorySnapshot *snapshot;
     size_t index;
     RecordRegion region;
     uint64_t *saved; // the checksums of what its file holds
@@ -38,9 +38,23 @@ typedef struct {
     uint8_t *array; // all of a CUDA array, which cannot be read by its bytes
 } Transfer;
 
-static bool fail_on_file(MemoryDump *snapshot) {
-    snprintf(snapshot->failure, sizeof snapshot->failure, "cannot write its data: %s", strerror(errno));
+bool snapshot_fail(MemorySnapshot *snapshot, const char *what, const char *cause) {
+    snprintf(snapshot->failure, sizeof snapshot->failure, "%s: %s", what, cause);
     return false;
+}
+
+static bool fail_on_file(MemorySnapshot *snapshot) {
+    return snapshot_fail(snapshot, "cannot write its data", strerror(errno));
+}
+
+static bool fail_on_memory(MemorySnapshot *snapshot, uint64_t address, const char *cause) {
+    snprintf(snapshot->failure, sizeof snapshot->failure, "cannot read memory at 0x%" PRIx64 ": %s", address, cause);
+    return false;
+}
+
+static uint64_t chunk_size(uint64_t bytes, uint64_t chunk) {
+    const uint64_t rest = bytes - chunk * CHUNK_BYTES;
+    return rest < CHUNK_BYTES ? rest : CHUNK_BYTES;
 }
 
 static CUresult fetch_array(Transfer *transfer) {
@@ -58,23 +72,26 @@ static CUresult fetch_array(Transfer *transfer) {
     return driver.cuMemcpy3DAsync(&copy, transfer->snapshot->stream);
 }
 
+// Unlike memcpy, this survives a graph whose memory the program has freed. What cannot be read counts as zeros.
+static bool fetch_pageable(Transfer *transfer, uint64_t address, size_t size) {
+    const struct iovec to = {transfer->now, size};
+    const struct iovec from = {(void *)address, size};
+    memset(transfer->now, 0, size);
+    errno = EFAULT; // a partial read sets none
+    if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size)
+        return true;
+    if (errno != EFAULT)
+        return fail_on_memory(transfer->snapshot, address, strerror(errno));
+    memory_region(transfer->snapshot->memory, transfer->index)->record.is_gone = true;
+    return true;
+}
+
+// Reads one chunk of the region into `now`.
 static bool fetch(Transfer *transfer, uint64_t offset, size_t size) {
-    MemoryDump *snapshot = transfer->snapshot;
+    MemorySnapshot *snapshot = transfer->snapshot;
     const uint64_t address = transfer->region.address + offset;
-    if (transfer->region.kind == REGION_PAGEABLE) {
-        // Unlike memcpy, this survives a graph whose memory the program has freed.
-        const struct iovec to = {transfer->now, size};
-        const struct iovec from = {(void *)address, size};
-        memset(transfer->now, 0, size);
-        errno = EFAULT;
-        if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size)
-            return true;
-        memory_region(snapshot->memory, transfer->index)->record.is_gone = errno == EFAULT;
-        if (errno != EFAULT)
-            snprintf(snapshot->failure, sizeof snapshot->failure, "cannot read memory at 0x%" PRIx64 ": %s", address,
-                     strerror(errno));
-        return !snapshot->failure[0];
-    }
+    if (transfer->region.kind == REGION_PAGEABLE)
+        return fetch_pageable(transfer, address, size);
     CUresult result = transfer->region.kind != REGION_ARRAY
                           ? driver.cuMemcpyAsync((uintptr_t)transfer->now, address, size, snapshot->stream)
                       : transfer->array ? CUDA_SUCCESS
@@ -82,10 +99,7 @@ static bool fetch(Transfer *transfer, uint64_t offset, size_t size) {
     result = result ? result : driver.cuStreamSynchronize(snapshot->stream);
     if (transfer->array)
         memcpy(transfer->now, transfer->array + offset, size);
-    if (result)
-        snprintf(snapshot->failure, sizeof snapshot->failure, "cannot read memory at 0x%" PRIx64 ": %s", address,
-                 driver_error_name(result).text);
-    return !result;
+    return !result || fail_on_memory(snapshot, address, driver_error_name(result).text);
 }
 
 static bool keep_initial(Transfer *transfer, uint64_t offset, size_t size, uint8_t *flags) {
@@ -125,8 +139,8 @@ static void report_progress(const Transfer *transfer, uint64_t offset) {
     folder_write(RECORD_PROGRESS, &progress, sizeof progress);
 }
 
-// The caller frees them.
-static uint64_t *take_checksums(MemoryDump *snapshot, const RecordRegion *region) {
+// A checksum for each chunk, which is CHECKSUM_UNKNOWN where none is taken. The caller frees them.
+static uint64_t *take_checksums(MemorySnapshot *snapshot, const RecordRegion *region) {
     uint64_t *checksums = allocate(chunk_count(region->size) * sizeof *checksums);
     if (region->kind == REGION_DEVICE && !region->is_foreign &&
         (snapshot->will_repeat || snapshot->probes.module || region->size >= LEAST_SCANNED_BYTES))
@@ -135,7 +149,7 @@ static uint64_t *take_checksums(MemoryDump *snapshot, const RecordRegion *region
 }
 
 static bool transfer_chunks(Transfer *transfer) {
-    MemoryDump *snapshot = transfer->snapshot;
+    MemorySnapshot *snapshot = transfer->snapshot;
     const RecordRegion *region = &transfer->region;
     uint8_t *flags = SLICE_AT(snapshot->record, region->chunks, uint8_t);
     uint64_t *checksums = take_checksums(snapshot, region);
@@ -169,7 +183,7 @@ static int open_data(FileName name, uint64_t size, bool is_new) {
 }
 
 // Sets the region's `file`, and returns the checksums of what that holds. A new one holds zeros.
-static uint64_t *find_file(MemoryDump *snapshot, RecordRegion *region) {
+static uint64_t *find_file(MemorySnapshot *snapshot, RecordRegion *region) {
     region->file = 0;
     BLOB_EACH(&snapshot->files, const RegionFile, file) {
         if (file->kind == region->kind && file->address == region->address && file->size == region->size)
@@ -184,7 +198,7 @@ static uint64_t *find_file(MemoryDump *snapshot, RecordRegion *region) {
     return file.checksums;
 }
 
-static bool transfer_region(MemoryDump *snapshot, size_t index, bool is_after) {
+static bool transfer_region(MemorySnapshot *snapshot, size_t index, bool is_after) {
     RecordRegion *region = &memory_region(snapshot->memory, index)->record;
     if (!region->chunks.size)
         region->chunks = blob_add(snapshot->record, NULL, chunk_count(region->size));
@@ -215,14 +229,14 @@ static bool transfer_region(MemoryDump *snapshot, size_t index, bool is_after) {
     return ok;
 }
 
-bool snapshot_take(MemoryDump *snapshot, size_t first, bool is_after) {
+bool snapshot_take(MemorySnapshot *snapshot, size_t first, bool is_after) {
     for (size_t i = first; i < memory_count(snapshot->memory); i++)
         if (!(is_after && memory_region(snapshot->memory, i)->is_freed) && !transfer_region(snapshot, i, is_after))
             return false;
     return true;
 }
 
-void snapshot_reach_earlier(const MemoryDump *snapshot) {
+void snapshot_reach_earlier(const MemorySnapshot *snapshot) {
     BLOB_EACH(&snapshot->files, const RegionFile, file) {
         if ((file->kind == REGION_DEVICE || file->kind == REGION_PINNED || file->kind == REGION_MANAGED) &&
             !file->is_unreached)
@@ -230,7 +244,7 @@ void snapshot_reach_earlier(const MemoryDump *snapshot) {
     }
 }
 
-void snapshot_clear(MemoryDump *snapshot) {
+void snapshot_clear(MemorySnapshot *snapshot) {
     BLOB_EACH(&snapshot->files, const RegionFile, file) {
         free(file->checksums);
     }

@@ -14,11 +14,13 @@ typedef struct {
     Memory *memory;
     Blob *record;      // takes each region's chunk flags
     char failure[256]; // why a call returned false
-} MemoryDump;
+} MemorySnapshot;
 
+// Sets `failure`, and returns false.
+bool snapshot_fail(MemorySnapshot *snapshot, const char *what, const char *cause);
 // Saves the regions from number `first` on. Before the launch, this also adds and saves all that their contents point
 // to.
-bool snapshot_take(MemoryDump *snapshot, size_t first, bool is_after);
+bool snapshot_take(MemorySnapshot *snapshot, size_t first, bool is_after);
 // Adds the regions that were saved for earlier launches, since chunks that have not changed are not searched again.
-void snapshot_reach_earlier(const MemoryDump *snapshot);
-void snapshot_clear(MemoryDump *snapshot);
+void snapshot_reach_earlier(const MemorySnapshot *snapshot);
+void snapshot_clear(MemorySnapshot *snapshot);

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     uint64_t graph;
     Blob escaped;
-    bool is_told;
+    bool is_told; // a shadow has the list, and so a record can name the work
 } LackingGraph;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,7 +29,8 @@ static Index lacking;
 // The capture for which this thread last made a node, as PyTorch's thread for the backward pass does.
 static _Thread_local uint64_t helped;
 
-// This thread's innermost one, or else the latest. The lock is held.
+// This thread's innermost capture, or else the latest of any thread; only those of `stream` count, unless it is NULL.
+// The caller holds the lock.
 static StreamCapture *current_capture(const CUstream *stream, bool *is_own) {
     StreamCapture *found = NULL;
     *is_own = false;
@@ -52,6 +53,7 @@ void captures_begin(CUstream stream) {
     ranges_share(true);
 }
 
+// Without a suffix such as _v2 or _ptsz.
 static int call_name_length(const char *name) {
     return (int)strcspn(name, "_");
 }

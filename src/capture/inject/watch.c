@@ -94,7 +94,7 @@ void watch_refused_instantiation(CUgraph graph, uint64_t flags, CUresult error) 
         folder, (RecordedLaunch){shadow, flags, ranges_label(), .outcome = OUTCOME_NOT_INSTANTIATED, .error = error});
 }
 
-// Gives it its number, unless it has one. Returns whether it is one of the graphs to save.
+// Gives the graph its number, unless it has one. Returns whether it is one of the graphs to save.
 static bool is_wanted(WatchedExec *exec) {
     if (!exec->has_number && folder_claim(&exec->graph) && request_wants(&request, exec->graph))
         exec->counter = launches_new(exec->graph);
@@ -111,7 +111,8 @@ void watch_update(CUgraphExec handle, CUgraph graph) {
     pthread_mutex_unlock(&lock);
 }
 
-// Without a record of the executable graph itself, the update would have nothing to be a step of.
+// Records the first refused update of an executable graph. That is saved as a step of the graph itself, so the graph is
+// recorded too, as it now stands, unless a launch has left a record of it.
 void watch_refused_update(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResult refusal, CUresult error) {
     if (!graph || driver.cuGraphGetNodes(graph, NULL, &(size_t){0}))
         return;
@@ -134,12 +135,12 @@ void watch_refused_update(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateRe
     if (needs_base)
         record_without_launch((GraphFolder){own.graph},
                               (RecordedLaunch){base, own.flags, own.name, .outcome = OUTCOME_NOT_LAUNCHED});
+    if (!is_new)
+        return;
     const GraphFolder folder = {own.graph, true};
-    if (is_new)
-        folder_make(folder);
-    if (is_new)
-        record_without_launch(folder, (RecordedLaunch){refused, own.flags, .outcome = OUTCOME_NOT_LAUNCHED,
-                                                       .error = error, .refusal = refusal});
+    folder_make(folder);
+    record_without_launch(folder, (RecordedLaunch){refused, own.flags, .outcome = OUTCOME_NOT_LAUNCHED, .error = error,
+                                                   .refusal = refusal});
 }
 
 void watch_set_params(CUgraphExec handle, CUgraphNode node, const CUgraphNodeParams *params) {
