@@ -19,14 +19,14 @@ typedef struct {
 
 typedef struct Spread Spread;
 
-// `start` is where the range lies in its buffer, a multiple of 8. A range that `is_one_piece` gets one check.
+// `start` is where the range lies in its buffer. A range that `is_one_piece` gets one check.
 Spread *spread_new(uint64_t start, uint64_t size, bool is_one_piece);
 void spread_free(Spread *spread);
 // `run` counts the replays so far. One that gave the same bytes as the one before need not be added.
 void spread_add(Spread *spread, const uint8_t *recorded, const uint8_t *replayed, uint32_t run);
 
 bool spread_differs(const Spread *spread);
-// From one replay to the next.
+// Whether the replays differ from each other, and not only from the record.
 bool spread_varies(const Spread *spread);
 // Whether it differs, and only in the last few bits of f32 or f64 values.
 bool spread_is_last_bits(const Spread *spread, const uint8_t *recorded);

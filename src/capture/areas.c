@@ -39,8 +39,8 @@ static Area *keep_area(Conversion *conversion, Area area, Buffer buffer) {
     return added;
 }
 
-// Memory that no pointer was seen to lead to is reached in a way that only its own address can satisfy. Managed memory
-// cannot be given one.
+// Device memory keeps its address. So does memory to which no pointer was found, since a kernel can reach that only by
+// computing its address. Managed memory cannot be placed at an address, and then becomes device memory.
 static Area *add_area(Conversion *conversion, Area area) {
     static const MemoryKind MEMORY[] = {[REGION_PINNED] = MEMORY_PINNED,
                                         [REGION_PAGEABLE] = MEMORY_PAGEABLE,
@@ -101,6 +101,7 @@ static GArray *list_boxes(const Conversion *conversion) {
     return boxes;
 }
 
+// These join a chunk's recorded flags.
 enum { CHUNK_BUSY = 1 << 6, CHUNK_STARTS_AREA = 1 << 7 };
 
 // An alias and its original are each a whole buffer.
@@ -146,7 +147,8 @@ static void add_chunks(Conversion *conversion, const RecordRegion *region, const
                     .is_used = region->kind != REGION_VARIABLE || (!region->is_as_loaded && !region->holds_code)});
 }
 
-// Buffers with addresses lie side by side as the region did, so a kernel notices no cut.
+// Cuts device memory into areas around long runs of zeros and at aliases. These keep their addresses and so lie side by
+// side, and a kernel notices no cut.
 static void add_region(Conversion *conversion, const RecordRegion *region, const char *name, const GArray *boxes) {
     g_autofree uint8_t *busy = busy_chunks(conversion, region, boxes);
     uint64_t first = 0;
@@ -227,8 +229,7 @@ static const char *region_name(Conversion *conversion, const RecordRegion *regio
                                         [REGION_MANAGED] = "managed",
                                         [REGION_ARRAY] = "array"};
     if (region->kind != REGION_VARIABLE)
-        return arena_printf(conversion->arena, "%s%s_%u", conversion->base ? UPDATE_PREFIX : "", KINDS[region->kind],
-                            number);
+        return arena_printf(conversion->arena, "%s%s_%u", name_prefix(conversion), KINDS[region->kind], number);
     const char *symbol = RECORDED(conversion->recording, region->symbol, char);
     return arena_printf(conversion->arena, "variable_%u_%s", number, function_short_name(conversion->arena, symbol));
 }
@@ -260,8 +261,7 @@ Area *areas_add_allocation(Conversion *conversion, const CapturedNode *node) {
                  .kind = REGION_GRAPH,
                  .address = node->record->allocation.address,
                  .size = node->record->allocation.size};
-    for (uint32_t i = 0; i < conversion->recording->region_count; i++) {
-        const RecordRegion *region = &conversion->recording->regions[i];
+    RECORDED_EACH(conversion->recording, regions, RecordRegion, region) {
         if (region->kind == REGION_GRAPH && region->address == area.address && region->size == area.size)
             area.region = region;
     }

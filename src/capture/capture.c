@@ -3,13 +3,13 @@
 
 #include "base/draft_folder.h"
 #include "base/output.h"
+#include "base/path.h"
 #include "base/temporary.h"
 #include "base/terminal.h"
 #include "conversion.h"
 #include "program.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <inttypes.h>
 #include <string.h>
@@ -75,15 +75,14 @@ static void list_cupti_names(RecordRequest *request) {
             end = g_stpcpy(end, *name) + 1;
 }
 
+// Returns its absolute path, since the program may change its working directory. NULL after a report.
 static char *make_work_folder(const CaptureOptions *options, Diagnostics *diags) {
-    g_autofree char *directory = g_canonicalize_filename(".", NULL);
-    g_autofree char *work = g_path_is_absolute(options->directory)
-                                ? g_build_filename(options->directory, ".capture-XXXXXX", NULL)
-                                : g_build_filename(directory, options->directory, ".capture-XXXXXX", NULL);
-    if (g_mkdir_with_parents(options->directory, 0777) != 0 || !g_mkdtemp(work)) {
+    g_autofree char *pattern = g_build_filename(options->directory, ".capture-XXXXXX", NULL);
+    if (g_mkdir_with_parents(options->directory, 0777) != 0 || !g_mkdtemp(pattern)) {
         diag_error(diags, DIAG_OUTPUT, NOWHERE, "cannot write in %s: %s", options->directory, g_strerror(errno));
         return NULL;
     }
+    g_autofree char *work = path_from(NULL, pattern);
     RecordRequest request = options->request;
     request.version = RECORD_VERSION;
     list_cupti_names(&request);
@@ -144,11 +143,12 @@ static void print_summary(const char *file, Converted graph, RecordStatus status
     fprintf(stderr, "%s: %s%s\n", printable(file), line->str, printable(graph.verdict));
 }
 
-// The folder holds the program's weights, and whatever else its allocations held.
+// Converts one record into a draft, and renames that to the graph's folder.
 static void publish(const CaptureSession *session, const char *recorded, const char *destination, Place place) {
     g_autofree char *draft = g_build_filename(recorded, "draft", NULL);
     g_autofree char *file = g_build_filename(destination, GRAPH_FILE, NULL);
     g_autoptr(GError) error = NULL;
+    // Only its owner may read the folder, since it holds the program's weights and whatever else its allocations held.
     g_mkdir(draft, S_IRWXU);
     const RecordStatus status = read_status(recorded);
     const Converted graph = convert(recorded, draft, file, session->options, session->diags, &error);

@@ -6,7 +6,9 @@
 #include <string.h>
 
 // Unchanged bytes between two changes are checked with them, up to LONGEST_GAP.
-enum { WORD = sizeof(uint64_t), LONGEST_GAP = CHUNK_BYTES / 2, MOST_POINTERS = 10000 };
+enum { LONGEST_GAP = CHUNK_BYTES / 2 };
+// Each stored pointer takes a kernel node.
+enum { MOST_POINTERS = 10000 };
 
 // The areas whose addresses differ in a replay.
 typedef struct {
@@ -45,7 +47,7 @@ static Area *movable_find(const MovableAreas *movable, uint64_t address) {
 
 static void add_pointer(Conversion *conversion, Area *area, uint64_t offset, Argument value) {
     if (area->kind == REGION_PAGEABLE || conversion->pointers->len == MOST_POINTERS) {
-        note_loss(conversion, area->name, "this holds addresses or handles that are others in a replay");
+        note_loss(conversion, area->name, "this holds addresses or handles that will be different in a replay");
     } else if (value.kind == ARGUMENT_DEVICE_NODE &&
                plan_device_node(conversion->builder.plan, value.handle)->graph != MAIN_GRAPH) {
         note_loss(conversion, area->name, "this holds the handle of a node in the body of a conditional");
@@ -65,7 +67,8 @@ static void add_address(Conversion *conversion, Area *area, uint64_t offset, Are
                     (Argument){.kind = ARGUMENT_VIEW, .view = area_element(target, address - target->address)});
 }
 
-// Textures have small numbers for handles, which only in a small table are likely to be that.
+// Whether the word is the handle of a texture, a surface or a device-updatable node. The first two are small numbers,
+// so in a large region an equal word is taken for plain data.
 static bool holds_object(Conversion *conversion, const Area *area, uint64_t word, Argument *value) {
     const bool may_hold = could_be_address(word) ? conversion->builder.plan->device_nodes->len > 0
                                                  : word && area->region->size <= MOST_BYTES_WITH_TEXTURES;
@@ -108,7 +111,8 @@ static void put_before_all(Conversion *conversion, uint32_t first) {
     }
 }
 
-// Only the main graph can name its own nodes, so it stores their handles itself.
+// Adds a kernel node for each stored pointer, which writes the replay's own address or handle over the program's. They
+// go into `setup`, except for the handles of nodes: only the main graph can name its own nodes.
 static void add_stores(Conversion *conversion) {
     static const char SOURCE[] = "__global__ void store_address(void *place, void *address) {\n"
                                  "  *(void **)place = address;\n"
@@ -249,7 +253,7 @@ static bool holds_pointer(const Conversion *conversion, const Area *area) {
 void changes_assume_rewritten(Conversion *conversion) {
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         const Area *area = conversion->areas->pdata[i];
-        // What did change there are addresses, which a replay has others for.
+        // A chunk can have changed here only by getting addresses, which will be different in a replay.
         if (area->has_file && !holds_pointer(conversion, area) &&
             !(recording_flags(conversion->recording, area->region, area_region_offset(area), area->size) &
               CHUNK_CHANGED))

@@ -1,22 +1,23 @@
-// A record on its way to becoming a plan and a graph folder. The files that do that are listed in the order in which
-// they run.
+// A record on its way to becoming a plan and a graph folder, and what each file of capture/ does towards that.
+// convert.c calls the steps in turn.
 #pragma once
-
-#include "model/labels.h"
 
 #include "capture/capture.h"
 #include "capture/spread.h"
+#include "model/labels.h"
 #include "nodes/nodes.h"
 #include "plan/builder.h"
 #include "trial/trial.h"
 
-// A record that the injected library wrote, opened for reading.
+// The size of an address or a handle.
+enum { WORD = sizeof(uint64_t) };
+
+// recording.c. A record that the injected library wrote, opened for reading.
 typedef struct {
     char *directory;
     char *bytes;
     const Record *record;
     const RecordRegion *regions;
-    uint32_t region_count;
     GPtrArray *before; // GMappedFile, by region
     GPtrArray *after;
 } Recording;
@@ -74,7 +75,7 @@ typedef struct {
     bool has_file;
 } Area;
 
-// Eight bytes of initial data that hold an address or a handle which is another in a replay.
+// Eight bytes of initial data that hold an address or a handle which will be different in a replay.
 typedef struct {
     const Area *area;
     uint64_t offset;
@@ -86,7 +87,7 @@ typedef struct {
     const Area *area;
     uint64_t offset;
     uint64_t size;
-    bool joins_previous; // the two may be checked as one
+    bool joins_previous; // it lies so near the range before it that one check may cover both
     Spread *spread;      // once it has been replayed
     GArray *checks;      // ReplayCheck
 } ChangedRange;
@@ -109,15 +110,15 @@ struct Conversion {
     const Conversion *base; // for the graph of a refused update, the one that it was to update; else NULL
     Conversion *update;     // the reverse
 
-    PlanBuilder builder; // its buffers keep their indexes, since only copies of it are finished with them
-    GArray *nodes;       // CapturedNode, of every depth, in the order in which they are written
-    GPtrArray *areas;
-    GArray *pointers;
-    GArray *changes;
-    GPtrArray *notes;
-    GByteArray *argument_bytes;   // of those that go to a file
-    GHashTable *argument_offsets; // in that, by their bytes
-    GPtrArray *expected;          // the files that `expect` names
+    PlanBuilder builder;          // its buffers keep their indexes, since unused ones are removed only from copies
+    GArray *nodes;                // CapturedNode, of every depth, in the order in which they are written
+    GPtrArray *areas;             // Area
+    GArray *pointers;             // StoredPointer
+    GArray *changes;              // ChangedRange
+    GPtrArray *notes;             // Note
+    GByteArray *argument_bytes;   // the contents of the arguments file
+    GHashTable *argument_offsets; // by an argument's bytes, 1 + its offset in that file
+    GPtrArray *expected;          // the paths of the files that were written for `expect`
     uint64_t address_bytes;       // changed, and left out since they hold addresses that a replay cannot have
     double run_us;                // what a replay takes at most, or 0
     GPtrArray *races;             // messages
@@ -127,9 +128,11 @@ struct Conversion {
 
 #define GRAPH_FILE "graph.yaml"
 #define UPDATE_FILE "update.yaml"
-#define ARGUMENTS_FILE "args.bin"
-// Of the files and buffers that only an update has.
-#define UPDATE_PREFIX "update_"
+
+// What the names of a conversion's own files and buffers start with, so that an update's differ from the graph's.
+static inline const char *name_prefix(const Conversion *conversion) {
+    return conversion->base ? "update_" : "";
+}
 
 // notes.c. What the reader of the file must know. `subject` may be NULL; the subjects of one text are listed together.
 void note_warning(Conversion *conversion, const char *subject, const char *text);
@@ -179,7 +182,7 @@ const char *kernel_convert(Conversion *conversion, const CapturedNode *node);
 const char *transfer_convert(Conversion *conversion, const CapturedNode *node);
 const char *batch_convert(Conversion *conversion, const CapturedNode *node);
 
-// descriptors.c. These say whether the bytes are of such a thing, and whether a file can say it.
+// descriptors.c. These fill `argument` and return true if the bytes stand for such a thing and a file can describe it.
 bool find_tensor_map(const Conversion *conversion, const uint8_t *bytes, Argument *argument);
 // A texture, a surface or a device-updatable node. `subject` holds the word, and is warned of one that cannot be kept.
 bool find_object(Conversion *conversion, const char *subject, uint64_t word, Argument *argument);
@@ -196,9 +199,11 @@ void changes_assume_rewritten(Conversion *conversion);
 
 // graph_folder.c. The path of a file in the graph's folder, in the arena.
 char *folder_path(const Conversion *conversion, const char *name);
-// These write files there.
+// The path of the file that holds the kernels' larger arguments.
+char *folder_arguments_path(const Conversion *conversion);
+// Writes the cubins, the arguments and the initial data.
 bool folder_write_data(Conversion *conversion, GError **error);
-// The graph file, with `heading` and the notes as comments.
+// Writes the graph file and the data of its `expect`, with `heading` and the notes as comments.
 bool folder_write_graph(Conversion *conversion, const char *heading, GError **error);
 
 // verify.c. Replays the file, loosens `expect` where the graph is not deterministic, and says what came of it.
@@ -220,7 +225,7 @@ typedef struct {
 Converted convert(const char *recorded, const char *directory, const char *name, const CaptureOptions *options,
                   Diagnostics *diags, GError **error);
 
-// sharing.c. Files with equal contents become hard links to one that nobody may write.
+// sharing.c. The bytes of a graph's folder: those in its own files, and those in links to files that were there before.
 typedef struct {
     uint64_t own;
     uint64_t shared;
@@ -228,5 +233,6 @@ typedef struct {
 
 // False for empty files.
 bool have_same_contents(const char *path, const char *other);
-// Gives each file in the folder to its owner alone, and shares it with an equal one of `known`, which it then joins.
+// Makes each file in the folder private to its owner. A large one becomes a read-only hard link to an equal file among
+// the paths in `known`, or else is added to those.
 FolderBytes share_files(const char *directory, GPtrArray *known);

@@ -62,7 +62,7 @@ static const char *module_path(const Conversion *conversion, const char *recorde
     for (uint32_t i = 0; base && i < base->recording->record->module_count; i++)
         if (have_same_contents(recorded, plan_module(base->builder.plan, i)->spec.path))
             return plan_module(base->builder.plan, i)->spec.path;
-    return arena_printf(conversion->arena, "%s/%s" RECORD_MODULE, conversion->directory, base ? UPDATE_PREFIX : "",
+    return arena_printf(conversion->arena, "%s/%s" RECORD_MODULE, conversion->directory, name_prefix(conversion),
                         module);
 }
 
@@ -172,6 +172,7 @@ static void expect_no_change(Conversion *conversion) {
                      "the launch left memory as it was, so there is no 'expect' and a replay proves nothing");
 }
 
+// Tells the reader where `expect` is missing or covers less than usual.
 static void settle_coverage(Conversion *conversion) {
     const char *failure = describe_failure(conversion);
     if (failure)
@@ -185,7 +186,8 @@ static void settle_coverage(Conversion *conversion) {
                                  format_bytes(conversion->address_bytes).text));
 }
 
-// The update's own notes go into its file, and its warnings to the graph too. False with `error` set.
+// Writes the graph of a refused update. Its notes go into its own file, and its warnings to the base too. False with
+// `error` set.
 static bool convert_update(Conversion *base, Conversion *update, GError **error) {
     const Record *record = update->recording->record;
     update->base = base;

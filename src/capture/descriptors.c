@@ -50,7 +50,7 @@ static bool describe_tensor_map(const Conversion *conversion, const RecordTensor
     return place_tensor(conversion, map->address, tensor);
 }
 
-// One that a file cannot describe stays bytes with an address in them, and replays all the same.
+// A tensor map that a file cannot describe stays bytes with an address in them, and replays all the same.
 bool find_tensor_map(const Conversion *conversion, const uint8_t *bytes, Argument *argument) {
     RECORDED_EACH(conversion->recording, tensor_maps, RecordTensorMap, map) {
         if (memcmp(map->bytes, bytes, sizeof map->bytes) != 0)
@@ -118,7 +118,7 @@ static void describe_sampling(const Conversion *conversion, const RecordTexture 
     memcpy(options->border, given->borderColor, sizeof options->border);
 }
 
-// Returns why a file cannot say it, or NULL.
+// Returns why a file cannot describe the texture or surface, or NULL.
 static const char *describe_texture(const Conversion *conversion, const RecordTexture *record, Descriptor *descriptor) {
     const CUresourcetype type = record->resource.resType;
     if (type == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY || record->has_view)

@@ -1,9 +1,8 @@
 // Writes the graph file and the data beside it.
 #include "conversion.h"
 
-#include "emit/emit.h"
-
 #include "base/terminal.h"
+#include "emit/emit.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -17,29 +16,32 @@ char *folder_path(const Conversion *conversion, const char *name) {
     return arena_printf(conversion->arena, "%s/%s", conversion->directory, name);
 }
 
-// The whole folder is renamed into place, so one file need not be atomic. GLib then writes over a file that exists
-// without truncating it.
-static bool write_file(const Conversion *conversion, const char *name, const void *bytes, uint64_t size,
-                       GError **error) {
-    g_unlink(folder_path(conversion, name));
-    return g_file_set_contents_full(folder_path(conversion, name), bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666,
-                                    error);
+char *folder_arguments_path(const Conversion *conversion) {
+    return arena_printf(conversion->arena, "%s/%sargs.bin", conversion->directory, name_prefix(conversion));
 }
 
-static bool take_file(const Conversion *conversion, const char *recorded, const char *name, GError **error) {
-    if (g_rename(arena_printf(conversion->arena, "%s/%s", conversion->recording->directory, recorded),
-                 folder_path(conversion, name)) == 0)
+// The whole folder is renamed into place, so one file need not be written atomically. In that mode GLib does not
+// truncate a file that exists, so it is removed first.
+static bool write_file(const char *path, const void *bytes, uint64_t size, GError **error) {
+    g_unlink(path);
+    return g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666, error);
+}
+
+// Moves the record's file of that name to `path`.
+static bool take_file(const Conversion *conversion, const char *name, const char *path, GError **error) {
+    if (g_rename(arena_printf(conversion->arena, "%s/%s", conversion->recording->directory, name), path) == 0)
         return true;
-    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", name, g_strerror(errno));
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", strrchr(path, '/') + 1,
+                g_strerror(errno));
     return false;
 }
 
-static const char *init_file(const Conversion *conversion, const Area *area) {
-    return arena_printf(conversion->arena, "%s.bin", area->name);
+static const char *init_path(const Conversion *conversion, const Area *area) {
+    return arena_printf(conversion->arena, "%s/%s.bin", conversion->directory, area->name);
 }
 
-static Contents file_contents(const Conversion *conversion, const char *name, uint64_t bytes) {
-    const DataFile file = {folder_path(conversion, name), .bytes = bytes};
+static Contents file_contents(const Conversion *conversion, const char *path, uint64_t bytes) {
+    const DataFile file = {path, .bytes = bytes};
     return (Contents){CONTENTS_FILE, .file = ARENA_COPY(conversion->arena, &file)};
 }
 
@@ -56,24 +58,22 @@ static bool write_init(Conversion *conversion, Area *area, GError **error) {
     *init = (Contents){starts_as_loaded(area) ? CONTENTS_NONE : CONTENTS_FORMULA, .formula = &ZERO};
     if (!area->has_file)
         return true;
-    *init = file_contents(conversion, init_file(conversion, area), area->size);
+    const char *path = init_path(conversion, area);
+    *init = file_contents(conversion, path, area->size);
     if (area->size < area->region->size)
-        return write_file(conversion, init_file(conversion, area), recording_before(recording, area->region) + offset,
-                          area->size, error);
-    const char *recorded = arena_printf(conversion->arena, RECORD_BEFORE, area->region->file);
-    return take_file(conversion, recorded, init_file(conversion, area), error);
+        return write_file(path, recording_before(recording, area->region) + offset, area->size, error);
+    return take_file(conversion, arena_printf(conversion->arena, RECORD_BEFORE, area->region->file), path, error);
 }
 
 bool folder_write_data(Conversion *conversion, GError **error) {
     for (uint32_t i = 0; i < conversion->recording->record->module_count; i++) {
         const char *path = plan_module(conversion->builder.plan, i)->spec.path;
         if (!g_file_test(path, G_FILE_TEST_EXISTS) &&
-            !take_file(conversion, arena_printf(conversion->arena, RECORD_MODULE, i), strrchr(path, '/') + 1, error))
+            !take_file(conversion, arena_printf(conversion->arena, RECORD_MODULE, i), path, error))
             return false;
     }
     const GByteArray *arguments = conversion->argument_bytes;
-    if (arguments->len && !write_file(conversion, conversion->base ? UPDATE_PREFIX ARGUMENTS_FILE : ARGUMENTS_FILE,
-                                      arguments->data, arguments->len, error))
+    if (arguments->len && !write_file(folder_arguments_path(conversion), arguments->data, arguments->len, error))
         return false;
     for (uint32_t i = 0; i < conversion->areas->len; i++) {
         Area *area = conversion->areas->pdata[i];
@@ -118,7 +118,7 @@ static bool write_plan(const Conversion *conversion, const char *name, const cha
         g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, diag_first_error(diags)->message);
     if (text && conversion->update)
         append_update(text, conversion->update);
-    return text && write_file(conversion, name, text->str, text->len, error);
+    return text && write_file(folder_path(conversion, name), text->str, text->len, error);
 }
 
 static double with_two_digits(double value) {
@@ -126,30 +126,30 @@ static double with_two_digits(double value) {
     return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.2g", value), NULL);
 }
 
-// Writes the file that it needs, if any. The check's offset is in the area.
+// Adds the check to `expect`, and writes the file that it needs, if any. The check's offset is in the area.
 static bool add_expectation(const Conversion *conversion, const Area *area, const ReplayCheck *check, GError **error) {
     const uint64_t start = area_region_offset(area) + check->offset;
     const bool is_initial = conversion->is_unchanged && check->size == area->size;
     g_autofree uint8_t *bytes =
         is_initial ? NULL : recording_after(conversion->recording, area->region, start, check->size);
     const bool is_zero = bytes && check->match != MATCH_CLOSE && bytes_are_zero(bytes, check->size);
-    const char *name = is_initial
-                           ? init_file(conversion, area)
-                           : arena_printf(conversion->arena, "%s.expect_%" PRIu64 ".bin", area->name, check->offset);
+    const char *path = is_initial ? init_path(conversion, area)
+                                  : arena_printf(conversion->arena, "%s/%s.expect_%" PRIu64 ".bin",
+                                                 conversion->directory, area->name, check->offset);
     const Expectation expectation = {area_text(conversion, area, check->offset, check->size),
                                      .view = area_range(area, check->offset, check->size),
                                      .has_dtype = check->match == MATCH_CLOSE,
                                      .dtype = check->dtype,
                                      .equals = is_zero ? (Contents){CONTENTS_FORMULA, .formula = &ZERO}
-                                                       : file_contents(conversion, name, check->size),
+                                                       : file_contents(conversion, path, check->size),
                                      .rtol = check->rtol,
                                      .atol = with_two_digits(check->atol),
                                      .ulp = check->ulp};
     g_array_append_val(conversion->builder.plan->expectations, expectation);
     if (is_initial || is_zero)
         return true;
-    g_ptr_array_add(conversion->expected, (gpointer)name);
-    return write_file(conversion, name, bytes, check->size, error);
+    g_ptr_array_add(conversion->expected, (gpointer)path);
+    return write_file(path, bytes, check->size, error);
 }
 
 typedef struct {
@@ -157,7 +157,8 @@ typedef struct {
     ReplayCheck check; // its offset is in the area
 } AreaCheck;
 
-// Exact ones that are near each other become one. A change that has not been replayed is exact.
+// The AreaChecks of all changes. Exact checks that are near each other become one, and a change that has not been
+// replayed is exact.
 static GArray *list_checks(const Conversion *conversion) {
     GArray *list = g_array_new(false, false, sizeof(AreaCheck));
     for (uint32_t i = 0; i < conversion->changes->len; i++) {
@@ -177,10 +178,10 @@ static GArray *list_checks(const Conversion *conversion) {
     return list;
 }
 
-// What is left out goes into the comment.
+// Replaces the data files of an earlier `expect`. The ranges that are left out are listed in the comment.
 static bool add_expectations(const Conversion *conversion, GString *comment, GError **error) {
     while (conversion->expected->len)
-        g_unlink(folder_path(conversion, g_ptr_array_steal_index_fast(conversion->expected, 0)));
+        g_unlink(g_ptr_array_steal_index_fast(conversion->expected, 0));
     g_autoptr(GArray) checks = list_checks(conversion);
     const char *heading = "\nThe launch also changed these, which replays do not reproduce:";
     for (uint32_t i = 0; i < checks->len; i++) {

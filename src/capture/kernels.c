@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t) };
-
 typedef struct {
     Conversion *conversion;
     const CapturedNode *node;
@@ -85,7 +83,7 @@ static void warn_of_packed_pointers(const KernelCall *call, const uint8_t *bytes
     }
 }
 
-// Equal arguments share their place in the file.
+// Puts an argument's bytes into the arguments file, where equal arguments share one place.
 static void move_to_file(Conversion *conversion, const uint8_t *bytes, size_t size, Argument *argument) {
     GBytes *key = g_bytes_new_static(bytes, size);
     uint32_t offset = GPOINTER_TO_UINT(g_hash_table_lookup(conversion->argument_offsets, key)) - 1;
@@ -94,7 +92,7 @@ static void move_to_file(Conversion *conversion, const uint8_t *bytes, size_t si
         g_byte_array_append(conversion->argument_bytes, bytes, (guint)size);
     }
     g_hash_table_insert(conversion->argument_offsets, key, GUINT_TO_POINTER(offset + 1));
-    const char *path = folder_path(conversion, conversion->base ? UPDATE_PREFIX ARGUMENTS_FILE : ARGUMENTS_FILE);
+    const char *path = folder_arguments_path(conversion);
     argument->is_from_file = argument->kind == ARGUMENT_STRUCT;
     for (uint32_t i = 0; i < (argument->is_from_file ? argument->fields.count : 1); i++) {
         Argument *piece = argument->is_from_file ? &argument->fields.items[i] : argument;
@@ -116,22 +114,27 @@ static size_t find_field(const KernelCall *call, const uint8_t *bytes, size_t at
 static Argument convert_struct(const KernelCall *call, const uint8_t *bytes, size_t size) {
     warn_of_packed_pointers(call, bytes, size);
     g_autoptr(GArray) fields = g_array_new(false, false, sizeof(Argument));
-    size_t done = 0;
+    size_t done = 0; // the end of the last field that is more than bytes
     size_t plain_bytes = size;
     for (size_t at = 0; size % WORD == 0 && at < size; at = MAX(at + WORD, done)) {
-        Argument pair[2] = {bytes_argument(bytes + done, at - done)};
-        const size_t length = find_field(call, bytes, at, size, &pair[1]);
+        Argument field = {0};
+        const size_t length = find_field(call, bytes, at, size, &field);
         if (!length)
             continue;
-        if (length == size && pair[1].kind == ARGUMENT_TENSOR_MAP)
-            return pair[1];
-        g_array_append_vals(fields, &pair[at == done], at == done ? 1 : 2);
+        if (length == size && field.kind == ARGUMENT_TENSOR_MAP)
+            return field;
+        const Argument gap = bytes_argument(bytes + done, at - done);
+        if (at > done)
+            g_array_append_val(fields, gap);
+        g_array_append_val(fields, field);
         done = at + length;
         plain_bytes -= length;
     }
-    Argument whole = bytes_argument(bytes + done, size - done);
+    Argument whole = bytes_argument(bytes, size);
     if (done) {
-        g_array_append_vals(fields, &whole, done < size);
+        const Argument rest = bytes_argument(bytes + done, size - done);
+        if (done < size)
+            g_array_append_val(fields, rest);
         Argument *items = arena_copy(call->conversion->arena, fields->data, fields->len * sizeof(Argument));
         whole = (Argument){.kind = ARGUMENT_STRUCT, .fields = {items, fields->len}};
     }
@@ -155,7 +158,7 @@ static Argument convert_argument(const KernelCall *call, const Parameter *parame
     const ParameterKind kind = parameter->kind;
     const bool is_wide_integer = size == WORD && kind == PARAMETER_NUMBER && !dtype_is_real(parameter->dtype);
     Argument argument = {.kind = ARGUMENT_NULL};
-    // The program's handle of a graph would dangle.
+    // A graph's handle becomes null, since the program's would mean nothing in a replay.
     if (kind == PARAMETER_GRAPH || (is_wide_integer && find_handle(call, word_at(bytes), &argument)) ||
         (size == WORD && kind == PARAMETER_UNKNOWN && find_reference(call, word_at(bytes), &argument)))
         return argument;

@@ -1,8 +1,6 @@
 // Turns recorded nodes into those of the plan. A node that cannot be kept stays an empty one, with a warning.
 #include "conversion.h"
 
-#include "model/labels.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -26,7 +24,7 @@ static void add_conditional(Plan *plan, uint32_t index, const RecordNode *record
     conditional_plan_kernels(plan, node);
 }
 
-// NULL for none. A file holds only UTF-8, and only the innermost of very many ranges.
+// The text as a label that a file can hold: valid UTF-8, and only its innermost MOST_LABEL_LEVELS. NULL if it is empty.
 static const char *label_of(const Conversion *conversion, Slice text) {
     char *label = text.size > 1 ? g_utf8_make_valid(RECORDED(conversion->recording, text, char), -1) : NULL;
     if (label)
@@ -65,6 +63,7 @@ static void add_graph(Conversion *conversion, Slice nodes, uint32_t graph, GPtrA
     }
 }
 
+// What follows the number in a node's name.
 static const char *describe(const Conversion *conversion, const RecordNode *record) {
     if (record->type == CU_GRAPH_NODE_TYPE_KERNEL && !record->is_unread)
         return function_short_name(conversion->arena, RECORDED(conversion->recording, record->kernel.symbol, char));
@@ -94,6 +93,10 @@ static void name_nodes(Conversion *conversion, const Graph *graph, const GPtrArr
     }
 }
 
+static bool ends_level(char next) {
+    return next == '/' || next == '\0';
+}
+
 // The levels that the labels of all nodes start with, or NULL.
 static const char *shared_label(const Conversion *conversion) {
     const Plan *plan = conversion->builder.plan;
@@ -102,7 +105,7 @@ static const char *shared_label(const Conversion *conversion) {
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const char *label = plan_node(plan, i)->label ? plan_node(plan, i)->label : "";
         while (length &&
-               (strncmp(first, label, length) != 0 || !strchr("/", first[length]) || !strchr("/", label[length])))
+               (strncmp(first, label, length) != 0 || !ends_level(first[length]) || !ends_level(label[length])))
             length--;
     }
     return length ? arena_strndup(conversion->arena, first, length) : NULL;
@@ -162,7 +165,7 @@ static const char *convert_node(Conversion *conversion, const CapturedNode *node
         return batch_convert(conversion, node);
     case NODE_HOST:
         own->type = NODE_HOST;
-        own->host = arena_copy(conversion->arena, &(HostNode){.function = NONE}, sizeof(HostNode));
+        own->host = ARENA_COPY(conversion->arena, &(HostNode){.function = NONE});
         return "a host callback is the program's own code, so this node does nothing";
     case NODE_GRAPH:
         own->type = NODE_GRAPH;

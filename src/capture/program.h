@@ -1,8 +1,6 @@
 // The program that is captured, and the signals that are meant for it.
 #pragma once
 
-#include <stdbool.h>
-
 // From now on, a signal that would end this process goes to the program while it runs, and is remembered after that.
 void signals_catch(void);
 // The last such signal that came while no program ran, or 0.

@@ -1,4 +1,5 @@
-// A replay that matches says nothing of races, so a graph with unordered nodes is observed too.
+// Looks for races in a captured graph that has unordered nodes, by observing it. A replay that matches says nothing of
+// them.
 #include "conversion.h"
 
 static void keep_race(const Conversion *conversion, const Diagnostics *diags, const Diagnostic *race) {

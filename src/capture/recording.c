@@ -47,8 +47,7 @@ Recording *recording_open(const char *directory, GError **error) {
     }
     recording->record = (const Record *)(recording->bytes + size - sizeof(Record));
     recording->regions = RECORDED(recording, recording->record->regions, RecordRegion);
-    recording->region_count = RECORDED_COUNT(recording->record->regions, RecordRegion);
-    for (uint32_t i = 0; i < recording->region_count; i++)
+    for (uint32_t i = 0; i < RECORDED_COUNT(recording->record->regions, RecordRegion); i++)
         if (!map_data(recording, i, false, error) || !map_data(recording, i, true, error))
             return NULL;
     return g_steal_pointer(&recording);

@@ -1,5 +1,5 @@
-// The graphs of one program mostly have the same weights and cubins. A hard link stores them once, and each folder can
-// still be moved, copied or deleted alone.
+// Turns equal files of a capture into hard links. The graphs of one program mostly have the same weights and cubins, so
+// these are stored once, and each folder can still be moved, copied or deleted alone.
 #include "conversion.h"
 
 #include <glib/gstdio.h>
@@ -20,7 +20,7 @@ bool have_same_contents(const char *path, const char *other) {
            memcmp(g_mapped_file_get_contents(first), g_mapped_file_get_contents(second), (size_t)own.st_size) == 0;
 }
 
-// A write to one name would change the other capture too.
+// The file becomes read-only, since a write through one name would change the other graph too.
 static bool link_in_place(const char *original, const char *path) {
     g_autofree char *spare = g_strconcat(path, ".link", NULL);
     if (link(original, spare) == 0 && g_rename(spare, path) == 0)

@@ -1,3 +1,5 @@
+// Chooses the tolerances for bytes that replays do not reproduce exactly.
+//
 // Nothing records the type of captured bytes, and an allocator puts arrays of several types side by side. So the
 // recorded data tells, block by block, where one array is likely to end, and the differences tell how it is rounded.
 // A tolerance covers only an array in which something differed, and all else stays exact.
@@ -29,7 +31,8 @@ static const double MARGIN = 8;
 static const double HALF_MARGIN = 4;
 
 // The 16-bit values that flip are those that lie at a boundary between two roundings, and they are always the same few.
-// So they get a tolerance each: if there are fewer than the first number, or up to the second with no new one for long.
+// So each gets a tolerance of its own if there are fewer than FEW_UNITS, or up to MOST_SINGLE_UNITS that all showed in
+// the first quarter of the runs.
 enum { FEW_UNITS = 8, MOST_SINGLE_UNITS = 64 };
 
 typedef struct {
@@ -214,7 +217,8 @@ static void merge_errors(Errors *sum, const Errors *part) {
     sum->varies |= part->varies;
 }
 
-// The first that starts at or after that block. Sparse blocks at its ends count only if they have differed.
+// The first segment that starts at or after that block; an empty one if there is none. Sparse blocks at its ends count
+// only if they have differed.
 static Segment next_segment(const Spread *spread, const uint8_t *recorded, uint64_t first) {
     Segment segment = {first, first};
     for (uint64_t i = first; i < block_count(spread); i++) {
@@ -288,6 +292,7 @@ typedef struct {
     bool has_varied;       // in such a segment
 } Judgement;
 
+// Bytes that it skips get an exact check.
 static void add_check(Judgement *judgement, ReplayCheck check) {
     const ReplayCheck before = {judgement->end, check.offset - judgement->end};
     g_array_append_vals(judgement->checks, &before, before.size > 0);
@@ -307,7 +312,8 @@ static void add_single_units(Judgement *judgement, const Spread *spread, const S
     }
 }
 
-// Bytes between two such segments are likely to be of the same array, and go with them.
+// Adds a segment whose differences are no rounding. Bytes between two such segments are likely to be of the same array,
+// so one check takes the place of all from the first of them on.
 static void add_failure(Judgement *judgement, ReplayCheck check, bool varies, bool is_graph_memory) {
     if (judgement->first_failed != NONE) {
         const uint64_t end = check.offset + check.size;

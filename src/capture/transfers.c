@@ -10,7 +10,7 @@ static bool is_covered(const Conversion *conversion, const RecordBox *box) {
 
 static const char NOT_COVERED[] = "the memory that this touches is not in one allocation, so an empty node stands in";
 
-// Layers count in z, also where each has only one dimension.
+// The view of a box in a CUDA array. The driver counts layers in z, even in a layered array of one dimension.
 static View array_view(const Conversion *conversion, const RecordBox *box) {
     const Area *area = areas_find_array(conversion, box->array);
     const Buffer *buffer = plan_buffer(conversion->builder.plan, area->buffer);
@@ -85,7 +85,7 @@ static const char *convert_by_rows(Conversion *conversion, const CapturedNode *n
     for (uint64_t i = 0; i < count; i++) {
         Node row = {"row",
                     converted_node(conversion, node)->label,
-                    arena_copy(conversion->arena, &(int64_t){(int64_t)i}, sizeof(int64_t)),
+                    ARENA_COPY(conversion->arena, &(int64_t){(int64_t)i}),
                     .rank = 1,
                     .partition = (uint8_t)node->record->partition,
                     .origin = NONE};
@@ -102,7 +102,7 @@ static const char *convert_by_rows(Conversion *conversion, const CapturedNode *n
         rows[i].graph = graph;
         builder_add_node(&conversion->builder, rows[i]);
     }
-    return "no view of its buffer has this pitch, so it is one node a row: the same result, in another time";
+    return "no view of its buffer has this pitch, so it is one node a row: the result is the same, but the time is not";
 }
 
 static void warn_if_gone(Conversion *conversion, const CapturedNode *node, const RecordBox *box, const char *verb) {
@@ -135,7 +135,7 @@ const char *transfer_convert(Conversion *conversion, const CapturedNode *node) {
     return convert_by_rows(conversion, node, from, to);
 }
 
-// False if its address is in no area.
+// False if its address is in no area, or a graph file has no such operation. `op` starts as zeros.
 static bool convert_operation(const Conversion *conversion, const CUstreamBatchMemOpParams *operation, MemOp *op) {
     const CUstreamBatchMemOpType type = operation->operation;
     const bool is_wide = type == CU_STREAM_MEM_OP_WAIT_VALUE_64 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64;

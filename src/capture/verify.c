@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-// If a graph gives other bytes in one run of N, then R runs miss that and a later one meets it with a chance that is at
-// most 1 / (e R), whatever N is.
+// Suppose that a graph gives other bytes in one run of N. The chance that R runs all miss that and the next one meets
+// it is at most 1 / (e * R), whatever N is.
 enum { MOST_RUNS = 1000, LEAST_RUNS = 4, ROUNDS = 3 };
 static const double SURVEY_US = 1.5e6;
 
@@ -16,7 +16,7 @@ typedef struct {
     Conversion *conversion;
     TrialRunner *trials;
     GArray *ranges;        // TrialRange: the changes, with those that are near each other joined
-    GArray *first_changes; // uint32_t, by range, and one more
+    GArray *first_changes; // uint32_t: the index of each range's first change, and then the number of changes
     uint32_t runs;
 } Verifier;
 
@@ -26,21 +26,19 @@ static char **environment_for(const Record *record) {
     return g_environ_setenv(g_get_environ(), "CUDA_VISIBLE_DEVICES", name, true);
 }
 
-// Writes the file, and runs it in a new process.
-static TrialOutcome replay_file(const Verifier *verifier, bool is_first) {
+// Writes the file with its checks as they now stand, and runs it.
+static TrialOutcome replay_file(Conversion *conversion, TrialRunner *trials) {
     g_autoptr(GError) error = NULL;
     g_autofree char *text = NULL;
     size_t size = 0;
-    if (!is_first)
-        trial_end_child(verifier->trials);
-    if (!folder_write_graph(verifier->conversion, "", &error) ||
-        !g_file_get_contents(folder_path(verifier->conversion, GRAPH_FILE), &text, &size, &error)) {
+    if (!folder_write_graph(conversion, "", &error) ||
+        !g_file_get_contents(folder_path(conversion, GRAPH_FILE), &text, &size, &error)) {
         TrialOutcome outcome = {TRIAL_REFUSED};
         g_strlcpy(outcome.reason, error->message, sizeof outcome.reason);
         return outcome;
     }
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, size);
-    return trial_run(verifier->trials, TRIAL_REFERENCE, bytes);
+    return trial_run(trials, TRIAL_REFERENCE, bytes);
 }
 
 static ChangedRange *change_at(const Conversion *conversion, uint32_t index) {
@@ -80,6 +78,7 @@ static void take_range(void *context, uint32_t range, const uint8_t *bytes) {
     }
 }
 
+// Repeats the replay for a while, and adds what the runs leave to each change's spread.
 static TrialOutcome survey(Verifier *verifier) {
     const double start = monotonic_us();
     TrialOutcome outcome = {TRIAL_PASSED};
@@ -102,9 +101,10 @@ static TrialOutcome survey(Verifier *verifier) {
     return outcome;
 }
 
+// The replays match the program; or they differ from it and agree with each other; or they differ from each other.
 typedef enum { REPLAYS_EXACT, REPLAYS_STEADY, REPLAYS_VARY } Steadiness;
 
-// Replaces the checks.
+// Gives each change the checks that its spread allows, in place of any earlier ones.
 static Steadiness judge(const Verifier *verifier) {
     Conversion *conversion = verifier->conversion;
     Steadiness steadiness = REPLAYS_EXACT;
@@ -127,6 +127,7 @@ static Steadiness judge(const Verifier *verifier) {
     return steadiness;
 }
 
+// Adds up the bytes by ReplayMatch, and warns of those that are wrong.
 static void count_bytes(Conversion *conversion, uint64_t bytes[static MATCH_WRONG + 1]) {
     for (uint32_t i = 0; i < conversion->changes->len; i++) {
         const ChangedRange *change = change_at(conversion, i);
@@ -178,7 +179,7 @@ static const char *verify_results(Conversion *conversion, TrialRunner *trials) {
     Verifier verifier = {conversion, trials, ranges, first_changes};
     list_ranges(&verifier);
     Steadiness steadiness = REPLAYS_EXACT;
-    TrialOutcome outcome = replay_file(&verifier, true);
+    TrialOutcome outcome = replay_file(conversion, trials);
     for (int round = 0; round < ROUNDS && outcome.has_run; round++) {
         const TrialOutcome surveyed = survey(&verifier);
         if (surveyed.end != TRIAL_PASSED)
@@ -186,7 +187,8 @@ static const char *verify_results(Conversion *conversion, TrialRunner *trials) {
         steadiness = judge(&verifier);
         if (steadiness == REPLAYS_EXACT && outcome.end == TRIAL_PASSED)
             break;
-        outcome = replay_file(&verifier, false);
+        trial_end_child(trials);
+        outcome = replay_file(conversion, trials);
         if (outcome.end == TRIAL_PASSED || (round && steadiness != REPLAYS_VARY))
             break;
     }
@@ -195,7 +197,7 @@ static const char *verify_results(Conversion *conversion, TrialRunner *trials) {
 
 // Of a launch that faulted, all that can be checked is that a replay does too.
 static const char *verify_fault(Conversion *conversion, TrialRunner *trials) {
-    const TrialOutcome outcome = replay_file(&(Verifier){conversion, trials}, true);
+    const TrialOutcome outcome = replay_file(conversion, trials);
     if (outcome.end == TRIAL_PASSED)
         return "the replay does not fault";
     if (outcome.end == TRIAL_FAULTED && strstr(outcome.reason, conversion->recording->record->error.text))
