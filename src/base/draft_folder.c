@@ -100,7 +100,9 @@ bool draft_folder_copy(const DraftFolder *draft, const char *name, const char *f
 int folder_move(const char *from, const char *destination, bool replaces) {
     if (replaces && renameat2(AT_FDCWD, from, AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
         return 0;
-    if (replaces)
+    // Some file systems cannot exchange, so the old folder goes first. It stays where the rename would fail as well:
+    // for a mount point, which is busy, and for a source that is missing.
+    if (replaces && errno != EBUSY && errno != ENOENT)
         remove_tree(destination);
     return g_rename(from, destination) == 0 ? 0 : errno;
 }
