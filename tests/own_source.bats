@@ -177,6 +177,13 @@ without_nvcc() {
     assert_stderr 'error: variable "unused"'
 }
 
+@test "hundreds of a compiler's warnings do not hide a race" {
+    printf '__global__ void k(float *x) {\n%s\n}\n' "$(seq -f 'int unused%g;' 210)" >noisy.cu
+    module noisy.cu 'function: k, args: x, for: {i: 2}' --strict
+    assert_status 2
+    assert_stderr '\[race\]'
+}
+
 @test "compiles that fail in NVRTC leave nothing behind, in the folder or for later compiles" {
     use_empty_cache
     mkdir work temporary

@@ -46,7 +46,7 @@ typedef enum {
     DIAG_RACE_INCOMPLETE,
     DIAG_IGNORED,
     DIAG_HANG,
-    DIAG_STALE_UPDATE,
+    DIAG_STALE_UPDATE, // from here on, one place may have several messages with one format
     DIAG_UNINITIALISED,
     DIAG_UPDATE,
     DIAG_CAPTURE,
@@ -90,19 +90,21 @@ const char *diag_source_path(const Diagnostics *diags, uint16_t source);
 // One line without its end, or NULL. The caller frees it.
 char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line);
 
-// These return NULL when `diags` is NULL, which reports nothing, and for a repeat: the same place, code and format.
-// The functions that take the result accept NULL.
+// These return NULL, and add nothing, when `diags` is NULL, when it has too many already, and for a repeat. A repeat
+// has the same place, code and format. Without a line, and from DIAG_STALE_UPDATE on, the whole message must be the
+// same. The functions that take the result accept NULL.
 Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
 Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) G_GNUC_PRINTF(4, 5);
 // Another program's warning, such as a compiler's. It stays a warning under `strict`.
-Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *message);
+Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
 // A warning about two places, which is a repeat only if `other` is the same too.
 Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
 Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // Replaces the message.
 Diagnostic *diag_reword(Diagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF(2, 3);
-// A second place that belongs to the story.
+// Adds a second place, with a sentence that says what is there.
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 Diagnostic *diag_node(Diagnostic *diagnostic, const char *path);
 Diagnostic *diag_other_node(Diagnostic *diagnostic, const char *path);

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+typedef enum { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_RELAYED, SEVERITY_COUNT } Severity;
+
 struct Diagnostics {
     bool strict;
     GPtrArray *sources;
@@ -14,11 +16,12 @@ struct Diagnostics {
     GHashTable *seen;
     GHashTable *labels; // by the node's path
     uint64_t errors;
-    uint32_t kept_warnings;
+    uint32_t kept[SEVERITY_COUNT];
     uint64_t left_out;
 };
 
-// Of errors and of warnings, each. A generated file can hold the same mistake a million times.
+// A generated file can hold the same mistake a million times. Each severity has this limit to itself, so that a
+// compiler's warnings cannot crowd out the tool's own.
 enum { MOST_KEPT = 200 };
 
 typedef struct {
@@ -139,23 +142,24 @@ char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line)
 }
 
 G_GNUC_PRINTF(6, 0)
-static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place place, Place other, const char *format,
-                       va_list arguments) {
+static Diagnostic *add(Diagnostics *diags, Severity severity, DiagCode code, Place place, Place other,
+                       const char *format, va_list arguments) {
     if (!diags)
         return NULL;
-    diags->errors += is_error || diags->strict;
-    const ExitStatus status = is_error ? CODES[code].status : diags->strict ? STATUS_BAD_INPUT : STATUS_OK;
-    const uint32_t kept = is_error ? diags->list->len - diags->kept_warnings : diags->kept_warnings;
-    if (kept >= MOST_KEPT && status <= STATUS_BAD_INPUT) {
+    const ExitStatus status = severity == SEVERITY_ERROR                      ? CODES[code].status
+                              : severity == SEVERITY_WARNING && diags->strict ? STATUS_BAD_INPUT
+                                                                              : STATUS_OK;
+    diags->errors += status != STATUS_OK;
+    if (diags->kept[severity] >= MOST_KEPT && status <= STATUS_BAD_INPUT) {
         diags->left_out++;
         return NULL;
     }
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     g_autofree char *message = g_utf8_make_valid(text, -1);
     // What happens in a run can happen at one place in several steps, and each time is news.
-    const bool by_message = code >= DIAG_STALE_UPDATE || !place.line;
+    const bool by_message = code >= DIAG_STALE_UPDATE || !place.line || severity == SEVERITY_RELAYED;
     char *key = g_strdup_printf("%u:%u:%u:%u:%u:%d:%d:%s", place.source, place.line, place.column, other.line,
-                                other.column, code, is_error, by_message ? message : format);
+                                other.column, code, severity, by_message ? message : format);
     if (!g_hash_table_add(diags->seen, key))
         return NULL;
     Diagnostic *diagnostic = g_new(Diagnostic, 1);
@@ -166,7 +170,7 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
                                .launch = -1,
                                .iteration = -1,
                                .message = g_steal_pointer(&message)};
-    diags->kept_warnings += !is_error;
+    diags->kept[severity]++;
     g_ptr_array_add(diags->list, diagnostic);
     return diagnostic;
 }
@@ -174,7 +178,7 @@ static Diagnostic *add(Diagnostics *diags, bool is_error, DiagCode code, Place p
 Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Diagnostic *diagnostic = add(diags, true, code, place, NOWHERE, format, arguments);
+    Diagnostic *diagnostic = add(diags, SEVERITY_ERROR, code, place, NOWHERE, format, arguments);
     va_end(arguments);
     return diagnostic;
 }
@@ -182,25 +186,23 @@ Diagnostic *diag_error(Diagnostics *diags, DiagCode code, Place place, const cha
 Diagnostic *diag_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Diagnostic *diagnostic = add(diags, false, code, place, NOWHERE, format, arguments);
+    Diagnostic *diagnostic = add(diags, SEVERITY_WARNING, code, place, NOWHERE, format, arguments);
     va_end(arguments);
     return diagnostic;
 }
 
-Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *message) {
-    if (!diags)
-        return NULL;
-    const bool strict = diags->strict;
-    diags->strict = false;
-    Diagnostic *diagnostic = diag_pair_warning(diags, code, place, (Place){g_str_hash(message)}, "%s", message);
-    diags->strict = strict;
+Diagnostic *diag_relay_warning(Diagnostics *diags, DiagCode code, Place place, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    Diagnostic *diagnostic = add(diags, SEVERITY_RELAYED, code, place, NOWHERE, format, arguments);
+    va_end(arguments);
     return diagnostic;
 }
 
 Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Place other, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Diagnostic *diagnostic = add(diags, false, code, place, other, format, arguments);
+    Diagnostic *diagnostic = add(diags, SEVERITY_WARNING, code, place, other, format, arguments);
     va_end(arguments);
     return diagnostic;
 }

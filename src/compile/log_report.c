@@ -152,7 +152,7 @@ static void report_error(const LogReport *reporting, const LogError *error) {
     g_autofree char *message = renumber(reporting, error->message, path);
     Diagnostic *diagnostic;
     if (error->is_warning)
-        diagnostic = diag_relay_warning(diags, DIAG_COMPILE, place.line ? place : spec->place, message);
+        diagnostic = diag_relay_warning(diags, DIAG_COMPILE, place.line ? place : spec->place, "%s", message);
     else if (place.line)
         diagnostic = diag_error(diags, DIAG_COMPILE, place, "%s", message);
     else if (error->line)
