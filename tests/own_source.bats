@@ -130,6 +130,22 @@ without_nvcc() {
     assert_stderr "takes 'double \*'"
 }
 
+@test "'..' from a folder that is a symbolic link leads nvcc and the C compiler to the right files" {
+    mkdir -p real/graphs real/headers
+    ln -s real/graphs link
+    touch real/beside.h real/headers/searched.h real/first.h
+    printf '#include "beside.h"\n#include <searched.h>\nvoid fill(cudaStream_t) { void part(); part(); }\n' >real/call.cu
+    echo 'void part() {}' | c++ -x c++ -c -fPIC -o real/part.o -
+    echo 'void on_host(void **args) {}' >real/host.c
+    cd link
+    graph <<'EOF'
+modules: {m: {file: ../call.cu, options: [-I../headers, --pre-include=../first.h], libraries: [../part.o]}, c: ../host.c}
+nodes: {a: {type: graph, call: fill}, b: {type: host, function: on_host}}
+EOF
+    tool export graph.yaml -o program
+    assert_status 0
+}
+
 @test "source that includes CUB comes from the cache too" {
     use_empty_cache
     mkdir bin

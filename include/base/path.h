@@ -3,9 +3,13 @@
 
 #include <stdbool.h>
 
-// Whether it is the folder or lies in it. Both are absolute, and have no links.
+// Whether `path` is the folder or lies in it. Both are absolute, and have no links.
 bool path_is_within(const char *path, const char *folder);
 
-// Both start from the working directory. The result is absolute if `folder` is NULL, or if the two share only the root
+// An absolute path that leads to the same file, through the same links. The caller frees it.
+char *path_absolute(const char *path);
+
+// The way from `folder` to `path`, after the links in their folders are followed. Either may be relative to the working
+// directory. The result is absolute if `folder` is NULL, or if the two share only the root
 // and so have nothing to do with each other. The caller frees it.
 char *path_from(const char *folder, const char *path);

@@ -1,12 +1,25 @@
 // Paths as they are seen from another folder.
 #include "base/path.h"
 
+#include "base/output.h"
+
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
 bool path_is_within(const char *path, const char *folder) {
     return g_str_has_prefix(path, folder) && (!folder[1] || strchr("/", path[strlen(folder)]));
+}
+
+// GLib drops `..` together with the name before it, which gives another file if that name is a symbolic link.
+char *path_absolute(const char *path) {
+    g_autofree char *tidy = g_canonicalize_filename(path, NULL);
+    g_autofree char *identity = file_identity(path);
+    g_autofree char *tidy_identity = file_identity(tidy);
+    if (strcmp(identity, tidy_identity) == 0)
+        return g_steal_pointer(&tidy);
+    g_autofree char *directory = g_get_current_dir();
+    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(directory, path, NULL);
 }
 
 // Where a folder really is, since `..` after a symbolic link leads elsewhere than it seems to.

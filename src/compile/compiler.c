@@ -5,6 +5,8 @@
 #include "signature.h"
 #include "toolkit.h"
 
+#include "base/path.h"
+
 #include <string.h>
 
 static void module_free(gpointer data) {
@@ -107,13 +109,13 @@ static void place_lines(Module *module) {
     const Diagnostics *diags = module->compiler->diags;
     module->first_line = 1;
     if (spec->path) {
-        module->line_path = g_canonicalize_filename(spec->path, NULL);
+        module->line_path = path_absolute(spec->path);
     } else if (spec->source && spec->kind == MODULE_CUDA && spec->place.line && diags) {
         const char *first = spec->source + strspn(spec->source, " \t\r\n");
         uint32_t line = inline_place(spec, (size_t)(first - spec->source), diags).line;
         for (const char *at = spec->source; at < first; at++)
             line -= *at == '\n' && line > 1;
-        module->line_path = g_canonicalize_filename(diag_source_path(diags, spec->place.source), NULL);
+        module->line_path = path_absolute(diag_source_path(diags, spec->place.source));
         module->first_line = line;
     }
 }

@@ -1,12 +1,13 @@
 // Modules of host functions: shared objects, and C source that becomes one. That is compiled by every run and never
 // cached, since nothing lists all that a C compiler, its wrapper and its linker read.
-#include "base/elf_file.h"
 #include "inputs.h"
 #include "log.h"
 #include "module.h"
 #include "nvcc.h"
 
+#include "base/elf_file.h"
 #include "base/output.h"
+#include "base/path.h"
 #include "base/temporary.h"
 
 #include <dlfcn.h>
@@ -117,9 +118,8 @@ static bool workspace_open(Workspace *workspace, const ModuleSpec *spec, Diagnos
                    g_strerror(errno));
         return false;
     }
-    *workspace = (Workspace){
-        folder, spec->path ? g_canonicalize_filename(spec->path, NULL) : temporary_file_path(folder, "module.c"),
-        temporary_file_path(folder, "module.so")};
+    *workspace = (Workspace){folder, spec->path ? path_absolute(spec->path) : temporary_file_path(folder, "module.c"),
+                             temporary_file_path(folder, "module.so")};
     return spec->path || output_write(workspace->source, spec->source, strlen(spec->source), spec->place, diags);
 }
 

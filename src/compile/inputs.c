@@ -1,6 +1,8 @@
 // Reads the files that a module names, and splits its options into words with absolute paths.
 #include "inputs.h"
 
+#include "base/path.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -78,8 +80,7 @@ GPtrArray *libraries_to_options(const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *library = spec->libraries; *library; library++) {
         g_autofree char *path = file_path_from(spec->directory, *library);
-        g_ptr_array_add(options, library_is_path(*library) ? g_canonicalize_filename(path, NULL)
-                                                           : g_strconcat("-l", *library, NULL));
+        g_ptr_array_add(options, library_is_path(*library) ? path_absolute(path) : g_strconcat("-l", *library, NULL));
     }
     return options;
 }

@@ -2,6 +2,8 @@
 #include "inputs.h"
 #include "nvcc.h"
 
+#include "base/path.h"
+
 #include <string.h>
 
 #define VALUE "(=[-\\w.,+]+)?"
@@ -53,7 +55,7 @@ static void add_to_response(GString *file, const char *option, const char *value
 }
 
 bool nvcc_add_library_folder(const NvccOptions *options, const char *folder) {
-    g_autofree char *whole = g_canonicalize_filename(folder, NULL);
+    g_autofree char *whole = path_absolute(folder);
     add_word(options->link, "--library-path=", whole);
     add_to_response(options->response, "-Wl,-rpath=", whole);
     return !strpbrk(whole, UNSAFE_IN_PATH);
@@ -70,20 +72,19 @@ static bool add_library(const NvccOptions *options, const char *library) {
     const bool is_versioned = strstr(name, ".so.");
     add_word(options->link, is_versioned ? "--library=:" : "", is_versioned ? name : library);
     return nvcc_add_library_folder(options, folder) &&
-           (is_versioned ? matches("^[-\\w.+]+\\z", name) : !strpbrk(name, UNSAFE_IN_PATH));
+           (is_versioned ? matches("^[-\\w.+]+\\z", name) : !strpbrk(library, UNSAFE_IN_PATH));
 }
 
 static bool add_option(const NvccOptions *options, const char *option) {
     const char *value;
     if ((value = option_value(option, "-I"))) {
-        g_autofree char *folder = g_canonicalize_filename(value, NULL);
+        g_autofree char *folder = path_absolute(value);
         add_to_response(options->response, "-I", folder);
     } else if (g_str_has_prefix(option, "-D") || g_str_has_prefix(option, "-U")) {
         add_to_response(options->response, "", option);
         return matches("^-[DU]\\w", option);
     } else if ((value = option_value(option, OPTION_PRE_INCLUDE))) {
-        g_autofree char *path =
-            g_file_test(value, G_FILE_TEST_EXISTS) ? g_canonicalize_filename(value, NULL) : g_strdup(value);
+        g_autofree char *path = g_file_test(value, G_FILE_TEST_EXISTS) ? path_absolute(value) : g_strdup(value);
         g_string_append_printf(options->includes, "#include \"%s\"\n", path);
         return !strpbrk(path, "\"\n\r");
     } else if ((value = option_value(option, OPTION_HOST))) {
@@ -108,7 +109,7 @@ static NvccOptions sort_options(const Module *module, char **refusal) {
     const NvccOptions options = {g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
                                  g_string_new(NULL), g_string_new(NULL)};
     g_autofree char *relative = g_path_get_dirname(module->source_path);
-    g_autofree char *folder = g_canonicalize_filename(relative, NULL);
+    g_autofree char *folder = path_absolute(relative);
     add_to_response(options.response, "-iquote", folder);
     for (uint32_t i = 0; i < module->options->len; i++)
         if (!add_option(&options, module->options->pdata[i]) && !*refusal)
