@@ -93,7 +93,7 @@ typedef enum {
     USES_SURFACE_STORE = 16
 } DescriptorUse;
 
-// A library call has one too, without its stream.
+// What is known of a kernel. A library call has one too, whose parameters are those after its stream.
 typedef struct {
     const char *symbol; // as the driver knows it
     uint32_t image;     // which of its module's images has it
@@ -126,7 +126,7 @@ typedef struct {
     bool needs_device_runtime;
     GPtrArray *variables; // VariableInfo, without those that compilers and the toolkit's headers add for their own use
     const char *misfit;   // why it cannot run on the target, or NULL
-    // Where the module's host code loads the image itself: loads it, and gives one of its kernels.
+    // Set where the module's host code loads the image through the CUDA runtime. It loads it, and returns one kernel.
     struct CUfunc_st *(*load_by_runtime)(void);
 } DeviceImage;
 
@@ -164,7 +164,7 @@ void compiler_build(Compiler *compiler, const char *arch);
 void modules_link(Module **modules, uint32_t count);
 // Builds and opens the host modules, which runs their code.
 void compiler_open_host_modules(Compiler *compiler);
-// Their statics may hold handles, and so must end before the context does.
+// The statics of host modules may hold CUDA handles, and so must end before the context does.
 void compiler_close_host_modules(Compiler *compiler);
 
 // Appends the path of each file that the modules include, for the array to free. The headers of C source are only known
@@ -175,8 +175,8 @@ void compiler_list_headers(const Compiler *compiler, bool may_run_preprocessor, 
 bool module_failed(const Module *module);
 // True if only loading the module can tell whether it has that name. The name is then taken to be there.
 bool module_is_guessing(const Module *module, const char *name);
-// NULL if it has none. Then `why`, if not NULL, is set to NULL or to a reason, such as overloads or a bad template
-// argument, where the name exists and cannot be used.
+// NULL if the module has none. Where the name exists and cannot be used, as with overloads or a bad template argument,
+// the reason goes to `why`, unless that is NULL.
 const KernelInfo *module_kernel(const Module *module, const char *name, const char **why);
 const KernelInfo *module_call(const Module *module, const char *name, const char **why);
 const VariableInfo *module_variable(const Module *module, const char *name, const char **why);
@@ -185,14 +185,15 @@ LibraryCall *module_call_entry(const Module *module, const char *name);
 // For a module that is not open: the shared object that has its host code, or the call of that name unless that is
 // NULL. C source is compiled for this, and nothing is run. NULL if it has none, or after a report.
 GBytes *module_host_object(Module *module, const char *call);
-// The symbol of a LibraryCall in that, for the caller to free.
+// The symbol of a LibraryCall in that shared object, for the caller to free.
 char *module_call_symbol(const Module *module, const char *name);
 // Before the module is open, whether it may have the function; after that, whether it does.
 bool module_has_host_function(const Module *module, const char *name);
 HostFunction *module_host_function(const Module *module, const char *name);
+
 typedef enum { SYMBOL_KERNEL, SYMBOL_HOST_FUNCTION, SYMBOL_VARIABLE, SYMBOL_CALL } SymbolKind;
 
-// Offers its names of that kind.
+// Offers the module's names of that kind to the suggestion.
 void module_suggest(const Module *module, SymbolKind kind, Suggestion *suggestion);
 // NULL if it has no such image. One that has been built again for more names gives its latest.
 const DeviceImage *module_image(const Module *module, uint32_t index);

@@ -75,10 +75,9 @@ static Arch entry_arch(const FatbinEntry *entry) {
     return (Arch){entry->header.arch, (char)(flags & ENTRY_FOR_ONE_ARCH ? 'a' : flags & ENTRY_FOR_FAMILY ? 'f' : 0)};
 }
 
-// Follows the driver: the newest cubin that runs, else the newest PTX that does. Code that does not still has names.
+// The driver takes the newest cubin that runs, else the newest PTX that does. Code that cannot run ranks lowest, and
+// still gives the names of kernels.
 static uint64_t rank(const FatbinEntry *entry, uint32_t gpu) {
-    if (!entry->contents)
-        return 0;
     const bool is_cubin = entry->header.kind == ENTRY_CUBIN;
     const Arch arch = entry_arch(entry);
     const uint64_t tier = 1 + is_cubin + 2 * arch_runs_on(arch, !is_cubin, gpu);
@@ -174,7 +173,7 @@ static const char *read_fatbins(const ImageSearch *search, const uint8_t *bytes,
     return problem;
 }
 
-// Relocatable code has a section of its own. What has been linked keeps that, but runs only the other.
+// Relocatable code is in __nv_relfatbin. A file that has been linked keeps that section, but runs only .nv_fatbin.
 static const char *read_host_file(const ImageSearch *search, const ElfFile *file) {
     const char *problem = NULL;
     for (size_t i = 0; i < file->section_count && !problem; i++) {

@@ -12,7 +12,7 @@
 
 enum { DIGEST_BYTES = 32 };
 
-// Every entry counts as at least the second figure, which also bounds their number.
+// Every entry counts as at least LEAST_ENTRY_BYTES, so that their number is bounded too.
 enum { MOST_BYTES = 256 << 20, LEAST_ENTRY_BYTES = 64 << 10 };
 
 // Raise it when what an entry holds changes.

@@ -104,6 +104,7 @@ static ModuleSpec copy_spec(const ModuleSpec *spec, Arena *arena) {
     };
 }
 
+// Sets `line_path` and `first_line`.
 static void place_lines(Module *module) {
     const ModuleSpec *spec = &module->spec;
     const Diagnostics *diags = module->compiler->diags;
@@ -253,7 +254,8 @@ static bool prepare(Module *module, uint32_t gpu, Diagnostics *diags) {
     return true;
 }
 
-// Layouts are wanted of every module that could have a kernel, and most plainly do not.
+// Layouts are wanted from every module that might have the kernel. The compile with -G is skipped for a module whose
+// source plainly lacks all such names.
 static bool is_needless(const Module *module) {
     const char *text = g_bytes_get_data(module->contents, NULL);
     if (!module->is_debug || strstr(text, "include") || strstr(text, "##") || module->options->len)

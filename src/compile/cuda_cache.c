@@ -38,7 +38,7 @@ bool cuda_job_read_sources(CudaJob *job, const Includes *includes, const GPtrArr
     scan_free(job->scan);
     job->key = source_key(job, "code");
     job->scan = scan_new();
-    scan_add(job->scan, g_bytes_get_data(module->contents, NULL), g_bytes_get_size(module->contents));
+    scan_add(job->scan, module->contents);
     scan_add_definitions(job->scan, module->options);
     if (includes)
         includes_read(includes, module, job->key, job->scan);
@@ -82,7 +82,6 @@ static GBytes *bytes_from_variant(GVariant *code, size_t index) {
     return g_bytes_new_take(copy, size);
 }
 
-// Those that the code depends on besides its headers. nvcc's are in the key.
 const GPtrArray *cuda_job_toolkit_paths(const CudaJob *job) {
     static const GPtrArray NO_PATHS = {0};
     return job->uses_nvcc ? &NO_PATHS : toolkit_open()->paths;

@@ -63,7 +63,7 @@ static void report_failure(const CudaJob *job, Diagnostics *diags) {
         log_report(job->result.errors, module, module->source_path, diags);
 }
 
-// Those in the toolkit's and the system's headers are not the user's to mend.
+// Warnings in the toolkit's and the system's headers are not the user's to mend.
 static void report_warnings(const CudaJob *job, Diagnostics *diags) {
     const Module *module = job->module;
     const Includes *includes = job->result.includes;

@@ -19,12 +19,12 @@ static void question_clear(gpointer data) {
     g_free(question->why);
 }
 
-// From Hopper on, some instructions need the target that is for that GPU alone.
 CudaJob *cuda_job_new(Module *module, const char *arch, uint32_t gpu) {
     const Target *target = &module->compiler->target;
     const char *own = options_find(module->options, OPTION_ARCH);
-    const bool has_own = own && !g_regex_match_simple("^(native|all|all-major)$", own, G_REGEX_RAW, 0);
+    const bool has_own = own && !matches("^(native|all|all-major)$", own);
     const Arch parsed = arch_parse(arch);
+    // From Hopper on, some instructions need the target that is for that GPU alone, such as sm_90a.
     const bool is_specific = parsed.number >= 90 && parsed.number == gpu && !parsed.suffix;
     CudaJob *job = g_new(CudaJob, 1);
     *job = (CudaJob){module, has_own ? g_strdup(own) : g_strconcat(arch, is_specific ? "a" : "", NULL), gpu,
@@ -36,7 +36,7 @@ CudaJob *cuda_job_new(Module *module, const char *arch, uint32_t gpu) {
     return job;
 }
 
-// Anything else could upset the parsing of the names that follow it.
+// A name with an open bracket, a comment or the like could upset the parsing of the names that follow it.
 static bool is_expression(const char *name) {
     int depth = 0;
     for (const char *at = name; *at && depth >= 0; at++) {
@@ -121,8 +121,8 @@ static bool can_use_nvcc(const CudaJob *job) {
     return !refusal && nvcc_find();
 }
 
-// Compiles until the compiler has been asked all that its own list of headers shows to be worth asking. Returns false
-// where that shows it to be the wrong one.
+// A compile lists its headers, which may declare more of the names that are wanted, so this compiles until no question
+// is left. Returns false where the source turns out to be for nvcc and not for NVRTC.
 static bool compile(CudaJob *job) {
     ProgramResult *result = &job->result;
     for (;;) {

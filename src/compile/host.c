@@ -1,4 +1,4 @@
-// Modules of host functions: shared objects, and C source that becomes one. That is compiled by every run and never
+// Modules of host functions: shared objects, and C source that becomes one. C source is compiled by every run and never
 // cached, since nothing lists all that a C compiler, its wrapper and its linker read.
 #include "inputs.h"
 #include "log.h"
@@ -16,7 +16,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// From the file's own table, since the loader would also find what its dependencies define.
+// Lists the functions from the file's own table of symbols, since the loader would also find what its dependencies
+// define.
 static bool read_functions(Module *module, GBytes *object, Diagnostics *diags) {
     ElfFile file;
     const char *problem = elf_open(&file, g_bytes_get_data(object, NULL), g_bytes_get_size(object));
@@ -42,7 +43,7 @@ bool host_check(Module *module, Diagnostics *diags) {
     if (module->spec.kind == MODULE_SHARED_OBJECT)
         return read_functions(module, module->contents, diags);
     module->scan = scan_new();
-    scan_add(module->scan, g_bytes_get_data(module->contents, NULL), g_bytes_get_size(module->contents));
+    scan_add(module->scan, module->contents);
     scan_add_definitions(module->scan, module->options);
     return true;
 }
@@ -76,7 +77,7 @@ static GStrv find_compiler(const Module *module, Diagnostics *diags) {
     return words;
 }
 
-// It runs in the module's directory, from which paths in any option then start.
+// The compiler runs in the module's directory, from which paths in any option then start.
 static bool run_compiler(const Module *module, GStrv compiler, const char *source, const char *output,
                          Diagnostics *diags) {
     g_autoptr(GPtrArray) command = g_ptr_array_new_with_free_func(g_free);
@@ -148,9 +149,9 @@ static GBytes *build(const Module *module, Diagnostics *diags) {
 static void add_preprocessor_options(GPtrArray *command, const ModuleSpec *spec, GPtrArray *paths) {
     static const char WITH_VALUE[] = "^(-[IDU]|-i(nclude|macros|quote|system|dirafter)|--(include|imacros))";
     for (const char *const *word = spec->options; *word; word++) {
-        if (g_regex_match_simple(WITH_VALUE, *word, G_REGEX_RAW, 0)) {
+        if (matches(WITH_VALUE, *word)) {
             g_autofree char *alone = g_strconcat(WITH_VALUE, "$", NULL);
-            const bool takes_next = g_regex_match_simple(alone, *word, G_REGEX_RAW, 0);
+            const bool takes_next = matches(alone, *word);
             if (!takes_next && !strchr(*word, '@'))
                 g_ptr_array_add(command, g_strdup(*word));
             else if (takes_next && word[1] && word[1][0] != '@')
@@ -208,7 +209,7 @@ static char *find_or_make_file(Module *module, OpenLibrary *library, Diagnostics
 }
 
 GBytes *module_host_object(Module *module, const char *call) {
-    Module *own = module->unlinked ? module->unlinked : module;
+    Module *own = module_unlinked(module);
     if (own->spec.kind == MODULE_SHARED_OBJECT)
         return call ? module_host_object(g_hash_table_lookup(own->calls, call), NULL) : own->contents;
     if (own->spec.kind == MODULE_C && !own->host_code && !own->has_failed) {

@@ -1,4 +1,4 @@
-// Lists the headers that NVRTC has read, for the cache.
+// Keeps the list of the headers that a compile has read, and adds their state to a cache key.
 #include "program.h"
 
 #include "cache.h"
@@ -31,7 +31,7 @@ void includes_add(Includes *includes, const char *path) {
     const GPtrArray *folders = toolkit_open()->paths;
     bool is_toolkits = false;
     for (uint32_t i = 0; i < folders->len; i++) {
-        const char *rest = option_value(path, folders->pdata[i]);
+        const char *rest = after_prefix(path, folders->pdata[i]);
         is_toolkits |= rest && *rest == '/';
     }
     add_once(is_toolkits ? includes->toolkit : includes->own, path);
@@ -47,8 +47,8 @@ static GPtrArray *search_folders(const Includes *includes, const Module *module)
     GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
     add_folder_of(folders, module->source_path);
     for (uint32_t i = 0; i < module->options->len; i++) {
-        const char *folder = option_value(module->options->pdata[i], "-I");
-        if (folder || option_value(module->options->pdata[i], OPTION_PRE_INCLUDE))
+        const char *folder = after_prefix(module->options->pdata[i], "-I");
+        if (folder || after_prefix(module->options->pdata[i], OPTION_PRE_INCLUDE))
             add_once(folders, folder ? folder : ".");
     }
     for (uint32_t i = 0; includes && i < includes->own->len; i++)
@@ -89,7 +89,7 @@ void includes_read(const Includes *includes, const Module *module, GChecksum *ke
         if (!header)
             continue;
         g_checksum_update(key, g_bytes_get_data(header, NULL), (gssize)g_bytes_get_size(header) + 1);
-        scan_add(scan, g_bytes_get_data(header, NULL), g_bytes_get_size(header));
+        scan_add(scan, header);
     }
     for (uint32_t i = 0; i < includes->toolkit->len; i++) {
         const char *path = includes->toolkit->pdata[i];

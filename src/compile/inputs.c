@@ -1,4 +1,4 @@
-// Reads the files that a module names, and splits its options into words with absolute paths.
+// Reads the files that a module names, brings its options to one spelling, and refuses those that could write files.
 #include "inputs.h"
 
 #include "base/path.h"
@@ -6,6 +6,15 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+
+const char *after_prefix(const char *text, const char *prefix) {
+    const size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool matches(const char *pattern, const char *text) {
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
 
 static const char *read_regular(const char *path, char **bytes, gsize *size) {
     struct stat status;
@@ -68,7 +77,7 @@ char *c_string(const char *text) {
 }
 
 bool library_is_path(const char *library) {
-    return g_regex_match_simple("/|\\.(a|o|so(\\.\\d+)*)$", library, G_REGEX_RAW, 0);
+    return matches("/|\\.(a|o|so(\\.\\d+)*)$", library);
 }
 
 void add_words(GPtrArray *command, const char *const *words) {
@@ -87,7 +96,7 @@ GPtrArray *libraries_to_options(const ModuleSpec *spec) {
 
 typedef struct {
     const char *spelling;
-    const char *normal;
+    const char *normal; // the spelling that it is given
     bool is_path;
 } ValueOption;
 
@@ -129,7 +138,8 @@ static const ValueOption VALUE_OPTIONS[] = {
     {"--library-path", "-L", true},
 };
 
-// Starts of names. An "X" option hands anything at all to one of the compiler's stages.
+// How the names of options that can write files start. An "X" option hands anything at all to one of the compiler's
+// stages.
 static const char *const WRITING_OPTIONS[] = {
     "time",         "fdevice-time-trace", "pch", "create-pch", "use-pch",
     "genbuiltins",  "generate-builtins",  "X",   "keep",       "optf",
@@ -148,14 +158,10 @@ static const char HARMLESS_PTXAS_OPTIONS[] =
     " warn-double-usage warn-on-double-precision-use warn-lmem-usage warn-on-local-memory-usage warn-spills"
     " warn-on-spills astoolspatch ";
 
-const char *option_value(const char *option, const char *prefix) {
-    const size_t length = strlen(prefix);
-    return strncmp(option, prefix, length) == 0 ? option + length : NULL;
-}
-
 static char *join(const ValueOption *option, const char *value, const char *directory) {
     g_autofree char *path = option->is_path ? file_path_from(directory, value) : NULL;
-    // A header that is not beside the graph file is left to the search path.
+    // The options of one letter, -I and -L, name folders. A header that is not beside the graph file is left to the
+    // search path.
     const bool uses_path = path && (strlen(option->normal) == 2 || g_file_test(path, G_FILE_TEST_EXISTS));
     return g_strconcat(option->normal, uses_path ? path : value, NULL);
 }
@@ -166,7 +172,7 @@ static char *normalize_next(const char *const **words, const char *directory) {
     word += strspn(word, " \t\r\n");
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         const ValueOption *option = &VALUE_OPTIONS[i];
-        const char *rest = option_value(word, option->spelling);
+        const char *rest = after_prefix(word, option->spelling);
         // A C compiler's -Werror takes no value.
         if (rest && !*rest && **words && (***words != '-' || strcmp(option->normal, "--Werror=") != 0))
             return join(option, *(*words)++, directory);
@@ -177,9 +183,13 @@ static char *normalize_next(const char *const **words, const char *directory) {
     return g_strdup(is_relocatable ? OPTION_RELOCATABLE "true" : word);
 }
 
-// nvcc takes a list of them, NVRTC one at a time.
+GStrv options_split(const char *list) {
+    return g_regex_split_simple("\\s+|,(?=-)", list, G_REGEX_RAW, 0);
+}
+
+// nvcc takes a list of options for ptxas, but NVRTC takes them one at a time.
 static void add_ptxas_options(GPtrArray *options, const char *list) {
-    g_auto(GStrv) words = g_regex_split_simple("\\s+|,(?=-)", list, G_REGEX_RAW, 0);
+    g_auto(GStrv) words = options_split(list);
     for (char **word = words; *word; word++) {
         if (**word)
             g_ptr_array_add(options, g_strconcat(OPTION_PTXAS, *word, NULL));
@@ -190,7 +200,7 @@ GPtrArray *options_normalize(const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *words = spec->options; *words;) {
         g_autofree char *option = normalize_next(&words, spec->directory);
-        const char *list = option_value(option, OPTION_PTXAS);
+        const char *list = after_prefix(option, OPTION_PTXAS);
         if (list)
             add_ptxas_options(options, list);
         else
@@ -201,7 +211,7 @@ GPtrArray *options_normalize(const ModuleSpec *spec) {
 
 const char *options_find(const GPtrArray *options, const char *prefix) {
     for (uint32_t i = options->len; i--;) {
-        const char *value = option_value(options->pdata[i], prefix);
+        const char *value = after_prefix(options->pdata[i], prefix);
         if (value)
             return value;
     }
@@ -220,10 +230,10 @@ static bool ptxas_may_write(const char *word) {
 }
 
 static bool may_write(const char *option) {
-    const char *for_front_end = option_value(option, OPTION_FRONT_END);
+    const char *for_front_end = after_prefix(option, OPTION_FRONT_END);
     if (for_front_end)
         return !g_str_has_prefix(for_front_end, "--diag_") && !g_str_has_prefix(for_front_end, "--display_");
-    const char *for_ptxas = option_value(option, OPTION_PTXAS);
+    const char *for_ptxas = after_prefix(option, OPTION_PTXAS);
     if (for_ptxas)
         return ptxas_may_write(for_ptxas);
     const char *name = option + strspn(option, "-");
@@ -245,7 +255,7 @@ static bool lacks_value(const char *option) {
 
 // A line from a Makefile would be taken for the name of one folder.
 static bool holds_more_options(const char *option) {
-    const char *folder = option_value(option, "-I");
+    const char *folder = after_prefix(option, "-I");
     return folder && strstr(folder, " -") && !g_file_test(folder, G_FILE_TEST_IS_DIR);
 }
 
@@ -257,7 +267,7 @@ bool options_check(const GPtrArray *options, Place place, Diagnostics *diags) {
             diag_error(diags, DIAG_BAD_VALUE, place, "option '%s' needs a value", option);
             is_sound = false;
         } else if (holds_more_options(option)) {
-            diag_help(diag_error(diags, DIAG_BAD_VALUE, place, "there is no folder '%s'", option_value(option, "-I")),
+            diag_help(diag_error(diags, DIAG_BAD_VALUE, place, "there is no folder '%s'", after_prefix(option, "-I")),
                       "give each option as an item of a list, as in [-Iinclude, -O3]");
             is_sound = false;
         } else if (may_write(option)) {

@@ -6,11 +6,16 @@
 #include <glib.h>
 #include <stdint.h>
 
+// What follows `prefix`, or NULL if the text starts otherwise.
+const char *after_prefix(const char *text, const char *prefix);
+// Whether the regular expression matches anywhere in the text, which need not be UTF-8.
+bool matches(const char *pattern, const char *text);
+
 // Joins each option to its value, under one spelling: "-IDIR", "-DNAME", "--pre-include=FILE", "--gpu-architecture=X".
 // Paths then start from the working directory. The array owns the words.
 GPtrArray *options_normalize(const ModuleSpec *spec);
-// What follows `prefix`, or NULL if the option starts otherwise.
-const char *option_value(const char *option, const char *prefix);
+// The options in a list such as that of -Xptxas, which spaces or commas separate. Some may be empty.
+GStrv options_split(const char *list);
 // What follows `prefix` in the last option that starts so, or NULL.
 const char *options_find(const GPtrArray *options, const char *prefix);
 // Whether one of the normalized options adds a header, or a folder of headers.
@@ -36,13 +41,12 @@ char *c_string(const char *text);
 #define OPTION_ARCH "--gpu-architecture="
 #define OPTION_PRE_INCLUDE "--pre-include="
 
-// Reading the files that modules name.
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 // Reads a regular file, since a pipe or a device may never end. A NUL follows the bytes. On failure it returns NULL
 // and sets `reason`, if that is not NULL.
 GBytes *file_read(const char *path, const char **reason);
-// `path` as seen from `directory`. The caller frees it.
+// Puts `directory` before a path that is relative. The caller frees it.
 char *file_path_from(const char *directory, const char *path);
 // As file_read, for source: without a byte order mark, and with no NUL inside.
 GBytes *file_read_text(const char *path, const char **reason);

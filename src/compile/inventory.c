@@ -1,6 +1,7 @@
 // Holds the kernels and variables of one image, and finds them by name.
 #include "inventory.h"
 
+#include "inputs.h"
 #include "signature.h"
 
 #include "base/elf_file.h"
@@ -50,7 +51,7 @@ void inventory_free(Inventory *inventory) {
 }
 
 bool symbol_is_provided(const char *symbol) {
-    return g_regex_match_simple("^([.$]|__|cuda[A-Z]|cnp|(vf?printf|malloc|free)$)", symbol, G_REGEX_RAW, 0);
+    return matches("^([.$]|__|cuda[A-Z]|cnp|(vf?printf|malloc|free)$)", symbol);
 }
 
 // The driver supplies some functions to any image, but those that launch kernels are in the device runtime's library.
@@ -92,10 +93,10 @@ void inventory_add_call(Inventory *inventory, Routine *caller, Routine *callee) 
     caller->callees = arena_copy(inventory->arena, &(GSList){callee, caller->callees}, sizeof(GSList));
 }
 
-// Not string literals, the tables of the math library, or the empty objects of the toolkit's C++ headers.
+// False for string literals, the tables of the math library, and the empty objects of the toolkit's C++ headers.
 static bool is_own_variable(const char *symbol) {
-    return !g_regex_match_simple("^([$.]|__(cudart_|unnamed_|const_?\\$|nv_|CNPRT)|_ZT[VIS])|4cuda3std|6thrust",
-                                 symbol_without_file(symbol), G_REGEX_RAW, 0);
+    return !matches("^([$.]|__(cudart_|unnamed_|const_?\\$|nv_|CNPRT)|_ZT[VIS])|4cuda3std|6thrust",
+                    symbol_without_file(symbol));
 }
 
 void inventory_add_variable(Inventory *inventory, const char *symbol, uint64_t size, bool is_constant) {
@@ -112,6 +113,7 @@ void inventory_add_ptx(Inventory *inventory, GBytes *ptx) {
     inventory->ptx = g_bytes_get_size(ptx) ? g_bytes_ref(ptx) : NULL;
 }
 
+// Tells each routine that reaches this function of the driver or the device runtime what it uses.
 static void mark_callers(Routine *external) {
     const bool launches = g_str_has_prefix(external->info.symbol, "cudaGraphLaunch");
     const bool updates = g_str_has_prefix(external->info.symbol, "cudaGraphKernelNode");
@@ -157,7 +159,7 @@ static bool is_users_symbol(const Inventory *inventory, bool variables, const ch
     return routine && routine->is_kernel && !strstr(symbol, SIGNATURE_PROBE);
 }
 
-// In order, of the kernels or variables whose symbol holds `part`. That spares demangling thousands.
+// The sorted symbols of the kernels or variables that have `part` in them. This filter spares demangling thousands.
 static GList *symbols_with(const Inventory *inventory, bool variables, const char *part) {
     GList *found = NULL;
     GHashTableIter iterator;
@@ -171,15 +173,11 @@ static GList *symbols_with(const Inventory *inventory, bool variables, const cha
 
 static GPtrArray *symbols_named(const Inventory *inventory, bool variables, const char *name) {
     g_autofree char *identifier = name_identifier(name);
-    g_autofree char *wanted = name_normalize(name);
     g_autoptr(GList) candidates = symbols_with(inventory, variables, identifier);
     GPtrArray *symbols = g_ptr_array_new();
-    for (const GList *link = candidates; link; link = link->next) {
-        g_autofree char *plain = demangle(link->data);
-        g_autofree char *normal = name_normalize(plain);
-        if (strcmp(normal, wanted) == 0 || strcmp(link->data, name) == 0)
+    for (const GList *link = candidates; link; link = link->next)
+        if (symbol_has_name(link->data, name))
             g_ptr_array_add(symbols, link->data);
-    }
     return symbols;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     Parameter *parameters; // those of `info`
     bool is_kernel;
     bool is_defined;
-    bool is_typed;
+    bool is_typed; // its parameters' types and its effects have been worked out
     const RoutineCall *callers;
     GSList *callees; // Routine
     bool has_layouts;
@@ -29,7 +29,7 @@ typedef struct {
     char suffix;
 } Arch;
 
-// Of any text that ends so, such as "sm_90a" or "compute_80".
+// Reads the first number in a text, and the letter after it, as in "sm_90a" or "compute_80".
 Arch arch_parse(const char *text);
 // "sm_90a", or "compute_90a" for PTX.
 ShortText arch_format(Arch arch, bool is_ptx);
@@ -48,11 +48,11 @@ typedef struct Inventory {
     GHashTable *routines;  // by symbol
     GHashTable *variables; // by symbol
     bool is_ptx;
-    GBytes *ptx;              // that a cubin was made from, or NULL
-    struct Inventory *of_ptx; // once it is needed
-    Dwarf *dwarf;             // likewise
-    GHashTable *kernel_answers;
-    GHashTable *variable_answers;
+    GBytes *ptx;                  // that a cubin was made from, or NULL
+    struct Inventory *of_ptx;     // read from `ptx` once it is needed
+    Dwarf *dwarf;                 // of PTX that was compiled with -G, once it is needed
+    GHashTable *kernel_answers;   // by the name that was looked up: what was found
+    GHashTable *variable_answers; // likewise
 } Inventory;
 
 Inventory *inventory_new(void);
@@ -83,7 +83,7 @@ void inventory_find_effects(Inventory *inventory, Routine *kernel);
 // `debug` and `in_debug` are NULL if that PTX lacks the kernel.
 void inventory_add_layouts(Inventory *inventory, const KernelInfo *kernel, Inventory *debug,
                            const KernelInfo *in_debug);
-// The same kernel in an inventory that its own is a part of.
+// The same kernel in the linked image that its own image went into.
 const KernelInfo *inventory_adopt(Inventory *linked, const KernelInfo *kernel);
 // Records a library call, by the probe that has its parameters, or why there is none. It is then a kernel called `key`.
 void inventory_learn_call(Inventory *inventory, const char *key, const char *probe, const char *why);
@@ -95,5 +95,3 @@ void inventory_learn(Inventory *inventory, const char *name, const char *symbol,
 const KernelInfo *inventory_kernel(Inventory *inventory, const char *name, const char **why);
 const VariableInfo *inventory_variable(Inventory *inventory, const char *name);
 void inventory_suggest(Inventory *inventory, bool variables, Suggestion *suggestion);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)

@@ -34,7 +34,8 @@ static void join_groups(LinkMember *members, uint32_t count) {
     }
 }
 
-// The least by name, so that the message does not depend on the order of a hash table.
+// A user's symbol that has this linkage here, and in `also_in` unless that is NULL. It is the least by name, so that
+// the message does not depend on the order of a hash table.
 static const char *find_symbol(const Inventory *inventory, Linkage wanted, const Inventory *also_in) {
     const char *found = NULL;
     GHashTableIter iterator;
@@ -46,7 +47,8 @@ static const char *find_symbol(const Inventory *inventory, Linkage wanted, const
     return found;
 }
 
-static void set_fault(Inventory *linked, const char *symbol, const char *before, const char *after) {
+// Does nothing if `symbol` is NULL.
+static void set_misfit(Inventory *linked, const char *symbol, const char *before, const char *after) {
     g_autofree char *name = symbol ? demangle(symbol) : NULL;
     if (name && !linked->image.misfit)
         linked->image.misfit = arena_printf(linked->arena, "%s'%s'%s", before, name, after);
@@ -68,13 +70,13 @@ static Inventory *link_group(const LinkMember *members, uint32_t count, uint32_t
         if (part->image.misfit && !linked->image.misfit)
             linked->image.misfit = arena_strdup(linked->arena, part->image.misfit);
         if (is_judged)
-            set_fault(linked, find_symbol(part, LINKAGE_EXPORTED, linked), "it is linked with code that also defines ",
-                      "");
+            set_misfit(linked, find_symbol(part, LINKAGE_EXPORTED, linked), "it is linked with code that also defines ",
+                       "");
         inventory_read(linked, part->image.codes->pdata[0]);
     }
     if (is_judged)
-        set_fault(linked, find_symbol(linked, LINKAGE_IMPORTED, NULL), "it uses ",
-                  ", which no module of relocatable device code defines");
+        set_misfit(linked, find_symbol(linked, LINKAGE_IMPORTED, NULL), "it uses ",
+                   ", which no module of relocatable device code defines");
     if (has_all_ptx)
         linked->ptx = g_bytes_new(ptx->str, ptx->len + 1);
     linked->image.needs_linking = true;
@@ -137,7 +139,7 @@ void modules_link(Module **modules, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         if (!modules[i])
             continue;
-        modules[i] = modules[i]->unlinked ? modules[i]->unlinked : modules[i];
+        modules[i] = module_unlinked(modules[i]);
         compiler = has_image(modules[i], needs_linking) ? modules[i]->compiler : compiler;
     }
     if (!compiler)

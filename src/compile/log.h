@@ -23,13 +23,12 @@ void log_add_hints(const GPtrArray *errors, const ModuleSpec *spec, const Diagno
 // Whether NVRTC's errors are those of host code or of nvcc's options.
 bool log_shows_host_code(const GPtrArray *errors);
 bool log_shows_unknown_target(const GPtrArray *errors);
-// Whether they are of a kernel that launches kernels.
+// Whether the errors are those of a kernel that launches kernels, and so needs -rdc.
 bool log_shows_launch(const GPtrArray *errors);
 // `main_path` is what the compiler called the module's own source, unless it used the module's `line_path`.
 void log_report(const GPtrArray *errors, const Module *module, const char *main_path, Diagnostics *diags);
 
-// Inline source as it stands in the YAML text.
 // Where the byte at `offset` of a module's inline source was written, or else where the source starts.
 Place inline_place(const ModuleSpec *spec, size_t offset, const Diagnostics *diags);
-// Whether it follows a '>', which joins its lines.
+// Whether the inline source is a YAML block that starts with '>', which joins its lines.
 bool inline_is_folded(const ModuleSpec *spec, const Diagnostics *diags);

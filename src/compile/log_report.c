@@ -1,7 +1,7 @@
-// A compiler's errors as diagnostics, with places in the files that the user wrote.
-#include "inputs.h"
-
+// Reports a compiler's errors at their places in the files that the user wrote, and recognises their usual causes.
 #include "log.h"
+
+#include "inputs.h"
 #include "signature.h"
 #include "toolkit.h"
 
@@ -121,8 +121,8 @@ static Place read_mention(const LogReport *reporting, const char *text, const ch
     const bool has_path = g_str_has_prefix(rest, " of ");
     const char *line_path = reporting->module->line_path;
     const char *path = rest + (has_path ? strlen(" of ") : 0);
-    const char *after = line_path ? option_value(path, line_path) : NULL;
-    after = after ? after : option_value(path, reporting->main_path);
+    const char *after = line_path ? after_prefix(path, line_path) : NULL;
+    after = after ? after : after_prefix(path, reporting->main_path);
     const bool is_in_main = has_path ? after != NULL : is_main(reporting, own_path);
     *end = has_path && after ? after : rest;
     return line && is_in_main ? place_of(reporting, reporting->main_path, line, 0, NULL) : NOWHERE;
@@ -195,12 +195,12 @@ static const struct {
 
 static bool any_matches(const GPtrArray *errors, const char *pattern) {
     for (uint32_t i = 0; i < errors->len; i++)
-        if (g_regex_match_simple(pattern, ((const LogError *)errors->pdata[i])->message, G_REGEX_RAW, 0))
+        if (matches(pattern, ((const LogError *)errors->pdata[i])->message))
             return true;
     return false;
 }
 
-// Of a header that is named in angle brackets.
+// Whether a header that is named in angle brackets was not found.
 static bool lacks_system_header(const LogError *error) {
     return g_str_has_prefix(error->message, "cannot open source file") && error->line_text &&
            strchr(error->line_text, '<');
@@ -230,7 +230,7 @@ static const char *hint_for(const LogError *error) {
     if (strstr(error->message, "No such file or directory") && error->path)
         return "add its folder with -I in options; a relative one starts at the graph file's folder";
     for (size_t i = 0; i < G_N_ELEMENTS(HINTS); i++) {
-        if (g_regex_match_simple(HINTS[i].pattern, error->message, G_REGEX_RAW, 0))
+        if (matches(HINTS[i].pattern, error->message))
             return HINTS[i].hint;
     }
     return NULL;

@@ -9,12 +9,8 @@
 static const char IN_SEVERAL_IMAGES[] =
     "several of the files that the module was built from each define their own; give the one object file as the module";
 
-static const Module *unlinked(const Module *module) {
-    return module->unlinked ? module->unlinked : module;
-}
-
 bool module_failed(const Module *module) {
-    return unlinked(module)->has_failed;
+    return module_unlinked(module)->has_failed;
 }
 
 bool module_is_guessing(const Module *module, const char *name) {
@@ -88,7 +84,7 @@ static bool fits(const Inventory *inventory, const char **why) {
 }
 
 const KernelInfo *module_kernel(const Module *module, const char *name, const char **why) {
-    const KernelInfo *kernel = find_with_layouts(unlinked(module), name, why);
+    const KernelInfo *kernel = find_with_layouts(module_unlinked(module), name, why);
     Inventory *inventory = kernel ? module->images->pdata[kernel->image] : NULL;
     if (!kernel || !fits(inventory, why))
         return NULL;
@@ -96,7 +92,7 @@ const KernelInfo *module_kernel(const Module *module, const char *name, const ch
 }
 
 const VariableInfo *module_variable(const Module *module, const char *name, const char **why) {
-    const Module *own = unlinked(module);
+    const Module *own = module_unlinked(module);
     const VariableInfo *best = NULL;
     bool is_ambiguous = false;
     for (uint32_t i = 0; !own->has_failed && i < own->images->len; i++) {
@@ -113,16 +109,12 @@ const VariableInfo *module_variable(const Module *module, const char *name, cons
 
 GPtrArray *module_functions_named(const Module *module, const char *name) {
     g_autofree char *identifier = name_identifier(name);
-    g_autofree char *wanted = name_normalize(name);
     GPtrArray *symbols = g_ptr_array_new();
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, module->functions);
-    for (gpointer symbol; g_hash_table_iter_next(&iterator, &symbol, NULL);) {
-        g_autofree char *plain = strstr(symbol, identifier) ? demangle(symbol) : NULL;
-        g_autofree char *normal = plain ? name_normalize(plain) : NULL;
-        if (normal && (strcmp(normal, wanted) == 0 || strcmp(symbol, name) == 0))
+    for (gpointer symbol; g_hash_table_iter_next(&iterator, &symbol, NULL);)
+        if (strstr(symbol, identifier) && symbol_has_name(symbol, name))
             g_ptr_array_add(symbols, symbol);
-    }
     return symbols;
 }
 
@@ -131,16 +123,16 @@ static const KernelInfo *find_shared_call(const Module *module, const char *name
     if (wrapper)
         return module_call(wrapper, WRAPPED_CALL, why);
     g_autoptr(GPtrArray) symbols = module->functions ? module_functions_named(module, name) : g_ptr_array_new();
-    if (symbols->len > 1)
+    if (why && symbols->len > 1)
         *why = "it is overloaded; give its mangled name";
-    else if (symbols->len)
+    else if (why && symbols->len)
         *why = "its symbol does not show a cudaStream_t and then numbers and pointers; declare it in a module of "
                "source, and name this file in that module's 'libraries'";
     return NULL;
 }
 
 const KernelInfo *module_call(const Module *module, const char *name, const char **why) {
-    const Module *own = unlinked(module);
+    const Module *own = module_unlinked(module);
     if (own->spec.kind == MODULE_SHARED_OBJECT)
         return find_shared_call(own, name, why);
     g_autofree char *key = call_key(name);
@@ -149,18 +141,18 @@ const KernelInfo *module_call(const Module *module, const char *name, const char
 }
 
 char *module_call_symbol(const Module *module, const char *name) {
-    return call_entry_symbol(unlinked(module)->spec.kind == MODULE_SHARED_OBJECT ? WRAPPED_CALL : name);
+    return call_entry_symbol(module_unlinked(module)->spec.kind == MODULE_SHARED_OBJECT ? WRAPPED_CALL : name);
 }
 
 LibraryCall *module_call_entry(const Module *module, const char *name) {
-    const Module *own = unlinked(module);
+    const Module *own = module_unlinked(module);
     g_autofree char *symbol = module_call_symbol(own, name);
     return (LibraryCall *)host_symbol(
         own->spec.kind == MODULE_SHARED_OBJECT ? g_hash_table_lookup(own->calls, name) : own, symbol);
 }
 
 bool module_has_host_function(const Module *module, const char *name) {
-    module = unlinked(module);
+    module = module_unlinked(module);
     if (module->functions)
         return g_hash_table_contains(module->functions, name);
     const Scan *scan = module->scan;
@@ -169,7 +161,7 @@ bool module_has_host_function(const Module *module, const char *name) {
 }
 
 HostFunction *module_host_function(const Module *module, const char *name) {
-    return module_has_host_function(module, name) ? (HostFunction *)host_symbol(unlinked(module), name) : NULL;
+    return module_has_host_function(module, name) ? (HostFunction *)host_symbol(module_unlinked(module), name) : NULL;
 }
 
 static void suggest_from(GHashTable *set, bool demangles, Suggestion *suggestion, Arena *arena) {
@@ -184,7 +176,7 @@ static void suggest_from(GHashTable *set, bool demangles, Suggestion *suggestion
 }
 
 void module_suggest(const Module *module, SymbolKind kind, Suggestion *suggestion) {
-    module = unlinked(module);
+    module = module_unlinked(module);
     Arena *arena = module->compiler->arena;
     if (kind == SYMBOL_KERNEL || kind == SYMBOL_VARIABLE) {
         for (uint32_t i = 0; i < module->images->len; i++)
@@ -194,7 +186,7 @@ void module_suggest(const Module *module, SymbolKind kind, Suggestion *suggestio
                      arena);
     } else if (module->spec.kind == MODULE_CUDA && module->contents) {
         g_autoptr(Scan) scan = scan_new();
-        scan_add(scan, g_bytes_get_data(module->contents, NULL), g_bytes_get_size(module->contents));
+        scan_add(scan, module->contents);
         suggest_from(scan->functions, false, suggestion, arena);
     }
 }

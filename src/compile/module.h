@@ -3,31 +3,7 @@
 
 #include "inventory.h"
 
-#include <glib.h>
-#include <stdbool.h>
-
-// Guesses which names C or CUDA source declares, without compiling it. Conditions and macros are not evaluated, so
-// these are hints, which only save compiles and bring errors forward.
-typedef struct {
-    GHashTable *names;     // every identifier
-    GHashTable *functions; // those that look as if they were declared outside any braces
-    GHashTable *kernels;   // those that look as if they were declared __global__
-    bool pastes_names;
-    bool has_c_linkage;
-    bool includes_by_quotes; // or by a macro
-} Scan;
-
-Scan *scan_new(void);
-void scan_free(Scan *scan);
-void scan_add(Scan *scan, const char *text, size_t size);
-// Adds the text of each -D among normalized options.
-void scan_add_definitions(Scan *scan, const GPtrArray *options);
-
-static inline bool scan_has(const Scan *scan, const char *identifier) {
-    return g_hash_table_contains(scan->names, identifier);
-}
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
+#include "scan.h"
 
 struct Compiler {
     Diagnostics *diags;
@@ -42,11 +18,12 @@ struct Compiler {
 // Images that were linked are numbered from here, alike in all the modules that share them.
 enum { FIRST_LINKED_IMAGE = 1 << 30 };
 
-// A view of a module, which linking makes, has only the first three fields.
+// A view stands for a module within one set of modules that are linked, and has the linked images in place of that
+// module's own. It has only the first three fields.
 struct Module {
     Module *unlinked;  // for a view, the module that it is of
     GPtrArray *images; // Inventory
-    uint32_t builds;   // so far
+    uint32_t builds;   // how often its images have been read, which tells a view that it is out of date
 
     Compiler *compiler;
     ModuleSpec spec;
@@ -55,7 +32,7 @@ struct Module {
     GBytes *contents;    // of its file or inline source, with a NUL after them
     char *source_path;   // for inline source, a made-up name in its directory
     char *line_path;     // the file that debuggers are to show: its own, or the graph file; may be NULL
-    uint32_t first_line; // in that
+    uint32_t first_line; // of the source in that file
     GPtrArray *options;  // normalized
     GHashTable *kernels; // the names wanted
     GHashTable *calls;   // likewise, each with the module that wraps it if this is a shared object
@@ -69,6 +46,11 @@ struct Module {
     GBytes *host_code;     // the shared object that nvcc made for library calls, until it is opened
     GArray *libraries;     // OpenLibrary, the latest last
 };
+
+// The module itself, or the one that a view stands for.
+static inline Module *module_unlinked(const Module *module) {
+    return module->unlinked ? module->unlinked : (Module *)module;
+}
 
 typedef struct {
     void *handle;
@@ -91,7 +73,7 @@ CudaJob *cuda_job_new(Module *module, const char *arch, uint32_t gpu);
 void cuda_job_run(CudaJob *job);
 void cuda_job_finish(CudaJob *job, Diagnostics *diags);
 
-// The first two return whether the module is usable.
+// Host code. The first finds its functions without running anything. The first two return whether the module is usable.
 bool host_check(Module *module, Diagnostics *diags);
 bool host_open(Module *module, Diagnostics *diags);
 void host_close(Module *module);

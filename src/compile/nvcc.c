@@ -7,6 +7,7 @@
 #include "signature.h"
 #include "toolkit.h"
 
+#include "base/path.h"
 #include "base/temporary.h"
 
 #include <errno.h>
@@ -91,9 +92,10 @@ void nvcc_add_to_key(GChecksum *key) {
     g_ptr_array_add(programs, g_find_program_in_path(g_getenv("NVCC_CCBIN") ? g_getenv("NVCC_CCBIN") : "gcc"));
     for (uint32_t i = 0; i < programs->len; i++)
         cache_key_add_stamp(key, programs->pdata[i] ? programs->pdata[i] : "");
-    // Its headers are listed by absolute paths, and the module may have relative ones.
+    // nvcc's headers are listed by absolute paths, while the module's own paths may be relative.
     g_autofree char *directory = g_get_current_dir();
     cache_key_add(key, directory);
+    // The source that goes around the user's is an input too. An empty request gives its fixed part.
     g_autofree char *generated = nvcc_source(&(ProgramRequest){&(Module){0}, .questions = &(GArray){0}}, "", true);
     cache_key_add(key, generated);
 }
@@ -130,18 +132,19 @@ static GPtrArray *make_command(const ProgramRequest *request, const NvccOptions 
                                              "-Wno-deprecated-gpu-targets", NULL});
     g_ptr_array_add(command, g_strdup("-Xcompiler=@" RESPONSE_FILE));
     g_autofree char *arch = program_arch(request, &g_array_index(nvcc->archs, int, 0), nvcc->archs->len);
-    const Arch parsed = arch_parse(arch);
-    g_autofree char *number = g_strdup_printf("%u%s", parsed.number,
-                                              parsed.suffix == 'a'   ? "a"
-                                              : parsed.suffix == 'f' ? "f"
-                                                                     : "");
-    g_ptr_array_add(command, g_strdup_printf("--gpu-architecture=compute_%s", number));
+    Arch parsed = arch_parse(arch);
+    // The suffix may come from a module's options, and a shell will read it.
+    if (parsed.suffix != 'a' && parsed.suffix != 'f')
+        parsed.suffix = 0;
+    const ShortText for_ptx = arch_format(parsed, true);
+    g_ptr_array_add(command, g_strconcat(OPTION_ARCH, for_ptx.text, NULL));
     if (request->module->is_debug)
         add_words(command, (const char *const[]){"--ptx", NULL});
     else if (g_str_has_prefix(arch, "sm_"))
-        g_ptr_array_add(command, g_strdup_printf("--gpu-code=sm_%s,compute_%s", number, number));
+        g_ptr_array_add(command, g_strdup_printf("--gpu-code=%s,%s", arch_format(parsed, false).text, for_ptx.text));
     add_words(command, options_line_information(request->module));
-    add_words(command, (const char *const[]){request->is_relocatable ? OPTION_RELOCATABLE "true" : NULL, NULL});
+    if (request->is_relocatable)
+        g_ptr_array_add(command, g_strdup(OPTION_RELOCATABLE "true"));
     add_all(command, options->compile);
     if (links_host_code(request))
         add_link_options(command, nvcc, options);
@@ -160,27 +163,22 @@ static bool write_in(const char *folder, const char *name, const char *text, GEr
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
 }
 
-// The preprocessor names some of the toolkit's headers through its symbolic links, and others not.
-static char *without_links(const char *path) {
-    char *real = realpath(path, NULL);
-    return real ? real : g_strdup(path);
-}
-
-// nvcc includes this header in every source, so its folder is that of the toolkit's headers.
+// nvcc includes cuda_runtime.h in every source, so its folder is that of the toolkit's headers. Links are followed,
+// since the preprocessor names some of those headers through the toolkit's symbolic links, and others not.
 static char *find_toolkit_headers(const GPtrArray *paths) {
     for (uint32_t i = 0; i < paths->len; i++)
         if (g_str_has_suffix(paths->pdata[i], "/cuda_runtime.h")) {
             g_autofree char *folder = g_path_get_dirname(paths->pdata[i]);
-            return without_links(folder);
+            return path_from(NULL, folder);
         }
     return g_strdup("/usr/include");
 }
 
 static bool is_system_file(const char *path, const char *toolkit_headers) {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *real = without_links(folder);
-    return g_regex_match_simple("^/(usr/(local/)?)?(include|lib\\w*)/|-conda-linux-gnu/", path, G_REGEX_RAW, 0) ||
-           g_str_has_prefix(real, toolkit_headers);
+    g_autofree char *real = path_from(NULL, folder);
+    return matches("^/(usr/(local/)?)?(include|lib\\w*)/|-conda-linux-gnu/", path) ||
+           path_is_within(real, toolkit_headers);
 }
 
 // Headers are from the preprocessor's outputs, which --keep leaves, and libraries from the linker's trace.
@@ -189,8 +187,7 @@ static Includes *list_inputs(const char *folder, const char *trace) {
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; files && (name = g_dir_read_name(files));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_autoptr(GBytes) text =
-            g_regex_match_simple("\\.cpp[14]\\.ii$", name, G_REGEX_RAW, 0) ? file_read(path, NULL) : NULL;
+        g_autoptr(GBytes) text = matches("\\.cpp[14]\\.ii$", name) ? file_read(path, NULL) : NULL;
         if (text)
             preprocessed_list_files(g_bytes_get_data(text, NULL), folder, paths);
     }

@@ -8,7 +8,7 @@ typedef struct {
     GArray *archs; // int: the targets that it knows
 } Nvcc;
 
-// The one that suits the driver and the GPU best, or NULL. It is looked for once.
+// The nvcc that suits the driver and the GPU best, or NULL. It is looked for once.
 const Nvcc *nvcc_find(void);
 // Adds what decides which nvcc and host compiler would run, and what they would read, without running them.
 void nvcc_add_to_key(GChecksum *key);
@@ -17,9 +17,8 @@ ProgramResult nvcc_compile(const ProgramRequest *request);
 // Of the images that a compile gave, the one of the module's own source. nvcc's may come with those of libraries.
 Inventory *find_own_image(const GPtrArray *inventories);
 
-// nvcc hands its options to a shell and to other programs, so it gets only those that are known to run nothing.
-
-// NULL, or a sentence on the first option or library that it will not get. The caller frees it.
+// nvcc hands its options to a shell and to other programs, so it gets only those that are known to run nothing. This
+// returns NULL, or a sentence on the first option or library that it will not get. The caller frees it.
 char *nvcc_refusal(const Module *module);
 
 typedef struct {
@@ -36,17 +35,16 @@ bool nvcc_add_library_folder(const NvccOptions *options, const char *folder);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NvccOptions, nvcc_options_clear)
 
-// The source that goes around the user's.
-
-// With a line of NAME_MAP for each question that is asked, by its index from 1. The caller frees these.
+// The user's source with the probes and wrappers around it. Question k, counted from 1, is line k of NAME_MAP. The
+// caller frees this text and the next three.
 char *nvcc_source(const ProgramRequest *request, const char *includes, bool has_host_code);
-// What is in the symbol of that probe for this question alone.
+// A text that is in the symbol of that probe for this question, and in no other symbol.
 char *probe_mark(const char *probe, const NameQuery *question);
 // The name under which an inventory knows a library call, which is no kernel's.
 char *call_key(const char *name);
-// Of its LibraryCall.
+// The symbol of the LibraryCall that wraps the function of that name.
 char *call_entry_symbol(const char *name);
 
-// A kernel that is in the image of the module's own source, and the function that is its `load_by_runtime`.
+// An empty kernel that marks the image of the module's own source, and the function behind its `load_by_runtime`.
 #define ANCHOR_KERNEL "cugraphrun_signature_anchor"
 #define LOADER_SYMBOL "cugraphrun_load"

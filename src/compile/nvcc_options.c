@@ -11,33 +11,27 @@
 static const char FOR_NVCC[] =
     "^--?(std|O[0-3s]?|optimize|Ofc|Ofast-compile|G|g|debug|device-debug|dopt|lineinfo|generate-line-info|w|"
     "disable-warnings|Werror|W(no-)?[a-z][-a-z]+|use_fast_math|ftz|prec-div|prec-sqrt|fmad|extra-device-vectorization|"
-    "maxrregcount|restrict|expt-relaxed-constexpr|(expt-)?extended-lambda|m64|default-stream|diag-(suppress|warn|error)"
-    "|"
-    "(no-)?display-error-number|split-compile|res(ource)?-usage|static-global-template-stub|"
+    "maxrregcount|restrict|expt-relaxed-constexpr|(expt-)?extended-lambda|m64|default-stream|"
+    "diag-(suppress|warn|error)|(no-)?display-error-number|split-compile|res(ource)?-usage|static-global-template-stub|"
     "allow-unsupported-compiler|ptxas-options(=[-\\w.]+)?)" VALUE "\\z";
 
 // -Wa, -Wl and -Wp hand on anything, and several -f options load a plugin.
 static const char FOR_HOST[] =
     "^-(f(PIC|pic|openmp|permissive|fast-math|no-[-a-z]+|exceptions|unroll-loops|(un)?signed-char|wrapv|"
     "strict-aliasing|visibility=\\w+)|W(?![alp]\\z)[-+\\w]+(=[-\\w]+)?|w|O\\w*|g\\d?|m(?!llvm)[-\\w.]+(=[-\\w.]+)?|"
-    "pthread|"
-    "pedantic|[DU]\\w+(=\\w*)?)\\z";
+    "pthread|pedantic|[DU]\\w+(=\\w*)?)\\z";
 
 static const char FOR_FRONT_END[] = "^--(diag_(suppress|remark|warning|error)=[\\w,]+|display_error_number)\\z";
 static const char LIBRARY[] = "^-l[\\w][-\\w.+]*\\z";
 // nvcc quotes a path for the shell, which still reads these, and splits a list at commas.
 static const char UNSAFE_IN_PATH[] = "$`\"'\\,\n\r";
 
-static bool matches(const char *pattern, const char *text) {
-    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 static void add_word(GPtrArray *words, const char *prefix, const char *rest) {
     g_ptr_array_add(words, g_strconcat(prefix, rest, NULL));
 }
 
 static bool add_list(GPtrArray *words, const char *prefix, const char *list, const char *pattern) {
-    g_auto(GStrv) items = g_regex_split_simple("\\s+|,(?=-)", list, G_REGEX_RAW, 0);
+    g_auto(GStrv) items = options_split(list);
     for (char **item = items; *item; item++) {
         if (**item && !matches(pattern, *item))
             return false;
@@ -66,7 +60,7 @@ static bool add_library(const NvccOptions *options, const char *library) {
         add_word(options->link, "--library=", library + strlen("-l"));
         return matches(LIBRARY, library);
     }
-    // nvcc knows a file by its ending, which that of libz.so.1 is not.
+    // nvcc tells a file's kind by its ending, and so would refuse libz.so.1. The linker finds it by -l:libz.so.1.
     g_autofree char *folder = g_path_get_dirname(library);
     g_autofree char *name = g_path_get_basename(library);
     const bool is_versioned = strstr(name, ".so.");
@@ -75,36 +69,37 @@ static bool add_library(const NvccOptions *options, const char *library) {
            (is_versioned ? matches("^[-\\w.+]+\\z", name) : !strpbrk(library, UNSAFE_IN_PATH));
 }
 
+// False if nvcc must not get the option.
 static bool add_option(const NvccOptions *options, const char *option) {
     const char *value;
-    if ((value = option_value(option, "-I"))) {
+    if ((value = after_prefix(option, "-I"))) {
         g_autofree char *folder = path_absolute(value);
         add_to_response(options->response, "-I", folder);
     } else if (g_str_has_prefix(option, "-D") || g_str_has_prefix(option, "-U")) {
         add_to_response(options->response, "", option);
         return matches("^-[DU]\\w", option);
-    } else if ((value = option_value(option, OPTION_PRE_INCLUDE))) {
+    } else if ((value = after_prefix(option, OPTION_PRE_INCLUDE))) {
         g_autofree char *path = g_file_test(value, G_FILE_TEST_EXISTS) ? path_absolute(value) : g_strdup(value);
         g_string_append_printf(options->includes, "#include \"%s\"\n", path);
         return !strpbrk(path, "\"\n\r");
-    } else if ((value = option_value(option, OPTION_HOST))) {
+    } else if ((value = after_prefix(option, OPTION_HOST))) {
         return add_list(options->compile, OPTION_HOST, value, FOR_HOST);
-    } else if ((value = option_value(option, OPTION_FRONT_END))) {
+    } else if ((value = after_prefix(option, OPTION_FRONT_END))) {
         return add_list(options->compile, "-Xcudafe=", value, FOR_FRONT_END);
-    } else if ((value = option_value(option, "-L"))) {
+    } else if ((value = after_prefix(option, "-L"))) {
         return nvcc_add_library_folder(options, value);
     } else if (matches(FOR_NVCC, option)) {
         add_word(options->compile, "", option);
     } else if (matches(LIBRARY, option)) {
         return add_library(options, option);
     } else {
-        // The request decides these.
+        // These are allowed but not passed on, since make_command sets the target and -rdc.
         return matches("^(" OPTION_ARCH "|" OPTION_GENCODE "|" OPTION_RELOCATABLE ")", option);
     }
     return true;
 }
 
-// Sets `refusal` for the first that it must not have.
+// Sets `refusal` for the first option or library that nvcc must not get.
 static NvccOptions sort_options(const Module *module, char **refusal) {
     const NvccOptions options = {g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
                                  g_string_new(NULL), g_string_new(NULL)};

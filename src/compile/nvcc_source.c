@@ -76,7 +76,8 @@ char *call_key(const char *name) {
     return g_strconcat("call;", name, NULL);
 }
 
-// It depends on the name alone, so that it is the same for code from the cache.
+// The number that a question's probes carry. It depends on the name alone, so that it is the same for code from the
+// cache.
 static uint64_t question_id(const char *name, bool is_call) {
     g_autofree char *key = is_call ? call_key(name) : g_strdup(name);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);

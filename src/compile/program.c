@@ -1,4 +1,4 @@
-// Runs NVRTC once and collects its results.
+// Compiles a module with NVRTC, again if a name or a header has to be settled first, and collects the results.
 #include "program.h"
 
 #include "inputs.h"
@@ -12,7 +12,7 @@
 #include <jansson.h>
 #include <string.h>
 
-// NVRTC makes a line of NAME_MAP of each name expression.
+// NVRTC turns each name expression into a line of NAME_MAP with this pragma.
 #define NAME_PRAGMA "nv_mangled_name "
 
 static char *address_expression(const NameQuery *question) {
@@ -75,11 +75,11 @@ static void add_marked_headers(const MarkedHeaders *marked, const ProgramInputs 
         g_autoptr(GBytes) bytes = path ? file_read_text(path, NULL) : NULL;
         if (!bytes)
             continue;
-        g_autofree char *quoted = g_strescape(path, NULL);
+        g_autofree char *quoted = c_string(path);
         g_autofree char *folder = g_path_get_dirname(path);
         g_ptr_array_add(extras->names, name);
         g_ptr_array_add(extras->texts,
-                        g_strdup_printf("#line 1 \"%s\"\n%s", quoted, (const char *)g_bytes_get_data(bytes, NULL)));
+                        g_strdup_printf("#line 1 %s\n%s", quoted, (const char *)g_bytes_get_data(bytes, NULL)));
         g_ptr_array_add(extras->options, g_strconcat("-I", folder, NULL));
     }
 }
@@ -164,7 +164,7 @@ char *program_arch(const ProgramRequest *request, const int *known, uint32_t cou
         newest = known[i] <= wanted ? MAX(newest, known[i]) : newest;
     if (request->may_lower_arch && newest && newest != wanted)
         return g_strdup_printf("compute_%d", newest);
-    const char *number = option_value(request->arch, "sm_");
+    const char *number = after_prefix(request->arch, "sm_");
     return number && request->module->is_debug ? g_strconcat("compute_", number, NULL) : g_strdup(request->arch);
 }
 
@@ -187,12 +187,12 @@ char *program_source(const Module *module) {
     return path ? g_strdup_printf("#line %u %s\n%s", module->first_line, path, text) : g_strdup(text);
 }
 
-// Errors are told from each other by the lines of source that they quote, so brief ones would not do. The others are
-// nvcc's, for what NVRTC does anyway or the request decides.
+// NVRTC does not get --brief-diagnostics, since errors are told apart by the lines of source that they quote. Nor does
+// it get nvcc's options for what it does anyway, or those for the target and -rdc, which `run` sets.
 static bool is_left_out(const char *option) {
-    return g_regex_match_simple("-brief-diag|^(-O[0-3]|-g|-m64|--?expt-relaxed-constexpr)$|^(" OPTION_ARCH
-                                "|" OPTION_GENCODE "|" OPTION_RELOCATABLE ")",
-                                option, G_REGEX_RAW, 0);
+    return matches("-brief-diag|^(-O[0-3]|-g|-m64|--?expt-relaxed-constexpr)$|^(" OPTION_ARCH "|" OPTION_GENCODE
+                   "|" OPTION_RELOCATABLE ")",
+                   option);
 }
 
 static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const ProgramRequest *request,
@@ -211,7 +211,7 @@ static nvrtcResult run(const Toolkit *toolkit, nvrtcProgram program, const Progr
     g_ptr_array_add(options, target);
     for (const char *const *option = options_line_information(module); *option; option++)
         g_ptr_array_add(options, (char *)*option);
-    // The second declares the device runtime, such as cudaGraphLaunch, and leaves it for the driver to link.
+    // --extensible-whole-program declares the device runtime, such as cudaGraphLaunch, for the driver to link.
     g_ptr_array_add(options, request->is_relocatable ? OPTION_RELOCATABLE "true" : "--extensible-whole-program");
     g_ptr_array_extend(options, extra_options, NULL, NULL);
     g_ptr_array_extend(options, toolkit->options, NULL, NULL);
@@ -361,9 +361,8 @@ static ProgramResult compile_and_list(const ProgramRequest *request, const Marke
                                       const Includes *known) {
     const Module *module = request->module;
     const Toolkit *toolkit = toolkit_open();
-    const bool has_headers =
-        options_find(module->options, OPTION_PRE_INCLUDE) ||
-        g_regex_match_simple("include|import|\\\\\\r?\\n", g_bytes_get_data(module->contents, NULL), G_REGEX_RAW, 0);
+    const bool has_headers = options_find(module->options, OPTION_PRE_INCLUDE) ||
+                             matches("include|import|\\\\\\r?\\n", g_bytes_get_data(module->contents, NULL));
     if (has_headers && toolkit->major * 100 + toolkit->minor >= 1208) {
         TracedCompile compile = {request, marked, known};
         g_thread_join(g_thread_new("nvrtc", compile_traced, &compile));

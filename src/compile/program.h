@@ -3,7 +3,7 @@
 
 #include "module.h"
 
-// The headers that a compiler says it has read, and what else could change which files it reads next time.
+// The headers that a compiler says it has read. For nvcc, `toolkit` has the system's headers and linked libraries too.
 typedef struct {
     GPtrArray *own;     // paths of the user's headers, as NVRTC spells them
     GPtrArray *toolkit; // paths of the CUDA Toolkit's
@@ -25,17 +25,17 @@ bool includes_are_older(const Includes *includes, struct timespec time);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Includes, includes_free)
 
-// The name of a kernel or a library call, put to the compiler as an expression.
+// A question: the name of a kernel or a library call, put to the compiler as an expression, and the compiler's answer.
 typedef struct {
     const char *name;
     bool is_call;
     bool is_relevant; // the source may declare it, so its answer is a part of the cache entry
-    bool is_asked;
-    bool needs_probe;
+    bool is_asked;    // the next compile has it
+    bool needs_probe; // its own symbol may not spell out its parameters
     char *symbol;
-    char *probe;
-    char *why;
-    bool is_refused;
+    char *probe;     // the symbol of its probe
+    char *why;       // it cannot be used, though it exists; or NULL
+    bool is_refused; // asking for it has failed a compile
 } NameQuery;
 
 typedef struct {
@@ -61,11 +61,11 @@ void question_refuse(NameQuery *question, const char *message, bool is_in_argume
 #define NAME_MAP "__nv_name_map"
 
 typedef struct {
-    GBytes *image;      // if it compiled: a cubin or PTX; from nvcc a fatbin, or a shared object for library calls
-    GBytes *ptx;        // likewise; it may be empty
-    Includes *includes; // likewise, unless the compiler could not list them
-    char *log;          // likewise
-    GPtrArray *errors;  // of LogError, if it did not compile
+    GBytes *image;      // NULL if it failed. A cubin or PTX; from nvcc a fatbin, or a shared object for library calls
+    GBytes *ptx;        // comes with `image`, and may be empty
+    Includes *includes; // comes with `image`, unless the compiler could not list them
+    char *log;
+    GPtrArray *errors; // of LogError, if it failed
 } ProgramResult;
 
 void program_result_clear(ProgramResult *result);

@@ -1,7 +1,8 @@
 // Guesses from the tokens of a source which names it declares.
-#include "module.h"
+#include "scan.h"
 
 #include "inputs.h"
+#include "token.h"
 
 #include <string.h>
 
@@ -24,7 +25,7 @@ void scan_free(Scan *scan) {
     g_free(scan);
 }
 
-void scan_add(Scan *scan, const char *text, size_t size) {
+static void add_text(Scan *scan, const char *text, size_t size) {
     bool in_kernel_head = false;
     int depth = 0;
     for (Token token = token_first(text, size), next = token; token_exists(&token); token = next) {
@@ -44,10 +45,14 @@ void scan_add(Scan *scan, const char *text, size_t size) {
     }
 }
 
+void scan_add(Scan *scan, GBytes *text) {
+    add_text(scan, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+}
+
 void scan_add_definitions(Scan *scan, const GPtrArray *options) {
     for (uint32_t i = 0; i < options->len; i++) {
-        const char *definition = option_value(options->pdata[i], "-D");
+        const char *definition = after_prefix(options->pdata[i], "-D");
         if (definition)
-            scan_add(scan, definition, strlen(definition));
+            add_text(scan, definition, strlen(definition));
     }
 }

@@ -1,4 +1,5 @@
 // Makes a function of a shared object a library call, through a line of source that declares it and links the file.
+#include "inputs.h"
 #include "module.h"
 #include "signature.h"
 
@@ -42,8 +43,7 @@ Module *shared_call_wrap(Module *module, const char *name) {
     g_autoptr(GPtrArray) symbols = module_functions_named(module, name);
     const char *symbol = symbols->len == 1 ? symbols->pdata[0] : "";
     g_autoptr(GPtrArray) types = signature_types(symbol);
-    if (!types->len || strcmp(types->pdata[0], "CUstream_st*") != 0 ||
-        !g_regex_match_simple("^\\w+$", symbol, G_REGEX_RAW, 0))
+    if (!types->len || strcmp(types->pdata[0], "CUstream_st*") != 0 || !matches("^\\w+$", symbol))
         return NULL;
     g_autoptr(GString) source = g_string_new("void " WRAPPED_CALL "(cudaStream_t");
     for (uint32_t i = 1; i < types->len; i++)

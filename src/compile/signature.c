@@ -1,10 +1,13 @@
 // Demangles C++ names, normalises them, and reads the types of parameters from them.
 #include "signature.h"
 
+#include "inputs.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-char *name_normalize(const char *name) {
+// A form in which spellings of one C++ name compare equal.
+static char *name_normalize(const char *name) {
     GString *text = g_string_new(NULL);
     bool in_number = false;
     for (const char *at = name; *at; at++) {
@@ -69,7 +72,7 @@ static void erase_hidden_scopes(GString *text) {
     }
 }
 
-// __nv_static_LENGTH_IDENTITY_SYMBOL
+// Such a symbol has the form __nv_static_LENGTH_IDENTITY_SYMBOL.
 const char *symbol_without_file(const char *symbol) {
     static const char PREFIX[] = "__nv_static_";
     if (!g_str_has_prefix(symbol, PREFIX))
@@ -129,6 +132,13 @@ char *demangle(const char *symbol) {
     return declaration ? name_in_declaration(declaration) : g_strdup(symbol_without_file(symbol));
 }
 
+bool symbol_has_name(const char *symbol, const char *name) {
+    g_autofree char *plain = demangle(symbol);
+    g_autofree char *own = name_normalize(plain);
+    g_autofree char *wanted = name_normalize(name);
+    return strcmp(own, wanted) == 0 || strcmp(symbol, name) == 0;
+}
+
 static bool cut_suffix(char *text, const char *suffix) {
     const bool has_suffix = g_str_has_suffix(text, suffix);
     if (has_suffix)
@@ -148,7 +158,7 @@ char *name_in_probe(const char *symbol) {
     return name_in_declaration(address + (*address == '(' && cut_suffix(address, ")")));
 }
 
-// Returns whether const was among them.
+// Cuts restrict, volatile and const off the end of a type, and returns whether const was among them.
 static bool cut_qualifiers(char *type) {
     cut_suffix(type, " restrict");
     cut_suffix(type, " volatile");
@@ -167,13 +177,12 @@ static bool find_dtype(const char *type, DType *dtype) {
 
 // The lanes of float4, double4_32a, __half2 or __nv_bfloat162.
 static bool find_lane_dtype(const char *type, DType *dtype) {
-    static const Word VECTORS[] = {[DTYPE_F16] = {"__half2"},
-                                   [DTYPE_BF16] = {"__nv_bfloat162"},
-                                   [DTYPE_F32] = {"float[1-4]"},
-                                   [DTYPE_F64] = {"double[1-4](_\\d+a)?"}};
+    static const char *const VECTORS[] = {[DTYPE_F16] = "^__half2$",
+                                          [DTYPE_BF16] = "^__nv_bfloat162$",
+                                          [DTYPE_F32] = "^float[1-4]$",
+                                          [DTYPE_F64] = "^double[1-4](_\\d+a)?$"};
     for (size_t i = 0; i < G_N_ELEMENTS(VECTORS) && strpbrk(type, "1234"); i++) {
-        g_autofree char *pattern = VECTORS[i].name ? g_strconcat("^", VECTORS[i].name, "$", NULL) : NULL;
-        if (pattern && g_regex_match_simple(pattern, type, G_REGEX_RAW, 0)) {
+        if (VECTORS[i] && matches(VECTORS[i], type)) {
             *dtype = (DType)i;
             return true;
         }

@@ -7,9 +7,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-// A form in which spellings of one C++ name compare equal. The caller frees it, and the next.
-char *name_normalize(const char *name);
-// "swish" of "ops::swish<__half, 4>".
+// Whether `name` is the symbol itself, or any spelling of its C++ name.
+bool symbol_has_name(const char *symbol, const char *name);
+// "swish" of "ops::swish<__half, 4>". The caller frees it.
 char *name_identifier(const char *name);
 
 static inline bool is_name_character(char c) {
@@ -19,10 +19,11 @@ static inline bool is_name_character(char c) {
 // An empty kernel template. The name of its instance for a kernel's type spells that type out, even for an
 // extern "C" kernel, and with the types that depend on template arguments resolved.
 #define SIGNATURE_PROBE "cugraphrun_signature"
-// Its `type` is a kernel's with an integer in place of each enum, which a mangled name cannot tell from a struct.
+// A template whose `type` is a kernel's type with an integer in place of each enum. A mangled name cannot tell an enum
+// from a struct.
 #define SIGNATURE_WITHOUT_ENUMS "cugraphrun_without_enums"
 
-// Its `type` is the integer behind an enum, and any other type itself.
+// A template whose `type` is the integer behind an enum, and any other type itself.
 #define PASSED_TEMPLATE                                                                                                \
     "template <class T, bool = __is_enum(T)> struct cugraphrun_passed { typedef T type; };\n"                          \
     "template <class T> struct cugraphrun_passed<T, true> { typedef __underlying_type(T) type; };\n"
@@ -38,7 +39,7 @@ char *name_in_probe(const char *symbol);
 const char *symbol_without_file(const char *symbol);
 // The types of a function's parameters as the demangler spells them; none if the symbol does not say.
 GPtrArray *signature_types(const char *symbol);
-// `type` is spelt as by the demangler, "float const*", and is spoilt.
+// `type` is spelt as by the demangler, "float const*", and is overwritten.
 Parameter signature_describe(char *type, uint32_t size, Arena *arena);
 
 // `symbol` is the kernel's own or that of its probe. A parameter whose type cannot be read, or disagrees with the size

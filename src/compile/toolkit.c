@@ -99,7 +99,7 @@ GPtrArray *toolkit_find_nvccs(void) {
     return paths;
 }
 
-// That of NVRTC's own toolkit comes first, since code must be linked with the library that it was compiled for.
+// The library of NVRTC's own toolkit comes first, since code must be linked with the library that it was compiled for.
 char *toolkit_device_runtime(void) {
     static const char *const NAMES[] = {"libcudadevrt.a", NULL};
     g_autoptr(GPtrArray) paths = toolkit_library_names(NAMES);
@@ -114,7 +114,7 @@ char *toolkit_device_runtime(void) {
     return NULL;
 }
 
-// NVRTC asks the loader for this library by its bare name, which finds one that is open already.
+// NVRTC opens this library by its bare name. The loader finds it outside its search path only if it is open already.
 static void open_builtins(const Toolkit *toolkit, const char *folder) {
     g_autofree char *path = g_strdup_printf("%s/libnvrtc-builtins.so.%d.%d", folder, toolkit->major, toolkit->minor);
     g_free(library_open((const char *const[]){path, NULL}, NULL, 0, NULL));
@@ -144,7 +144,8 @@ static gpointer open_once(gpointer data) {
     Toolkit *toolkit = data;
     g_autoptr(GPtrArray) roots = find_roots();
     g_autoptr(GPtrArray) names = toolkit_library_names(SONAMES);
-    // NVRTC 12 then goes first. One that does not suit is better than none, since the driver says what is wrong.
+    // Where CUDA 13 does not suit, NVRTC 12 goes first. NVRTC 13 is still better than none, since the driver says what
+    // is wrong.
     if (!toolkit_is_suitable(13)) {
         GPtrArray *older = toolkit_library_names(SONAMES + 1);
         g_ptr_array_remove(older, NULL);

@@ -30,7 +30,7 @@ void toolkit_suit(int driver_version, uint32_t gpu);
 bool toolkit_is_suitable(int major);
 // Each nvcc that this machine has, the one to prefer first.
 GPtrArray *toolkit_find_nvccs(void);
-// Opens it at the first call, from any thread. That takes longer than all else that a cached module needs.
+// Opens NVRTC at the first call, from any thread. That is slow, so a module that comes from the cache avoids it.
 const Toolkit *toolkit_open(void);
 // Adds what decides which toolkit would be opened, without opening it.
 void toolkit_add_to_key(GChecksum *key);
