@@ -49,10 +49,10 @@ install_packages() {
 # Some installations of the toolkit lack the headers of the Compute Sanitizer API. NVIDIA's package of them then goes into
 # the build folder, where CMake looks too. Without a network, the build goes on without them.
 install_sanitizer_headers() {
-    local root folder=$build_dir/sanitizer nvcc
+    local toolkit folder=$build_dir/sanitizer nvcc
     nvcc=$(command -v nvcc) || true
-    for root in "$folder" "${CUDA_HOME-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda; do
-        if compgen -G "$root/compute-sanitizer/include/sanitizer_patching.h" >/dev/null; then return; fi
+    for toolkit in "$folder" "${CUDA_HOME-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda; do
+        if [[ -e $toolkit/compute-sanitizer/include/sanitizer_patching.h ]]; then return; fi
     done
     install_packages python3-pip
     if python3 -m pip install -q --no-deps --target "$folder/package" 'nvidia-cuda-sanitizer-api==13.0.*'; then

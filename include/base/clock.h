@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-// GLib's clock counts whole microseconds, and a launch takes two.
+// GLib's clock counts whole microseconds, and a launch takes only about two.
 static inline double monotonic_us(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

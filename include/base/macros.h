@@ -1,4 +1,4 @@
-// Two idioms that C makes long. The capture library may use the first.
+// Two idioms that C makes long. DEFINE_ORDER needs no GLib, so the capture library may use it.
 #pragma once
 
 // Defines a comparison for qsort and its kin, by a key that is written in terms of `item`, which points to a `Type`.

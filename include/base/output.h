@@ -1,4 +1,4 @@
-// Files that appear whole or not at all.
+// Writes files that appear whole or not at all, mutes standard output, and tells whether two paths are one file.
 #pragma once
 
 #include "base/diag.h"
@@ -10,10 +10,11 @@ bool output_write(const char *path, const void *bytes, size_t size, Place place,
 // Reports ahead of long work what output_write would refuse for certain.
 bool output_is_writable(const char *path, Place place, Diagnostics *diags);
 
-// While it is muted, what anything in the process writes to standard output is lost. It costs nothing to set it to what
-// it is. output_write ends it.
+// While standard output is muted, whatever anything in the process writes to it is lost. A call that changes nothing is
+// cheap. output_write ends the muting.
 void stdout_mute(bool is_muted);
-// Above the descriptors that a file is likely to name as a semaphore's `fd`.
+// The tool keeps its own copies of descriptors from here on, above those that a file is likely to name as a semaphore's
+// `fd`.
 enum { FIRST_SPARE_DESCRIPTOR = 100 };
 
 // Writes all the bytes to a descriptor. Returns 0 or an errno.

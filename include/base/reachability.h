@@ -23,7 +23,7 @@ typedef struct {
 } Vertices;
 
 Vertices paths_predecessors(const Paths *paths, uint32_t vertex);
-// Closes the graph.
+// No vertex may be added after this.
 Vertices paths_successors(Paths *paths, uint32_t vertex);
 
 typedef enum { PATH_NONE, PATH_FOUND, PATH_UNKNOWN } PathAnswer;

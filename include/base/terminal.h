@@ -10,6 +10,6 @@ const char *terminal_style(FILE *out, Style style);
 
 // Draws a bar on standard error, once the process has run long enough for one to help. Cheap to call often.
 void progress_show(const char *label, double fraction);
-// From now on the bar is that of the whole: `count` equal parts, of which this is under way. A count of 0 ends that.
+// From now on the bar shows that `part` of `count` parts are done, and ignores fractions. A count of 0 ends that.
 void progress_enter(unsigned part, unsigned count);
 void progress_clear(void);

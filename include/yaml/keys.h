@@ -24,19 +24,18 @@ typedef struct Key {
     const struct Key *table;
 } Key;
 
+typedef struct {
+    const char *what; // a noun with its article: "a buffer"
+    Place owner;      // where a missing key is reported
+    const Key *keys;
+    const Value **found;
+    const Key *other; // a second table, or NULL
+    const Value **other_found;
+    const char *ignored_prefix; // of keys that are passed over, or NULL
+} KeyQuery;
+
 // Sets found[k] to the value of keys[k], or to NULL where it is absent, null or of the wrong form. A null `map` has
 // no keys. Reports a `map` that is no mapping, and keys that are unknown, missing or of the wrong form, and then
 // returns false. Forms are checked down to the items, where a null is wrong in a list and allowed under a name; the
-// keys of a nested table are left to that table's own call. Keys of `other`, which may be NULL, go to `other_found`.
-// `what` is a noun with its article, "a buffer"; a missing key is reported at `owner`.
-typedef struct {
-    const char *what;
-    Place owner;
-    const Key *keys;
-    const Value **found;
-    const Key *other;
-    const Value **other_found;
-    const char *ignored_prefix; // may be NULL
-} KeyQuery;
-
+// keys of a nested table are left to that table's own call.
 bool keys_read(const Value *map, const KeyQuery *query, Diagnostics *diags);

@@ -38,7 +38,7 @@ const Pair *tree_find(const Value *map, const char *key);
 // As tree_find, for the value, and NULL for a null.
 const Value *tree_get(const Value *map, const char *key);
 
-// The pairs of a mapping, which may be NULL, by name. The caller frees the array.
+// The pairs of a mapping, which may be NULL, sorted by key. The caller frees the array.
 const Pair **sorted_pairs(const Value *map);
 
 static inline uint32_t pair_count(const Value *map) {

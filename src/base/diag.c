@@ -207,30 +207,29 @@ Diagnostic *diag_pair_warning(Diagnostics *diags, DiagCode code, Place place, Pl
     return diagnostic;
 }
 
+// Frees `text`.
+static void set_text(char **field, char *text) {
+    g_free(*field);
+    *field = g_utf8_make_valid(text, -1);
+    g_free(text);
+}
+
 Diagnostic *diag_help(Diagnostic *diagnostic, const char *format, ...) {
-    if (!diagnostic)
-        return NULL;
-    g_autofree char *text = FORMAT_ARGUMENTS(format);
-    g_free(diagnostic->help);
-    diagnostic->help = g_utf8_make_valid(text, -1);
+    if (diagnostic)
+        set_text(&diagnostic->help, FORMAT_ARGUMENTS(format));
     return diagnostic;
 }
 
 Diagnostic *diag_reword(Diagnostic *diagnostic, const char *format, ...) {
-    if (!diagnostic)
-        return NULL;
-    g_autofree char *text = FORMAT_ARGUMENTS(format);
-    g_free(diagnostic->message);
-    diagnostic->message = g_utf8_make_valid(text, -1);
+    if (diagnostic)
+        set_text(&diagnostic->message, FORMAT_ARGUMENTS(format));
     return diagnostic;
 }
 
 Diagnostic *diag_note(Diagnostic *diagnostic, Place place, const char *format, ...) {
     if (!diagnostic)
         return NULL;
-    g_autofree char *text = FORMAT_ARGUMENTS(format);
-    g_free(diagnostic->note);
-    diagnostic->note = g_utf8_make_valid(text, -1);
+    set_text(&diagnostic->note, FORMAT_ARGUMENTS(format));
     diagnostic->note_place = place;
     return diagnostic;
 }

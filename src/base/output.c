@@ -58,7 +58,7 @@ void stdout_mute(bool is_muted) {
         close(replacement);
 }
 
-// This and the functions up to write_file return 0, or the errno of their failure.
+// This function and those down to write_file return 0, or the errno of their failure.
 int write_all(int descriptor, const char *bytes, size_t size) {
     while (size) {
         const ssize_t written = write(descriptor, bytes, size);

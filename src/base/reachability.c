@@ -1,5 +1,6 @@
-// The index holds two spanning forests, one grown each way, and where each vertex meets the longest path. Vertices
-// whose searches keep costing much become landmarks, for which every answer is stored.
+// Answers whether one vertex reaches another. The index holds two spanning forests, one grown each way, and where each
+// vertex meets the trunk, which is a longest path. Vertices whose searches keep costing much become landmarks, for
+// which every answer is stored.
 #include "base/reachability.h"
 
 #include "base/limits.h"
@@ -196,7 +197,7 @@ static void add_landmark(Paths *paths, uint32_t landmark) {
     }
 }
 
-// A vertex becomes a landmark once its searches have cost about as much as that does.
+// A vertex becomes a landmark once its searches have cost about as much as making it one does.
 static void charge(Paths *paths, uint32_t vertex, uint32_t cost) {
     if (!paths->landmark_paths)
         paths->landmark_paths = g_new0(LandmarkPaths, paths->count);

@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-// It looks rather than being woken, since a wake-up would disturb the sample that follows.
+// The thread polls and is never woken, since a wake-up would disturb the sample that follows.
 enum { LOOK_EVERY_US = 50000 };
 
 static struct {

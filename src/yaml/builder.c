@@ -262,7 +262,8 @@ static const Value *keep_children(TreeBuilder *builder, size_t first, size_t cou
     builder->child_count = first;
     if (count <= MOST_COPIED || count < first)
         return arena_copy(builder->arena, stack + first, count * sizeof(Value));
-    // A copy would need the memory twice over, so these keep the stack, and the few before them get a new one.
+    // A copy of so many children would double their memory. So the arena takes over the whole stack, and the few
+    // children before them move to a new one.
     builder->child_capacity = first + FIRST_CAPACITY;
     builder->children = memcpy(g_new(Value, builder->child_capacity), stack, first * sizeof(Value));
     stack = g_renew(Value, stack, first + count);

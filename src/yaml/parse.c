@@ -8,14 +8,9 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
-
-// JSON writers escape a character above U+FFFF as a pair of surrogates, which libyaml refuses.
 
 enum { ESCAPE_LENGTH = sizeof "\\ud83d" - 1, PAIR_LENGTH = 2 * ESCAPE_LENGTH };
 
@@ -27,7 +22,8 @@ static uint32_t escaped_unit(const char *at) {
     return unit;
 }
 
-// A copy of `bytes` with each pair as one YAML escape, and every value where it was. NULL if `bytes` is not JSON.
+// JSON writers escape a character above U+FFFF as a pair of surrogates, which libyaml refuses. This returns a copy of
+// `bytes` with each pair as one YAML escape, padded so that every value keeps its place. NULL if `bytes` is not JSON.
 static GBytes *surrogates_join(GBytes *bytes) {
     size_t size = 0;
     const char *json = g_bytes_get_data(bytes, &size);
@@ -204,7 +200,7 @@ static bool read_event(YamlInput *reading, const yaml_event_t *event) {
     case YAML_DOCUMENT_END_EVENT:
         reading->root = tree_builder_finish(reading->builder);
         return true;
-    default:
+    default: // the end of the stream
         if (!reading->root)
             diag_help(diag_error(reading->diags, DIAG_SYNTAX, (Place){1, 1, reading->source, 1},
                                  "the file is empty, or holds only comments"),

@@ -162,7 +162,7 @@ static void report_stop(ParserError *stop) {
         diag_error(stop->diags, DIAG_SYNTAX, stop->place, "invalid YAML: %s", problem);
 }
 
-// Text from a web page has them in place of spaces. The parser stops on that line, or on the next.
+// Text from a web page may have no-break spaces in place of spaces. The parser stops on that line, or on the next.
 static bool report_no_break_space(Place place, Diagnostics *diags) {
     for (uint32_t back = 0; back < 2 && back < place.line; back++) {
         g_autofree char *line = diag_source_line(diags, place.source, place.line - back);

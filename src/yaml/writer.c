@@ -13,7 +13,7 @@ struct Writer {
     GHashTable *anchors; // by text
 };
 
-// A comment is broken at the first space after the one, and in any case at the other.
+// A comment is broken at the first space after COMMENT_WIDTH columns, and in any case at MOST_COMMENT_WIDTH.
 enum { COMMENT_WIDTH = 150, MOST_COMMENT_WIDTH = 190 };
 
 static int append_output(void *out, unsigned char *bytes, size_t size) {
