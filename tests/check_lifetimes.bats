@@ -27,6 +27,18 @@ EOF
     assert_stderr "add 'after: tmp'$"
 }
 
+@test "lifetimes are checked in a file whose kernels use a variable that it does not declare" {
+    graph <<'EOF'
+nodes:
+  tmp: {type: alloc, shape: 8}
+  fill: {type: memset, to: tmp}
+  count: {type: kernel, function: count}
+modules: {k: "__device__ int total; __global__ void count() { total++; }"}
+EOF
+    tool_json check graph.yaml
+    assert_only lifetime 2 "'fill' uses 'tmp' without waiting"
+}
+
 @test "a disabled node must wait for the alloc too" {
     check_graph <<EOF
 nodes:

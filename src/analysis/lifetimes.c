@@ -198,8 +198,8 @@ static void check_results(Lifetimes *lifetimes) {
 
 void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
-    if (!plan->buffers->len || plan_buffer(plan, plan->buffers->len - 1)->memory != MEMORY_GRAPH ||
-        timeline->is_cut_short)
+    const bool has_graph_memory = plan_declared_buffers(plan) < plan->buffers->len;
+    if (!has_graph_memory || timeline->is_cut_short)
         return;
     g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(AllocationSteps));
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(Use));
