@@ -179,6 +179,14 @@ EOF
     assert_found 'lifetime:2 lifetime:3 lifetime:5'
 }
 
+@test "a list that expects another dtype is searched for freed memory to its end, and no further" {
+    local nodes='nodes: {tmp: {type: alloc, shape: 8}, drop: {type: free, buffer: tmp, after: tmp}}'
+    check_graph <<<"$nodes"$'\nexpect: {raw: {dtype: u64, equals: [0, 0]}}'
+    assert_clean
+    check_graph <<<"$nodes"$'\nexpect: {v(0..1): {dtype: u8, equals: [0, 0, 0, tmp(0)]}}'
+    assert_only lifetime 1 'has been freed'
+}
+
 @test "no lifetime error follows from another error" {
     check_graph <<EOF
 nodes:

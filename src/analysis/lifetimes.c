@@ -186,7 +186,7 @@ static void check_results(Lifetimes *lifetimes) {
         check_formula(lifetimes, expectation->min);
         check_formula(lifetimes, expectation->max);
         check_formula(lifetimes, equals->kind == CONTENTS_FORMULA ? equals->formula : NULL);
-        const uint64_t count = view_count(expectation->view, &plan_buffer(plan, expectation->view.buffer)->shape);
+        const uint64_t count = expectation_count(expectation, plan_buffer(plan, expectation->view.buffer));
         for (uint64_t k = 0; equals->kind == CONTENTS_LIST && k < count; k++)
             check_formula(lifetimes, equals->list[k]);
     }
