@@ -196,6 +196,35 @@ EOF
     assert_found hang:1
 }
 
+# aliased NODES: 'twin' shows the memory of 'own', which starts with ones.
+aliased() {
+    graph <<EOF
+nodes: {$1}
+buffers:
+  own: {dtype: u32, shape: 512Ki, address: 0x6a0000000000, init: 1}
+  twin: {dtype: u32, shape: 512Ki, address: 0x6a0000200000, alias: own}
+EOF
+    tool_json check graph.yaml
+}
+
+@test "a loop's condition reads the initial data through an alias" {
+    aliased 'loop: {type: conditional, while: twin(0) == 0, body: {}}'
+    assert_clean
+    aliased 'loop: {type: conditional, while: twin(0) == 1, body: {}}'
+    assert_only hang 0 'nothing ends it'
+}
+
+@test "a wait through an alias follows the write that ends it" {
+    aliased 'a: {type: memset, to: own(1)}, signal: {type: memset, to: own(0), value: 2, after: a},
+        wait: {type: batch_mem_op, ops: {wait: twin(0), eq: 2}}, b: {type: memset, to: own(1), after: wait}'
+    assert_clean
+}
+
+@test "a copy must not overlap itself through an alias" {
+    aliased 'copy: {type: memcpy, from: own(0..8), to: twin(4..12)}'
+    assert_only race 0 'both reads and writes own\(4..8\)'
+}
+
 @test "a node beside a loop may end it" {
     check_graph <<EOF
 nodes:

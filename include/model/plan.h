@@ -265,6 +265,12 @@ static inline const char *node_partition_name(const Plan *plan, const Node *node
 // A declared buffer, or NONE.
 uint32_t plan_find_buffer(const Plan *plan, const char *name);
 
+// The buffer whose memory an alias shows. Any other buffer gives its own index.
+static inline uint32_t plan_unaliased(const Plan *plan, uint32_t buffer) {
+    const char *alias = plan_buffer(plan, buffer)->alias;
+    return alias ? plan_find_buffer(plan, alias) : buffer;
+}
+
 // The caller frees these. A path is loop/body/step(3); outside main it starts with its graph's name.
 char *node_path(const Plan *plan, const Node *node);
 // `name` NULL means the buffer's own.

@@ -12,6 +12,12 @@ bool find_siblings(const Plan *plan, const Node **a, const Node **b);
 // Help that says what would make `second` wait for `first`, for a diagnostic at `subject`. The caller frees it.
 char *ordering_advice(const Plan *plan, const Node *first, const Node *second, const Node *subject);
 
+// The same elements under the name of the buffer that owns the memory, which is how node_accesses gives them.
+static inline View view_unaliased(const Plan *plan, View view) {
+    view.buffer = plan_unaliased(plan, view.buffer);
+    return view;
+}
+
 // The elements that both views have; empty if there are none.
 View view_intersection(const Plan *plan, View a, View b);
 bool views_overlap(const Plan *plan, View a, View b);

@@ -108,7 +108,7 @@ bool views_overlap(const Plan *plan, View a, View b) {
 const uint8_t *initial_bytes(InitialData *data, uint32_t buffer) {
     if (!data->bytes)
         data->bytes = g_new0(uint8_t *, data->plan->buffers->len);
-    const Buffer *own = plan_buffer(data->plan, buffer);
+    const Buffer *own = plan_buffer(data->plan, plan_unaliased(data->plan, buffer));
     if (data->bytes[buffer] || own->init.kind == CONTENTS_NONE || own->memory == MEMORY_GRAPH ||
         buffer_bytes(own) > MOST_INITIAL_BYTES - data->spent)
         return data->bytes[buffer];

@@ -83,7 +83,8 @@ static void check_device_updates(Timeline *timeline, Diagnostics *diags) {
 }
 
 static void check_self_overlap(const Plan *plan, const Node *node, Diagnostics *diags) {
-    const View common = view_intersection(plan, node->copy->from.view, node->copy->to.view);
+    const View common =
+        view_intersection(plan, view_unaliased(plan, node->copy->from.view), view_unaliased(plan, node->copy->to.view));
     if (!common.end)
         return;
     g_autofree char *path = node_path(plan, node);

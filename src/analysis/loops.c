@@ -65,10 +65,21 @@ static bool writes_condition(const LoopCheck *check, uint32_t step) {
     return false;
 }
 
+typedef struct {
+    InitialData *initial;
+    bool are_all_known;
+} ConditionInputs;
+
+static void fetch_input(const ExprLoad *load, void *context) {
+    ConditionInputs *inputs = context;
+    inputs->are_all_known &= initial_bytes(inputs->initial, load->array) != NULL;
+}
+
 static bool is_false_at_first(LoopCheck *check, const Expr *formula) {
-    for (uint32_t i = 0; i < check->reads->len; i++)
-        if (!initial_bytes(&check->initial, g_array_index(check->reads, Access, i).view.buffer))
-            return false;
+    ConditionInputs inputs = {&check->initial, true};
+    formula_visit_loads(formula, fetch_input, &inputs);
+    if (!inputs.are_all_known)
+        return false;
     const uint8_t *const *bytes = (const uint8_t *const *)check->initial.bytes;
     Number value;
     // A fault ends the loop too.

@@ -45,6 +45,10 @@ static const MemOp *op_of(const Timeline *timeline, uint32_t step) {
     return node && node->type == NODE_BATCH_MEM_OP ? &node->batch->ops[timeline_step(timeline, step)->part] : NULL;
 }
 
+static View view_of(const Signals *signals, const MemOp *op) {
+    return view_unaliased(signals->timeline->plan, op->view);
+}
+
 static SemaphoreValue semaphore_value_of(const Timeline *timeline, uint32_t step) {
     return timeline_node(timeline, step)->semaphores->values[timeline_step(timeline, step)->part];
 }
@@ -98,8 +102,8 @@ static void find_cells(Signals *signals) {
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const MemOp *op = op_of(timeline, step);
         if (op && op->kind == MEM_OP_WAIT)
-            g_array_append_val(
-                cells, ((FlagState){op->view, dtype_size(op->dtype), .last.vertex = NONE, .first_write = NONE}));
+            g_array_append_val(cells, ((FlagState){view_of(signals, op), dtype_size(op->dtype), .last.vertex = NONE,
+                                                   .first_write = NONE}));
     }
     g_array_sort(cells, compare_cells);
     g_auto(InitialData) initial = {timeline->plan};
@@ -261,7 +265,7 @@ static void signal_semaphore(Signals *signals, SemaphoreValue signal, uint32_t v
 }
 
 static FlagState *awaited_cell(const Signals *signals, const MemOp *op) {
-    return &g_array_index(signals->cells, FlagState, seek(signals, op->view));
+    return &g_array_index(signals->cells, FlagState, seek(signals, view_of(signals, op)));
 }
 
 static void pass_wait(const Signals *signals, const MemOp *op) {
@@ -340,8 +344,10 @@ static int compare_flag(const void *view, const void *flag) {
 
 bool signals_is_met_by(const Signals *signals, uint32_t wait_step, const GArray *flags) {
     const MemOp *op = op_of(signals->timeline, wait_step);
-    const FlagValue *flag = flags->len ? bsearch(&op->view, flags->data, flags->len, sizeof *flag, compare_flag) : NULL;
-    return flag && satisfies(awaited_cell(signals, op), flag->bits, op->comparison, op->bits);
+    const FlagState *cell = awaited_cell(signals, op);
+    const FlagValue *flag =
+        flags->len ? bsearch(&cell->view, flags->data, flags->len, sizeof *flag, compare_flag) : NULL;
+    return flag && satisfies(cell, flag->bits, op->comparison, op->bits);
 }
 
 uint64_t signals_semaphore_value(const Signals *signals, uint32_t semaphore) {
