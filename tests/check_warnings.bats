@@ -225,6 +225,21 @@ EOF
     assert_only race 0 'both reads and writes own\(4..8\)'
 }
 
+@test "a library call may write a buffer with an address, and so end a loop or a wait" {
+    command -v nvcc || skip "needs nvcc"
+    graph <<'EOF'
+modules: {k: "void queue(cudaStream_t stream) {}"}
+buffers: {x: {dtype: u32, shape: 2, address: 0x6a0000000000}, y: {shape: 1}}
+nodes:
+  before: {type: memset, to: y}
+  loop: {type: conditional, while: x(0) == 0, body: {a: {type: graph, call: queue}}, after: before}
+  wait: {type: batch_mem_op, ops: {wait: x(1), eq: 1}}
+  later: {type: memset, to: y, after: wait}
+EOF
+    tool_json check graph.yaml
+    assert_clean
+}
+
 @test "a node beside a loop may end it" {
     check_graph <<EOF
 nodes:

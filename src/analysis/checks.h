@@ -36,6 +36,11 @@ static inline bool is_reachable_unseen(const Buffer *buffer) {
     return buffer->symbol != NONE || buffer->address;
 }
 
+// Whether it is a kernel, or a library call, which queues kernels that the file does not show.
+static inline bool runs_kernels(const Node *node) {
+    return node->type == NODE_KERNEL || node->is_call;
+}
+
 // The data that buffers start with, worked out on demand and up to a limit.
 typedef struct {
     const Plan *plan;

@@ -54,7 +54,7 @@ static bool writes_condition(const LoopCheck *check, uint32_t step) {
     timeline_accesses(check->timeline, step, check->accesses);
     for (uint32_t i = 0; node && i < check->reads->len; i++) {
         const View read = g_array_index(check->reads, Access, i).view;
-        if (node->type == NODE_KERNEL && is_reachable_unseen(plan_buffer(plan, read.buffer)))
+        if (runs_kernels(node) && is_reachable_unseen(plan_buffer(plan, read.buffer)))
             return true;
         for (uint32_t k = 0; k < check->accesses->len; k++) {
             const Access *access = &g_array_index(check->accesses, Access, k);

@@ -284,7 +284,7 @@ void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
         pass_wait(signals, op_of(signals->timeline, step));
     if (node->type == NODE_SEMAPHORE_SIGNAL)
         signal_semaphore(signals, semaphore_value_of(signals->timeline, step), vertex);
-    if (node->type == NODE_KERNEL && signals->has_unseen)
+    if (runs_kernels(node) && signals->has_unseen)
         write_unknown(signals, &signals->unseen, vertex);
     if (signals->cells->len)
         visit_written_cells(signals, step, vertex, write_cell);
