@@ -174,6 +174,12 @@ EOF
     assert_not_stale
 }
 
+@test "allow on a child graph silences stale-update for the nodes in it" {
+    graph base.yaml <<<'nodes: {g: {type: graph, allow: stale-update, nodes: {a: {type: kernel, function: nop, grid: 4}}}}'
+    predict '{nodes: {g: {nodes: {a: {cluster: 2}}}}}' success
+    assert_not_stale
+}
+
 @test "enabled that lands on another node is stale" {
     sed -i 's/^  b: .*/  b: {type: kernel, function: nop, enabled: false}/' base.yaml
     predict '{nodes: {b: {enabled: true}}}' success

@@ -1,4 +1,5 @@
 // What an accepted update leaves as it was.
+#include "checks.h"
 #include "pairing.h"
 
 #include <string.h>
@@ -105,11 +106,12 @@ static void warn_graph(const StaleCheck *check, uint32_t graph, uint32_t namesak
     for (uint32_t i = 0; i < own->node_count; i++) {
         const Node *new = plan_node(pairing->new, own->first_node + i);
         const Node *old = names && names[i] != NONE ? plan_node(pairing->old, names[i]) : NULL;
-        if (new->type == NODE_KERNEL && !node_allows(new, DIAG_STALE_UPDATE)) {
+        const bool is_silenced = is_allowed(pairing->new, new, DIAG_STALE_UPDATE);
+        if (new->type == NODE_KERNEL && !is_silenced) {
             warn_cluster(check, own->first_node + i);
             warn_hints(check, own->first_node + i);
         }
-        if (old && !node_allows(new, DIAG_STALE_UPDATE))
+        if (old && !is_silenced)
             warn_enabled(pairing, own->first_node + i, old, check->diags);
         for (uint32_t k = 0; k < new->nested_count; k++)
             warn_graph(check, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE);
