@@ -114,6 +114,16 @@ EOF
     predict '{nodes: {m: null, z: {type: empty}}}' node_type_changed z "by position.*'z' has the place of 'n'"
 }
 
+@test "a refusal without help of its own gets only the help about position" {
+    command -v nvcc || skip "needs nvcc"
+    graph base.yaml <<'EOF'
+modules: {k: "void queue(cudaStream_t stream) {}"}
+nodes: {m: {type: graph, call: queue}}
+EOF
+    predict '{nodes: {m: null, z: {type: graph, call: queue}}}' unknown z 'by position'
+    assert_report '.updates[0].help | endswith("keep their order")'
+}
+
 @test "graph memory is a kind of its own, and a memset on memory that is freed fails" {
     graph base.yaml <<'EOF'
 buffers: {v: {shape: 8}, w: {shape: 8}}

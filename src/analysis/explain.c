@@ -216,5 +216,5 @@ void explain_position(const Pairing *pairing, uint32_t node, Prediction *predict
     g_autofree char *reason = prediction->reason;
     g_autofree char *help = prediction->help;
     prediction->reason = g_strdup_printf("%s. Nodes pair by position, not by name: %s", reason, cause);
-    prediction->help = g_strdup_printf("%s; or %s", remedy, help);
+    prediction->help = help ? g_strdup_printf("%s; or %s", remedy, help) : g_strdup(remedy);
 }
