@@ -317,6 +317,15 @@ static inline uint32_t node_symbol(const Node *node) {
     return node->type == NODE_HOST && node->host ? node->host->function : NONE;
 }
 
+// Its `reads` and `writes`, or NULL if it has neither key.
+static inline const Accesses *node_stated(const Node *node) {
+    if (node->is_call)
+        return node->call->stated;
+    if (node->type == NODE_KERNEL)
+        return node->kernel->stated;
+    return node->type == NODE_HOST ? node->host->stated : NULL;
+}
+
 static inline bool node_is_child(const Node *node) {
     return node->type == NODE_GRAPH && !node->is_call;
 }

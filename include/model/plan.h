@@ -257,6 +257,16 @@ static inline Node *plan_device_node(const Plan *plan, uint32_t handle) {
     return plan_node(plan, g_array_index(plan->device_nodes, uint32_t, handle));
 }
 
+// The outermost graph around the node.
+static inline const Graph *root_graph(const Plan *plan, const Node *node) {
+    return plan_graph(plan, plan_graph(plan, node->graph)->root);
+}
+
+// Whether an outermost graph gets an executable graph.
+static inline bool graph_is_instantiated(const Graph *root) {
+    return root->is_launched || root->is_argument;
+}
+
 // NULL for a node that has the whole GPU.
 static inline const char *node_partition_name(const Plan *plan, const Node *node) {
     return node->partition ? plan_partition(plan, node->partition - 1U)->name : NULL;
@@ -275,6 +285,9 @@ static inline uint32_t plan_unaliased(const Plan *plan, uint32_t buffer) {
 char *node_path(const Plan *plan, const Node *node);
 // `name` NULL means the buffer's own.
 char *view_text(const Plan *plan, View view, const char *name);
+
+// An array of `count` indexes that are all NONE. The caller frees it.
+uint32_t *indexes_new(uint32_t count);
 
 // For two plans of one graph, such as a plan and its flat file's: by node of the first, its index in the second. A
 // condition kernel has NONE. The caller frees it.

@@ -5,7 +5,6 @@
 
 // Whether the node, or one that holds it, silences the warning.
 bool is_allowed(const Plan *plan, const Node *node, DiagCode code);
-const Graph *root_graph(const Plan *plan, const Node *node);
 // Moves both out to the innermost graph that holds both, where an edge could join them. False if there is none.
 bool find_siblings(const Plan *plan, const Node **a, const Node **b);
 

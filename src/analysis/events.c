@@ -64,10 +64,8 @@ void check_events(Timeline *timeline, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     if (!plan->events->len)
         return;
-    g_autofree uint32_t *first_record = g_new0(uint32_t, plan->events->len);
+    g_autofree uint32_t *first_record = indexes_new(plan->events->len);
     g_autofree uint32_t *next_record = g_new0(uint32_t, timeline->steps->len);
-    for (uint32_t event = 0; event < plan->events->len; event++)
-        first_record[event] = NONE;
     for (uint32_t step = timeline->steps->len; step-- > 0;) {
         if (is_of_type(timeline, step, NODE_EVENT_RECORD)) {
             next_record[step] = first_record[timeline_node(timeline, step)->event];

@@ -140,9 +140,7 @@ static void tell(const Explanation *explanation) {
     }
     const uint32_t first = explanation->new_graph->first_node;
     const uint32_t end = first + explanation->new_graph->node_count;
-    g_autofree uint32_t *marks = g_new(uint32_t, explanation->old->nodes->len);
-    for (uint32_t i = 0; i < explanation->old->nodes->len; i++)
-        marks[i] = NONE;
+    g_autofree uint32_t *marks = indexes_new(explanation->old->nodes->len);
     for (uint32_t i = first; i < end; i++)
         if (tell_edges(explanation, i, marks))
             return;

@@ -19,10 +19,6 @@ bool is_allowed(const Plan *plan, const Node *node, DiagCode code) {
     return node;
 }
 
-const Graph *root_graph(const Plan *plan, const Node *node) {
-    return plan_graph(plan, plan_graph(plan, node->graph)->root);
-}
-
 // The node itself or one that holds it, whichever is in the graph; or NULL.
 static const Node *stand_in(const Plan *plan, const Node *node, uint32_t graph) {
     while (node && node->graph != graph)

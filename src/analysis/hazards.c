@@ -3,8 +3,6 @@
 // and a copy from pageable memory that the graph itself writes.
 #include "checks.h"
 
-#include <string.h>
-
 static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     const Node *node = timeline_node(timeline, step);
@@ -53,8 +51,7 @@ static void check_node_handles(Timeline *timeline, uint32_t step, const Argument
         const Node *node = timeline_node(timeline, step);
         const Node *target = plan_device_node(plan, argument->handle);
         timeline->is_unjudged[timeline_step(timeline, other)->node] |= !target->kernel->stated;
-        if (other == step || timeline_precedes(timeline, MIN(step, other), MAX(step, other)) ||
-            timeline_precedes(timeline, MAX(step, other), MIN(step, other)) || is_allowed(plan, node, DIAG_RACE) ||
+        if (timeline_are_ordered(timeline, step, other) || is_allowed(plan, node, DIAG_RACE) ||
             is_allowed(plan, target, DIAG_RACE))
             continue;
         g_autofree char *path = node_path(plan, node);
@@ -68,14 +65,15 @@ static void check_node_handles(Timeline *timeline, uint32_t step, const Argument
 }
 
 static void check_device_updates(Timeline *timeline, Diagnostics *diags) {
-    const uint32_t count = timeline->plan->device_nodes->len;
-    g_autofree uint32_t *steps = memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
-    for (uint32_t step = timeline->steps->len; count && step-- > 0;) {
+    if (!timeline->plan->device_nodes->len)
+        return;
+    g_autofree uint32_t *steps = indexes_new(timeline->plan->device_nodes->len);
+    for (uint32_t step = timeline->steps->len; step-- > 0;) {
         const Node *node = timeline_any_node(timeline, step);
         if (node && node->type == NODE_KERNEL && node->kernel->device_node)
             steps[node->kernel->device_node - 1] = step;
     }
-    for (uint32_t step = 0; count && step < timeline->steps->len; step++) {
+    for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const Node *node = timeline_node(timeline, step);
         if (node && node->type == NODE_KERNEL)
             check_node_handles(timeline, step, &node->kernel->arguments, steps, diags);

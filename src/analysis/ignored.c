@@ -30,7 +30,7 @@ static bool check_priority(const Plan *plan, const Node *node, Diagnostics *diag
 static void check_idle_graph(const Plan *plan, uint32_t index, Diagnostics *diags) {
     const Graph *graph = plan_graph(plan, index);
     // An update may bring a graph into use.
-    if (graph->is_launched || graph->is_argument || (plan->updates->len && index != MAIN_GRAPH))
+    if (graph_is_instantiated(graph) || (plan->updates->len && index != MAIN_GRAPH))
         return;
     if (index == MAIN_GRAPH && graph->node_count)
         diag_help(diag_warning(diags, DIAG_IGNORED, graph->place, "these nodes never run, since 'launch' lacks main"),

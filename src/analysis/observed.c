@@ -27,7 +27,7 @@ static void report_overrun(const ObservedRun *run, const Execution *execution, D
     const ByteRange *range = &execution->overrun;
     const Buffer *buffer = observed_buffer(run, range->buffer);
     const int64_t size = (int64_t)buffer_bytes(buffer);
-    const bool has_stated = node->is_call ? node->call->stated : node->kernel->stated;
+    const bool has_stated = node_stated(node);
     g_autofree char *path = node_path(run->plans[execution->id.plan], node);
     g_autofree char *bytes = byte_ranges_text(buffer, range, 1);
     g_autofree char *where =
@@ -48,7 +48,8 @@ static void collect_unwritten(void *unwritten, ByteRange part, uint32_t writer) 
     g_array_append_vals(unwritten, &part, writer == NONE);
 }
 
-static void check_initialised(const ObservedRun *run, const Execution *execution, const ByteMap *writers,
+// Returns whether it found bytes to warn of.
+static bool check_initialised(const ObservedRun *run, const Execution *execution, const ByteMap *writers,
                               Diagnostics *diags) {
     const Plan *plan = run->plans[execution->id.plan];
     const Node *node = observed_node(run, execution->id);
@@ -64,13 +65,14 @@ static void check_initialised(const ObservedRun *run, const Execution *execution
                 collect_unwritten, unwritten);
     }
     if (!unwritten->len || is_allowed(plan, node, DIAG_UNINITIALISED))
-        return;
+        return false;
     g_autofree char *path = node_path(plan, node);
     g_autofree char *bytes = observed_text(run, byte_set_tidy(unwritten));
     diag_help(diag_node(diag_warning(diags, DIAG_UNINITIALISED, node_place(node),
                                      "'%s' reads %s, which nothing has written", path, bytes),
                         path),
               "graph memory starts with whatever was there; fill it first, as a memset does");
+    return true;
 }
 
 // The buffer of an alloc node, or NONE. Launches share it by its name.
@@ -96,10 +98,8 @@ static void check_executions(const ObservedRun *run, Diagnostics *diags) {
         const bool is_opaque = run->opaque[execution->id.plan][execution->id.node];
         if (execution->overrun.first < execution->overrun.end && g_hash_table_add(overrunning, (gpointer)node->source))
             report_overrun(run, execution, diags);
-        const uint32_t count = diag_count(diags);
-        if (!is_opaque && !g_hash_table_contains(warned, node->source))
-            check_initialised(run, execution, writers, diags);
-        if (diag_count(diags) > count)
+        if (!is_opaque && !g_hash_table_contains(warned, node->source) &&
+            check_initialised(run, execution, writers, diags))
             g_hash_table_add(warned, (gpointer)node->source);
         g_autoptr(ByteSet) written = execution_bytes(run->observation, execution, SEEN_OUTPUTS);
         for (uint32_t k = 0; is_opaque && k < run->buffers->len; k++)

@@ -163,16 +163,12 @@ static void warn_of_opaque(const ObservedSearch *search, uint32_t step, uint32_t
     diag_help(diag_other_node(diag_node(warning, path), other_path), "order the two, or 'allow: [race-incomplete]'");
 }
 
-static bool are_ordered(Timeline *timeline, uint32_t a, uint32_t b) {
-    const bool is_reversed = timeline->vertices ? timeline->vertices[a] > timeline->vertices[b] : a > b;
-    return timeline_precedes(timeline, is_reversed ? b : a, is_reversed ? a : b);
-}
-
+// Holds one step against each other step that nothing orders it with.
 static void search_pairs(const ObservedSearch *search, uint32_t step, const bool *takes_part) {
     Timeline *timeline = search->timeline;
     for (uint32_t other = 0; other < timeline->steps->len && timeline_spend(timeline, 1, step); other++) {
         const bool is_tried = other < step && search->needs_pairs[other] && !opacity(timeline, step);
-        if (other == step || !takes_part[other] || is_tried || are_ordered(timeline, step, other))
+        if (other == step || !takes_part[other] || is_tried || timeline_are_ordered(timeline, step, other))
             continue;
         if (opacity(timeline, step)) {
             warn_of_opaque(search, step, other);

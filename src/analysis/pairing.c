@@ -3,17 +3,13 @@
 
 #include <string.h>
 
-static uint32_t *unpaired(uint32_t count) {
-    return memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
-}
-
 Pairing pairing_start(const Plan *instantiated, const Plan *old, const Plan *new) {
     return (Pairing){instantiated,
                      old,
                      new,
-                     unpaired(new->nodes->len),
-                     unpaired(old->nodes->len),
-                     unpaired(new->nodes->len),
+                     indexes_new(new->nodes->len),
+                     indexes_new(old->nodes->len),
+                     indexes_new(new->nodes->len),
                      g_array_sized_new(false, false, sizeof(uint32_t), new->nodes->len)};
 }
 

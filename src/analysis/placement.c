@@ -9,10 +9,6 @@ typedef struct {
     Diagnostics *diags;
 } PlacedNode;
 
-static const char *type_name(const Node *node) {
-    return NODE_TYPE_WORDS[node->type].name;
-}
-
 // `what` goes on from "'name' is ", and `where` from "which CUDA does not allow in ".
 static Diagnostic *refuse(const PlacedNode *placed, const char *what, const char *where) {
     g_autofree char *path = node_path(placed->plan, placed->node);
@@ -22,7 +18,7 @@ static Diagnostic *refuse(const PlacedNode *placed, const char *what, const char
 }
 
 static Diagnostic *refuse_type(const PlacedNode *placed, const char *where) {
-    const char *type = type_name(placed->node);
+    const char *type = NODE_TYPE_WORDS[placed->node->type].name;
     g_autofree char *what = g_strdup_printf("%s %s node", type[0] == 'a' || type[0] == 'e' ? "an" : "a", type);
     return refuse(placed, what, where);
 }
@@ -125,10 +121,6 @@ static void check_flags(const Graph *graph, bool has_work, Diagnostics *diags) {
                            graph);
 }
 
-static bool is_built(const Graph *root) {
-    return root->is_launched || root->is_argument;
-}
-
 void check_placement(const Plan *plan, Diagnostics *diags) {
     // By outermost graph. One whose nodes are wrong in another way is not also told that it has none.
     g_autofree bool *has_work = g_new0(bool, plan->graphs->len + 1);
@@ -142,17 +134,18 @@ void check_placement(const Plan *plan, Diagnostics *diags) {
         const PlacedNode placed = {plan, node, diags};
         const Node *conditional = enclosing(plan, node, GRAPH_BODY);
         const Node *child = enclosing(plan, node, GRAPH_CHILD);
+        const bool is_for_device = root->flags & FLAG_DEVICE_LAUNCH && graph_is_instantiated(root);
         if (conditional)
             check_in_body(&placed, conditional);
-        else if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root))
+        else if (is_for_device)
             check_in_device_graph(&placed, root);
-        if (root->flags & FLAG_DEVICE_LAUNCH && is_built(root) && plan->partitions->len)
+        if (is_for_device && plan->partitions->len)
             check_one_partition(&placed, root, &first_on_sms[root->root]);
         if (child)
             check_in_child(&placed, child);
     }
     for (uint32_t i = 0; i < plan->graphs->len; i++)
-        if (is_built(plan_graph(plan, i)))
+        if (graph_is_instantiated(plan_graph(plan, i)))
             check_flags(plan_graph(plan, i), has_work[i] || plan->is_partial, diags);
 }
 

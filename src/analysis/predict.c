@@ -169,7 +169,8 @@ static bool withhold_moved_transfer(Predictor *predictor, const GArray *changed)
         const uint32_t index = g_array_index(changed, uint32_t, i);
         const Node *new = plan_node(pairing->new, index);
         const Node *old = plan_node(pairing->old, pairing->partners[index]);
-        if ((new->type != NODE_MEMCPY &&new->type != NODE_MEMSET) || new->partition == old->partition)
+        const bool is_transfer = new->type == NODE_MEMCPY || new->type == NODE_MEMSET;
+        if (!is_transfer || new->partition == old->partition)
             continue;
         Refusal refusal = {UPDATE_SUCCESS};
         node_diff(&predictor->update, old, new, &refusal);
@@ -200,9 +201,7 @@ static void predict_by_graph(Predictor *predictor, Break at) {
         withhold_if_harmful(predictor);
 }
 
-static gint compare_indexes(gconstpointer a, gconstpointer b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
-}
+DEFINE_ORDER(compare_indexes, uint32_t, *item)
 
 // A graph with a device-updatable node must be uploaded again after a change. The driver crashes in that if the graph
 // also has a partition and a launch-order edge.

@@ -1,8 +1,5 @@
 // Warns of races, and of pairs of nodes that may be in one: once for each pair of nodes as the file writes them.
-#include "analysis/analyse.h"
-
 #include "checks.h"
-#include "conflicts.h"
 
 // More than are ever shown.
 enum { MOST_RACES = 1000 };

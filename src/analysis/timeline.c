@@ -86,16 +86,10 @@ static void note_record(Builder *builder, EventRecords *records, uint32_t step) 
     records->latest = add_join(builder);
 }
 
-static uint32_t count_parts(Timeline *timeline, const Node *node) {
-    if (node->type == NODE_SEMAPHORE_SIGNAL || node->type == NODE_SEMAPHORE_WAIT) {
-        timeline->has_waits |= node->type == NODE_SEMAPHORE_WAIT;
+static uint32_t count_parts(const Node *node) {
+    if (node->type == NODE_SEMAPHORE_SIGNAL || node->type == NODE_SEMAPHORE_WAIT)
         return node->semaphores->count;
-    }
-    if (node->type != NODE_BATCH_MEM_OP)
-        return 1;
-    for (uint32_t i = 0; i < node->batch->count; i++)
-        timeline->has_waits |= node->batch->ops[i].kind == MEM_OP_WAIT;
-    return node->batch->count;
+    return node->type == NODE_BATCH_MEM_OP ? node->batch->count : 1;
 }
 
 static uint32_t add_graph(Builder *builder, const Graph *graph, uint32_t entry, Step end);
@@ -109,7 +103,8 @@ static uint32_t add_node(Builder *builder, uint32_t index, uint32_t entry) {
         add_edge(builder, is_in_pass(builder, records->latest) ? records->earlier : records->latest);
     }
     uint32_t last = add_step(builder, (Step){index, 0, STEP_NODE});
-    const uint32_t parts = node->has_failed ? 1 : count_parts(builder->timeline, node);
+    builder->timeline->has_waits |= !node->has_failed && node_waits(node);
+    const uint32_t parts = node->has_failed ? 1 : count_parts(node);
     for (uint32_t part = 1; part < parts; part++) {
         add_edge(builder, last);
         last = add_step(builder, (Step){index, part, STEP_NODE});
@@ -229,15 +224,13 @@ Timeline *timeline_new(const Plan *plan) {
                            .is_unjudged = g_new0(bool, plan->nodes->len + 1)};
     g_autofree Placed *placed = g_new0(Placed, plan->nodes->len + 1);
     g_autofree EventRecords *records = g_new0(EventRecords, plan->events->len + 1);
-    g_autofree uint32_t *ends = g_new0(uint32_t, plan->graphs->len);
+    g_autofree uint32_t *ends = indexes_new(plan->graphs->len);
     for (uint32_t i = 0; i < plan->events->len; i++)
         records[i] = (EventRecords){NONE, NONE};
     g_autofree bool *is_open = g_new0(bool, plan->graphs->len);
     Builder builder = {timeline, plan, placed, records, ends, is_open};
-    for (uint32_t i = 0; i < plan->graphs->len; i++) {
-        ends[i] = NONE;
+    for (uint32_t i = 0; i < plan->graphs->len; i++)
         builder.has_device_graphs |= plan_graph(plan, i)->is_argument;
-    }
     add_passes(&builder);
     timeline->budget = BASE_BUDGET + (uint64_t)BUDGET_PER_STEP * timeline->steps->len + builder.size;
     return timeline;
@@ -327,4 +320,10 @@ bool timeline_precedes(Timeline *timeline, uint32_t from, uint32_t to) {
     if (path.answer == PATH_UNKNOWN)
         timeline_spend(timeline, 1, to);
     return path.answer != PATH_NONE;
+}
+
+// A path can only lead to the later vertex.
+bool timeline_are_ordered(Timeline *timeline, uint32_t a, uint32_t b) {
+    const bool is_reversed = timeline->vertices ? timeline->vertices[a] > timeline->vertices[b] : a > b;
+    return timeline_precedes(timeline, is_reversed ? b : a, is_reversed ? a : b);
 }

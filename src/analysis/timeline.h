@@ -87,6 +87,8 @@ void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses
 ByteSet *timeline_observed_bytes(const Timeline *timeline, const Step *step, uint32_t kinds);
 // Whether there may be a path: true also where the budget does not suffice to tell.
 bool timeline_precedes(Timeline *timeline, uint32_t from, uint32_t to);
+// Likewise, in either direction.
+bool timeline_are_ordered(Timeline *timeline, uint32_t a, uint32_t b);
 // Takes from the budget for work on `step`. False if that is more than it has.
 bool timeline_spend(Timeline *timeline, uint64_t cost, uint32_t step);
 

@@ -5,10 +5,9 @@
 
 // Declared buffers are in the order of their names in both plans. A new graph has its own graph memory.
 static uint32_t *match_buffers(const Pairing *pairing, UpdateMethod method) {
-    uint32_t *buffers = g_new(uint32_t, pairing->new->buffers->len + 1);
+    uint32_t *buffers = indexes_new(pairing->new->buffers->len);
     for (uint32_t i = 0, at = 0; i < pairing->new->buffers->len; i++) {
         const Buffer *new = plan_buffer(pairing->new, i);
-        buffers[i] = NONE;
         if (new->node != NONE) {
             if (method == METHOD_NODES && pairing->partners[new->node] != NONE)
                 buffers[i] = plan_node(pairing->old, pairing->partners[new->node])->buffer;

@@ -1,8 +1,6 @@
 // Set operations on ordered lists of ranges, and a map from ranges to numbers.
 #include "model/byte_set.h"
 
-#include "model/plan.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -125,10 +123,8 @@ static bool are_view(const Buffer *buffer, const ByteRange *ranges, uint32_t cou
 
 char *byte_ranges_text(const Buffer *buffer, const ByteRange *ranges, uint32_t count) {
     View view;
-    if (are_view(buffer, ranges, count, &view)) {
-        g_autoptr(GArray) buffers = g_array_append_vals(g_array_new(false, false, sizeof(Buffer)), buffer, 1);
-        return view_text(&(Plan){.buffers = buffers}, view, NULL);
-    }
+    if (are_view(buffer, ranges, count, &view))
+        return buffer_view_text(buffer, view, buffer->name);
     return g_strdup_printf("%sbytes %" PRId64 "..%" PRId64 " of %s", count > 1 ? "some of the " : "", ranges->first,
                            ranges[count - 1].end, buffer->name);
 }

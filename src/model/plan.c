@@ -21,13 +21,6 @@ const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_
 #define COPY_ARRAY(field, Type) copy->field = g_array_copy(plan->field);
 #define FREE_ARRAY(field, Type) g_array_unref(plan->field);
 
-const Key WORK_KEYS[] = {
-    [WORK_BYTES] = {"bytes", "The bytes of global memory that a run reads and writes.", FORM_SCALAR},
-    [WORK_FLOPS] = {"flops", "Its floating-point operations.", FORM_SCALAR},
-    [WORK_ITEMS] = {"items", "Whatever else it counts, such as elements or tokens.", FORM_SCALAR},
-    {0},
-};
-
 Plan *plan_new(void) {
     Plan *plan = g_new(Plan, 1);
     *plan = (Plan){.arena = arena_new(), .setup = NONE, .streams = g_ptr_array_new(), .launches = 1};
@@ -112,10 +105,9 @@ char *node_path(const Plan *plan, const Node *node) {
     return g_string_free(path, false);
 }
 
-char *view_text(const Plan *plan, View view, const char *name) {
-    const Buffer *buffer = plan_buffer(plan, view.buffer);
+char *buffer_view_text(const Buffer *buffer, View view, const char *name) {
     const Box box = view_box(view, &buffer->shape);
-    GString *text = g_string_new(name ? name : buffer->name);
+    GString *text = g_string_new(name);
     uint32_t written = box.rank;
     while (written && box.extent[written - 1] == buffer->shape.extent[written - 1] &&
            !(view.fixed & (1U << (written - 1))))
@@ -129,6 +121,15 @@ char *view_text(const Plan *plan, View view, const char *name) {
             g_string_append_printf(text, "(%" PRIu64 "..%" PRIu64 ")", box.low[d], box.low[d] + box.extent[d]);
     }
     return g_string_free(text, false);
+}
+
+char *view_text(const Plan *plan, View view, const char *name) {
+    const Buffer *buffer = plan_buffer(plan, view.buffer);
+    return buffer_view_text(buffer, view, name ? name : buffer->name);
+}
+
+uint32_t *indexes_new(uint32_t count) {
+    return memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
 }
 
 static void match_graphs(const Plan *plan, const Graph *graph, const Plan *other, const Graph *twin,
@@ -148,7 +149,7 @@ static void match_graphs(const Plan *plan, const Graph *graph, const Plan *other
 }
 
 uint32_t *plan_match_nodes(const Plan *plan, const Plan *other) {
-    uint32_t *matches = memset(g_new(uint32_t, plan->nodes->len + 1), 0xff, plan->nodes->len * sizeof *matches);
+    uint32_t *matches = indexes_new(plan->nodes->len);
     for (uint32_t i = 0; i < plan->graphs->len; i++) {
         const Graph *graph = plan_graph(plan, i);
         for (uint32_t k = 0; k < other->graphs->len && graph->root == i; k++)
@@ -220,15 +221,17 @@ bool graph_is_in_loop(const Plan *plan, uint32_t graph) {
     return false;
 }
 
+static bool same_shape(const Shape *a, const Shape *b) {
+    return a->rank == b->rank && memcmp(a->extent, b->extent, a->rank * sizeof *a->extent) == 0;
+}
+
 bool buffer_keeps_address(const Plan *old_plan, const Buffer *old, const Plan *new_plan, const Buffer *new) {
     if (old->memory == MEMORY_GRAPH || old->memory != new->memory || old->address != new->address ||
         buffer_bytes(old) != buffer_bytes(new) || strcmp(old->name, new->name) != 0)
         return false;
     if (old->memory == MEMORY_ARRAY)
-        return old->dtype == new->dtype && old->channels == new->channels && old->layout == new->layout &&
-               old->shape.rank ==
-                   new->shape.rank &&memcmp(old->shape.extent, new->shape.extent,
-                                            old->shape.rank * sizeof *old->shape.extent) == 0;
+        return old->dtype == new->dtype && old->channels == new->channels &&
+               old->layout == new->layout &&same_shape(&old->shape, &new->shape);
     if (old->symbol == NONE || new->symbol == NONE)
         return old->symbol == new->symbol;
     const Symbol *old_symbol = plan_symbol(old_plan, old->symbol);

@@ -1,4 +1,4 @@
-// The words of the file's fixed sets, with CUDA's own names as aliases.
+// The words and keys of the file's fixed sets, with CUDA's own names as aliases.
 #include "model/plan.h"
 
 #define NODE_TYPE_WORD(name, word, driver, runtime) {word, "CU_GRAPH_NODE_TYPE_" driver " cudaGraphNodeType" runtime},
@@ -34,6 +34,13 @@ const Word CACHE_WORDS[] = {
 
 #define LIMIT_KEY(name, key, help, most) {key, help, FORM_SCALAR},
 const Key LIMIT_KEYS[] = {CONTEXT_LIMITS(LIMIT_KEY){0}};
+
+const Key WORK_KEYS[] = {
+    [WORK_BYTES] = {"bytes", "The bytes of global memory that a run reads and writes.", FORM_SCALAR},
+    [WORK_FLOPS] = {"flops", "Its floating-point operations.", FORM_SCALAR},
+    [WORK_ITEMS] = {"items", "Whatever else it counts, such as elements or tokens.", FORM_SCALAR},
+    {0},
+};
 
 const Word MEMORY_WORDS[] = {{"device"}, {"pinned"}, {"pageable"}, {"managed"}, {"array"}, {0}};
 const Word ARRAY_LAYOUT_WORDS[] = {{"plain"}, {"layered"}, {"cubemap"}, {"layered_cubemap"}, {0}};

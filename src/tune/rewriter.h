@@ -41,7 +41,7 @@ uint32_t last_to_end(const Graph *graph, const NodeTimes *times);
 
 static inline bool graph_is_timed(const Plan *plan, uint32_t graph) {
     const Graph *root = plan_graph(plan, plan_graph(plan, graph)->root);
-    return root->role == GRAPH_NAMED && (root->is_launched || root->is_argument);
+    return root->role == GRAPH_NAMED && graph_is_instantiated(root);
 }
 
 // For each node, whether it may need to run at the same time as another. The caller frees it.

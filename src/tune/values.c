@@ -210,9 +210,7 @@ static bool add_node(const ValueFinder *finder, uint32_t index, uint32_t *const 
         is_unseen |= node_touches_memory(own) && !run->executions[p][index];
         values->keeps_order[index] |= is_unseen || run->opaque[p][index] || has_unseen_ties(run->plans[p], own);
     }
-    const bool has_stated =
-        node->is_call ? node->call->stated != NULL : node->type == NODE_KERNEL && node->kernel->stated;
-    add_members(finder, index, values->keeps_order[index] || has_stated);
+    add_members(finder, index, values->keeps_order[index] || node_stated(node));
     return is_unseen;
 }
 
