@@ -139,8 +139,7 @@ bool candidate_try(Tuner *tuner, const Candidate *candidate, TimingLimits limits
                                            [TRIAL_TIMED_OUT] = TUNE_UNFINISHED};
     if (!load_original(tuner))
         return false;
-    // The leader and the candidate take turns in the two other slots.
-    const uint32_t slot = tuner->leader_slot % 2 + 1;
+    const uint32_t slot = candidate_slot(tuner);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     g_autoptr(GBytes) text = candidate_text(tuner, candidate->recipe, 0, diags);
     const TrialOutcome outcome = text ? compete(tuner, slot, text, limits, trial) : (TrialOutcome){TRIAL_REFUSED};

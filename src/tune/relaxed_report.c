@@ -1,7 +1,6 @@
 // The part of the report of `tune` that --relax adds.
 #include "tuner.h"
 
-#include "base/terminal.h"
 #include "report/report.h"
 
 enum { SHOWN_GROUPS = 6, SHOWN_MEMBERS = 5 };

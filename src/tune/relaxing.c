@@ -119,7 +119,7 @@ static const char *run_in_other_orders(const Tuner *tuner, Recipe recipe) {
         g_autoptr(Diagnostics) diags = diagnostics_new(false);
         g_autoptr(GBytes) text = candidate_text(tuner, recipe, order, diags);
         const TrialOutcome outcome =
-            text ? trial_run(tuner->trials, tuner->leader_slot % 2 + 1, text) : (TrialOutcome){TRIAL_REFUSED};
+            text ? trial_run(tuner->trials, candidate_slot(tuner), text) : (TrialOutcome){TRIAL_REFUSED};
         if (outcome.end != TRIAL_PASSED)
             return arena_printf(tuner->workload->result->arena, "with one node at a time, in another order: %s",
                                 text ? outcome.reason : diag_first_error(diags)->message);

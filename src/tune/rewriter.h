@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/builder.h"
-#include "tune/rewrite.h"
+#include "rewrite.h"
 
 typedef struct {
     PlanBuilder builder;

@@ -130,7 +130,7 @@ static bool name_is_taken(const Plan *plan, const char *name) {
     return false;
 }
 
-// It starts with no rows.
+// The new buffer starts with no rows.
 static uint32_t add_buffer_like(const PlanBuilder *builder, const Buffer *old) {
     Buffer buffer = {arena_printf(builder->plan->arena, "%s_moved", old->name), .dtype = old->dtype,
                      .shape = old->shape, .symbol = NONE, .node = NONE};

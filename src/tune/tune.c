@@ -7,7 +7,6 @@
 #include "base/terminal.h"
 
 #include <math.h>
-#include <unistd.h>
 
 // Nodes are weighed alike unless one takes this much longer than the short ones. Their times vary with what runs beside
 // them.
@@ -109,11 +108,12 @@ static void search(Tuner *tuner) {
 
 static void tune(Tuner *tuner, Device *opened) {
     const TuneOptions *options = tuner->options;
-    const LoadOptions *load = tuner->workload->options;
     g_autoptr(Device) device = opened;
-    TrialOptions trial = {options->output, options->run.device,   load->timeout_us,
-                          load->is_strict, options->run.sampling, .compares = true};
-    g_strlcpy(trial.arch, load->arch ? load->arch : "", sizeof trial.arch);
+    TrialOptions trial = trial_options(tuner->workload, options->run.device);
+    trial.path = options->output;
+    trial.is_strict = tuner->workload->options->is_strict;
+    trial.sampling = options->run.sampling;
+    trial.compares = true;
     g_autoptr(TrialRunner) trials = trial_runner_new(trial);
     tuner->trials = trials;
     tuner->original = candidate_text(tuner, (Recipe){0}, 0, tuner->workload->diags);

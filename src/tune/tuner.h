@@ -1,8 +1,8 @@
 // What the parts of `tune` share: the state of the search, and the record of what it tried.
 #pragma once
 
+#include "rewrite.h"
 #include "trial/trial.h"
-#include "tune/rewrite.h"
 #include "tune/tune.h"
 
 typedef enum {
@@ -96,6 +96,11 @@ typedef struct {
     uint32_t leader_slot;
     GHashTable *flaws; // with --relax: the original's races and opaque nodes
 } Tuner;
+
+// The original has the first slot. The leader and the candidate take turns in the two others.
+static inline uint32_t candidate_slot(const Tuner *tuner) {
+    return tuner->leader_slot % 2 + 1;
+}
 
 typedef struct {
     Recipe recipe; // without the rewrites that find nothing to do

@@ -4,8 +4,6 @@
 #include "nodes/nodes.h"
 #include "rewriter.h"
 
-#include <string.h>
-
 // Until all are joined, an operand's `value` is its own number among these.
 typedef struct {
     uint32_t parent;
@@ -225,7 +223,6 @@ static uint32_t movable_buffer(const Values *values, const Buffer *buffer) {
 
 static void value_clear(gpointer value) {
     g_array_unref(((DataValue *)value)->bytes);
-    g_array_unref(((DataValue *)value)->nodes);
 }
 
 static void collect_values(const ValueFinder *finder, bool can_any_move) {
@@ -237,14 +234,12 @@ static void collect_values(const ValueFinder *finder, bool can_any_move) {
             const bool is_pinned = member_at(finder, operand->value)->is_pinned;
             uint32_t *number = &numbers[root_of(finder, operand->value)];
             if (!*number) {
-                const DataValue value = {byte_set_new(), operand->span, NONE, can_any_move,
-                                         g_array_new(false, false, sizeof(uint32_t))};
+                const DataValue value = {byte_set_new(), operand->span, NONE, can_any_move};
                 *number = g_array_append_val(values->values, value)->len;
             }
             operand->value = *number - 1;
             DataValue *value = value_at(values, operand->value);
             g_array_append_val(value->bytes, operand->span);
-            g_array_append_val(value->nodes, node);
             value->hull.first = MIN(value->hull.first, operand->span.first);
             value->hull.end = MAX(value->hull.end, operand->span.end);
             value->can_move &= !is_pinned;

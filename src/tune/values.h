@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/observation.h"
-#include "tune/rewrite.h"
+#include "rewrite.h"
 
 typedef struct {
     uint32_t value;
@@ -22,7 +22,6 @@ typedef struct {
     ByteRange hull;
     uint32_t buffer; // of the plan, if it can move
     bool can_move;
-    GArray *nodes; // uint32_t: those that have an operand of it
 } DataValue;
 
 // Nodes go by their index in the observed plan, and buffers as in the ObservedRun.

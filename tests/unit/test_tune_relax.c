@@ -4,8 +4,8 @@
 #include "invented_kernels.h"
 #include "plan_fixture.h"
 
+#include "../../src/tune/rewrite.h"
 #include "emit/emit.h"
-#include "tune/rewrite.h"
 
 enum { PROGRAM_COUNT = 300, NODE_COUNT = 24, BLOCK = 512, BLOCKS = 16, POOL_BYTES = BLOCK * BLOCKS, MOST_LIVE = 6 };
 

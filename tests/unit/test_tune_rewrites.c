@@ -1,8 +1,8 @@
 // Rewrites random graph files, writes each result as text, reads it back and compares who waits for whom.
+#include "../../src/tune/rewrite.h"
 #include "analysis/analyse.h"
 #include "emit/emit.h"
 #include "invented_kernels.h"
-#include "tune/rewrite.h"
 #include "yaml_fixture.h"
 
 enum { FILE_COUNT = 1500, MOST_LEAVES = 120, MOST_SIBLINGS = 16, MOST_POINTS = 1024 };
