@@ -1,19 +1,21 @@
-// What can be known of one plan without a GPU: races, lifetimes, placement, idle settings and hangs.
+// What can be known without a GPU: a plan's races, lifetimes, placement, ignored settings and hangs, and what the
+// driver will make of an update.
 #pragma once
 
 #include "model/observation.h"
 
-// The plan is bound and has no condition kernels yet. It may have had errors, and then gets none that follows from
-// them. What is found goes into the plan. With `each_launch`, `previous` is the plan of the launch before; else NULL.
+// The plan is bound and has no condition kernels yet. If it has had errors, nothing that follows from those is
+// reported. Sets the plan's `races`, `final_flags` and `unjudged_nodes`. With `each_launch`, `previous` is the plan of
+// the launch before; else NULL.
 void analyse(Plan *plan, const Plan *previous, Diagnostics *diags);
 
 // The same search for races, on what the nodes were seen to touch. Also reports overruns, and reads of graph memory
-// that nothing wrote. Returns the number of races, which are appended to `races`, an array of Race, unless that is
-// NULL.
+// that nothing wrote. The races of all the run's plans are appended to `races`, an array of Race, unless that is NULL.
+// Returns the most races that any one plan has.
 uint32_t analyse_observed(const ObservedRun *run, GArray *races, Diagnostics *diags);
 
-// For a plan that `will_be_observed`: reports the races among arguments after all, but for pairs of nodes that are both
-// marked in `is_observed`, which may be NULL. Returns how many of the other nodes it could not judge.
+// Reports the races that `analyse` held back because the plan `will_be_observed`. It leaves out a pair whose nodes are
+// both marked in `is_observed`, which may be NULL. Returns how many of the unmarked nodes it could not judge.
 uint32_t analyse_unobserved(const Plan *plan, const bool *is_observed, Diagnostics *diags);
 
 // What makes the plan's shape one that is known to be slow, or NULL.
@@ -22,8 +24,8 @@ const char *find_slow_shape(const Plan *plan, Arena *arena);
 // What the driver will make of an update, and why.
 typedef struct {
     UpdateResult result;
-    char *node; // the path of the node to blame, or NULL
-    char *from_node;
+    char *node;      // the path of the node to blame, or NULL
+    char *from_node; // if an edge into that node is to blame, the path of the node that it comes from; or NULL
     Place place;
     char *reason; // which field of which node changed from what to what, and the rule that it breaks; or NULL
     char *help;   // what would work; or NULL

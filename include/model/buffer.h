@@ -84,7 +84,7 @@ static inline uint64_t buffer_bytes(const Buffer *buffer) {
     return shape_count(&buffer->shape) * dtype_size(buffer->dtype);
 }
 
-// A view of this buffer as a file writes it, such as x(2)(0..8). The caller frees it.
+// A view of this buffer as a file writes it, such as x(2)(0..8) for the name "x". The caller frees it.
 char *buffer_view_text(const Buffer *buffer, View view, const char *name);
 
 // A view, merged, in elements of a dtype that its bytes can be read as.

@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-// It may begin before its buffer or end after it, where an access has run over.
+// A range may begin before its buffer or end after it, where an access has run over.
 typedef struct {
     uint64_t buffer;
     int64_t first;
@@ -17,7 +17,8 @@ typedef struct {
 typedef GArray ByteSet;
 
 ByteSet *byte_set_new(void);
-// `shaped` is the view's buffer, and `buffer` what the ranges call that.
+// Appends a range for each row of the view. `shaped` is the view's buffer, and `buffer` is the index that the ranges
+// get.
 void byte_set_add_view(ByteSet *set, View view, const Buffer *shaped, uint32_t buffer);
 ByteSet *byte_set_tidy(ByteSet *set);
 

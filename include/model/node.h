@@ -242,7 +242,7 @@ typedef struct {
     Place place;
     View view;
     DType dtype;   // of the integer
-    uint64_t bits; // the value as that stores it
+    uint64_t bits; // the value, as stored in that dtype
     Comparison comparison;
     bool is_system_wide;
     bool flushes; // a wait that is followed by a flush of remote writes
@@ -330,7 +330,7 @@ static inline bool node_is_child(const Node *node) {
     return node->type == NODE_GRAPH && !node->is_call;
 }
 
-// Whether it runs on multiprocessors of its own choice, or holds nodes that may.
+// Whether it can be given a partition: it runs on multiprocessors, or holds nodes that may.
 static inline bool node_takes_partition(const Node *node) {
     return node->type == NODE_KERNEL || node->type == NODE_MEMCPY || node->type == NODE_MEMSET ||
            node->type == NODE_GRAPH || node->type == NODE_CONDITIONAL;

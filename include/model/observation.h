@@ -27,10 +27,10 @@ typedef enum {
     OPAQUE_REASON_COUNT
 } OpaqueReason;
 
-// Each goes on from the node's name.
+// Each text follows the node's name, or "it", in a sentence.
 extern const char *const OPAQUE_REASONS[OPAQUE_REASON_COUNT];
 
-// Plans count as in stage_plan.
+// `plan` is an index for stage_plan: with `each_launch`, each launch has a plan of its own.
 typedef struct {
     uint32_t plan;
     uint32_t node;
@@ -38,9 +38,9 @@ typedef struct {
 
 typedef struct {
     NodeId id;
-    uint32_t turn; // of the innermost loop around it, or its launch
+    uint32_t turn; // in Observation.turns: its iteration of the innermost loop around it, or else its launch
     uint32_t counts[SEEN_KIND_COUNT];
-    uint64_t first_range; // its tidy sets follow each other in Observation.ranges
+    uint64_t first_range; // in Observation.ranges, where it has a tidy set of `counts` ranges for each SeenKind
     ByteRange overrun;    // the first bytes that it touched outside its views; empty if there are none
     bool overrun_writes;
 } Execution;
@@ -109,7 +109,8 @@ static inline const Buffer *observed_buffer(const ObservedRun *run, uint64_t buf
     return &g_array_index(run->buffers, Buffer, buffer);
 }
 
-// Its first buffer's part as byte_ranges_text has it, and its size. The set is not empty. The caller frees it.
+// Names the set's bytes in its first buffer, as byte_ranges_text does, and gives the size of the whole set, which is
+// not empty. The caller frees it.
 char *observed_text(const ObservedRun *run, const ByteSet *set);
 
 // Whether the node reads or writes memory itself.

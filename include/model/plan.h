@@ -162,7 +162,8 @@ typedef struct {
     bool is_partial;       // after an error, nodes or edges are missing
     bool will_be_observed; // so the races that its arguments suggest are not reported
 
-    GArray *params;  // Param; this, modules, declared buffers, named graphs but main and semaphores go by name
+    // Params, modules, declared buffers, semaphores and the named graphs after main are sorted by name.
+    GArray *params;  // Param
     GArray *modules; // PlanModule
     GArray *symbols; // Symbol
     GArray *buffers; // Buffer: the declared ones, then those of alloc nodes
@@ -186,7 +187,7 @@ typedef struct {
     GArray *launch;      // Launch
     GPtrArray *streams;  // their names; NULL for the default
     uint64_t launches;
-    const Value *each_launch;    // its params or else its patches, for their place; NULL if all launches are the same
+    const Value *each_launch;    // that key's params or else its patches; NULL if all launches are the same
     const Value *launch_patches; // one for each launch, or NULL
     UpdateMethod each_launch_method;
 
@@ -296,7 +297,8 @@ uint32_t *plan_match_nodes(const Plan *plan, const Plan *other);
 // The device code that a bound symbol is in, or NULL.
 const DeviceImage *symbol_image(const Plan *plan, const Symbol *symbol);
 bool plan_has_calls(const Plan *plan);
-// Whether its edges and launches plainly put all nodes in one order.
+// Whether all nodes run in one order: outside the setup each waits for the one before it, there is one stream, and no
+// kernel is given a graph.
 bool plan_is_chain(const Plan *plan);
 // How many buffers come before graph memory.
 uint32_t plan_declared_buffers(const Plan *plan);

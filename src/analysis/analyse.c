@@ -29,8 +29,8 @@ void report_incomplete(const Timeline *timeline, Diagnostics *diags) {
     diag_help(diag_node(warning, path), "'allow: [race]' leaves a node out of the search");
 }
 
-// Once a search has been cut short, no node that touches memory is known to be free of races. Nor is one with a bare
-// pointer, unless all nodes are in one order.
+// Once a search has been cut short, no node that touches memory is known to be free of races. Nor is a node with an
+// ACCESS_POINTER, whose extent is unknown, unless all nodes are in one order.
 static uint32_t count_unjudged(const Timeline *timeline) {
     const Plan *plan = timeline->plan;
     const bool is_whole = !timeline->is_cut_short && timeline->undecided == NONE;
@@ -59,6 +59,7 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
     for (NodeType type = 0; type < NODE_TYPE_COUNT; type++)
         ordering_types |= NODE_KINDS[type]->traits & TRAIT_ADDS_ORDER ? 1U << type : 0;
     const uint32_t failed = failed_types(plan);
+    // The other checks need all of the order between the nodes.
     if (plan->is_partial || failed & ordering_types)
         return;
     g_auto(PlanWithVariables) whole = plan_with_variables(plan);
@@ -71,6 +72,7 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
     follow_waits(timeline, follows_itself ? plan->final_flags : previous ? previous->final_flags : NULL, diags);
     check_events(timeline, diags);
     check_lifetimes(timeline, !(failed & (1U << NODE_FREE | 1U << NODE_GRAPH)), diags);
+    // An observation will report the races, but the plan still gets those that its arguments suggest.
     g_autoptr(Diagnostics) unreported = plan->will_be_observed ? diagnostics_new(false) : NULL;
     check_races(timeline, unreported ? unreported : diags);
     check_hazards(timeline, diags);

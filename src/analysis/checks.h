@@ -62,18 +62,22 @@ void check_launchers(const Plan *plan, Diagnostics *diags);
 // It sets the plan's `final_flags`, and then warns of waits that `flags_before`, if not NULL, let pass too early.
 void follow_waits(Timeline *timeline, const GArray *flags_before, Diagnostics *diags);
 void check_events(Timeline *timeline, Diagnostics *diags);
-// With `is_whole` false, some nodes have had errors, and one of those may be a free.
-void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags);
+// `knows_all_frees` is false if a node that may be or hold a free has had an error.
+void check_lifetimes(Timeline *timeline, bool knows_all_frees, Diagnostics *diags);
 void check_loops(Timeline *timeline, Diagnostics *diags);
 void check_races(Timeline *timeline, Diagnostics *diags);
-// Warns of a race, with `shared` as the bytes, unless it has of these two nodes as the file writes them.
+// For a timeline with an observation.
+void check_observed_races(Timeline *timeline, Diagnostics *diags);
+void check_hazards(Timeline *timeline, Diagnostics *diags);
+// Warns if the timeline was cut short, or if the checks have used up its budget.
+void report_incomplete(const Timeline *timeline, Diagnostics *diags);
+
+// Remembers which pairs of nodes have had a warning. All the nodes of one `for` count as one.
 typedef struct RaceReporter RaceReporter;
 RaceReporter *race_reporter_new(Timeline *timeline, Diagnostics *diags);
 void race_reporter_free(RaceReporter *reporter);
 bool race_is_reported(const RaceReporter *reporter, uint32_t first_step, uint32_t second_step);
+// Warns of a race, and adds it to the plan's `races`. `shared` names the bytes that both accesses touch.
 void race_report(RaceReporter *reporter, RacingAccess first, RacingAccess second, const char *shared);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RaceReporter, race_reporter_free)
-// For a timeline with an observation.
-void check_observed_races(Timeline *timeline, Diagnostics *diags);
-void report_incomplete(const Timeline *timeline, Diagnostics *diags);
-void check_hazards(Timeline *timeline, Diagnostics *diags);

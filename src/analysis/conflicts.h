@@ -3,7 +3,6 @@
 
 #include "timeline.h"
 
-// The reads and writes that could race, grouped so that only those of one cluster can share an element.
 typedef enum { READS, WRITES } Mode;
 
 // A distinct view. All but `view` and `cluster` is for the sweep to fill in.
@@ -14,9 +13,10 @@ typedef struct {
     uint32_t writer;  // a vertex, or NONE
     uint32_t readers; // the head of a list of touches, or NONE
     uint32_t touch_count;
-    uint32_t neighbours; // where its list of them starts, or NONE
+    uint32_t neighbours; // where the list of the regions that overlap it starts, or NONE
 } Region;
 
+// One access to a region.
 typedef struct {
     Region *region;
     uint32_t vertex : 31;
@@ -29,6 +29,7 @@ typedef struct {
     uint32_t first_touch;
 } Cluster;
 
+// The reads and writes that could race, grouped so that only those of one cluster can share an element.
 typedef struct {
     Arena *arena;
     GPtrArray *regions; // in the order of their views
@@ -37,7 +38,7 @@ typedef struct {
     bool has_unknown;   // some access is ACCESS_UNKNOWN
 } Touches;
 
-// Unknown accesses are either left out, or count as writes.
+// With `takes_unknown`, an ACCESS_UNKNOWN counts as a write; without, it is left out.
 Touches touches_collect(Timeline *timeline, bool takes_unknown);
 void touches_clear(Touches *all);
 
@@ -50,7 +51,8 @@ typedef struct {
 } RacingAccess;
 
 typedef struct {
-    // True for a pair that needs no second look, as when its like has been reported.
+    // True for a pair that needs no second look, as when a pair from the same two entries of the file has been
+    // reported.
     bool (*is_settled)(void *context, uint32_t first_step, uint32_t second_step);
     void (*report)(void *context, RacingAccess first, RacingAccess second);
     void *context;
@@ -58,5 +60,5 @@ typedef struct {
 
 // Every pair that it reports is a race, and with an edge for each, no race would be left. It does not report all the
 // pairs that those edges would order too.
-// Unknown accesses are either left out, or count as writes. Returns whether there are any.
+// `takes_unknown` is as for touches_collect. Returns whether any access is unknown.
 bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler);

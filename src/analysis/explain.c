@@ -1,4 +1,4 @@
-// Tells a change of topology in the file's terms: by name, where the driver went by position.
+// Explains a change of topology by the names of the nodes, although the driver pairs nodes by their position.
 #include "pairing.h"
 
 typedef struct {
@@ -68,7 +68,8 @@ static char *dependencies_text(const Plan *plan, const Node *node) {
     return g_string_free(g_string_append_c(text, ']'), false);
 }
 
-// `marks` is by old node, and is set to the new node's index for each that its namesake waited for.
+// Blames an edge that the new node at `index` has gained or lost, and returns whether there is one. `marks` is working
+// space, by old node: those that the node's namesake waited for are marked with `index`.
 static bool tell_edges(const Explanation *explanation, uint32_t index, uint32_t *marks) {
     static const char HELP[] = "give both graphs the same edges; one that only the other needs does no harm to results";
     const Node *new = plan_node(explanation->new, index);
@@ -97,7 +98,7 @@ static bool tell_edges(const Explanation *explanation, uint32_t index, uint32_t 
     return false;
 }
 
-// The node waits for the same nodes as its namesake.
+// For a node that waits for the same nodes as its namesake. Returns whether it found an edge to blame.
 static bool tell_order_or_port(const Explanation *explanation, uint32_t index) {
     const Node *new = plan_node(explanation->new, index);
     const Node *old = plan_node(explanation->old, namesake(explanation, index));
@@ -169,6 +170,7 @@ void explain_topology(const Pairing *pairing, Break at, Prediction *prediction) 
     }
 }
 
+// Whether the new node takes over a node of another name.
 static bool is_crosswise(const Pairing *pairing, uint32_t node) {
     return !same_name(plan_node(pairing->new, node), plan_node(pairing->old, pairing->partners[node]));
 }

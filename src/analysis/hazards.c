@@ -1,6 +1,6 @@
 // Places where the edges look right and the data can still be wrong: a programmatic edge into a kernel that does not
-// wait, a node that a kernel changes at no fixed time, a copy that overlaps itself,
-// and a copy from pageable memory that the graph itself writes.
+// wait, a node that a kernel changes at no fixed time, a copy that overlaps itself, and a copy from pageable memory
+// that the graph itself writes.
 #include "checks.h"
 
 static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnostics *diags) {
@@ -38,7 +38,8 @@ static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnost
     diag_node(warning, path);
 }
 
-// What a changed node will touch is not in the file. `steps` has the first step of each device-updatable node.
+// A kernel that is given the handle of a device-updatable node can change that node, so the two must be in order, and
+// the file does not say what the changed node touches. `steps` has the first step of each device-updatable node.
 static void check_node_handles(Timeline *timeline, uint32_t step, const Arguments *arguments, const uint32_t *steps,
                                Diagnostics *diags) {
     const Plan *plan = timeline->plan;

@@ -1,4 +1,5 @@
-// Graph memory: each use after its alloc and before its free, one free, and none left for the next launch to trip on.
+// Checks the lifetimes of graph memory. Each use comes after the alloc and before the free, there is at most one free,
+// and the memory is freed before its alloc node runs again.
 #include "checks.h"
 
 #include "expr/formula.h"
@@ -18,9 +19,9 @@ typedef struct {
 typedef struct {
     Timeline *timeline;
     const Plan *plan;
-    bool is_whole;
-    GArray *allocations;
-    GArray *uses;
+    bool knows_all_frees;
+    GArray *allocations;  // AllocationSteps
+    GArray *uses;         // Use
     uint32_t *current;    // by buffer: its latest allocation plus 1, or 0
     GHashTable *reported; // the sources of nodes that have had an error
     Place reader;         // of the `expect` or `save` at hand
@@ -84,7 +85,8 @@ static void require(const Lifetimes *lifetimes, LifetimeRule need, uint32_t step
 static void require_freed(const Lifetimes *lifetimes, const AllocationSteps *allocation, const char *occasion) {
     const Node *node = node_at(lifetimes, allocation->alloc);
     const Graph *root = root_graph(lifetimes->plan, node);
-    if (allocation->free != NONE || !lifetimes->is_whole || root->flags & FLAG_AUTO_FREE || root->role == GRAPH_SETUP)
+    if (allocation->free != NONE || !lifetimes->knows_all_frees || root->flags & FLAG_AUTO_FREE ||
+        root->role == GRAPH_SETUP)
         return;
     const char *name = plan_buffer(lifetimes->plan, node->buffer)->name;
     Diagnostic *error = diag_error(lifetimes->diags, DIAG_LIFETIME, node_place(node),
@@ -196,7 +198,7 @@ static void check_results(Lifetimes *lifetimes) {
     }
 }
 
-void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags) {
+void check_lifetimes(Timeline *timeline, bool knows_all_frees, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     const bool has_graph_memory = plan_declared_buffers(plan) < plan->buffers->len;
     if (!has_graph_memory || timeline->is_cut_short)
@@ -205,7 +207,7 @@ void check_lifetimes(Timeline *timeline, bool is_whole, Diagnostics *diags) {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(Use));
     g_autofree uint32_t *current = g_new0(uint32_t, plan->buffers->len);
     g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
-    Lifetimes lifetimes = {timeline, plan, is_whole, allocations, uses, current, reported, .diags = diags};
+    Lifetimes lifetimes = {timeline, plan, knows_all_frees, allocations, uses, current, reported, .diags = diags};
     for (uint32_t i = 0; i < timeline->passes->len; i++)
         enter_pass(&lifetimes, timeline_pass(timeline, i));
     check_uses(&lifetimes);

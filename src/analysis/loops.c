@@ -3,7 +3,7 @@
 
 #include "expr/formula.h"
 
-// The steps that may be looked at for what writes a condition from outside its loop.
+// Limits the search for nodes outside a loop that write its condition. Beyond it, a loop is taken to end.
 enum { MOST_SCANNED = 20000000 };
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef enum { BEFORE, MEANWHILE, AFTER } LoopPhase;
 
-static LoopPhase timing_of(Timeline *timeline, const Loop *loop, uint32_t step) {
+static LoopPhase phase_of(Timeline *timeline, const Loop *loop, uint32_t step) {
     if (step > loop->start && step < loop->end)
         return MEANWHILE;
     if (timeline_precedes(timeline, step, loop->start))
@@ -42,9 +42,9 @@ static void note_handles(const LoopCheck *check, const Arguments *arguments, uin
             !node_is_loop(plan_conditional(check->timeline->plan, argument->handle)))
             continue;
         Loop *loop = &check->loops[argument->handle];
-        const LoopPhase timing = timing_of(check->timeline, loop, step);
-        loop->is_set_before |= timing == BEFORE;
-        loop->is_set_meanwhile |= timing == MEANWHILE;
+        const LoopPhase phase = phase_of(check->timeline, loop, step);
+        loop->is_set_before |= phase == BEFORE;
+        loop->is_set_meanwhile |= phase == MEANWHILE;
     }
 }
 
@@ -101,10 +101,10 @@ static bool formula_may_end(LoopCheck *check, const Loop *loop) {
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         if (!writes_condition(check, step))
             continue;
-        const LoopPhase timing = timing_of(timeline, loop, step);
-        if (timing == MEANWHILE || root_graph(timeline->plan, timeline_node(timeline, step))->is_argument)
+        const LoopPhase phase = phase_of(timeline, loop, step);
+        if (phase == MEANWHILE || root_graph(timeline->plan, timeline_node(timeline, step))->is_argument)
             return true;
-        is_as_at_first &= timing == AFTER && !runs_again;
+        is_as_at_first &= phase == AFTER && !runs_again;
     }
     return is_as_at_first && is_false_at_first(check, node->conditional->formula);
 }

@@ -86,7 +86,7 @@ static uint32_t allocated_by(const ObservedRun *run, const Plan *plan, const Nod
     return NONE;
 }
 
-// Each node as the file writes it is told of once. An opaque node may have written all that was allocated before it.
+// All the nodes of one `for` share one report. An opaque node may have written all that was allocated before it.
 static void check_executions(const ObservedRun *run, Diagnostics *diags) {
     g_autoptr(ByteMap) writers = byte_map_new();
     g_autoptr(GHashTable) overrunning = g_hash_table_new(NULL, NULL);

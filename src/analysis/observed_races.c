@@ -32,12 +32,13 @@ static uint32_t loops_around(const Plan *plan, const Node *node) {
     return count;
 }
 
-// Goes through the executions of one step, a turn of the loops that it shares with another at a time.
+// Goes through the executions of one step, one turn at a time. A turn is an iteration of the innermost loop that is
+// around both this step and the other one of the pair, or else a launch.
 typedef struct {
     const Timeline *timeline;
     const Step *step;
     const GArray *executions;
-    uint32_t own_loops;
+    uint32_t own_loops; // how many loops are around this step and not around the other
     uint32_t next;
 } TurnCursor;
 
@@ -46,7 +47,7 @@ static const Execution *next_execution(const TurnCursor *cursor) {
                         g_array_index(cursor->executions, uint32_t, cursor->next));
 }
 
-// NONE at its end.
+// The turn of the next execution, or NONE after the last.
 static uint32_t next_turn(const TurnCursor *cursor) {
     uint32_t turn = cursor->next < cursor->executions->len ? next_execution(cursor)->turn : NONE;
     for (uint32_t i = 0; i < cursor->own_loops && turn != NONE; i++)
@@ -96,7 +97,8 @@ static const GArray *executions_of(const Timeline *timeline, uint32_t step) {
     return timeline->observed->executions[timeline->observed_plan][timeline_step(timeline, step)->node];
 }
 
-// Nothing orders the two steps. Turns are numbered as they began.
+// For two steps that nothing orders. They race only within one turn, and turns are numbered in the order in which they
+// began.
 static bool report_if_racing(const ObservedSearch *search, const uint32_t steps[2]) {
     const Timeline *timeline = search->timeline;
     const Node *nodes[] = {timeline_node(timeline, steps[0]), timeline_node(timeline, steps[1])};

@@ -46,7 +46,8 @@ static bool pair_nodes(Pairing *pairing, uint32_t old, uint32_t new, uint32_t th
     return true;
 }
 
-// Graphs nest only as deep as YAML may, so the recursion into them is short.
+// Compares a new node with its partner, and pairs the nodes that the two wait for. Graphs nest only as deep as YAML
+// may, so the recursion into them is short.
 static Break visit(Pairing *pairing, GraphPair graphs, uint32_t index, GArray *queue) {
     const Node *new = plan_node(pairing->new, index);
     const Node *old = plan_node(pairing->old, pairing->partners[index]);

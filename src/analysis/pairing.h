@@ -32,7 +32,7 @@ void pairing_clear(Pairing *pairing);
 // Goes as far as topologies and types match. It leaves out the bodies of conditionals that differ in their count.
 Break pair_graphs(Pairing *pairing, GraphPair graphs);
 
-// Among the graphs that are instantiated, or NONE.
+// The instantiated graph of that name, or NONE.
 uint32_t find_root(const Plan *plan, const char *name);
 // The plan from which the old plan's graph of that name was instantiated, as far as that is known.
 const Plan *find_original(const Pairing *pairing, const char *name);
@@ -42,7 +42,7 @@ UpdateContext update_start(const Pairing *pairing, UpdateMethod method);
 void update_enter(UpdateContext *update, const Pairing *pairing, const Graph *root);
 void update_clear(UpdateContext *update);
 
-// Of the name and the indexes, within a graph.
+// Compares the names and the `for` indexes, but not the graphs around the nodes.
 bool same_name(const Node *a, const Node *b);
 // By node of the new graph, from its first: the node of the old graph that has its name, or NONE. The caller frees it.
 uint32_t *match_names(const Pairing *pairing, GraphPair graphs);
@@ -54,5 +54,5 @@ char *name_with_partner(const Pairing *pairing, uint32_t node);
 // Adds to the reason, if the node or one around it takes over a node of another name.
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction);
 
-// For an update that the driver accepts.
+// For an update that the driver accepts: warns of what it leaves as it was.
 void warn_stale(const Pairing *pairing, const UpdateContext *update, Diagnostics *diags);

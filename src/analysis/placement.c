@@ -1,4 +1,4 @@
-// Nodes and flags where CUDA forbids them.
+// Refuses nodes and flags where CUDA forbids them, and warns of device launches that hang beside a conditional.
 #include "checks.h"
 
 #include "nodes/nodes.h"

@@ -133,8 +133,8 @@ static bool *find_temporaries(const Plan *plan) {
     return is_temporary;
 }
 
-// The driver accepts an update after which a graph frees others of its allocations. It then loses count of them, and
-// later writes to host memory that it has given back.
+// The driver accepts an update that changes which of its own allocations a graph frees. It then loses count of them,
+// and later writes to host memory that it has given back.
 static void withhold_if_harmful(Predictor *predictor) {
     const Pairing *pairing = &predictor->pairing;
     g_autofree bool *was_freed = find_temporaries(pairing->old);
@@ -154,7 +154,7 @@ static void withhold_if_harmful(Predictor *predictor) {
     }
 }
 
-// The driver misses such a node in the body of a conditional, accepts the update, and crashes later.
+// The driver misses a device-updatable node in the body of a conditional, accepts the update, and crashes later.
 static bool hides_device_node(const Plan *plan) {
     for (uint32_t i = 0; i < plan->device_nodes->len; i++)
         if (plan_graph(plan, plan_device_node(plan, i)->graph)->parent != NONE)

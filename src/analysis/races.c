@@ -99,7 +99,7 @@ static void describe(const RaceReporter *reporter, RacingAccess first, RacingAcc
         diag_note(warning, node_place(earlier), "'%s' is here", other);
 }
 
-// Whether the signature or the file says that the party writes, as against its being unknown.
+// Whether the signature or the file says that the access is a write. An unknown one is only taken for a write.
 static bool surely_writes(const RaceReporter *reporter, RacingAccess party) {
     timeline_accesses(reporter->timeline, party.step, reporter->accesses);
     for (uint32_t i = 0; i < reporter->accesses->len; i++) {
@@ -110,7 +110,8 @@ static bool surely_writes(const RaceReporter *reporter, RacingAccess party) {
     return false;
 }
 
-// The launching kernel's code decides whether such a graph runs at once or after the graph around that kernel.
+// If the nodes are in different outermost graphs and only kernels launch one of those, that graph; else NULL. The
+// launching kernel's code decides whether it runs at once or, as a tail launch, after the graph around that kernel.
 static const Graph *device_graph_of_one(const Plan *plan, const Node *a, const Node *b) {
     const Graph *const roots[] = {root_graph(plan, a), root_graph(plan, b)};
     for (size_t i = 0; i < G_N_ELEMENTS(roots) && roots[0] != roots[1]; i++)

@@ -8,34 +8,34 @@
 #include <stdlib.h>
 #include <string.h>
 
-// In the budget's units. It is high because each takes memory.
+// In the budget's units. It is high because each write to a cell takes memory.
 enum { CELL_WRITE_COST = 8 };
 
 typedef struct {
     uint64_t bits;
     uint32_t vertex; // NONE for the initial value
-} FlagWrite;
+} CellWrite;
 
-// An integer or a semaphore.
+// What is known of an integer that some node waits for, or of a semaphore.
 typedef struct {
     View view;
     uint32_t size;  // in bytes
     bool is_unseen; // kernels can write it in ways that the file does not show
     bool is_known;
-    FlagWrite last;
-    GArray *rises;        // FlagWrite: those just before `last` that it does not fall below, in order; may be NULL
+    CellWrite last;
+    GArray *rises;        // CellWrite: the writes before `last` since the value last fell, in order; may be NULL
     uint32_t first_write; // its vertex, or NONE; the setup does not count
     bool is_presumed; // a wait has passed since the last write, which is unknown, so `last.bits` is what would meet it
-} FlagState;
+} Cell;
 
 struct Signals {
     Timeline *timeline;
     Paths *paths;
     GArray *order;
-    GArray *cells; // in the order of their views
-    FlagState *semaphores;
-    FlagState unseen;   // stands for all cells of that kind, and every kernel writes it
-    FlagState imported; // stands for all semaphores whose other side is another process
+    GArray *cells; // Cell: the integers, in the order of their views
+    Cell *semaphores;
+    Cell unseen;   // stands for each cell that `is_unseen`, and every kernel writes it
+    Cell imported; // stands for all semaphores whose other side is another process
     bool has_unseen;
     GArray *accesses;
 };
@@ -60,7 +60,7 @@ bool step_is_wait(const Timeline *timeline, uint32_t step) {
 }
 
 static int compare_cells(gconstpointer left, gconstpointer right) {
-    return compare_views(&((const FlagState *)left)->view, &((const FlagState *)right)->view);
+    return compare_views(&((const Cell *)left)->view, &((const Cell *)right)->view);
 }
 
 // The index of the first cell that does not sort before the view.
@@ -68,7 +68,7 @@ static uint32_t seek(const Signals *signals, View view) {
     uint32_t low = 0;
     for (uint32_t high = signals->cells->len; low < high;) {
         const uint32_t middle = low + (high - low) / 2;
-        if (compare_views(&g_array_index(signals->cells, FlagState, middle).view, &view) < 0)
+        if (compare_views(&g_array_index(signals->cells, Cell, middle).view, &view) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -83,7 +83,7 @@ static uint64_t repeat_pattern(const uint8_t *pattern, uint32_t pattern_size, ui
     return bits;
 }
 
-static void read_initial(FlagState *cell, InitialData *initial) {
+static void read_initial(Cell *cell, InitialData *initial) {
     const Buffer *buffer = plan_buffer(initial->plan, cell->view.buffer);
     uint8_t constant[sizeof cell->last.bits];
     const bool is_constant = buffer->init.kind == CONTENTS_FORMULA && data_constant(buffer, constant);
@@ -102,24 +102,24 @@ static void find_cells(Signals *signals) {
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const MemOp *op = op_of(timeline, step);
         if (op && op->kind == MEM_OP_WAIT)
-            g_array_append_val(cells, ((FlagState){view_of(signals, op), dtype_size(op->dtype), .last.vertex = NONE,
-                                                   .first_write = NONE}));
+            g_array_append_val(
+                cells, ((Cell){view_of(signals, op), dtype_size(op->dtype), .last.vertex = NONE, .first_write = NONE}));
     }
     g_array_sort(cells, compare_cells);
     g_auto(InitialData) initial = {timeline->plan};
     uint32_t count = 0;
     for (uint32_t i = 0; i < cells->len; i++) {
-        FlagState cell = g_array_index(cells, FlagState, i);
-        if (count && compare_cells(&cell, &g_array_index(cells, FlagState, count - 1)) == 0)
+        Cell cell = g_array_index(cells, Cell, i);
+        if (count && compare_cells(&cell, &g_array_index(cells, Cell, count - 1)) == 0)
             continue;
         read_initial(&cell, &initial);
         signals->has_unseen |= cell.is_unseen;
-        g_array_index(cells, FlagState, count++) = cell;
+        g_array_index(cells, Cell, count++) = cell;
     }
     g_array_set_size(cells, count);
 }
 
-typedef void CellVisitor(Signals *signals, FlagState *cell, uint32_t step, uint32_t vertex);
+typedef void CellVisitor(Signals *signals, Cell *cell, uint32_t step, uint32_t vertex);
 
 static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex, CellVisitor *visit) {
     timeline_accesses(signals->timeline, step, signals->accesses);
@@ -134,7 +134,7 @@ static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex
         const uint32_t end = seek(signals, (View){view.buffer, .first = view.end});
         for (uint32_t k = seek(signals, (View){view.buffer, .first = view.first - MIN(view.first, reach)}); k < end;
              k++) {
-            FlagState *cell = &g_array_index(signals->cells, FlagState, k);
+            Cell *cell = &g_array_index(signals->cells, Cell, k);
             if (!timeline_spend(signals->timeline, CELL_WRITE_COST, step))
                 return;
             if (views_overlap(signals->timeline->plan, view, cell->view))
@@ -144,7 +144,7 @@ static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex
 }
 
 // With `each_launch`, this plan may be that of a later launch, which starts with what the one before it wrote.
-static void note_writer(Signals *signals, FlagState *cell, uint32_t step, G_GNUC_UNUSED uint32_t vertex) {
+static void note_writer(Signals *signals, Cell *cell, uint32_t step, G_GNUC_UNUSED uint32_t vertex) {
     const Plan *plan = signals->timeline->plan;
     if (root_graph(plan, timeline_node(signals->timeline, step))->is_argument)
         cell->is_unseen = signals->has_unseen = true;
@@ -152,8 +152,9 @@ static void note_writer(Signals *signals, FlagState *cell, uint32_t step, G_GNUC
         cell->is_known = false;
 }
 
-// The tool's Vulkan side signals at once, unless it must first wait for a lower value.
-static uint64_t with_answer(const Semaphore *semaphore, uint64_t value) {
+// The semaphore's value once the tool's Vulkan side has signalled. It does so at once, unless it must first wait for a
+// lower value.
+static uint64_t with_vulkan_signal(const Semaphore *semaphore, uint64_t value) {
     const bool is_held = semaphore->has_wait && semaphore->wait < semaphore->signal && value < semaphore->wait;
     return semaphore->has_signal && !is_held ? MAX(value, semaphore->signal) : value;
 }
@@ -164,14 +165,15 @@ Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
     *signals = (Signals){timeline,
                          paths,
                          order,
-                         .cells = g_array_new(false, false, sizeof(FlagState)),
-                         .semaphores = g_new0(FlagState, plan->semaphores->len + 1),
+                         .cells = g_array_new(false, false, sizeof(Cell)),
+                         .semaphores = g_new0(Cell, plan->semaphores->len + 1),
                          .unseen.last.vertex = NONE,
                          .imported.last.vertex = NONE,
                          .accesses = g_array_new(false, false, sizeof(Access))};
     find_cells(signals);
     for (uint32_t i = 0; i < plan->semaphores->len; i++)
-        signals->semaphores[i] = (FlagState){.is_known = true, .last = {with_answer(plan_semaphore(plan, i), 0), NONE}};
+        signals->semaphores[i] =
+            (Cell){.is_known = true, .last = {with_vulkan_signal(plan_semaphore(plan, i), 0), NONE}};
     for (uint32_t i = 0; i < timeline->passes->len; i++) {
         const Pass *pass = timeline_pass(timeline, i);
         if (plan->each_launch || plan_graph(plan, pass->graph)->is_argument)
@@ -183,7 +185,7 @@ Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
 
 void signals_free(Signals *signals) {
     for (uint32_t i = 0; i < signals->cells->len; i++)
-        g_clear_pointer(&g_array_index(signals->cells, FlagState, i).rises, g_array_unref);
+        g_clear_pointer(&g_array_index(signals->cells, Cell, i).rises, g_array_unref);
     for (uint32_t i = 0; i < signals->timeline->plan->semaphores->len; i++)
         g_clear_pointer(&signals->semaphores[i].rises, g_array_unref);
     g_array_unref(signals->cells);
@@ -193,7 +195,7 @@ void signals_free(Signals *signals) {
 }
 
 // A semaphore has the size 0, and does not wrap round.
-static bool satisfies(const FlagState *cell, uint64_t bits, Comparison comparison, uint64_t operand) {
+static bool satisfies(const Cell *cell, uint64_t bits, Comparison comparison, uint64_t operand) {
     const uint64_t mask = cell->size == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
     switch (comparison) {
     case COMPARE_GEQ:
@@ -207,9 +209,9 @@ static bool satisfies(const FlagState *cell, uint64_t bits, Comparison compariso
     }
 }
 
-static void write_known(FlagState *cell, FlagWrite write) {
+static void write_known(Cell *cell, CellWrite write) {
     if (cell->is_known && satisfies(cell, write.bits, COMPARE_GEQ, cell->last.bits)) {
-        cell->rises = cell->rises ? cell->rises : g_array_new(false, false, sizeof(FlagWrite));
+        cell->rises = cell->rises ? cell->rises : g_array_new(false, false, sizeof(CellWrite));
         g_array_append_val(cell->rises, cell->last);
     } else if (cell->rises) {
         cell->rises->len = 0;
@@ -218,8 +220,9 @@ static void write_known(FlagState *cell, FlagWrite write) {
     cell->last = write;
 }
 
-// Any one of such writes, or all together, may be what a wait is for, so it is taken to follow them all.
-static void write_unknown(Signals *signals, FlagState *cell, uint32_t vertex) {
+// A wait may be for any one of the writes whose values are unknown, or for all together, so it is taken to follow them
+// all.
+static void write_unknown(Signals *signals, Cell *cell, uint32_t vertex) {
     if (cell->last.vertex != NONE) {
         paths_add_edge(signals->paths, cell->last.vertex);
         paths_add_edge(signals->paths, vertex);
@@ -235,7 +238,7 @@ static bool covers(const Plan *plan, View outer, View inner) {
     return compare_views(&common, &inner) == 0;
 }
 
-static void write_cell(Signals *signals, FlagState *cell, uint32_t step, uint32_t vertex) {
+static void write_cell(Signals *signals, Cell *cell, uint32_t step, uint32_t vertex) {
     const Plan *plan = signals->timeline->plan;
     const Node *node = timeline_node(signals->timeline, step);
     const MemOp *op = op_of(signals->timeline, step);
@@ -247,29 +250,29 @@ static void write_cell(Signals *signals, FlagState *cell, uint32_t step, uint32_
     if (cell->is_unseen)
         write_unknown(signals, &signals->unseen, vertex);
     else if (op && compare_views(&op->view, &cell->view) == 0)
-        write_known(cell, (FlagWrite){op->bits, vertex});
+        write_known(cell, (CellWrite){op->bits, vertex});
     else if (fill && covers(plan, fill->to, cell->view))
         write_known(
-            cell, (FlagWrite){repeat_pattern((const uint8_t *)&fill->pattern, fill->element_size, cell->size), vertex});
+            cell, (CellWrite){repeat_pattern((const uint8_t *)&fill->pattern, fill->element_size, cell->size), vertex});
     else
         write_unknown(signals, cell, vertex);
 }
 
 static void signal_semaphore(Signals *signals, SemaphoreValue signal, uint32_t vertex) {
     const Semaphore *semaphore = plan_semaphore(signals->timeline->plan, signal.semaphore);
-    FlagState *cell = &signals->semaphores[signal.semaphore];
+    Cell *cell = &signals->semaphores[signal.semaphore];
     if (semaphore->fd >= 0)
         write_unknown(signals, &signals->imported, vertex);
     else if (signal.value > cell->last.bits)
-        write_known(cell, (FlagWrite){with_answer(semaphore, signal.value), vertex});
+        write_known(cell, (CellWrite){with_vulkan_signal(semaphore, signal.value), vertex});
 }
 
-static FlagState *awaited_cell(const Signals *signals, const MemOp *op) {
-    return &g_array_index(signals->cells, FlagState, seek(signals, view_of(signals, op)));
+static Cell *awaited_cell(const Signals *signals, const MemOp *op) {
+    return &g_array_index(signals->cells, Cell, seek(signals, view_of(signals, op)));
 }
 
 static void pass_wait(const Signals *signals, const MemOp *op) {
-    FlagState *cell = awaited_cell(signals, op);
+    Cell *cell = awaited_cell(signals, op);
     if (cell->is_known && !cell->is_unseen)
         return;
     cell->is_presumed = true;
@@ -291,20 +294,20 @@ void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
 }
 
 // A wait for a rising value may end with the first write that is high enough.
-static uint32_t first_cause(const FlagState *cell, uint64_t operand) {
+static uint32_t first_cause(const Cell *cell, uint64_t operand) {
     const uint32_t count = cell->rises ? cell->rises->len : 0;
     uint32_t low = 0;
     for (uint32_t high = count; low < high;) {
         const uint32_t middle = low + (high - low) / 2;
-        if (satisfies(cell, g_array_index(cell->rises, FlagWrite, middle).bits, COMPARE_GEQ, operand))
+        if (satisfies(cell, g_array_index(cell->rises, CellWrite, middle).bits, COMPARE_GEQ, operand))
             high = middle;
         else
             low = middle + 1;
     }
-    return low < count ? g_array_index(cell->rises, FlagWrite, low).vertex : cell->last.vertex;
+    return low < count ? g_array_index(cell->rises, CellWrite, low).vertex : cell->last.vertex;
 }
 
-static WaitPrediction predict_wait(const FlagState *cell, Comparison comparison, uint64_t operand) {
+static WaitPrediction predict_wait(const Cell *cell, Comparison comparison, uint64_t operand) {
     if (!cell->is_known)
         return (WaitPrediction){WAIT_MAY_BE_MET, cell->last.vertex};
     if (!satisfies(cell, cell->last.bits, comparison, operand))
@@ -316,7 +319,7 @@ static WaitPrediction predict_wait(const FlagState *cell, Comparison comparison,
 WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step) {
     const MemOp *op = op_of(signals->timeline, wait_step);
     if (op) {
-        const FlagState *cell = awaited_cell(signals, op);
+        const Cell *cell = awaited_cell(signals, op);
         return predict_wait(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
     }
     const SemaphoreValue wait = semaphore_value_of(signals->timeline, wait_step);
@@ -327,7 +330,7 @@ WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step) 
 
 void signals_list_flags(const Signals *signals, GArray *flags) {
     for (uint32_t i = 0; i < signals->cells->len; i++) {
-        const FlagState *cell = &g_array_index(signals->cells, FlagState, i);
+        const Cell *cell = &g_array_index(signals->cells, Cell, i);
         if (cell->is_presumed || (cell->is_known && !cell->is_unseen))
             g_array_append_val(flags, ((FlagValue){cell->view, cell->last.bits}));
     }
@@ -344,7 +347,7 @@ static int compare_flag(const void *view, const void *flag) {
 
 bool signals_is_met_by(const Signals *signals, uint32_t wait_step, const GArray *flags) {
     const MemOp *op = op_of(signals->timeline, wait_step);
-    const FlagState *cell = awaited_cell(signals, op);
+    const Cell *cell = awaited_cell(signals, op);
     const FlagValue *flag =
         flags->len ? bsearch(&cell->view, flags->data, flags->len, sizeof *flag, compare_flag) : NULL;
     return flag && satisfies(cell, flag->bits, op->comparison, op->bits);

@@ -5,7 +5,8 @@
 
 typedef struct Signals Signals;
 
-// Causes are vertices of `paths`, to which it adds some of its own: one for each entry of `order` that it makes NONE.
+// The causes that it gives are vertices of `paths`. To join several writes it adds a vertex that belongs to no step,
+// and appends NONE to `order` for it.
 Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order);
 void signals_free(Signals *signals);
 
@@ -26,8 +27,11 @@ typedef struct {
 
 bool step_is_wait(const Timeline *timeline, uint32_t step);
 WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step);
-// These are for the end of the launch. The first appends a FlagValue for each integer whose value is known then. One
-// that a kernel was the last to write is taken to hold what the wait that saw this write was for.
+
+// The rest are for the end of the launch.
+
+// Appends a FlagValue for each integer whose value is known. If a kernel wrote it last and a wait then passed, it is
+// taken to hold the value that this wait asked for.
 void signals_list_flags(const Signals *signals, GArray *flags);
 // The vertex of the first write, outside the setup, to what a step waits for; or NONE.
 uint32_t signals_first_write(const Signals *signals, uint32_t wait_step);

@@ -1,4 +1,4 @@
-// What an accepted update leaves as it was.
+// Warns of changes that the driver accepts in an update and does not carry out.
 #include "checks.h"
 #include "pairing.h"
 
@@ -69,7 +69,7 @@ static void warn_hints(const StaleCheck *check, uint32_t index) {
               is_cache ? "use 'method: nodes'" : "give it the value that it is to have");
 }
 
-// Whether a node is disabled stays with its place in the executable graph. `namesake` is its old self.
+// Whether a node is disabled stays with its place in the executable graph. `namesake` is the old node of the same name.
 static void warn_enabled(const Pairing *pairing, uint32_t index, const Node *namesake, Diagnostics *diags) {
     const Node *new = plan_node(pairing->new, index);
     const Node *partner = plan_node(pairing->old, pairing->partners[index]);

@@ -13,10 +13,10 @@ typedef struct {
     bool is_awaited;
 } Placed;
 
-// Each is a step that follows records of the event, or NONE.
+// A wait for an event follows the records of an earlier pass. Each of these is a step, or NONE.
 typedef struct {
-    uint32_t latest;  // all in the last pass that has any
-    uint32_t earlier; // all in the last such pass before that
+    uint32_t latest;  // follows all records in the last pass that has any
+    uint32_t earlier; // likewise for the last such pass before that one
 } EventRecords;
 
 typedef struct {
@@ -62,7 +62,8 @@ static void mark_edges(Builder *builder, const Graph *graph) {
     }
 }
 
-// An edge of the kind `early` or a later one says only that a kernel has started, and so that what it waited for ended.
+// Adds the edges into a node. One whose EdgeKind is `early` or higher leaves from the start of its kernel and not from
+// the end, so it waits only for what that kernel waited for.
 static void add_dependencies(Builder *builder, const Node *node, uint32_t entry, EdgeKind early) {
     if (!node->edge_count)
         add_edge(builder, entry);

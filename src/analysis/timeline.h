@@ -36,7 +36,8 @@ typedef struct {
     bool has_launch_order;
     bool is_cut_short; // it grew too long, and repeats were left out
 
-    // A step is the vertex of its own number, until waits give them another order.
+    // Each step is the vertex with its own number, until follow_waits numbers the vertices in the order in which they
+    // run.
     Paths *paths;
     uint32_t *vertices; // by step, or NULL
     GArray *order;      // uint32_t, by vertex: its step or NONE; or NULL

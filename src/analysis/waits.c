@@ -85,7 +85,7 @@ static void report_hang(const WaitSimulation *simulation, uint32_t step, uint64_
               "signal that value under 'semaphores', or in a node that does not come after this one");
 }
 
-// The wait that is nearest to its end; among equals, the one whose value was written last.
+// Of the held waits, the one that is surest to be met; among equals, the one whose value was written last.
 static WaitPrediction best_prediction(const WaitSimulation *simulation) {
     WaitPrediction best = {WAIT_UNMET, NONE};
     for (uint32_t i = 0; i < simulation->held->len; i++) {

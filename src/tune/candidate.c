@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-// Less may be the luck of where an executable and its data happen to lie.
+// A smaller speedup may be the luck of where an executable graph and its data happen to lie.
 static const double LEAST_GAIN = 1.02;
 // What each further rewrite must gain, so that none is kept by chance.
 static const double REWRITE_PRICE = 1.01;
@@ -24,8 +24,9 @@ Candidate candidate_new(const Tuner *tuner, Recipe recipe) {
         if (wider.counts.added_bytes == candidate.counts.added_bytes)
             return wider;
     }
-    // To move values is of no use unless edges go.
-    candidate.recipe.use[REWRITE_SCRATCH] *= candidate.recipe.use[REWRITE_RELAX];
+    // Moving values is of no use unless edges are dropped.
+    if (!candidate.recipe.use[REWRITE_RELAX])
+        candidate.recipe.use[REWRITE_SCRATCH] = SCRATCH_NONE;
     return candidate;
 }
 
@@ -115,7 +116,8 @@ static TrialOutcome compete(Tuner *tuner, uint32_t slot, GBytes *text, TimingLim
     if (!tuner->leader || trial->verdict != TUNE_FASTER ||
         (tuner->basis.values && trial->timing.speedup.ci95[1] < HOPELESS_SHARE * tuner->leader->timing.speedup.ci95[0]))
         return outcome;
-    // The original's time is often far less steady than theirs, so it cannot rank two that both beat it.
+    // The original's time is often far less steady than a candidate's, so two that both beat it are timed against each
+    // other.
     if (!trial_is_loaded(tuner->trials, tuner->leader_slot))
         outcome = trial_run(tuner->trials, tuner->leader_slot, tuner->leader_text);
     if (outcome.end == TRIAL_PASSED)

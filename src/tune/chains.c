@@ -15,8 +15,8 @@ typedef struct {
     double us;
     double remaining_us; // from its start to the end of the graph
     double end_us;
-    HeldSet held_before; // both include the node itself
-    HeldSet held_after;
+    HeldSet held_before;      // the held nodes that it waits for, directly or not, and itself if it is held
+    HeldSet held_after;       // likewise, those that wait for its end
     HeldSet held_after_start; // those that wait for it through a port, and so for all that it waits for
 } ChainTask;
 
@@ -30,7 +30,7 @@ typedef struct {
     uint32_t *short_branches; // how many there were
 } Chains;
 
-// False if too many are held.
+// Sets `held_before` and `sequel`. False if the graph has more held nodes than a HeldSet has bits.
 static bool scan_forwards(const Chains *chains, const Graph *graph) {
     const Plan *plan = chains->builder->plan;
     ChainTask *tasks = chains->tasks;
@@ -62,7 +62,7 @@ static void scan_backwards(const Plan *plan, const Graph *graph, ChainTask *task
     }
 }
 
-// This is a dependency order too.
+// A node has more work after it than any node that waits for it, so this is a dependency order too.
 static int compare_urgency(const void *left, const void *right) {
     const ChainTask *a = left;
     const ChainTask *b = right;
@@ -71,7 +71,7 @@ static int compare_urgency(const void *left, const void *right) {
     return (a->node > b->node) - (a->node < b->node);
 }
 
-// Such an edge puts no node before or after a held one that is not so already, so the sets stay true.
+// Whether an edge from `tail` to `task` would order no held node with a further node. It then leaves each HeldSet true.
 static bool may_follow(const ChainTask *task, const ChainTask *tail) {
     return !tail || (!(tail->held_before & ~task->held_before) && !(task->held_after & ~tail->held_after));
 }
@@ -94,7 +94,8 @@ static uint32_t chain_of_short_branch(const Chains *chains, const Node *node, co
     return us <= chains->short_us && chains->tails[chain] && may_follow(task, chains->tails[chain]) ? chain : NONE;
 }
 
-// A chain that ends in a node that it waits for costs no edge. Else the first to end, of those that it may follow.
+// Prefers a chain whose tail the node already waits for, since that costs no edge. Else a short branch stays on its
+// chain, and any other node takes the chain that ends first among those that it may follow.
 static uint32_t choose_chain(const Chains *chains, const Node *node, const ChainTask *task) {
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++) {
         const Edge edge = *plan_edge(chains->builder->plan, at);

@@ -3,7 +3,8 @@
 
 #include "base/reachability.h"
 
-// These bound the work. An edge that they leave undecided stays.
+// These bound the work: how many of a node's other edges one edge is held against, and the steps of all searches. An
+// edge that they leave undecided stays.
 enum { MOST_RIVALS = 256, SEARCH_STEPS = 50 * 1000 * 1000 };
 
 typedef struct {

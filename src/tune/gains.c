@@ -68,7 +68,8 @@ static void add_pair(const Grouping *grouping, const Node *critical, const Node 
     add_member(grouping, gain_group(grouping->groups, at), beside, saving_us);
 }
 
-// By origin. The caller frees it.
+// Marks the nodes on the critical paths by their origin. Nodes without one share the spare last item. The caller frees
+// it.
 static bool *mark_critical_paths(const Plan *plan, const NodeTimes *times, uint32_t origins) {
     bool *is_critical = g_new0(bool, origins + 1);
     for (uint32_t g = 0; g < plan->graphs->len; g++)

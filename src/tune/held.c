@@ -1,4 +1,4 @@
-// The nodes that may wait for others in ways that no edge shows, or that mark a time.
+// Finds the held nodes: those that may wait for others in ways that no edge shows, or that record a time.
 #include "rewriter.h"
 
 #include "nodes/nodes.h"

@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 
-// An empty node between a and b others is worth a times b edges, up to this many.
+// To remove an empty node with a edges in and b edges out takes a times b edges. Above this many, it becomes a kernel.
 enum { MOST_CROSSING_EDGES = 16 };
 
-// Those of the file have a source, and those that stand for the two ends of a child have none.
+// Removes the empty nodes that stand for the two ends of a dissolved child, which have no source, and with
+// `those_of_file` the file's own too.
 static uint32_t remove_empties(Rewriter *rewriter, bool those_of_file) {
     const Plan *plan = rewriter->builder.plan;
     g_autofree uint32_t *waiters = plan_count_waiters(plan);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-// The edges of a graph take a time and memory that grow with the square of its nodes.
+// Relaxing a graph takes time and memory that grow with the square of its number of nodes.
 enum { MOST_RELAXED_NODES = 20000 };
 
 bool can_relax(const Workload *workload) {
@@ -40,7 +40,8 @@ static ObservedWorkload *observe(const Tuner *tuner, const Workload *workload, D
     return trial_observe(workload, (TrialOptions){.device = tuner->options->run.device}, tuner->run_us, diags);
 }
 
-// A race, or with the same node twice an opaque node. `origins` gives each node's index in the original.
+// The key in Tuner.flaws of a race between `a` and `b`, or of an opaque node if the two are the same. `origins` gives
+// each node's index in the original.
 static gpointer flaw_key(const uint32_t *origins, uint32_t a, uint32_t b) {
     return GSIZE_TO_POINTER((uint64_t)MIN(origins[a], origins[b]) << 32 | MAX(origins[a], origins[b]));
 }
@@ -88,7 +89,7 @@ static uint32_t *find_origins(const Tuner *tuner, Recipe recipe, const Plan *win
     return origins;
 }
 
-// NULL if each of its races and opaque nodes is one of the original's.
+// Returns why the winner is rejected, or NULL if each of its races and opaque nodes is one of the original's.
 static const char *observe_winner(const Tuner *tuner, Recipe recipe) {
     Arena *arena = tuner->workload->result->arena;
     const LoadOptions *original = tuner->workload->options;

@@ -10,7 +10,7 @@ static uint32_t count_short_branches(Rewriter *rewriter) {
 static const struct {
     const char *name;
     uint32_t (*apply)(Rewriter *rewriter);
-    const char *verb; // these two stand around the count
+    const char *verb; // its description is the verb, the count, the noun and the rest
     const char *noun;
     const char *rest;
     bool needs_values;

@@ -20,7 +20,8 @@ typedef enum {
     REWRITE_COUNT
 } Rewrite;
 
-// Which values move: all that share memory, those that would hold up another, or the small ones among these.
+// Which values move: all that share memory with another, only those whose sharing would delay a node, or only the small
+// ones among the latter.
 typedef enum { SCRATCH_NONE, SCRATCH_ALL, SCRATCH_NEEDED, SCRATCH_SMALL } ScratchChoice;
 
 // For each rewrite 0 if it is not used, and else 1, a ScratchChoice, the number of chains, or for REWRITE_JOINS the
@@ -58,7 +59,8 @@ void rewrite_into_random_order(Plan *plan, uint32_t seed);
 // Whether only --relax uses it.
 bool rewrite_needs_values(Rewrite rewrite);
 
-// Work that has left the critical path, with that beside which it now runs. Repeated layers are folded.
+// A group is work that has left the critical path, together with the work that it now runs beside. Repeated layers
+// count as one.
 typedef struct {
     const char *name; // a label, or else a node's name
     double saving_us;
@@ -80,7 +82,7 @@ static inline GainGroup *gain_group(const GArray *groups, uint32_t index) {
 GArray *relaxed_gains(const Plan *plan, Recipe recipe, const RewriteBasis *basis, Arena *arena);
 // The plan's critical path over the shortest that relaxing can give it.
 double relaxed_bound(const Plan *plan, const RewriteBasis *basis);
-// The nodes to which no rewrite adds an ordering.
+// How many nodes are held, so that no rewrite adds an ordering to them.
 uint32_t rewrite_count_held(const Plan *plan);
 
 // One word: "chains".

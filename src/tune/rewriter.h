@@ -39,6 +39,7 @@ uint32_t last_to_end(const Graph *graph, const NodeTimes *times);
 // About what a node costs before it has done any work.
 #define NODE_US 1.0
 
+// Whether the graph is part of what a run launches, and so not of the setup or of a graph that is never built.
 static inline bool graph_is_timed(const Plan *plan, uint32_t graph) {
     const Graph *root = plan_graph(plan, plan_graph(plan, graph)->root);
     return root->role == GRAPH_NAMED && graph_is_instantiated(root);

@@ -10,10 +10,10 @@
 
 // The likeliest first, in case the budget ends.
 static const uint32_t CHAIN_COUNTS[] = {16, 32, 8, 64, 4, 2, 1};
-// Of the best number of chains, in quarters.
+// Further numbers of chains to try, in quarters of the best number.
 static const uint32_t NEIGHBOURS[] = {8, 6, 3};
 
-// The likeliest first, again.
+// The settings that --relax varies, again with the likeliest first.
 static const struct {
     Rewrite rewrite;
     uint32_t use;
@@ -42,8 +42,9 @@ enum { PLAIN_STEPS = 30, RELAXED_STEPS = 3 * G_N_ELEMENTS(RELAXED_SETTINGS) + PL
 
 static const double MOST_TRIAL_US = 500e3;
 static const double MOST_CONFIRMATION_US = 1.5e6;
-static const double GOOD_ENOUGH = 0.003;
-// As a multiple of the original's.
+// A trial ends early once its speedup is known this well.
+static const double TARGET_UNCERTAINTY = 0.003;
+// The longest that a candidate is taken to need for its instantiation, as a multiple of the original's time.
 static const double SLOWEST_INSTANTIATION = 4;
 
 typedef struct {
@@ -119,7 +120,7 @@ static const TuneTrial *try_recipe(RecipeSearch *search, Recipe recipe) {
     TuneTrial *trial = candidate_record(tuner, &candidate);
     g_ptr_array_add(tuner->tuning->trials, trial);
     g_array_append_val(search->recipes, candidate.recipe);
-    const TimingLimits limits = {share_of_budget(tuner, 1.0 / step_count(tuner), MOST_TRIAL_US), GOOD_ENOUGH};
+    const TimingLimits limits = {share_of_budget(tuner, 1.0 / step_count(tuner), MOST_TRIAL_US), TARGET_UNCERTAINTY};
     search->has_failed = !candidate_try(tuner, &candidate, limits, trial);
     rank(search, candidate.recipe, trial);
     search->longest_trial_us = fmax(search->longest_trial_us, monotonic_us() - start - trial->instantiate_us);
@@ -131,7 +132,8 @@ static Recipe with(Recipe recipe, Rewrite rewrite, uint32_t use) {
     return recipe;
 }
 
-// Gives those that come before the chains and do no harm. No chain can pass through a child, so that one counts anyway.
+// Returns a recipe of the rewrites that are applied before folding and were no slower. It has REWRITE_CHILDREN even if
+// that was slower, since no chain can pass through a child graph.
 static Recipe try_each_alone(RecipeSearch *search) {
     const Recipe none = {0};
     Recipe harmless = {0};

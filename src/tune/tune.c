@@ -16,7 +16,7 @@ static const double UNEVEN_US = 10;
 // From this many nodes on, a graph that is one chain is worth a word about --relax.
 enum { LONG_CHAIN = 8 };
 
-// NULL if they are much alike, unless they are needed anyway.
+// Each node's time in one launch, by its path. NULL if the times are much alike, unless `is_needed`.
 static GHashTable *read_node_times(const Profile *profile, uint64_t launches, bool is_needed) {
     g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree double *all = g_new(double, profile->nodes->len + 1);

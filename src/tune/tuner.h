@@ -26,7 +26,7 @@ typedef struct {
     const AppliedRewrite *rewrites;
     uint32_t rewrite_count;
     TuneVerdict verdict;
-    const char *reason; // why it was not timed
+    const char *reason; // why it is unfinished, wrong or refused; else NULL
     PairedTiming timing;
     Stats over_leader; // its speedup over the best before it, if both are faster than the original
     double instantiate_us;
@@ -87,7 +87,7 @@ typedef struct {
     const TuneOptions *options;
     Tuning *tuning;
     double start_us;
-    double run_us; // of the original's first run, with its start
+    double run_us; // with --relax: what a run of the original and a reset took
     RewriteBasis basis;
     TrialRunner *trials;
     GBytes *original;        // as a flat file
@@ -110,7 +110,7 @@ typedef struct {
 Candidate candidate_new(const Tuner *tuner, Recipe recipe);
 // The file, without its header; with an `order` other than 0, with its nodes in that random order. NULL after a report.
 GBytes *candidate_text(const Tuner *tuner, Recipe recipe, uint32_t order, Diagnostics *diags);
-// A record for the report, which is unfinished.
+// A new record for the report, with the verdict TUNE_UNFINISHED.
 TuneTrial *candidate_record(const Tuner *tuner, const Candidate *candidate);
 // Makes sure that the child has the original. False after a report.
 bool load_original(const Tuner *tuner);

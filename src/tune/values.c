@@ -4,14 +4,14 @@
 #include "nodes/nodes.h"
 #include "rewriter.h"
 
-// Until all are joined, an operand's `value` is its own number among these.
+// An operand as a member of a union-find forest. Until collect_values, an operand's `value` is the index of its Member.
 typedef struct {
     uint32_t parent;
-    bool is_pinned;
+    bool is_pinned; // its value cannot move
     ByteRange span;
     bool is_read;
-    bool is_handed_on; // it is an unused pointer to what the next node writes
-    GArray *doubters;  // uint32_t: unused pointers into it that count as its own only if it is read again; or NULL
+    bool is_handed_on;       // it is an unused pointer to what the next node writes
+    GArray *unused_pointers; // uint32_t: members that point into it and join it only if it is read again; or NULL
 } Member;
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     Values *values;
     GArray *members;
     ByteMap *writers; // the member that wrote each byte last
-    uint32_t reader;
+    uint32_t reader;  // the member at hand
 } ValueFinder;
 
 static Member *member_at(const ValueFinder *finder, uint32_t index) {
@@ -45,9 +45,9 @@ static void join_writer(void *context, G_GNUC_UNUSED ByteRange part, uint32_t wr
     }
     member_at(finder, writer)->is_read = true;
     join(finder, finder->reader, writer);
-    g_autoptr(GArray) doubters = g_steal_pointer(&member_at(finder, writer)->doubters);
-    for (uint32_t i = 0; doubters && i < doubters->len; i++)
-        join(finder, g_array_index(doubters, uint32_t, i), writer);
+    g_autoptr(GArray) unused_pointers = g_steal_pointer(&member_at(finder, writer)->unused_pointers);
+    for (uint32_t i = 0; unused_pointers && i < unused_pointers->len; i++)
+        join(finder, g_array_index(unused_pointers, uint32_t, i), writer);
 }
 
 static void collect_writer(void *writers, G_GNUC_UNUSED ByteRange part, uint32_t writer) {
@@ -75,8 +75,9 @@ static const Operand *find_heir(const ValueFinder *finder, const Execution *exec
     return NULL;
 }
 
-// An unused pointer belongs to what was last written there, unless that has been given up. That is so if nothing reads
-// it again, and either others have overwritten a part of it, or it has been read and the pointer has an heir.
+// An unused pointer belongs to the value that was last written there, unless the program has given that value up. It
+// may have, if others have overwritten a part of the value, or if the value has been read and the pointer has an heir.
+// Then this returns true, and the pointer joins the value only if that is read again.
 static bool defer_unused(const ValueFinder *finder, const Execution *execution, const Operand *operand) {
     g_autoptr(GArray) writers = g_array_new(false, false, sizeof(uint32_t));
     byte_map_visit(finder->writers, operand->span, collect_writer, writers);
@@ -94,18 +95,20 @@ static bool defer_unused(const ValueFinder *finder, const Execution *execution, 
     if (heir)
         join(finder, operand->value, heir->value);
     member_at(finder, operand->value)->is_handed_on = heir != NULL;
-    member->doubters = member->doubters ? member->doubters : g_array_new(false, false, sizeof(uint32_t));
-    g_array_append_val(member->doubters, operand->value);
+    member->unused_pointers =
+        member->unused_pointers ? member->unused_pointers : g_array_new(false, false, sizeof(uint32_t));
+    g_array_append_val(member->unused_pointers, operand->value);
     return true;
 }
 
-// The others point to a block that the program allocated and never used. Nothing says how large that is.
-static void pin_doubters(const ValueFinder *finder) {
+// An unused pointer that has joined no value and has no heir points to a block that the program allocated and never
+// used. Nothing says how large that block is, so it cannot move.
+static void pin_unused_pointers(const ValueFinder *finder) {
     for (uint32_t i = 0; i < finder->members->len; i++) {
-        g_autoptr(GArray) doubters = g_steal_pointer(&member_at(finder, i)->doubters);
-        for (uint32_t k = 0; doubters && k < doubters->len; k++) {
-            Member *doubter = member_at(finder, g_array_index(doubters, uint32_t, k));
-            doubter->is_pinned |= !doubter->is_handed_on;
+        g_autoptr(GArray) unused_pointers = g_steal_pointer(&member_at(finder, i)->unused_pointers);
+        for (uint32_t k = 0; unused_pointers && k < unused_pointers->len; k++) {
+            Member *unused = member_at(finder, g_array_index(unused_pointers, uint32_t, k));
+            unused->is_pinned |= !unused->is_handed_on;
         }
     }
 }
@@ -123,7 +126,8 @@ static void pin_memory(ValueFinder *finder) {
     finder->writers = byte_map_new();
 }
 
-// What is overwritten before anything has read it may be a default, which other data leaves in place.
+// Bytes that are overwritten before anything has read them may be a default value, which stays in place when the input
+// is another. So both writers belong to one value.
 static void join_default(void *context, G_GNUC_UNUSED ByteRange part, uint32_t writer) {
     const ValueFinder *finder = context;
     const Member *earlier = writer == NONE ? NULL : member_at(finder, writer);
@@ -162,8 +166,8 @@ static void follow_execution(ValueFinder *finder, const Execution *execution) {
     }
 }
 
-// Two pointers of a node may be into one thing, and which of them led to a byte is then not known. What it only reads
-// is joined through its writer.
+// Two pointers of a node may point into one array, and it is then not known which of them led to a byte. Spans that
+// only adjoin are joined here only if the node writes both; those that it reads are joined through their writer.
 static bool belong_together(const Operand *a, const Operand *b) {
     if (a->span.buffer != b->span.buffer || a->span.first > b->span.end || b->span.first > a->span.end)
         return false;
@@ -282,7 +286,7 @@ Values *values_new(const ObservedRun *run, const GArray *races) {
             pin_memory(&finder);
     }
     pin_memory(&finder);
-    pin_doubters(&finder);
+    pin_unused_pointers(&finder);
     collect_values(&finder, !has_unseen && run->plan_count == 1);
     byte_map_free(finder.writers);
     return values;

@@ -13,7 +13,7 @@ typedef struct {
     ByteRange span;  // from the pointer to the end of its view, or to the last byte that it reaches
     bool is_bare;    // no view bounds it, so on other data it may reach all of its value
     bool is_used;
-    bool is_untyped_field; // it is only in a struct of built code
+    bool is_untyped_field; // it is only passed within a struct whose fields have no known types
     bool writes;           // or may on other data
 } Operand;
 
@@ -31,7 +31,7 @@ struct Values {
     GArray *values;       // DataValue
     uint32_t *buffer_ids; // by buffer of the plan
     uint32_t buffer_count;
-    bool *keeps_order; // by node: it stays after and before all that it is now
+    bool *keeps_order; // by node: it keeps its order with every node that it is ordered with now
 };
 
 static inline DataValue *value_at(const Values *values, uint32_t index) {
