@@ -66,6 +66,12 @@ END
     grep -q 'kernel_nodes(b, .*, 3000);' program/graph.c
 }
 
+@test "a mount point, which no folder can replace, is refused before the work" {
+    tool export "$ROOT/graphs/saxpy.yaml" -o /proc
+    assert_status 2
+    assert_stderr '/proc is a mount point'
+}
+
 @test "a folder that is there is replaced only with --force" {
     mkdir program
     echo mine >program/notes

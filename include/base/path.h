@@ -6,6 +6,9 @@
 // Whether `path` is the folder or lies in it. Both are absolute, and have no links.
 bool path_is_within(const char *path, const char *folder);
 
+// Puts `folder` before a path that is relative. The caller frees it.
+char *path_join(const char *folder, const char *path);
+
 // An absolute path that leads to the same file, through the same links. The caller frees it.
 char *path_absolute(const char *path);
 

@@ -18,7 +18,7 @@ enum { SHORTCUT_BUDGET = 32 };
 typedef struct {
     uint64_t low;
     uint64_t high;
-} Interval;
+} IndexSpan;
 
 typedef struct {
     uint32_t by_mode[2];
@@ -35,20 +35,20 @@ typedef struct {
     uint32_t rank;
     uint32_t height;                   // the level of the root
     uint32_t level_start[MOST_LEVELS]; // in these two arrays. Each level is filled up to a multiple of FORKS
-    Interval *ranges;                  // `rank` for each branch
+    IndexSpan *ranges;                 // `rank` for each branch
     Bounds *bounds;
     size_t capacity; // of each of the two, in items
 
     // The touch at hand. Accesses that were swept before the last writer of its region have been held against that
     // writer, and need no second look.
     const Touch *touch;
-    const Interval *box;
+    const IndexSpan *box;
     uint32_t horizon;       // that writer's vertex plus 1, or 0
     uint32_t horizon_bound; // the bound that stands for all of those accesses
     uint64_t visits;
 } ConflictSearch;
 
-static Interval *box_of(const ConflictSearch *sweep, uint32_t branch) {
+static IndexSpan *box_of(const ConflictSearch *sweep, uint32_t branch) {
     return &sweep->ranges[(size_t)branch * sweep->rank];
 }
 
@@ -63,7 +63,7 @@ static uint32_t lay_out_levels(ConflictSearch *sweep, uint32_t leaves) {
     sweep->level_start[sweep->height] = start;
     if (!sweep->bounds || (size_t)(start + 1) * sweep->rank > sweep->capacity) {
         sweep->capacity = (size_t)(start + 1) * sweep->rank;
-        sweep->ranges = g_renew(Interval, sweep->ranges, sweep->capacity);
+        sweep->ranges = g_renew(IndexSpan, sweep->ranges, sweep->capacity);
         sweep->bounds = g_renew(Bounds, sweep->bounds, sweep->capacity);
     }
     return start + 1;
@@ -71,15 +71,15 @@ static uint32_t lay_out_levels(ConflictSearch *sweep, uint32_t leaves) {
 
 static void plant_leaf(const ConflictSearch *sweep, uint32_t leaf, const Shape *shape) {
     Region *region = sweep->regions[leaf];
-    Interval *ranges = box_of(sweep, leaf);
+    IndexSpan *ranges = box_of(sweep, leaf);
     region->leaf = leaf;
     if (shape->rank == 1) {
-        *ranges = (Interval){region->view.first, region->view.end};
+        *ranges = (IndexSpan){region->view.first, region->view.end};
         return;
     }
     const Box box = view_box(region->view, shape);
     for (uint32_t d = 0; d < sweep->rank; d++)
-        ranges[d] = (Interval){box.low[d], box.low[d] + box.extent[d]};
+        ranges[d] = (IndexSpan){box.low[d], box.low[d] + box.extent[d]};
 }
 
 static void plant_tree(ConflictSearch *sweep, Region *const *regions, uint32_t count) {
@@ -90,17 +90,17 @@ static void plant_tree(ConflictSearch *sweep, Region *const *regions, uint32_t c
     for (uint32_t branch = 0; branch < branches; branch++) {
         sweep->bounds[branch] = (Bounds){{NO_ACCESSES, NO_ACCESSES}};
         for (uint32_t d = 0; d < sweep->rank; d++)
-            box_of(sweep, branch)[d] = (Interval){UINT64_MAX, 0};
+            box_of(sweep, branch)[d] = (IndexSpan){UINT64_MAX, 0};
     }
     for (uint32_t leaf = 0; leaf < count; leaf++)
         plant_leaf(sweep, leaf, shape);
     for (uint32_t level = 0; level < sweep->height; level++) {
         const uint32_t *start = &sweep->level_start[level];
         for (uint32_t i = 0; i < start[1] - start[0]; i++) {
-            const Interval *own = box_of(sweep, start[0] + i);
-            Interval *parent = box_of(sweep, start[1] + i / FORKS);
+            const IndexSpan *own = box_of(sweep, start[0] + i);
+            IndexSpan *parent = box_of(sweep, start[1] + i / FORKS);
             for (uint32_t d = 0; d < sweep->rank; d++)
-                parent[d] = (Interval){MIN(parent[d].low, own[d].low), MAX(parent[d].high, own[d].high)};
+                parent[d] = (IndexSpan){MIN(parent[d].low, own[d].low), MAX(parent[d].high, own[d].high)};
         }
     }
 }
@@ -110,7 +110,7 @@ static uint32_t meeting(const ConflictSearch *sweep, uint32_t first) {
     uint32_t bits = (1U << FORKS) - 1;
     for (uint32_t d = 0; d < sweep->rank; d++) {
         for (uint32_t k = 0; k < FORKS; k++) {
-            const Interval range = box_of(sweep, first + k)[d];
+            const IndexSpan range = box_of(sweep, first + k)[d];
             bits &= ~((uint32_t)((range.high <= sweep->box[d].low) | (sweep->box[d].high <= range.low)) << k);
         }
     }

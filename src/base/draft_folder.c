@@ -22,6 +22,11 @@ static bool report(const DraftFolder *draft, const char *cause) {
     return false;
 }
 
+static bool is_mount_point(const char *path) {
+    struct statx status;
+    return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 static bool is_free(const DraftFolder *draft) {
     g_autoptr(GDir) old = g_dir_open(draft->destination, 0, NULL);
     const bool is_empty = old && !g_dir_read_name(old);
@@ -29,6 +34,10 @@ static bool is_free(const DraftFolder *draft) {
         diag_help(diag_error(draft->diags, DIAG_FILE, NOWHERE, "%s holds the working directory, and cannot be replaced",
                              draft->name),
                   "name a new folder");
+    else if (is_mount_point(draft->destination))
+        diag_help(
+            diag_error(draft->diags, DIAG_FILE, NOWHERE, "%s is a mount point, and cannot be replaced", draft->name),
+            "name a folder inside it");
     else if (!old && g_file_test(draft->destination, G_FILE_TEST_EXISTS))
         diag_error(draft->diags, DIAG_FILE, NOWHERE, "%s already exists, and is no folder that can be read",
                    draft->name);

@@ -1,6 +1,7 @@
 // Writes an output beside its path and renames it into place.
 #include "base/output.h"
 
+#include "base/path.h"
 #include "base/temporary.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ static char *follow_links(const char *path) {
     for (char *next; descriptor_named(target) < 0 && (next = g_file_read_link(target, NULL)); g_free(next)) {
         g_autofree char *folder = g_path_get_dirname(target);
         g_free(target);
-        target = g_path_is_absolute(next) ? g_strdup(next) : g_build_filename(folder, next, NULL);
+        target = path_join(folder, next);
     }
     return target;
 }

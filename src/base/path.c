@@ -12,6 +12,10 @@ bool path_is_within(const char *path, const char *folder) {
 }
 
 // GLib drops `..` together with the name before it, which gives another file if that name is a symbolic link.
+char *path_join(const char *folder, const char *path) {
+    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(folder, path, NULL);
+}
+
 char *path_absolute(const char *path) {
     g_autofree char *tidy = g_canonicalize_filename(path, NULL);
     g_autofree char *identity = file_identity(path);
@@ -19,7 +23,7 @@ char *path_absolute(const char *path) {
     if (strcmp(identity, tidy_identity) == 0)
         return g_steal_pointer(&tidy);
     g_autofree char *directory = g_get_current_dir();
-    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(directory, path, NULL);
+    return path_join(directory, path);
 }
 
 // Where a folder really is, since `..` after a symbolic link leads elsewhere than it seems to.

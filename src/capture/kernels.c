@@ -209,7 +209,7 @@ static const LaunchAttributes *convert_attributes(const KernelCall *call) {
         else
             note_loss(
                 call->conversion, call->node->name,
-                "the L2 access policy is not kept, since its window is not in one buffer; this may change the time");
+                "the L2 access policy is not kept, since its window is no view of a buffer; this may change the time");
     }
     return all.are_set ? ARENA_COPY(call->conversion->arena, &all) : NULL;
 }

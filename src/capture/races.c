@@ -35,10 +35,10 @@ const char *find_races(Conversion *conversion, TrialOptions options) {
         return say_unchecked(conversion, workload->diags);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     const uint32_t count = analyse_observed(observed->run, NULL, diags);
-    uint32_t unjudged = 0;
+    bool is_incomplete = false;
     for (uint32_t i = 0; i < diag_count(diags); i++) {
         const Diagnostic *found = diag_at(diags, i);
-        unjudged += found->code == DIAG_RACE_INCOMPLETE;
+        is_incomplete |= found->code == DIAG_RACE_INCOMPLETE;
         if (found->code == DIAG_RACE)
             keep_race(conversion, workload->diags, found);
         else
@@ -46,7 +46,9 @@ const char *find_races(Conversion *conversion, TrialOptions options) {
     }
     if (count)
         return arena_printf(conversion->arena, "; it has %s race%s", format_count(count).text, plural(count));
-    return unjudged ? arena_printf(conversion->arena, "; races were not checked for %s opaque node%s",
-                                   format_count(unjudged).text, plural(unjudged))
-                    : "";
+    const uint32_t opaque = observed->observation->opaque->len;
+    if (is_incomplete && opaque)
+        return arena_printf(conversion->arena, "; races were not checked for %s opaque node%s",
+                            format_count(opaque).text, plural(opaque));
+    return is_incomplete ? "; races were checked only in part" : "";
 }

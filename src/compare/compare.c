@@ -156,9 +156,7 @@ static void warn_of_setting(const json_t *old, const json_t *new, const char *ke
         return;
     g_autofree char *before = json_dumps(values[OLD], JSON_ENCODE_ANY);
     g_autofree char *after = json_dumps(values[NEW], JSON_ENCODE_ANY);
-    // The second place only keeps one warning from counting as a repeat of another.
-    diag_pair_warning(diags, DIAG_COMPARE, NOWHERE, (Place){g_hash_table_size(said)},
-                      "the %s differ: %s before, %s now", what, before, after);
+    diag_warning(diags, DIAG_COMPARE, NOWHERE, "the %s differ: %s before, %s now", what, before, after);
 }
 
 // A param that only one side has, as after `tune` or `expand`, says nothing about the work.

@@ -3,8 +3,6 @@
 
 #include "inputs.h"
 
-#include "base/output.h"
-
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -106,6 +104,7 @@ void cache_store(GChecksum *key, GVariant *value) {
     g_autoptr(GByteArray) entry = g_byte_array_set_size(g_byte_array_new(), DIGEST_BYTES);
     compute_digest(key, contents, entry->data);
     g_byte_array_append(entry, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
-    if (g_mkdir_with_parents(folder, 0700) == 0 && output_write(path, entry->data, entry->len, NOWHERE, NULL))
+    if (g_mkdir_with_parents(folder, 0700) == 0 && g_file_set_contents_full(path, (const char *)entry->data, entry->len,
+                                                                            G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL))
         evict(folder);
 }

@@ -99,7 +99,7 @@ static bool run_compiler(const Module *module, GStrv compiler, const char *sourc
     for (uint32_t i = 0; i < messages->len; i++) {
         LogError *found = messages->pdata[i];
         g_autofree char *path = found->path;
-        found->path = path ? file_path_from(module->spec.directory, path) : NULL;
+        found->path = path ? path_join(module->spec.directory, path) : NULL;
     }
     log_report(messages, module, source, diags);
     return ok;
@@ -159,7 +159,7 @@ static void add_preprocessor_options(GPtrArray *command, const ModuleSpec *spec,
             word += takes_next && word[1];
         } else if (**word != '-' && **word != '@') {
             // Another source, an object or a library.
-            g_ptr_array_add(paths, file_path_from(spec->directory, *word));
+            g_ptr_array_add(paths, path_join(spec->directory, *word));
             if (g_str_has_suffix(*word, ".c"))
                 g_ptr_array_add(command, g_strdup(*word));
         }
@@ -201,7 +201,7 @@ static char *hold_in_memory(const Module *module, GBytes *object, OpenLibrary *l
 
 static char *find_or_make_file(Module *module, OpenLibrary *library, Diagnostics *diags) {
     if (module->spec.kind == MODULE_SHARED_OBJECT)
-        return file_path_from(".", module->spec.path);
+        return path_join(".", module->spec.path);
     const bool is_c = module->spec.kind == MODULE_C;
     g_autoptr(GBytes) object = is_c ? build(module, diags) : g_steal_pointer(&module->host_code);
     return object && (!is_c || read_functions(module, object, diags)) ? hold_in_memory(module, object, library, diags)

@@ -3,6 +3,8 @@
 
 #include "cache.h"
 #include "inputs.h"
+
+#include "base/path.h"
 #include "toolkit.h"
 
 #include <string.h>
@@ -58,7 +60,7 @@ static GPtrArray *search_folders(const Includes *includes, const Module *module)
 
 static void find_in(const GPtrArray *folders, const char *name, GPtrArray *found) {
     for (uint32_t i = 0; i < folders->len; i++) {
-        g_autofree char *path = file_path_from(folders->pdata[i], name);
+        g_autofree char *path = path_join(folders->pdata[i], name);
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
             g_ptr_array_add(found, g_steal_pointer(&path));
     }

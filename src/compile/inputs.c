@@ -34,10 +34,6 @@ GBytes *file_read(const char *path, const char **reason) {
     return problem ? NULL : g_bytes_new_take(bytes, size);
 }
 
-char *file_path_from(const char *directory, const char *path) {
-    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(directory, path, NULL);
-}
-
 GBytes *file_read_text(const char *path, const char **reason) {
     g_autoptr(GBytes) bytes = file_read(path, reason);
     if (!bytes)
@@ -64,7 +60,7 @@ void preprocessed_list_files(const char *text, const char *directory, GPtrArray 
         g_autofree char *quoted = g_match_info_fetch(match, 1);
         g_autofree char *path = g_strcompress(quoted);
         if (*path != '<')
-            g_ptr_array_add(paths, file_path_from(directory, path));
+            g_ptr_array_add(paths, path_join(directory, path));
     }
 }
 
@@ -88,7 +84,7 @@ void add_words(GPtrArray *command, const char *const *words) {
 GPtrArray *libraries_to_options(const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *library = spec->libraries; *library; library++) {
-        g_autofree char *path = file_path_from(spec->directory, *library);
+        g_autofree char *path = path_join(spec->directory, *library);
         g_ptr_array_add(options, library_is_path(*library) ? path_absolute(path) : g_strconcat("-l", *library, NULL));
     }
     return options;
@@ -159,7 +155,7 @@ static const char HARMLESS_PTXAS_OPTIONS[] =
     " warn-on-spills astoolspatch ";
 
 static char *join(const ValueOption *option, const char *value, const char *directory) {
-    g_autofree char *path = option->is_path ? file_path_from(directory, value) : NULL;
+    g_autofree char *path = option->is_path ? path_join(directory, value) : NULL;
     // The options of one letter, -I and -L, name folders. A header that is not beside the graph file is left to the
     // search path.
     const bool uses_path = path && (strlen(option->normal) == 2 || g_file_test(path, G_FILE_TEST_EXISTS));

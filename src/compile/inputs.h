@@ -46,7 +46,5 @@ char *c_string(const char *text);
 // Reads a regular file, since a pipe or a device may never end. A NUL follows the bytes. On failure it returns NULL
 // and sets `reason`, if that is not NULL.
 GBytes *file_read(const char *path, const char **reason);
-// Puts `directory` before a path that is relative. The caller frees it.
-char *file_path_from(const char *directory, const char *path);
 // As file_read, for source: without a byte order mark, and with no NUL inside.
 GBytes *file_read_text(const char *path, const char **reason);

@@ -22,7 +22,7 @@ static const char *path_in_option(const char *option) {
 static char *move_option(const Flat *flat, const ModuleSpec *spec, const char *option, const char *path) {
     if (!path || !*path)
         return g_strdup(option);
-    g_autofree char *whole = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(spec->directory, path, NULL);
+    g_autofree char *whole = path_join(spec->directory, path);
     g_autofree char *moved =
         g_file_test(whole, G_FILE_TEST_EXISTS) ? path_from(flat->out.folder, whole) : g_strdup(path);
     return g_strdup_printf("%.*s%s", (int)(path - option), option, moved);

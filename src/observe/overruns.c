@@ -18,7 +18,7 @@ static Permissions find_permissions(const NodeObserver *observer, NodeId id) {
     const Tracker *tracker = observer->tracker;
     const Node *node = node_of(observer, id);
     g_auto(PlanWithVariables) plan = plan_with_variables(build_of(observer, id)->plan);
-    const Accesses *stated = node->is_call ? node->call->stated : node->kernel->stated;
+    const Accesses *stated = node_stated(node);
     Permissions may = {byte_set_new(), byte_set_new(), g_new0(bool, tracker->buffers->len + 1),
                        arguments_have(node_arguments(node), ARGUMENT_BYTES), stated};
     g_autoptr(GArray) accesses = g_array_new(false, false, sizeof(Access));

@@ -48,7 +48,7 @@ static bool list_buffers(const Listing *listing, Build *build, uint32_t plan_ind
     const Plan *plan = build->plan;
     uint32_t *ids = tracker->ids[plan_index];
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
-        const uint32_t original = plan_buffer(plan, i)->alias ? plan_find_buffer(plan, plan_buffer(plan, i)->alias) : i;
+        const uint32_t original = plan_unaliased(plan, i);
         const Buffer *buffer = plan_buffer(plan, original);
         const uint64_t size = buffer_bytes(buffer);
         const bool is_graph_memory = buffer->memory == MEMORY_GRAPH;

@@ -23,7 +23,7 @@ typedef struct {
 
 // The lock in watch.c guards these two.
 static Blob conditionals;
-// The work that is missing from the graphs which have been read since the last shadow_new began.
+// The work that is missing from the graphs of the shadow that is being read.
 static Blob escaped;
 
 // The driver reuses the handles of destroyed graphs, so the latest entry for a handle or a node is the only one kept.
@@ -54,10 +54,12 @@ void shadow_note_conditional(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAM
     }
 }
 
+static Slice read_graph(Blob *blob, CUgraph graph);
+
 static Slice read_bodies(Blob *blob, const CUgraph *graphs, size_t count) {
     const Slice bodies = blob_add(blob, NULL, count * sizeof(Slice));
     for (size_t i = 0; i < count; i++) {
-        const Slice nodes = shadow_read_graph(blob, graphs[i]);
+        const Slice nodes = read_graph(blob, graphs[i]);
         SLICE_AT(blob, bodies, Slice)[i] = nodes;
     }
     return bodies;
@@ -321,7 +323,7 @@ static void read_edges(Blob *blob, RecordNode *node, const Position *positions, 
     free(data);
 }
 
-Slice shadow_read_graph(Blob *blob, CUgraph graph) {
+static Slice read_graph(Blob *blob, CUgraph graph) {
     size_t count = 0;
     captures_list_escaped(graph, &escaped);
     driver.cuGraphGetNodes(graph, NULL, &count);
@@ -344,11 +346,18 @@ Slice shadow_read_graph(Blob *blob, CUgraph graph) {
     return nodes;
 }
 
+Slice shadow_add_graph(Shadow *shadow, CUgraph graph) {
+    escaped.size = 0;
+    if (shadow->escaped.size)
+        blob_add(&escaped, shadow->blob.bytes + shadow->escaped.offset, shadow->escaped.size);
+    const Slice nodes = read_graph(&shadow->blob, graph);
+    shadow->escaped = blob_add(&shadow->blob, escaped.bytes, escaped.size);
+    return nodes;
+}
+
 Shadow shadow_new(CUgraph graph) {
     Shadow shadow = {0};
-    escaped.size = 0;
-    shadow.nodes = shadow_read_graph(&shadow.blob, graph);
-    shadow.escaped = blob_add(&shadow.blob, escaped.bytes, escaped.size);
+    shadow.nodes = shadow_add_graph(&shadow, graph);
     return shadow;
 }
 

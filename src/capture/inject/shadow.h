@@ -16,8 +16,8 @@ Shadow shadow_copy(const Shadow *shadow);
 void shadow_note_handle(CUgraphConditionalHandle handle, uint32_t value);
 void shadow_note_conditional(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *params);
 
-// Appends a graph to the blob, and returns its nodes.
-Slice shadow_read_graph(Blob *blob, CUgraph graph);
+// Appends a graph to the shadow's blob, adds the work that it lacks to `escaped`, and returns its nodes.
+Slice shadow_add_graph(Shadow *shadow, CUgraph graph);
 // Replaces the parameters of `node`, which is not in the blob. Child graphs are left to the caller.
 void shadow_read_params(Blob *blob, RecordNode *node, const CUgraphNodeParams *params);
 // Where each RecordNode is in the blob, those of nested graphs too, as an array of uint64_t.

@@ -88,7 +88,7 @@ void shadow_set_params(Shadow *shadow, CUgraphNode handle, const CUgraphNodePara
     const uint64_t offset = (uint64_t)((const uint8_t *)found - blob->bytes);
     RecordNode node = *found;
     if (node.type == CU_GRAPH_NODE_TYPE_GRAPH && !node.is_unread) {
-        const Slice child = shadow_read_graph(blob, params->graph.graph);
+        const Slice child = shadow_add_graph(shadow, params->graph.graph);
         inherit(blob, *SLICE_AT(blob, node.bodies, Slice), blob, child);
         *SLICE_AT(blob, node.bodies, Slice) = child;
     }
