@@ -79,6 +79,15 @@ call() {
     rejects "$(call pair '{fields: []}')" unknown-key "'fields'"
 }
 
+@test "fields without 'struct' give one error, which shows the form" {
+    rejects "$(call pair '{tag: 1, value: 0.5, tile: 2}')" unknown-key "'tag'"
+    assert_report '.diagnostics[0].help | contains("{struct: {tag: ")'
+    rejects "$(call pair '{size: 1, offset: 2}')" missing-key "'struct'"
+    assert_report '.diagnostics[0].help | contains("{struct: {size: ")'
+    rejects "$(call pair '{strcut: [1, 0.5]}')" unknown-key "'strcut'"
+    assert_report '.diagnostics[0].help | contains("did you mean")'
+}
+
 @test "bytes stand for anything of their size" {
     means "$(call numbers '[{bytes: FF}, {bytes: "01 00 0000"}, 0, 0]')" '{bytes: ff}, {bytes: 01 00 00 00}'
     rejects "$(call pair '{bytes: "01"}')" arguments 'is given 1 byte'

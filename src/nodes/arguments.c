@@ -106,13 +106,50 @@ static bool goes_with(CompoundKey key, CompoundKey kind) {
                                        : kind == COMPOUND_TEXTURE && (key < MAP_BOX || key >= TEXTURE_CHANNELS);
 }
 
+static CompoundKey find_compound_key(const char *name) {
+    CompoundKey key = COMPOUND_STRUCT;
+    while (key < COMPOUND_KEY_COUNT && strcmp(COMPOUND_KEYS[key].name, name) != 0)
+        key++;
+    return key;
+}
+
+// If the mapping looks like the fields of a struct without the key `struct`, its first unknown key. It is NULL for one
+// that says what kind of argument it is, or whose only fault is to misspell that.
+static const Value *first_bare_field(const Value *map) {
+    const Value *first = NULL;
+    uint32_t unknown_count = 0;
+    for (const Pair *pair = map->pairs; pair < map->pairs + map->count; pair++) {
+        const CompoundKey key = find_compound_key(pair->key.text);
+        if (key <= COMPOUND_SURFACE || !text_is_identifier(pair->key.text))
+            return NULL;
+        if (key == COMPOUND_KEY_COUNT && !unknown_count++)
+            first = &pair->key;
+    }
+    if (unknown_count != 1)
+        return first;
+    Suggestion suggestion = {.wanted = first->text};
+    for (CompoundKey key = COMPOUND_STRUCT; key <= COMPOUND_SURFACE; key++)
+        suggestion_offer(&suggestion, COMPOUND_KEYS[key].name);
+    return suggestion.best ? NULL : first;
+}
+
+#define KIND_RULE "an argument in braces needs 'struct', 'bytes', 'file', 'tensor_map', 'texture' or 'surface'"
+#define STRUCT_FORM "write the fields of a struct as {struct: {%s: ...}}"
+
 static bool read_compound(Reader *reader, const Value *map, Argument *argument) {
+    const Value *field = first_bare_field(map);
+    if (field) {
+        diag_help(
+            diag_error(reader->diags, DIAG_UNKNOWN_KEY, field->place, "unknown key '%s': " KIND_RULE, field->text),
+            STRUCT_FORM, field->text);
+        return false;
+    }
     const Value *found[COMPOUND_KEY_COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an argument", map->place, COMPOUND_KEYS, found}, reader->diags);
     const CompoundKey kind = read_choice(reader, COMPOUND_KEYS, found, COMPOUND_STRUCT, TENSOR_DTYPE, &ok);
     if (ok && kind == TENSOR_DTYPE)
-        diag_error(reader->diags, DIAG_MISSING_KEY, map->place,
-                   "an argument in braces needs 'struct', 'bytes', 'file', 'tensor_map', 'texture' or 'surface'");
+        diag_help(diag_error(reader->diags, DIAG_MISSING_KEY, map->place, KIND_RULE), STRUCT_FORM,
+                  map->count && !tree_find(map, "struct") ? map->pairs[0].key.text : "NAME");
     if (!ok || kind == TENSOR_DTYPE)
         return false;
     for (CompoundKey key = TENSOR_DTYPE; key < COMPOUND_KEY_COUNT; key++) {
