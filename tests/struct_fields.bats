@@ -73,6 +73,16 @@ LISTED='{struct: [i16(1), i8(2), {bytes: 00}, i32(0), i64(0), f32(3), f32(0), f3
     assert_stderr "'low' is a bit-field"
 }
 
+@test "an array of no elements takes no bytes" {
+    graph <<'EOF'
+modules: {m: "struct Row { int n; int rest[0]; }; __global__ void k(Row) {}"}
+nodes: {a: {type: kernel, function: k, args: [{struct: {n: 1, rest: {bytes: 01 02 03 04}}}]}}
+EOF
+    tool check graph.yaml
+    assert_status 2
+    assert_stderr "the field 'rest' .* is given 4 bytes"
+}
+
 # swaps_fields MACRO COMPILER: passes a struct's last two fields in the wrong order. It has one more under that macro.
 swaps_fields() {
     graph <<EOF

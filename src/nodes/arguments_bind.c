@@ -20,7 +20,8 @@ Diagnostic *report_mismatch(const ArgumentSite *site, const Parameter *parameter
 
 static bool require_size(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
     const uint32_t size = argument_size(argument);
-    if (!parameter->size || parameter->size == size)
+    // A size of 0 is an unknown one, except in an array of no elements.
+    if (parameter->size == size || (!parameter->size && parameter->aggregate != AGGREGATE_ARRAY))
         return true;
     g_autofree char *given = g_strdup_printf("%u byte%s", size, plural(size));
     Diagnostic *error = report_mismatch(call, parameter, argument, given);
