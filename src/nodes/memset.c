@@ -119,7 +119,9 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
 static void write_keys(const NodeWriter *out, const Node *node) {
     write_view(out, "to", node->fill->to);
     write_view_dtype(out, node->fill->to, node->fill->dtype);
-    if (out->is_raw)
+    // Only in these types is the pattern the value itself.
+    const DType dtype = node->fill->dtype;
+    if (out->is_raw && (dtype == DTYPE_U8 || dtype == DTYPE_U16 || dtype == DTYPE_U32))
         writer_pair(out->writer, "value", "%#x", node->fill->pattern);
     else
         writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);

@@ -131,11 +131,25 @@ static void test_new_plan_runs(void) {
     g_assert_nonnull(runner);
 }
 
+static void test_raw_memset_values(void) {
+    static const char YAML[] = "buffers: {f: {dtype: f32, shape: 1}, n: *buffer, raw: {shape: 8}}\n"
+                               "nodes: {a: {type: memset, to: f, value: 1.5}, b: {type: memset, to: n, value: -1},\n"
+                               "  c: {type: memset, to: raw, dtype: u64, value: 0x100000001},\n"
+                               "  d: {type: memset, to: raw, value: 255, after: c}}";
+    g_autoptr(Workload) workload = load(YAML);
+    g_autoptr(GString) text = plan_to_yaml(workload->first->plan, &(YamlOptions){.is_raw = true}, NULL);
+    g_assert_nonnull(strstr(text->str, "value: 1.5"));
+    g_assert_nonnull(strstr(text->str, "value: -1"));
+    g_assert_nonnull(strstr(text->str, "value: 4294967297"));
+    g_assert_nonnull(strstr(text->str, "value: 0xff"));
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     add_test("/builder/nodes and edges come and go, and the original stays", test_nodes_and_edges);
     add_test("/builder/every use follows its buffer", test_buffers);
     add_test("/builder/a plan carries its races", test_races);
     add_test("/builder/a plan made from nothing runs", test_new_plan_runs);
+    add_test("/builder/a memset keeps its value among untyped memory", test_raw_memset_values);
     return g_test_run();
 }
