@@ -106,6 +106,10 @@ EOF
     assert_report '.diagnostics[0].node == "pick/cases(1)/loop/body/step(8)"'
 }
 
+@test "a label with too many levels is one error, which nested nodes do not inherit" {
+    rejects "nodes: {a: {type: graph, label: $(printf 'a/%.0s' {1..64})b, nodes: {b: {type: empty}}}}" limit '64 levels'
+}
+
 @test "kernel: grid, threads and block" {
     means 'nodes: {a: {type: kernel, function: nop, threads: 1000}, b: {type: kernel, function: nop, threads: [33, 9], block: [16, 8]},
         c: {type: kernel, function: nop, grid: [4, 1, 2], cluster: 2, shared: 1Ki, cooperative: yes, priority: -1, enabled: no}}' \

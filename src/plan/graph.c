@@ -110,6 +110,7 @@ static bool read_label(Reader *reader, const Value *scalar, Node *node) {
     node->label = node->label && *node->label ? node->label : NULL;
     if (node->label && label_levels(node->label) > MOST_LABEL_LEVELS) {
         diag_error(reader->diags, DIAG_LIMIT, scalar->place, "a label has at most %d levels", MOST_LABEL_LEVELS);
+        node->label = NULL;
         return false;
     }
     g_autofree char *path = node->label ? node_path(reader->plan, node) : NULL;
