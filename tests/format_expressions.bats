@@ -81,6 +81,13 @@ modules: {m: {source: "__global__ void f() {}", options: "--std=$std", defines: 
         '[--std=c++17, -DA=off, -DB=true]'
 }
 
+@test "a param that is sm_count is a number in a word too" {
+    means 'params: {n: sm_count, k: sm_count + 0}
+modules: {m: {source: "__global__ void f() {}", defines: {M: $k, N: $n}}}'
+    [[ $output =~ -DM=([0-9]+) ]]
+    assert_holds "-DN=${BASH_REMATCH[1]}"
+}
+
 @test "brackets get the advice to use parentheses" {
     rejects $'buffers: {x: {shape: 4}}\nexpect: {x: "x[0]"}' bad-value '' 2
     assert_stderr 'parenthes'

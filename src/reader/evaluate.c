@@ -174,7 +174,7 @@ static Term evaluate_builtin_name(const Evaluation *evaluation, const Expr *name
         return term_number(constant);
     if (evaluation->abilities & READ_INDEX && strcmp(name->name, "i") == 0)
         return term_combine(evaluation, name, (Expr){EXPR_INDEX}, NULL, 0);
-    if (strcmp(name->name, "sm_count") == 0)
+    if (strcmp(name->name, SM_COUNT_NAME) == 0)
         return term_number(
             number_integer(reader_device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, DEFAULT_SM_COUNT)));
     if (strcmp(name->name, "null") == 0)

@@ -15,6 +15,9 @@ typedef struct {
 
 extern const Word TRUTH_WORDS[];
 
+// The built-in name for the number of the GPU's multiprocessors.
+#define SM_COUNT_NAME "sm_count"
+
 #define FAILED ((Term){TERM_FAILED})
 
 // The message for an error at `syntax`. Both return the diagnostic.

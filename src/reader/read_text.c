@@ -1,12 +1,13 @@
 // Reads the fields that hold words and paths.
-#include "reader/reader.h"
+#include "evaluation.h"
 
 #include <string.h>
 
-// A param that is no number is its own text, so nothing is reported. So is one word, such as `off` or `true`.
+// Appends what $name stands for. A param that is no number stands for its own text, and no error is reported. A lone
+// word such as `off` or `true` also keeps its spelling, although an expression would read it as a number.
 static void append_value(Reader *reader, Binding *binding, GString *out) {
     const char *text = binding->value ? binding->value->text : "";
-    if (text_is_identifier(text) && !scope_find(binding->home, text)) {
+    if (text_is_identifier(text) && !scope_find(binding->home, text) && strcmp(text, SM_COUNT_NAME) != 0) {
         g_string_append(out, text);
         return;
     }
