@@ -1,4 +1,5 @@
-// Formulas over many indexes at once, with the results of formula_evaluate at a fraction of its cost.
+// Evaluates a formula for many indexes at once on the CPU, with the results of formula_evaluate at a fraction of its
+// cost. A block is a run of values, and a lane is one of them; neither is CUDA's.
 #pragma once
 
 #include "expr/formula.h"
@@ -29,7 +30,7 @@ bool block_store(const Block *block, DType dtype, uint8_t *elements);
 // `op` is a comparison.
 void block_compare(Op op, const Block *left, const Block *right, bool *truths);
 
-// Room to work in, for one thread.
+// The working memory of one thread.
 typedef struct Evaluator Evaluator;
 
 Evaluator *evaluator_new(const Arrays *arrays);

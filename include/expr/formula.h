@@ -9,20 +9,16 @@ typedef struct {
     const uint8_t *const *initial;
 } Arrays;
 
-static inline const uint8_t *arrays_bytes(const Arrays *arrays, const ExprLoad *load) {
-    return (load->is_initial ? arrays->initial : arrays->current)[load->array];
-}
-
 ExprFault formula_evaluate(const Expr *formula, uint64_t index, const Arrays *arrays, Number *result);
 
 // Calls `visit` for each load, those in other loads' indexes too. A constant index is always an EXPR_NUMBER.
 typedef void LoadVisitor(const ExprLoad *load, void *context);
 void formula_visit_loads(const Expr *formula, LoadVisitor *visit, void *context);
 
-// Its nodes, and what it depends on.
+// The size of a formula, and what it depends on.
 typedef struct {
     uint64_t nodes;
-    uint32_t free_levels; // a bit for each level of EXPR_INDEX that it uses and does not count through itself
+    uint32_t free_levels; // a bit for each level of EXPR_INDEX that it uses and no reduction in it binds
     bool reads_arrays;
     bool has_reductions;
 } FormulaSummary;
@@ -36,7 +32,7 @@ static inline bool formula_uses_index(const Expr *formula) {
 // An estimate of the operations that evaluating a formula takes, from a few of its indexes.
 typedef struct {
     double each; // for one index
-    double once; // in reductions that give the same for all
+    double once; // for the reductions that depend on no index, and so are evaluated once
 } FormulaCost;
 
 // For `count` indexes. Without `arrays`, a range that depends on their contents counts as empty.

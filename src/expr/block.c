@@ -1,4 +1,4 @@
-// Blocks: their kinds, and the way to and from memory.
+// Loads, stores, converts and compares blocks of numbers.
 #include "ops.h"
 
 #include <float.h>
@@ -69,7 +69,7 @@ bool block_is_within(const Block *block, int64_t low, int64_t high) {
         return false;
     if (low == INT64_MIN && high == INT64_MAX)
         return true;
-    // The range is under 2^63 long, so both distances are too exactly when a lane is inside it.
+    // `high - low` is below 2^63, so a lane is in the range just when neither of its distances has the top bit.
     uint64_t distances = 0;
     EACH_LANE(block)
         distances |= ((uint64_t)block->integer[k] - (uint64_t)low) | ((uint64_t)high - (uint64_t)block->integer[k]);
@@ -145,7 +145,7 @@ void block_load(Block *block, DType dtype, const uint8_t *elements, size_t count
     }
 }
 
-// False, with nothing stored, if the lanes need a closer look.
+// False, with nothing stored, unless all lanes are plainly whole numbers that fit the dtype.
 static bool store_as_integers(const Block *block, DType dtype, uint8_t *elements) {
     if (block->kind != BLOCK_INTEGERS && block_width(block) <= DBL_MANT_DIG) {
         double room[BLOCK_LANES];

@@ -12,7 +12,7 @@ typedef struct {
 
 struct Evaluator {
     const Arrays *arrays;
-    GPtrArray *spare;      // blocks: a formula may be too high for them to be on the stack
+    GPtrArray *spare;      // blocks to reuse; the stack could not hold one for each level of a deep formula
     GHashTable *constants; // by reduction that depends on no index: its Number
     Lanes lanes;
 };
@@ -63,8 +63,8 @@ static bool is_consecutive(const Block *indexes) {
     return !differences;
 }
 
-// Puts the elements in the place of their indexes. Not inlined, to keep its room out of the recursion.
-__attribute__((noinline)) static void fetch(const uint8_t *bytes, DType dtype, const bool *live, Block *block) {
+// Puts the elements in the place of their indexes. Not inlined, to keep its array out of the recursion's frames.
+G_GNUC_NO_INLINE static void fetch(const uint8_t *bytes, DType dtype, const bool *live, Block *block) {
     const size_t size = dtype_size(dtype);
     if (live[0] && live[block->count - 1] && is_consecutive(block)) {
         block_load(block, dtype, bytes + (size_t)block->integer[0] * size, block->count);

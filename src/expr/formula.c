@@ -1,4 +1,4 @@
-// The exact evaluator, one value at a time, and plain walks.
+// Evaluates a formula for one index at a time, and finds its loads, its size and its cost.
 #include "expr/formula.h"
 
 #include "ops.h"
@@ -20,7 +20,7 @@ static ExprFault evaluate_load(const ExprLoad *load, const FormulaInputs *inputs
     return fault;
 }
 
-// Those whose first operand is always evaluated, and first.
+// For the kinds that start by evaluating their first operand: EXPR_APPLY, EXPR_BOUNDED, EXPR_AND and EXPR_OR.
 static ExprFault evaluate_operation(const Expr *formula, const FormulaInputs *inputs, Number *result) {
     Number left;
     ExprFault fault = evaluate(formula->operand[0], inputs, &left);

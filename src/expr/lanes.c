@@ -1,12 +1,13 @@
-// Tight loops for the operands that are usual, each behind a test that no lane can fault or lose a bit.
-// A function that returns false has changed no value, and the exact arithmetic then takes the block lane by lane.
-
+// Applies an operator to whole blocks. Usual operands get tight loops, each behind a test that no lane can fault or
+// lose a bit. A static function here that returns false has changed no value, and expr_apply then takes each lane in
+// turn.
 #include "ops.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
+// Sets each lane `k` of the block `a`, and returns true from the function that it stands in.
 #define SET_LANES(field, value)                                                                                        \
     do {                                                                                                               \
         EACH_LANE(a)                                                                                                   \

@@ -21,7 +21,7 @@ const char *lexer_quote(const Lexer *lexer) {
                         token->length > LONGEST_QUOTE ? "..." : "");
 }
 
-// What other languages and other fields write.
+// Syntax that belongs to other languages or to other keys of a graph file, and what to write here instead.
 static const struct {
     const char *text;
     const char *help;
@@ -170,7 +170,7 @@ static bool read_punctuation(ExprToken *token, const char *at) {
     }
 }
 
-// Numbers as they are written, and durations.
+// A run of digits in a number.
 typedef struct {
     const char *end;
     uint64_t value;

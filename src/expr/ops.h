@@ -23,13 +23,16 @@ typedef enum {
 
 Precedence op_precedence(Op op);
 
+static inline const uint8_t *arrays_bytes(const Arrays *arrays, const ExprLoad *load) {
+    return (load->is_initial ? arrays->initial : arrays->current)[load->array];
+}
+
 // What EXPR_BOUNDED does.
 ExprFault apply_bound(Number index, Number limit, Number *result);
 // How many values an EXPR_REDUCE has when its operand 1 is `length`.
 ExprFault reduction_length(Number length, uint64_t *count);
 
-// Operations on whole blocks. The result takes the place of the first operand, and the second may be spoilt.
-// A fault counts only in a lane that is `live`; a lane that faults otherwise is given 0.
+// Fills `count` lanes with one number.
 void block_repeat(Block *block, Number number, size_t count);
 void block_truths(const Block *block, bool *truths);
 // Takes the lanes of `other` where `takes` is true.
@@ -42,6 +45,8 @@ uint32_t block_width(const Block *block);
 // True if the lanes are integers from `low` to `high`.
 bool block_is_within(const Block *block, int64_t low, int64_t high);
 
+// The result takes the place of the first operand, and the second may be spoilt. These return false for a fault in a
+// lane that is `live`. Any other lane that faults is given 0.
 bool block_apply(Op op, Block *left, Block *right, const bool *live);
 bool block_bound(Block *block, Number limit, const bool *live);
 

@@ -1,4 +1,5 @@
-// Precedence climbing. After an error the current token stays TOKEN_ERROR, which ends every loop.
+// Parses an expression by precedence climbing. After an error the current token stays TOKEN_ERROR, which ends every
+// loop.
 #include "lexer.h"
 #include "ops.h"
 
@@ -85,7 +86,7 @@ static Tree parse_nested(Parser *parser, Precedence loosest) {
     return tree;
 }
 
-// The rest of a chain that leans to the right, which is long and not deep to its reader.
+// Parses the rest of a chain of `else` branches or of arguments. Those count against the height, and not as nesting.
 static Tree parse_link(Parser *parser, Tree (*parse)(Parser *)) {
     if (++parser->links >= EXPR_MOST_HEIGHT)
         return refuse_length(parser);
@@ -94,7 +95,7 @@ static Tree parse_link(Parser *parser, Tree (*parse)(Parser *)) {
     return tree;
 }
 
-// The current token follows a whole expression, and cannot.
+// Reports the current token, which cannot follow the complete expression before it.
 static void refuse_leftover(Parser *parser) {
     Lexer *lexer = &parser->lexer;
     if (is_at(parser, TOKEN_CLOSE))
