@@ -1,4 +1,4 @@
-// Reads the scalars of a file by the fields that they stand in, into a plan.
+// Reads a scalar of a graph file as what its key calls for: a number, a view, a formula, a word or a path.
 //
 // Each read_ function reports its own errors and returns false or NULL. One that is given an absent value, NULL,
 // succeeds and leaves its result as it was, so that the caller's default stands.
@@ -6,7 +6,6 @@
 
 #include "model/plan.h"
 
-// Names and what they stand for.
 // One `for` range, for given values of the indexes before it.
 typedef struct {
     int64_t low;
@@ -50,8 +49,9 @@ typedef struct {
     };
 } Term;
 
+// Those up to BINDING_INDEX can stand for a number.
 typedef enum {
-    BINDING_FAILED,
+    BINDING_FAILED, // its definition has had an error, so its uses give none
     BINDING_PARAM,
     BINDING_LET,
     BINDING_INDEX,
@@ -62,22 +62,24 @@ typedef enum {
 
 typedef struct Scope Scope;
 
-// Params and `let` names are evaluated where they are used, so they may come in any order.
+// A name and what it stands for. Params and `let` names are evaluated where they are used, so they may come in any
+// order.
 typedef struct Binding {
     const char *name;
     Place place;
     BindingKind kind;
-    bool is_busy;
+    bool is_busy;      // it is being evaluated, so to meet it again is a cycle
     bool is_known;     // `term` holds its value
-    bool shapes_graph; // it has been used while the reader was shaping
+    bool shapes_graph; // it has helped to decide which nodes and edges there are
     Term term;
-    const Value *value;
-    Scope *home;
+    const Value *value;       // the expression of a param or a `let` name
+    Scope *home;              // in which that is evaluated
     struct Binding *replaced; // what its own name means in its expression, if not what the parent scope says
     const Family *family;
 } Binding;
 
-// A scope has a table, of names that may not clash, or a node's few indexes and `let` names.
+// The file and each graph keep their names in `table`, where none may hide another. A node keeps its few indexes and
+// `let` names in `locals`, which may hide outer names.
 struct Scope {
     Scope *parent;
     GHashTable *table;
@@ -107,7 +109,7 @@ typedef struct {
     GHashTable *parsed;    // text to Expr, kept for nodes that repeat
     GHashTable *symbols;   // key to index + 1
     GHashTable *events;    // name to index + 1
-    GHashTable *allocs;    // the name of an alloc node at the top of a named graph, to that graph's
+    GHashTable *allocs;    // the name of an alloc node at the top of a named graph, to the graph's name
     GHashTable *files;     // path to GBytes, for arguments
     GArray *nested;        // NestedGraph
     uint32_t repeat_depth; // how many `for` and `use` are around
@@ -119,17 +121,17 @@ typedef struct {
 
 void reader_init(Reader *reader, Plan *plan, Diagnostics *diags);
 void reader_clear(Reader *reader);
-// The query gives the attribute of the GPU in use, or 0 if there is none. It is called only for a file that needs to
-// know, so that others need no driver.
+// Sets how the limits of the GPU in use are found. The query returns 0 if there is no GPU. It is called only for a file
+// that needs to know, so that other files need no driver.
 void reader_ask_device_with(int (*query)(CUdevice_attribute));
-// `otherwise` stands in without a GPU. It is what an H100 SXM or an H200 has.
+// `otherwise` stands in without a GPU. Callers give what an H100 SXM or an H200 has.
 int reader_device_attribute(CUdevice_attribute attribute, int otherwise);
 
 enum { DEFAULT_SM_COUNT = 132 };
 
 // Counts against the limit on values and loop steps.
 bool reader_spend(Reader *reader, uint64_t steps, Place place);
-// As reader_spend, for steps that are sure to come, and are counted then.
+// Reports now if steps that are sure to come would pass that limit. It does not count them.
 bool reader_afford(Reader *reader, uint64_t steps, Place place);
 // Reports a limit of the whole file, once.
 Diagnostic *reader_exhaust(Reader *reader, Place place, uint64_t limit, const char *what);
@@ -139,7 +141,6 @@ typedef enum { READ_INDEX = 1, READ_CONTENTS = 2, READ_INITIAL = 4 } ReadAbility
 
 const Expr *read_syntax(Reader *reader, const Value *scalar);
 // `syntax` is a part of what read_syntax gave for `scalar`.
-Term reader_evaluate(Reader *reader, const Value *scalar, const Expr *syntax, uint32_t abilities);
 bool reader_evaluate_number(Reader *reader, const Value *scalar, const Expr *syntax, Number *number);
 bool reader_evaluate_integer(Reader *reader, const Value *scalar, const Expr *syntax, int64_t *integer);
 // The value of a param or a `let` name.
@@ -191,5 +192,5 @@ enum { LONG_SYMBOL = 100 };
 bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value *module, uint32_t *symbol);
 bool read_event(Reader *reader, const Value *scalar, uint32_t *event);
 uint32_t reader_event(Reader *reader, const char *name, Place place);
-// `name` is the body's, or NULL for a child graph.
+// Gives the node a further graph, to be resolved after it. `name` is the body's, or NULL for a child graph.
 void reader_nest(Reader *reader, Node *node, const char *name, NestedGraph nested);

@@ -5,7 +5,8 @@
 
 const Word TRUTH_WORDS[] = {{"false", "no off"}, {"true", "yes on"}, {0}};
 
-// Names can refer to names, so these are not bounded by the parser's limits. One takes the stack of several operators.
+// Names can refer to names, so the parser's limits bound neither the depth nor the size here. A name counts as several
+// levels, since it takes as much stack as several operators.
 enum { MOST_DEPTH = 2 * EXPR_MOST_HEIGHT, NAME_DEPTH = 5, MOST_FORMULA_SIZE = EXPR_MOST_HEIGHT };
 
 Term term_number(Number number) {
@@ -112,7 +113,7 @@ Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr
                       : binding->kind == BINDING_PARAM ? evaluate_value(&inner, syntax)
                                                        : evaluate(&inner, syntax);
     binding->is_busy = false;
-    // Anything else depends on where the name is used.
+    // Only a number is kept. Whether x(0) is a view or a formula depends on where the name is used.
     binding->is_known = term.kind == TERM_NUMBER;
     binding->term = term;
     if (term.kind == TERM_FAILED && binding->kind == BINDING_PARAM && evaluation->reader->diags)

@@ -1,4 +1,5 @@
-// Shared by evaluate.c, which does names and arithmetic, and subscript.c, which does views and contents.
+// What the files that evaluate an expression share. evaluate.c does names and arithmetic, subscript.c views and
+// contents, and reduction.c sum, min and max.
 #pragma once
 
 #include "reader/reader.h"
@@ -20,14 +21,16 @@ extern const Word TRUTH_WORDS[];
 
 #define FAILED ((Term){TERM_FAILED})
 
-// The message for an error at `syntax`. Both return the diagnostic.
+// Reports an error at the text of `syntax`, and gives the diagnostic.
 #define EVALUATION_ERROR(evaluation, code, syntax, ...)                                                                \
     diag_error((evaluation)->reader->diags, code,                                                                      \
                tree_place_within((evaluation)->scalar, (syntax)->offset, (syntax)->length), __VA_ARGS__)
 // The arguments of "%.*s" for the text of `syntax`.
 #define SPELLING(evaluation, syntax) (int)(syntax)->length, (evaluation)->scalar->text + (syntax)->offset
 
-// A number or a formula.
+// Evaluates what read_syntax gave for `scalar`. With any of `abilities`, only a number or a formula is accepted.
+Term reader_evaluate(Reader *reader, const Value *scalar, const Expr *syntax, uint32_t abilities);
+// Reports anything but a number or a formula.
 Term evaluate_value(const Evaluation *evaluation, const Expr *syntax);
 bool evaluate_integer(const Evaluation *evaluation, const Expr *syntax, int64_t *integer);
 Term evaluate_binding(const Evaluation *evaluation, Binding *binding, const Expr *use);
@@ -41,6 +44,6 @@ Term evaluate_reduction(const Evaluation *evaluation, const Expr *call);
 Term term_number(Number number);
 // Folds constants. `right` is ignored by an op with one operand.
 Term term_apply(const Evaluation *evaluation, const Expr *syntax, Op op, Term left, Term right);
-// A formula of `kind` over `count` operands.
+// A formula that is a copy of `shell` with these operands.
 Term term_combine(const Evaluation *evaluation, const Expr *syntax, Expr shell, const Term *operands, uint32_t count);
 const Expr *term_formula(Arena *arena, Term term);

@@ -118,6 +118,7 @@ static bool read_module(Reader *reader, const Value *scalar, uint32_t *module) {
     return false;
 }
 
+// Removes the spaces by which a flat file breaks a long symbol over several lines.
 static const char *without_breaks(const Reader *reader, const char *name) {
     if (strlen(name) <= LONG_SYMBOL || !strchr(name, ' '))
         return name;
@@ -132,7 +133,7 @@ bool read_symbol(Reader *reader, SymbolKind kind, const Value *name, const Value
     if (!read_module(reader, module, &wanted.module) || !has_name)
         return false;
     wanted.name = without_breaks(reader, wanted.name);
-    // The usual case needs no key of its own.
+    // The usual symbol, a kernel without a module, has its name as its key in the table.
     const bool is_plain = kind == SYMBOL_KERNEL && wanted.module == NONE;
     g_autofree char *qualified = is_plain ? NULL : g_strdup_printf("%d\n%u\n%s", kind, wanted.module, wanted.name);
     const char *key = is_plain ? wanted.name : qualified;

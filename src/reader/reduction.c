@@ -14,7 +14,7 @@ static bool is_named(const Expr *syntax, const char *name) {
     return syntax->kind == EXPR_NAME && strcmp(syntax->name, name) == 0;
 }
 
-// One that depends on an index is checked when it is known.
+// A constant must be a whole number. A limit that depends on an index is checked when the formula is evaluated.
 static Term evaluate_limit(const Evaluation *evaluation, const Expr *syntax) {
     const Term term = evaluate_value(evaluation, syntax);
     int64_t whole;
@@ -70,7 +70,7 @@ static bool evaluate_range(const Evaluation *evaluation, const Expr *call, Count
 
 static Term evaluate_loop(const Evaluation *evaluation, const Expr *loop, Op op);
 
-// A value that its `if` leaves out counts as one that changes nothing.
+// A value that its `if` leaves out is replaced by the identity of `op`, such as 0 for a sum.
 static Term evaluate_body(const Evaluation *evaluation, const Expr *body, Op op) {
     if (body->kind == EXPR_FOR)
         return evaluate_loop(evaluation, body, op);

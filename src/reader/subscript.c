@@ -99,6 +99,7 @@ static Term add_scaled(const Evaluation *evaluation, const PendingSubscripts *re
     return term_apply(evaluation, rest->whole, OP_ADD, sum, index);
 }
 
+// One index alone counts through all the view's elements. Returns that element's flat index in the buffer.
 static Term flat_element(const Evaluation *evaluation, const PendingSubscripts *rest, const Box *whole,
                          uint64_t count) {
     const Box box = box_merged(*whole);
@@ -185,6 +186,7 @@ static const Node *select_node(const Evaluation *evaluation, const Family *famil
     return NULL;
 }
 
+// A node stands for its memory or its handle. It has neither until the `declare` hook of its type has run.
 static Term evaluate_node(const Evaluation *evaluation, const Family *family, PendingSubscripts *rest) {
     const Node *node = select_node(evaluation, family, rest);
     if (!node || node->has_failed)
