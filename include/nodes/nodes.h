@@ -1,4 +1,5 @@
-// The fourteen node types, each a descriptor: its keys, where CUDA allows it, and what it does at each stage.
+// The fourteen node types. Each has a NodeKind, which gives its keys, where CUDA allows it, and the hooks that read,
+// bind, lower, compare and write a node. To lower a node is to make the driver's parameters for it.
 #pragma once
 
 #include "reader/reader.h"
@@ -14,7 +15,7 @@ typedef struct {
     bool update_graphs;
 } DeviceGraphCalls;
 
-// Of graph memory, once an executable graph and those before it are built.
+// The state of a piece of graph memory, once an executable graph and those before it are built.
 typedef enum {
     ALLOCATION_LIVE,
     ALLOCATION_FREED,
@@ -39,7 +40,8 @@ typedef struct {
     bool is_as_instantiated;    // no update has come between
 } UpdateContext;
 
-// With METHOD_NODES, UPDATE_NOT_SUPPORTED is a change that no call can express.
+// Why the driver will refuse an update of a node, or with UPDATE_UNKNOWN why it may. With METHOD_NODES,
+// UPDATE_NOT_SUPPORTED is a change that no driver call can express.
 typedef struct {
     UpdateResult result;
     const char *key; // of the new node, to point at; may be NULL
@@ -52,7 +54,7 @@ typedef struct {
 bool node_diff(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal);
 
 bool same_function(const UpdateContext *update, uint32_t old_symbol, uint32_t new_symbol);
-// Of the grid, the block, the shared memory and the arguments.
+// Whether two kernel nodes have the same grid, block, shared memory and arguments.
 bool same_call(const UpdateContext *update, const KernelNode *old, const KernelNode *new);
 DeviceGraphCalls kernel_graph_calls(const Plan *plan, const KernelNode *kernel);
 
@@ -70,7 +72,7 @@ typedef struct {
 // Makes tensor maps, textures and surfaces. The layer that has the driver defines it.
 typedef struct Descriptors Descriptors;
 
-// What stands behind a plan's indexes on the GPU.
+// The addresses and CUDA handles that a plan's indexes stand for, which lowering puts into the driver's parameters.
 typedef struct Lowering Lowering;
 struct Lowering {
     const Plan *plan;
@@ -104,7 +106,7 @@ static inline CUcontext node_context(const Lowering *lowering, const Node *node)
     return node->partition ? lowering->partitions[node->partition - 1] : lowering->context;
 }
 
-// The names under which a flat file knows things.
+// Where nodes are written, and the names that the flat file gives to buffers and handles, by index.
 typedef struct {
     const Plan *plan;
     Writer *writer;
@@ -112,7 +114,7 @@ typedef struct {
     const char *const *buffers;
     const char *const *handles;
     const char *const *device_nodes;
-    bool is_raw; // the memory is untyped, as a capture's is: sizes are in Mi and values in hexadecimal
+    bool is_raw; // the memory is untyped, as a capture's is: sizes are in Mi, bit patterns in hexadecimal
 } NodeWriter;
 
 // What a graph can ask for that not every driver or GPU has. The first are the node types, by NodeType.
@@ -161,8 +163,8 @@ typedef struct {
     int64_t most;          // for dimensions, of their product too
     uint32_t flag;         // the GraphFlag without which it does nothing, or 0
     bool counts_zero;      // a value of zeros is not the same as none
-    const char *why_fixed; // why cuGraphExecUpdate refuses a change while it has effect; NULL if that takes one
-    const char *remedy;
+    const char *why_fixed; // why cuGraphExecUpdate refuses to change it while it has effect; NULL if it accepts
+    const char *remedy;    // the help for a change that is refused; may be NULL
     Requirements needs;
 } AttributeKind;
 
@@ -170,7 +172,7 @@ extern const AttributeKind ATTRIBUTE_KINDS[ATTRIBUTE_COUNT];
 
 // Fills `out` with the attributes that are set and have effect under these flags, and returns their number.
 uint32_t lower_attributes(const Lowering *lowering, const KernelNode *kernel, uint32_t flags, CUlaunchAttribute *out);
-// The reverse, for one that counts as set. The caller gives the access policy its view.
+// Sets an attribute from the driver's value. For the access policy, the caller sets the window's view.
 void attribute_from_driver(LaunchAttributes *all, Attribute attribute, const CUlaunchAttributeValue *value);
 
 // Where a plan's buffers and handles go when some are added or removed: by old index, the new one or NONE.
@@ -179,11 +181,11 @@ typedef struct {
     const uint32_t *buffers;
     const uint32_t *handles;
     const uint32_t *device_nodes;
-    bool is_dangling;      // something has named one that is gone
-    struct PlanUses *uses; // if set, each that is named is marked there
+    bool is_dangling;      // a buffer or a handle that is gone was still referred to
+    struct PlanUses *uses; // if not NULL, each buffer and handle that is referred to is marked there
 } Renumbering;
 
-// By index, which of a plan's buffers and handles are named.
+// By index, which of a plan's buffers and handles are referred to.
 typedef struct PlanUses {
     bool *buffers;
     bool *handles;
@@ -204,10 +206,7 @@ typedef enum {
 
 enum { MOST_NODE_KEYS = 32 };
 
-// For the `keys` of a NodeKind. It does not compile if the table is too long for the arrays that hold its values.
-#define NODE_KEY_TABLE(keys) (&(keys)[0 * sizeof(char[G_N_ELEMENTS(keys) <= MOST_NODE_KEYS + 1 ? 1 : -1])])
-
-// A hook that a type has no use for is NULL. `found` has the values of `keys`.
+// A hook that a type has no use for is NULL. `found` has the node's value for each of `keys`, or NULL.
 typedef struct {
     const char *help;
     const Key *keys;
@@ -218,19 +217,20 @@ typedef struct {
     bool (*declare)(Reader *reader, Node *node, const Value *const *found);
     const char *naming_key; // if not NULL, only a node with this key is declared, and has its name in scope
     bool (*resolve)(Reader *reader, Node *node, const Value *const *found);
-    // After compiling, with the node's symbol found.
+    // Checks the node against the compiled code, once its symbol has been found.
     bool (*bind)(const Plan *plan, Node *node, Diagnostics *diags);
     // Appends an Access for each view that the node itself touches.
     void (*accesses)(const Plan *plan, const Node *node, GArray *accesses);
-    // Fills the union in `params`, and calls nothing.
+    // Fills the union in `params`. The caller makes the graph node from it.
     void (*lower)(const Lowering *lowering, const Node *node, CUgraphNodeParams *params);
     // As node_diff. It leaves out `enabled` and the graphs in the node.
     bool (*diff)(const UpdateContext *update, const Node *old, const Node *new, Refusal *refusal);
     // Writes its own keys, but not the graphs in it.
     void (*write)(const NodeWriter *out, const Node *node);
-    // Appends a few words for a drawing. Brief ones hold for all the nodes of a `for`. Without it, its keys are quoted.
+    // Adds a few words to the type's name in `out`, for a drawing. Brief ones hold for all the nodes of a `for`.
+    // Without this hook the drawing quotes the node's keys.
     void (*describe)(const Plan *plan, const Node *node, bool is_brief, GString *out);
-    // Those that the node uses besides its type.
+    // The features that the node uses, besides its type.
     Features (*features)(const Node *node);
     // Replaces the payload, which other plans may share, with one that has the new indexes.
     void (*renumber)(Renumbering *map, Node *node);
@@ -238,7 +238,7 @@ typedef struct {
         const char *shape; // this and the next two as Graphviz spells them
         const char *style;
         const char *colour;
-        bool is_sloped; // and so has room enough around its text
+        bool is_sloped; // the shape has slanting sides, and so needs no further margin around its text
     } look;
 } NodeKind;
 
@@ -246,21 +246,16 @@ extern const NodeKind *const NODE_KINDS[NODE_TYPE_COUNT];
 
 void node_accesses(const Plan *plan, const Node *node, GArray *accesses);
 CUgraphNodeParams node_lower(const Lowering *lowering, const Node *node);
-// Those of its node_symbol, for a node that has one.
+// The arguments of a node that has a node_symbol.
 const Arguments *node_arguments(const Node *node);
 // Whether it waits for a value in memory or for a semaphore.
 bool node_waits(const Node *node);
-// These two look within structs too.
-uint32_t arguments_count(const Arguments *arguments, ArgumentKind kind);
-
-static inline bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
-    return arguments_count(arguments, kind) > 0;
-}
+// Whether an argument is of that kind, or a field of one at any depth.
+bool arguments_have(const Arguments *arguments, ArgumentKind kind);
 
 // The bytes that the argument takes, once bound.
 uint32_t argument_size(const Argument *argument);
-// Calls `visit` for each value in it that is no struct, with the offset at which that lies if the argument is at
-// `offset`.
+// Calls `visit` for the argument or, in a struct, for each innermost value. Offsets start at `offset`.
 typedef void ValueVisitor(const Argument *value, uint32_t offset, void *context);
 void argument_visit_values(const Argument *argument, uint32_t offset, ValueVisitor *visit, void *context);
 

@@ -1,4 +1,4 @@
-// Arguments as values: reading, packing and writing them. arguments_bind.c checks them against a signature.
+// Reads, packs, renumbers and writes arguments. arguments_bind.c checks them against a signature.
 #include "arguments.h"
 
 #include <string.h>
@@ -65,7 +65,7 @@ static bool read_bytes(Reader *reader, const Value *scalar, Argument *argument) 
 
 static bool read_items(Reader *reader, const Value *value, bool are_fields, Arguments *arguments);
 
-// One compound may stand for a list of one.
+// Whether it gives the fields of a struct by name. A lone {struct: ...} or {bytes: ...} is a list of one value instead.
 static bool has_field_names(const Value *value) {
     return value->kind == VALUE_MAP && !(value->count == 1 && (tree_get(value, "struct") || tree_get(value, "bytes")));
 }
@@ -80,7 +80,7 @@ static bool is_descriptor(const Value *value) {
     return false;
 }
 
-// Fields go by name, so that the order of the keys changes nothing.
+// Named fields are sorted by name, so that the order of the keys changes nothing.
 static bool read_fields(Reader *reader, const Value *value, Argument *argument) {
     argument->kind = ARGUMENT_STRUCT;
     argument->field_names = NULL;
@@ -352,16 +352,8 @@ uint32_t arguments_count(const Arguments *arguments, ArgumentKind kind) {
     return count;
 }
 
-void add_argument_accesses(const Arguments *arguments, GArray *accesses) {
-    for (uint32_t i = 0; i < arguments->count; i++) {
-        const Argument *argument = &arguments->items[i];
-        if (argument->kind == ARGUMENT_VIEW)
-            add_access(accesses, argument->view, argument->mode);
-        else if (has_descriptor(argument))
-            add_access(accesses, argument->descriptor->tensor.view, argument->mode);
-        else if (argument->kind == ARGUMENT_STRUCT)
-            add_argument_accesses(&argument->fields, accesses);
-    }
+bool arguments_have(const Arguments *arguments, ArgumentKind kind) {
+    return arguments_count(arguments, kind) > 0;
 }
 
 void renumber_arguments(Renumbering *map, Arguments *arguments) {
@@ -440,58 +432,4 @@ void write_arguments(const NodeWriter *out, const Arguments *arguments) {
         return;
     writer_text(out->writer, "args");
     write_items(out, arguments, NULL);
-}
-
-// The keys `reads` and `writes`, by which a kernel or a host function states what no signature can tell.
-bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated) {
-    if (!reads && !writes)
-        return true;
-    const uint32_t read_count = tree_item_count(reads);
-    const uint32_t count = read_count + tree_item_count(writes);
-    if (!reader_afford(reader, count, (reads ? reads : writes)->place))
-        return false;
-    Access *items = ARENA_NEW(reader->plan->arena, Access, count);
-    *stated = arena_copy(reader->plan->arena, &(Accesses){items, count}, sizeof(Accesses));
-    bool ok = true;
-    for (uint32_t i = 0; i < count; i++) {
-        items[i].mode = i < read_count ? ACCESS_READ : ACCESS_WRITE;
-        ok &=
-            read_view(reader, i < read_count ? tree_item(reads, i) : tree_item(writes, i - read_count), &items[i].view);
-    }
-    return ok;
-}
-
-void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first) {
-    if (!stated)
-        return;
-    for (uint32_t i = first; i < accesses->len; i++) {
-        Access *access = &g_array_index(accesses, Access, i);
-        bool is_replaced = access->mode == ACCESS_UNKNOWN || access->mode == ACCESS_POINTER;
-        for (uint32_t k = 0; k < stated->count && !is_replaced; k++)
-            is_replaced = stated->items[k].view.buffer == access->view.buffer;
-        if (is_replaced)
-            access->mode = ACCESS_ADDRESS;
-    }
-    g_array_append_vals(accesses, stated->items, stated->count);
-}
-
-void renumber_stated(Renumbering *map, const Accesses **stated) {
-    if (!*stated)
-        return;
-    const uint32_t count = (*stated)->count;
-    Access *items = arena_copy(map->plan->arena, (*stated)->items, count * sizeof *items);
-    for (uint32_t i = 0; i < count; i++)
-        renumber_buffer(map, &items[i].view.buffer);
-    *stated = arena_copy(map->plan->arena, &(Accesses){items, count}, sizeof(Accesses));
-}
-
-void write_stated(const NodeWriter *out, const Accesses *stated) {
-    for (AccessMode mode = ACCESS_READ; stated && mode <= ACCESS_WRITE; mode++) {
-        writer_text(out->writer, mode == ACCESS_READ ? "reads" : "writes");
-        writer_begin_list(out->writer, LAYOUT_FLOW);
-        for (uint32_t i = 0; i < stated->count; i++)
-            if (stated->items[i].mode == mode)
-                write_view(out, NULL, stated->items[i].view);
-        writer_end_list(out->writer);
-    }
 }

@@ -1,8 +1,9 @@
-// What binding an argument and binding the fields of a struct share.
+// What the files that read, bind and write arguments share.
 #pragma once
 
 #include "common.h"
 
+// The argument, or the field of one, that is being bound.
 typedef struct {
     const Plan *plan;
     const Symbol *function;
@@ -12,7 +13,7 @@ typedef struct {
     const Arguments *all; // of the node
 } ArgumentSite;
 
-// By the keys of an argument in braces. The first six say what it is.
+// The keys of a compound, which is an argument in braces. The first six say what kind it is.
 typedef enum {
     COMPOUND_STRUCT,
     COMPOUND_BYTES,
@@ -62,7 +63,7 @@ void write_argument_file(const NodeWriter *out, const Argument *argument);
 // descriptor.c. `found` goes by CompoundKey, and `kind` is one of the three that make a descriptor.
 bool read_descriptor(Reader *reader, const Value *map, const Value *const *found, CompoundKey kind, Argument *argument);
 void write_descriptor(const NodeWriter *out, const Argument *argument);
-// Just `count` integers, from a list or from one alone. An absent value leaves them as they are.
+// Exactly `count` integers, from a list or from one alone. An absent value leaves them as they are.
 bool read_integers(Reader *reader, const Value *value, const char *what, uint32_t count, int64_t least, int64_t most,
                    int64_t *integers);
 void write_integers(Writer *writer, const char *key, const int64_t *integers, uint32_t count);

@@ -18,19 +18,19 @@ Diagnostic *report_mismatch(const ArgumentSite *site, const Parameter *parameter
                       given);
 }
 
-static bool require_size(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
+static bool require_size(const ArgumentSite *site, const Parameter *parameter, const Argument *argument) {
     const uint32_t size = argument_size(argument);
     // A size of 0 is an unknown one, except in an array of no elements.
     if (parameter->size == size || (!parameter->size && parameter->aggregate != AGGREGATE_ARRAY))
         return true;
     g_autofree char *given = g_strdup_printf("%u byte%s", size, plural(size));
-    Diagnostic *error = report_mismatch(call, parameter, argument, given);
+    Diagnostic *error = report_mismatch(site, parameter, argument, given);
     if (parameter->spelling)
         diag_help(error, "'%s' has %u bytes", parameter->spelling, parameter->size);
     return false;
 }
 
-static bool convert_number(const ArgumentSite *call, const Parameter *parameter, Argument *argument, DType dtype) {
+static bool convert_number(const ArgumentSite *site, const Parameter *parameter, Argument *argument, DType dtype) {
     uint64_t element = 0;
     const bool fits = dtype_store(dtype, argument->number, &element);
     if (fits && (parameter->kind != PARAMETER_BOOL || element <= 1)) {
@@ -39,29 +39,29 @@ static bool convert_number(const ArgumentSite *call, const Parameter *parameter,
         return true;
     }
     g_autofree char *given = g_strdup_printf("%s, which does not fit", number_format(argument->number).text);
-    Diagnostic *error = report_mismatch(call, parameter, argument, given);
+    Diagnostic *error = report_mismatch(site, parameter, argument, given);
     if (!dtype_is_real(dtype) && !number_make_whole(&argument->number))
         diag_help(error, "a whole number is needed: round with ceil(...) or floor(...), or divide with //");
     return false;
 }
 
-static bool bind_number(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+static bool bind_number(const ArgumentSite *site, const Parameter *parameter, Argument *argument) {
     switch (parameter->kind) {
     case PARAMETER_NUMBER:
-        return convert_number(call, parameter, argument, parameter->dtype);
+        return convert_number(site, parameter, argument, parameter->dtype);
     case PARAMETER_BOOL:
-        return convert_number(call, parameter, argument, DTYPE_U8);
+        return convert_number(site, parameter, argument, DTYPE_U8);
     case PARAMETER_POINTER:
     case PARAMETER_GRAPH:
-        diag_help(report_mismatch(call, parameter, argument, "a number"), "pass %s, or null",
+        diag_help(report_mismatch(site, parameter, argument, "a number"), "pass %s, or null",
                   parameter->kind == PARAMETER_POINTER ? "a buffer" : "a name from 'graphs'");
         return false;
     default:
         if (argument->is_typed)
-            return require_size(call, parameter, argument);
-        diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
-                             "the type of this number, in argument %u of '%s', cannot be known", call->position,
-                             call->function->name),
+            return require_size(site, parameter, argument);
+        diag_help(diag_error(site->diags, DIAG_ARGUMENTS, argument->place,
+                             "the type of this number, in argument %u of '%s', cannot be known", site->position,
+                             site->function->name),
                   "say it, as in i32(3) or f32(0.5)%s",
                   parameter->kind == PARAMETER_OPAQUE ? ", or pass a struct as {struct: [...]}" : "");
         return false;
@@ -85,9 +85,9 @@ static bool is_wide_unsigned(const Parameter *parameter) {
 }
 
 // For a parameter that is no pointer, and is given a view.
-static bool refuse_address(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
-    const char *name = plan_buffer(call->plan, argument->view.buffer)->name;
-    Diagnostic *error = report_mismatch(call, parameter, argument, "an address");
+static bool refuse_address(const ArgumentSite *site, const Parameter *parameter, const Argument *argument) {
+    const char *name = plan_buffer(site->plan, argument->view.buffer)->name;
+    Diagnostic *error = report_mismatch(site, parameter, argument, "an address");
     if (is_tensor_map(parameter))
         diag_help(error, "write {tensor_map: %s, box: [...]}", name);
     else if (parameter->handle_type != HANDLE_NONE)
@@ -103,24 +103,24 @@ static bool refuse_address(const ArgumentSite *call, const Parameter *parameter,
     return false;
 }
 
-static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
-    const Buffer *buffer = plan_buffer(call->plan, argument->view.buffer);
-    const SymbolKind user = call->function->kind;
+static bool bind_view(const ArgumentSite *site, const Parameter *parameter, Argument *argument) {
+    const Buffer *buffer = plan_buffer(site->plan, argument->view.buffer);
+    const SymbolKind user = site->function->kind;
     if (!(user == SYMBOL_HOST_FUNCTION
-              ? require_host_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
-                                     "a host function", call->diags)
-              : require_gpu_visible(call->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
-                                    user == SYMBOL_CALL ? "a library call" : "a kernel", call->diags)))
+              ? require_host_visible(site->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                     "a host function", site->diags)
+              : require_gpu_visible(site->plan, argument->view.buffer, DIAG_ARGUMENTS, argument->place,
+                                    user == SYMBOL_CALL ? "a library call" : "a kernel", site->diags)))
         return false;
     if (parameter->kind == PARAMETER_UNKNOWN)
-        return require_size(call, parameter, argument);
+        return require_size(site, parameter, argument);
     if (parameter->kind != PARAMETER_POINTER)
-        return refuse_address(call, parameter, argument);
-    // Kernels that only read one table of pointers may still write the same memory through it.
+        return refuse_address(site, parameter, argument);
+    // A kernel only reads a const table of pointers, but what it writes through them may lie in the table's buffer.
     argument->mode = !parameter->is_const ? ACCESS_WRITE : parameter->is_pointer_table ? ACCESS_UNKNOWN : ACCESS_READ;
     if (parameter->is_vector && !is_alike(parameter->dtype, buffer->dtype)) {
-        g_autofree char *subject = site_text(call);
-        diag_help(diag_warning(call->diags, DIAG_ARGUMENTS, argument->place,
+        g_autofree char *subject = site_text(site);
+        diag_help(diag_warning(site->diags, DIAG_ARGUMENTS, argument->place,
                                "%s takes '%s', and is given '%s', which holds %s", subject, parameter->spelling,
                                buffer->name, dtype_name(buffer->dtype)),
                   "give '%s' the dtype %s, or u8 if it is raw memory", buffer->name, dtype_name(parameter->dtype));
@@ -129,45 +129,45 @@ static bool bind_view(const ArgumentSite *call, const Parameter *parameter, Argu
         return true;
     if (!is_alike(parameter->dtype, buffer->dtype)) {
         g_autofree char *given = g_strdup_printf("'%s', which holds %s", buffer->name, dtype_name(buffer->dtype));
-        diag_help(report_mismatch(call, parameter, argument, given), "give '%s' the dtype %s", buffer->name,
+        diag_help(report_mismatch(site, parameter, argument, given), "give '%s' the dtype %s", buffer->name,
                   dtype_name(parameter->dtype));
         return false;
     }
     if (argument->view.first * dtype_size(buffer->dtype) % dtype_size(parameter->dtype) == 0)
         return true;
-    report_mismatch(call, parameter, argument, "an address that is not aligned for it");
+    report_mismatch(site, parameter, argument, "an address that is not aligned for it");
     return false;
 }
 
-static bool bind_handle(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
-    const Node *node = plan_conditional(call->plan, argument->handle);
+static bool bind_handle(const ArgumentSite *site, const Parameter *parameter, const Argument *argument) {
+    const Node *node = plan_conditional(site->plan, argument->handle);
     if (node->conditional->formula) {
-        diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+        diag_help(diag_error(site->diags, DIAG_ARGUMENTS, argument->place,
                              "'%s' cannot be an argument, because its condition reads buffers", node->name),
                   "give it a constant, such as 'while: 1', and let kernels set it");
         return false;
     }
     if (parameter->kind == PARAMETER_UNKNOWN)
-        return require_size(call, parameter, argument);
+        return require_size(site, parameter, argument);
     if (is_wide_unsigned(parameter) && parameter->handle_type == HANDLE_NONE)
         return true;
-    diag_help(report_mismatch(call, parameter, argument, "a conditional's handle"),
+    diag_help(report_mismatch(site, parameter, argument, "a conditional's handle"),
               "declare it as cudaGraphConditionalHandle");
     return false;
 }
 
-static bool bind_device_node(const ArgumentSite *call, const Parameter *parameter, const Argument *argument) {
+static bool bind_device_node(const ArgumentSite *site, const Parameter *parameter, const Argument *argument) {
     if (parameter->kind == PARAMETER_UNKNOWN)
-        return require_size(call, parameter, argument);
+        return require_size(site, parameter, argument);
     if (parameter->kind == PARAMETER_POINTER && !parameter->has_dtype)
         return true;
-    diag_help(report_mismatch(call, parameter, argument, "a node's handle"), "declare it as cudaGraphDeviceNode_t");
+    diag_help(report_mismatch(site, parameter, argument, "a node's handle"), "declare it as cudaGraphDeviceNode_t");
     return false;
 }
 
 // A kernel's code shows whether it loads or stores through descriptors of a kind, but not through which of several.
-static AccessMode descriptor_mode(const ArgumentSite *call, ArgumentKind kind) {
-    const uint32_t uses = call->function->kernel->descriptor_uses;
+static AccessMode descriptor_mode(const ArgumentSite *site, ArgumentKind kind) {
+    const uint32_t uses = site->function->kernel->descriptor_uses;
     const bool is_map = kind == ARGUMENT_TENSOR_MAP;
     if (kind == ARGUMENT_TEXTURE)
         return ACCESS_READ;
@@ -176,103 +176,103 @@ static AccessMode descriptor_mode(const ArgumentSite *call, ArgumentKind kind) {
     if (!(uses & (is_map ? USES_TENSOR_STORE : USES_SURFACE_STORE)))
         return ACCESS_READ;
     const bool loads = uses & (is_map ? USES_TENSOR_LOAD : USES_SURFACE_LOAD);
-    return loads && arguments_count(call->all, kind) > 1 ? ACCESS_UNKNOWN : ACCESS_WRITE;
+    return loads && arguments_count(site->all, kind) > 1 ? ACCESS_UNKNOWN : ACCESS_WRITE;
 }
 
-static bool bind_descriptor(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+static bool bind_descriptor(const ArgumentSite *site, const Parameter *parameter, Argument *argument) {
     const bool is_map = argument->kind == ARGUMENT_TENSOR_MAP;
     const HandleType own = argument->kind == ARGUMENT_TEXTURE ? HANDLE_TEXTURE : HANDLE_SURFACE;
     const char *given = is_map ? "a tensor map" : own == HANDLE_TEXTURE ? "a texture" : "a surface";
-    if (call->function->kind == SYMBOL_HOST_FUNCTION) {
-        diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "a host function cannot take %s", given);
+    if (site->function->kind == SYMBOL_HOST_FUNCTION) {
+        diag_error(site->diags, DIAG_ARGUMENTS, argument->place, "a host function cannot take %s", given);
         return false;
     }
-    argument->mode = descriptor_mode(call, argument->kind);
+    argument->mode = descriptor_mode(site, argument->kind);
     if (parameter->kind == PARAMETER_UNKNOWN || parameter->kind == PARAMETER_OPAQUE)
-        return require_size(call, parameter, argument);
+        return require_size(site, parameter, argument);
     if (!is_map && is_wide_unsigned(parameter) &&
         (parameter->handle_type == HANDLE_NONE || parameter->handle_type == own))
         return true;
-    diag_help(report_mismatch(call, parameter, argument, given), "declare it as %s",
+    diag_help(report_mismatch(site, parameter, argument, given), "declare it as %s",
               is_map                  ? "const __grid_constant__ CUtensorMap"
               : own == HANDLE_TEXTURE ? "cudaTextureObject_t"
                                       : "cudaSurfaceObject_t");
     return false;
 }
 
-static bool bind_unknown_struct(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+static bool bind_unknown_struct(const ArgumentSite *site, const Parameter *parameter, Argument *argument) {
     if (parameter->handle_type != HANDLE_NONE && argument->fields.count == 1 &&
         argument->fields.items->kind == ARGUMENT_VIEW)
-        return refuse_address(call, parameter, argument->fields.items);
+        return refuse_address(site, parameter, argument->fields.items);
     if (argument->field_names) {
         if (parameter->kind == PARAMETER_OPAQUE || parameter->kind == PARAMETER_UNKNOWN)
-            diag_help(diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
-                                 "the names of the fields of argument %u of '%s' are not known", call->position,
-                                 call->function->name),
+            diag_help(diag_error(site->diags, DIAG_ARGUMENTS, argument->place,
+                                 "the names of the fields of argument %u of '%s' are not known", site->position,
+                                 site->function->name),
                       "%s; give the fields as a list, with typed numbers",
                       parameter->lacks_layout ? "the compiler does not describe them" : "only CUDA source has them");
         else
-            report_mismatch(call, parameter, argument, "fields by name");
+            report_mismatch(site, parameter, argument, "fields by name");
         return false;
     }
     if (parameter->lacks_layout)
-        diag_warning(call->diags, DIAG_IGNORED, argument->place,
+        diag_warning(site->diags, DIAG_IGNORED, argument->place,
                      "the compiler does not describe the fields of argument %u of '%s', so only its size is checked",
-                     call->position, call->function->name);
+                     site->position, site->function->name);
     bool ok = true;
     for (uint32_t i = 0; i < argument->fields.count; i++)
-        ok &= bind_argument(call, &UNKNOWN_PARAMETER, &argument->fields.items[i]);
-    return ok && require_size(call, parameter, argument);
+        ok &= bind_argument(site, &UNKNOWN_PARAMETER, &argument->fields.items[i]);
+    return ok && require_size(site, parameter, argument);
 }
 
-bool bind_argument(const ArgumentSite *call, const Parameter *parameter, Argument *argument) {
+bool bind_argument(const ArgumentSite *site, const Parameter *parameter, Argument *argument) {
     const bool is_of_graph = argument->kind == ARGUMENT_HANDLE || argument->kind == ARGUMENT_GRAPH;
-    if (call->function->kind == SYMBOL_CALL && is_of_graph) {
-        diag_error(call->diags, DIAG_ARGUMENTS, argument->place,
+    if (site->function->kind == SYMBOL_CALL && is_of_graph) {
+        diag_error(site->diags, DIAG_ARGUMENTS, argument->place,
                    "a library call is also made outside the graph, so it cannot take a conditional or a graph");
         return false;
     }
-    if (call->function->kind != SYMBOL_KERNEL && argument->kind == ARGUMENT_DEVICE_NODE) {
-        diag_error(call->diags, DIAG_ARGUMENTS, argument->place, "only a kernel node can take the handle of a node");
+    if (site->function->kind != SYMBOL_KERNEL && argument->kind == ARGUMENT_DEVICE_NODE) {
+        diag_error(site->diags, DIAG_ARGUMENTS, argument->place, "only a kernel node can take the handle of a node");
         return false;
     }
     switch (argument->kind) {
     case ARGUMENT_DEVICE_NODE:
-        return bind_device_node(call, parameter, argument);
+        return bind_device_node(site, parameter, argument);
     case ARGUMENT_TENSOR_MAP:
     case ARGUMENT_TEXTURE:
     case ARGUMENT_SURFACE:
-        return bind_descriptor(call, parameter, argument);
+        return bind_descriptor(site, parameter, argument);
     case ARGUMENT_NUMBER:
-        return bind_number(call, parameter, argument);
+        return bind_number(site, parameter, argument);
     case ARGUMENT_VIEW:
-        return bind_view(call, parameter, argument);
+        return bind_view(site, parameter, argument);
     case ARGUMENT_HANDLE:
-        return bind_handle(call, parameter, argument);
+        return bind_handle(site, parameter, argument);
     case ARGUMENT_NULL:
     case ARGUMENT_GRAPH:
         if (parameter->kind == PARAMETER_UNKNOWN)
-            return require_size(call, parameter, argument);
+            return require_size(site, parameter, argument);
         if (parameter->kind == PARAMETER_GRAPH ||
             (parameter->kind == PARAMETER_POINTER && (argument->kind == ARGUMENT_NULL || !parameter->has_dtype)))
             return true;
-        report_mismatch(call, parameter, argument, argument->kind == ARGUMENT_NULL ? "null" : "a graph");
+        report_mismatch(site, parameter, argument, argument->kind == ARGUMENT_NULL ? "null" : "a graph");
         return false;
     case ARGUMENT_STRUCT:
         if (parameter->aggregate == AGGREGATE_NONE)
-            return bind_unknown_struct(call, parameter, argument);
+            return bind_unknown_struct(site, parameter, argument);
         argument->fields.size = 0;
-        if (!bind_struct(call, parameter, 0, argument))
+        if (!bind_struct(site, parameter, 0, argument))
             return false;
         argument->fields.size = parameter->size;
         return true;
     default:
-        return require_size(call, parameter, argument);
+        return require_size(site, parameter, argument);
     }
 }
 
-static void report_count(const ArgumentSite *call, const Node *node, const KernelInfo *kernel, uint32_t given) {
-    const bool is_call = call->function->kind == SYMBOL_CALL;
+static void report_count(const ArgumentSite *site, const Node *node, const KernelInfo *kernel, uint32_t given) {
+    const bool is_call = site->function->kind == SYMBOL_CALL;
     g_autoptr(GString) signature = g_string_new(is_call ? "cudaStream_t" : NULL);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const Parameter *parameter = &kernel->parameters[i];
@@ -282,23 +282,23 @@ static void report_count(const ArgumentSite *call, const Node *node, const Kerne
         else
             g_string_append_printf(signature, "%u bytes", parameter->size);
     }
-    diag_help(diag_error(call->diags, DIAG_ARGUMENTS, node_key_place(node, "args"),
-                         "'%s' takes %u argument%s%s, and is given %u", call->function->name, kernel->parameter_count,
+    diag_help(diag_error(site->diags, DIAG_ARGUMENTS, node_key_place(node, "args"),
+                         "'%s' takes %u argument%s%s, and is given %u", site->function->name, kernel->parameter_count,
                          plural(kernel->parameter_count), is_call ? " after its stream" : "", given),
-              "it is %s(%s)", call->function->name, signature->str);
+              "it is %s(%s)", site->function->name, signature->str);
 }
 
 bool bind_arguments(const Plan *plan, const Node *node, const KernelInfo *kernel, Arguments *arguments,
                     Diagnostics *diags) {
-    ArgumentSite call = {plan, plan_symbol(plan, node_symbol(node)), .diags = diags, .all = arguments};
+    ArgumentSite site = {plan, plan_symbol(plan, node_symbol(node)), .diags = diags, .all = arguments};
     if (kernel && kernel->parameter_count != arguments->count) {
-        report_count(&call, node, kernel, arguments->count);
+        report_count(&site, node, kernel, arguments->count);
         return false;
     }
     bool ok = true;
     for (uint32_t i = 0; i < arguments->count; i++) {
-        call.position = i + 1;
-        ok &= bind_argument(&call, kernel ? &kernel->parameters[i] : &UNKNOWN_PARAMETER, &arguments->items[i]);
+        site.position = i + 1;
+        ok &= bind_argument(&site, kernel ? &kernel->parameters[i] : &UNKNOWN_PARAMETER, &arguments->items[i]);
     }
     return ok;
 }

@@ -15,8 +15,8 @@ static char *path_to(const char *path, const char *name) {
     return path && name ? g_strconcat(path, ".", name, NULL) : g_strdup(name ? name : path);
 }
 
-static void member_clear(gpointer leaf) {
-    g_free(((Member *)leaf)->path);
+static void member_clear(gpointer member) {
+    g_free(((Member *)member)->path);
 }
 
 // Field `index` of a struct that is at `offset` and `path`, or that element of an array. The caller clears it.
@@ -48,7 +48,7 @@ static bool has_leaves(const Parameter *type) {
     return has;
 }
 
-// False, after a report, if it holds fields by name, whose places a list does not fix.
+// Flattens nested lists into `values`. False, after a report, if they hold fields by name, which have no order.
 static bool list_values(const ArgumentSite *site, Argument *argument, GPtrArray *values) {
     if (argument->kind != ARGUMENT_STRUCT) {
         g_ptr_array_add(values, argument);
@@ -65,11 +65,13 @@ static bool list_values(const ArgumentSite *site, Argument *argument, GPtrArray 
     return ok;
 }
 
+// Whether a leaf is mere bytes, with no type to hold a value against: a union, a bit-field or an opaque struct.
 static bool is_raw(const Parameter *type) {
     return type->aggregate != AGGREGATE_NONE || type->kind == PARAMETER_OPAQUE;
 }
 
-// In a list the type of a number is what shows that it has its right place. An address may stand for a 64-bit integer.
+// A typed number in a list must have its field's type, which catches a wrong order. An address may stand for a 64-bit
+// integer.
 static bool bind_listed(const ArgumentSite *site, const Member *leaf, Argument *value) {
     ArgumentSite inner = *site;
     inner.field = leaf->path;
@@ -95,7 +97,8 @@ static bool report_missing(const ArgumentSite *site, const Argument *argument, c
     return false;
 }
 
-// Bytes may stand for any fields, an unsigned number for several, and anything for padding.
+// `owners` has the leaf of each byte from `base` on, or NULL for padding. Bytes may cover any fields, an unsigned
+// number several smaller ones, and anything may cover padding.
 static bool bind_placed(const ArgumentSite *site, const Member *const *owners, uint32_t base, Argument *value) {
     const uint32_t size = argument_size(value);
     const Member *leaf = NULL;
@@ -168,7 +171,7 @@ static bool bind_field(const ArgumentSite *site, const Parameter *type, uint32_t
     return false;
 }
 
-// Such as an array of structs, each of them by name.
+// Whether the list is bound item by item, because some items have fields by name, as in an array of structs.
 static bool has_item_for_each_field(const Parameter *type, const Argument *argument) {
     bool has_names = false;
     for (uint32_t i = 0; i < argument->fields.count; i++)

@@ -76,9 +76,13 @@ bool require_volume(Reader *reader, const Value *value, const char *what, const 
     return false;
 }
 
+uint32_t dimension_count(const uint32_t size[3]) {
+    return size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
+}
+
 void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]) {
     writer_text(writer, key);
-    const uint32_t count = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
+    const uint32_t count = dimension_count(size);
     if (count > 1)
         writer_begin_list(writer, LAYOUT_FLOW);
     for (uint32_t d = 0; d < count; d++)
@@ -89,15 +93,11 @@ void write_dimensions(Writer *writer, const char *key, const uint32_t size[3]) {
 
 ShortText format_dimensions(const uint32_t size[3]) {
     ShortText out = {"none"};
-    if (size[1] > 1 || size[2] > 1)
+    if (dimension_count(size) > 1)
         snprintf(out.text, sizeof out.text, "[%u, %u, %u]", size[0], size[1], size[2]);
     else if (size[0])
         snprintf(out.text, sizeof out.text, "%u", size[0]);
     return out;
-}
-
-static uint64_t window_bytes(const Plan *plan, View window) {
-    return (window.end - window.first) * dtype_size(plan_buffer(plan, window.buffer)->dtype);
 }
 
 static bool read_window_view(Reader *reader, const Value *scalar, View *view) {
@@ -107,7 +107,7 @@ static bool read_window_view(Reader *reader, const Value *scalar, View *view) {
         return false;
     const int most = reader_device_attribute(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20);
     if (view_is_contiguous(*view, &plan_buffer(reader->plan, view->buffer)->shape) &&
-        window_bytes(reader->plan, *view) <= (uint64_t)most)
+        view_byte_span(reader->plan, *view) <= (uint64_t)most)
         return true;
     diag_error(reader->diags, DIAG_BAD_VALUE, scalar->place,
                "a window must be contiguous and at most %s, and '%s' is not", format_bytes((uint64_t)most).text,
@@ -203,7 +203,7 @@ uint32_t lower_attributes(const Lowering *lowering, const KernelNode *kernel, ui
         memcpy(value->pad + words_offset(i), kernel_attribute(kernel, i), words_size(i));
         if (i == ATTRIBUTE_ACCESS_POLICY) {
             value->accessPolicyWindow.base_ptr = (void *)(uintptr_t)view_address(lowering, kernel->attributes->window);
-            value->accessPolicyWindow.num_bytes = window_bytes(lowering->plan, kernel->attributes->window);
+            value->accessPolicyWindow.num_bytes = view_byte_span(lowering->plan, kernel->attributes->window);
         }
     }
     return count;
@@ -214,21 +214,24 @@ void attribute_from_driver(LaunchAttributes *all, Attribute attribute, const CUl
     memcpy(all->words[attribute], value->pad + words_offset(attribute), words_size(attribute));
 }
 
+// For any form but ATTRIBUTE_WINDOW.
 static ShortText format_attribute(const KernelNode *kernel, Attribute attribute) {
     const AttributeKind *kind = &ATTRIBUTE_KINDS[attribute];
     const uint32_t *words = kernel_attribute(kernel, attribute);
-    ShortText out = {"none"};
-    if (kind->form == ATTRIBUTE_WORD)
+    if (kind->form == ATTRIBUTE_DIMENSIONS)
+        return format_dimensions(words);
+    ShortText out;
+    if (kind->counts_zero && !kernel_has_attribute(kernel, attribute))
+        g_strlcpy(out.text, "none", sizeof out.text);
+    else if (kind->form == ATTRIBUTE_WORD)
         g_strlcpy(out.text, kind->words[words[0]].name, sizeof out.text);
-    else if (kind->form == ATTRIBUTE_DOMAINS && kernel_has_attribute(kernel, attribute))
+    else if (kind->form == ATTRIBUTE_BOOLEAN)
+        g_strlcpy(out.text, words[0] ? "true" : "false", sizeof out.text);
+    else if (kind->form == ATTRIBUTE_DOMAINS)
         snprintf(out.text, sizeof out.text, "{default: %u, remote: %u}", words[0] & 0xff, words[0] >> 8);
-    if (kind->form == ATTRIBUTE_WORD || kind->form == ATTRIBUTE_DOMAINS ||
-        (kind->counts_zero && !kernel_has_attribute(kernel, attribute)))
-        return out;
-    if (ATTRIBUTE_KINDS[attribute].form == ATTRIBUTE_BOOLEAN)
-        return words[0] ? (ShortText){"true"} : (ShortText){"false"};
-    return ATTRIBUTE_KINDS[attribute].form == ATTRIBUTE_DIMENSIONS ? format_dimensions(words)
-                                                                   : number_format(number_integer((int32_t)words[0]));
+    else
+        snprintf(out.text, sizeof out.text, "%d", (int32_t)words[0]);
+    return out;
 }
 
 static bool same_attribute(const UpdateContext *update, const KernelNode *old, const KernelNode *new,
@@ -241,8 +244,8 @@ static bool same_attribute(const UpdateContext *update, const KernelNode *old, c
         return !is_window && !ATTRIBUTE_KINDS[attribute].counts_zero;
     return !is_window || !was_set ||
            (same_address(update, old->attributes->window, new->attributes->window) &&
-            window_bytes(update->old_plan, old->attributes->window) ==
-                window_bytes(update->new_plan, new->attributes->window));
+            view_byte_span(update->old_plan, old->attributes->window) ==
+                view_byte_span(update->new_plan, new->attributes->window));
 }
 
 void diff_attributes(const UpdateContext *update, const KernelNode *old, const KernelNode *new, Refusal *refusal) {

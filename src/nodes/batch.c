@@ -2,6 +2,7 @@
 #include "common.h"
 
 enum { MOST_OPS = 255 };
+// The first four are in the order of MemOpKind, and those from GEQ to NOR in that of Comparison.
 enum { WRITE, WAIT, BARRIER, FLUSH, VALUE, GEQ, EQ, AND, NOR, DTYPE, OP_KEY_COUNT };
 
 static const Word SCOPE_WORDS[] = {
@@ -52,6 +53,7 @@ static bool read_word_and_value(Reader *reader, const Value *const *found, const
     return false;
 }
 
+// `operand` is the key from VALUE to NOR that the operation has, or DTYPE if it has none of those.
 static bool read_operands(Reader *reader, const Value *const *found, uint32_t operand, MemOp *op) {
     const bool belongs = op->kind == MEM_OP_WRITE ? operand == VALUE : op->kind == MEM_OP_WAIT && operand != VALUE;
     if ((operand != DTYPE && !belongs) || (found[DTYPE] && op->kind > MEM_OP_WAIT)) {
@@ -84,6 +86,7 @@ static bool read_operands(Reader *reader, const Value *const *found, uint32_t op
 static bool read_op(Reader *reader, const Value *map, MemOp *op) {
     const Value *found[OP_KEY_COUNT];
     bool ok = keys_read(map, &(KeyQuery){"an operation", map->place, OP_KEYS, found}, reader->diags);
+    // Beside 'wait', 'flush' is an option and no operation of its own.
     const uint32_t kind = read_choice(reader, OP_KEYS, found, WRITE, found[WAIT] ? FLUSH : VALUE, &ok);
     const uint32_t operand = read_choice(reader, OP_KEYS, found, VALUE, DTYPE, &ok);
     if (ok && kind == VALUE)

@@ -58,12 +58,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     }
     if (chosen == CALL)
         return resolve_call(reader, node, found) && ok;
-    for (uint32_t key = MODULE; key <= WRITES && ok; key++) {
-        if (found[key])
-            diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node), "'%s' needs a 'call'",
-                       KEYS[key].name);
-        ok = !found[key];
-    }
+    ok = ok && refuse_keys_without(reader, node, KEYS, found, MODULE, WRITES, "call");
     NestedGraph nested = {.nodes = found[NODES], .used = NONE, .place = found[chosen]->place};
     if (chosen == USE && !read_use(reader, found[USE], &nested))
         return false;
@@ -71,7 +66,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     return ok;
 }
 
-// Only its capture will show whether a call allocates.
+// A library call counts as one, since only its capture will show whether it allocates.
 static bool holds_memory_nodes(const Plan *plan, const Node *child) {
     const Graph *graph = plan_graph(plan, child->first_nested);
     for (uint32_t i = 0; i < graph->node_count; i++) {

@@ -1,8 +1,7 @@
-// What several node types share, to read, check, list, renumber and write their views and symbols.
+// What several node types share, to read, check, renumber and write their views and symbols.
 #include "common.h"
 
 #include "base/path.h"
-#include "expr/formula.h"
 
 #include <string.h>
 
@@ -10,24 +9,6 @@ const Arguments *node_arguments(const Node *node) {
     return node->type == NODE_KERNEL ? &node->kernel->arguments
            : node->is_call           ? &node->call->arguments
                                      : &node->host->arguments;
-}
-
-void add_device_accesses(const Plan *plan, const Node *node, const Accesses *stated, GArray *accesses) {
-    const uint32_t first = accesses->len;
-    const Accesses *variables = &plan_symbol(plan, node_symbol(node))->variable_accesses;
-    add_argument_accesses(node_arguments(node), accesses);
-    const uint32_t module = plan_symbol(plan, node_symbol(node))->module;
-    for (uint32_t i = first;
-         i < accesses->len && module != NONE && plan_module(plan, module)->spec.kind == MODULE_BINARY; i++) {
-        Access *access = &g_array_index(accesses, Access, i);
-        const Buffer *buffer = plan_buffer(plan, access->view.buffer);
-        if (access->view.end == access->view.first + 1 && buffer->dtype == DTYPE_U8 && buffer_bytes(buffer) > 1)
-            access->mode = ACCESS_POINTER;
-    }
-    for (uint32_t i = 0; i < variables->count; i++)
-        if (variables->items[i].view.buffer < plan->buffers->len)
-            g_array_append_val(accesses, variables->items[i]);
-    apply_stated(stated, accesses, first);
 }
 
 bool read_enabled(Reader *reader, Node *node, const Value *scalar) {
@@ -90,30 +71,16 @@ uint32_t read_choice(Reader *reader, const Key *keys, const Value *const *found,
     return chosen;
 }
 
-void add_access(GArray *accesses, View view, AccessMode mode) {
-    const Access access = {view, mode};
-    g_array_append_val(accesses, access);
-}
-
-typedef struct {
-    const Plan *plan;
-    GArray *accesses;
-} LoadAccesses;
-
-static void add_load(const ExprLoad *load, void *context) {
-    const LoadAccesses *out = context;
-    View view = view_whole(load->array, &plan_buffer(out->plan, load->array)->shape);
-    if (load->index->kind == EXPR_NUMBER) {
-        view.first = load->index->number.large;
-        view.end = view.first + 1;
-        view.fixed = (uint8_t)((1U << plan_buffer(out->plan, load->array)->shape.rank) - 1);
+bool refuse_keys_without(Reader *reader, const Node *node, const Key *keys, const Value *const *found, uint32_t first,
+                         uint32_t last, const char *needed) {
+    for (uint32_t k = first; k <= last; k++) {
+        if (found[k]) {
+            diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node), "'%s' needs a '%s'", keys[k].name,
+                       needed);
+            return false;
+        }
     }
-    add_access(out->accesses, view, ACCESS_READ);
-}
-
-void add_formula_accesses(const Plan *plan, const Expr *formula, GArray *accesses) {
-    if (formula)
-        formula_visit_loads(formula, add_load, &(LoadAccesses){plan, accesses});
+    return true;
 }
 
 void renumber_buffer(Renumbering *map, uint32_t *buffer) {
@@ -134,13 +101,20 @@ void renumber_formula(Renumbering *map, const Expr **formula) {
         renumber_formula(map, copy->kind == EXPR_LOAD ? &copy->load.index : &copy->operand[k]);
 }
 
-CUdeviceptr view_address(const Lowering *lowering, View view) {
-    return lowering->addresses[view.buffer] + view.first * dtype_size(plan_buffer(lowering->plan, view.buffer)->dtype);
+uint64_t view_byte_offset(const Plan *plan, View view) {
+    return view.first * dtype_size(plan_buffer(plan, view.buffer)->dtype);
 }
 
-uint64_t view_misalignment(const Plan *plan, View view) {
-    const Buffer *buffer = plan_buffer(plan, view.buffer);
-    return buffer->address + view.first * dtype_size(buffer->dtype);
+uint64_t view_byte_span(const Plan *plan, View view) {
+    return (view.end - view.first) * dtype_size(plan_buffer(plan, view.buffer)->dtype);
+}
+
+CUdeviceptr view_address(const Lowering *lowering, View view) {
+    return lowering->addresses[view.buffer] + view_byte_offset(lowering->plan, view);
+}
+
+uint64_t view_address_for_alignment(const Plan *plan, View view) {
+    return plan_buffer(plan, view.buffer)->address + view_byte_offset(plan, view);
 }
 
 void write_view(const NodeWriter *out, const char *key, View view) {

@@ -31,7 +31,7 @@ static bool declare(Reader *reader, Node *node, G_GNUC_UNUSED const Value *const
     return true;
 }
 
-// Kernels of one form are shared. Their module is the last, and plan_request puts its source together.
+// Conditions with the same source share a kernel. All are in the plan's last module, whose source plan_request makes.
 static uint32_t condition_symbol(Plan *plan, const char *source) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < plan->symbols->len; i++) {

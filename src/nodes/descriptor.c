@@ -51,7 +51,7 @@ static bool take_shape_of_view(Reader *reader, const Value *scalar, Tensor *tens
 
 static bool read_own_shape(Reader *reader, const Value *scalar, const Value *const *found, Tensor *tensor) {
     const Buffer *buffer = plan_buffer(reader->plan, tensor->view.buffer);
-    const uint64_t bytes = (tensor->view.end - tensor->view.first) * dtype_size(buffer->dtype);
+    const uint64_t bytes = view_byte_span(reader->plan, tensor->view);
     int64_t extents[MOST_TENSOR_RANK] = {0};
     int64_t strides[MOST_TENSOR_RANK] = {0};
     tensor->has_own_shape = true;
@@ -59,7 +59,7 @@ static bool read_own_shape(Reader *reader, const Value *scalar, const Value *con
     if (!read_integers(reader, found[TENSOR_SHAPE], "shape", tensor->rank, 1, 1LL << 32, extents) ||
         !read_integers(reader, found[TENSOR_STRIDES], "strides", tensor->rank, 0, 1LL << 40, strides))
         return false;
-    // As a real, since the product of five extents may pass any integer.
+    // The index of the last element. It is a real, since the product of five extents may overflow any integer.
     double last = 0;
     for (uint32_t d = tensor->rank; d-- > 0;) {
         tensor->extent[d] = (uint64_t)extents[d];

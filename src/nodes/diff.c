@@ -1,4 +1,4 @@
-// What the node types share to compare a node with the one that it takes over.
+// What the node types share to compare a node of an update with the old node that it replaces.
 #include "common.h"
 
 #include <string.h>
@@ -34,13 +34,9 @@ const Extent *first_changed(const Extent *extents, size_t count) {
     return NULL;
 }
 
-static uint64_t byte_offset(const Plan *plan, View view) {
-    return view.first * dtype_size(plan_buffer(plan, view.buffer)->dtype);
-}
-
 bool same_address(const UpdateContext *update, View old, View new) {
     return update->buffers[new.buffer] == old.buffer &&
-           byte_offset(update->old_plan, old) == byte_offset(update->new_plan, new);
+           view_byte_offset(update->old_plan, old) == view_byte_offset(update->new_plan, new);
 }
 
 bool same_function(const UpdateContext *update, uint32_t old_symbol, uint32_t new_symbol) {
@@ -54,7 +50,7 @@ static bool same_stored_number(const Argument *old, const Argument *new) {
     uint64_t bits[2] = {0, 0};
     dtype_store(old->dtype, old->number, &bits[0]);
     dtype_store(new->dtype, new->number, &bits[1]);
-    return old->dtype == new->dtype &&bits[0] == bits[1];
+    return bits[0] == bits[1] && old->dtype == new->dtype;
 }
 
 static bool same_descriptor(const UpdateContext *update, const Descriptor *old, const Descriptor *new) {

@@ -80,13 +80,7 @@ static bool resolve(Reader *reader, Node *node, const Value *const *found) {
     host->function = NONE;
     bool ok = true;
     const uint32_t chosen = read_choice(reader, KEYS, found, PRINT, MODULE, &ok);
-    for (uint32_t key = WRITES; key >= MODULE && !found[FUNCTION] && ok; key--) {
-        if (!found[key])
-            continue;
-        diag_error(missing_key_diags(reader), DIAG_MISSING_KEY, node_place(node), "'%s' needs a 'function'",
-                   KEYS[key].name);
-        ok = false;
-    }
+    ok = ok && (found[FUNCTION] || refuse_keys_without(reader, node, KEYS, found, MODULE, WRITES, "function"));
     switch (chosen) {
     case PRINT:
         host->action = HOST_PRINT;

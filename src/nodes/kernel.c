@@ -51,6 +51,7 @@ static bool read_shared(Reader *reader, const Value *scalar, KernelNode *kernel)
     if (!read_integer(reader, scalar, "shared", 0, INT32_MAX, &bytes))
         return false;
     kernel->shared = (uint32_t)bytes;
+    // The GPU is asked for its limit only where that can matter.
     return bytes <= PORTABLE_SHARED_BYTES ||
            read_integer(reader, scalar, "shared", 0,
                         reader_device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 227 << 10),
@@ -64,17 +65,14 @@ static KernelNode *give_payload(Reader *reader, Node *node) {
 }
 
 // Gives a device-updatable node the next handle.
-static void declare_updatable(Plan *plan, uint32_t index) {
-    plan_node(plan, index)->kernel->device_node = g_array_append_val(plan->device_nodes, index)->len;
-}
-
 static bool declare(Reader *reader, Node *node, const Value *const *found) {
     bool is_updatable = false;
     if (!read_boolean(reader, found[FIRST_ATTRIBUTE + ATTRIBUTE_DEVICE_UPDATABLE], &is_updatable))
         return false;
-    give_payload(reader, node);
+    KernelNode *kernel = give_payload(reader, node);
+    const uint32_t index = (uint32_t)(node - plan_node(reader->plan, 0));
     if (is_updatable)
-        declare_updatable(reader->plan, (uint32_t)(node - plan_node(reader->plan, 0)));
+        kernel->device_node = g_array_append_val(reader->plan->device_nodes, index)->len;
     return true;
 }
 
@@ -146,7 +144,7 @@ static void accesses(const Plan *plan, const Node *node, GArray *out) {
 static void lower(const Lowering *lowering, const Node *node, CUgraphNodeParams *params) {
     const KernelNode *kernel = node->kernel;
     CUfunction function = lowering->kernels[kernel->function];
-    // The driver heeds `ctx` only with `kern`, as which it takes a function too.
+    // The driver heeds `ctx` only when `kern` is set in place of `func`, and it accepts a CUfunction there.
     params->kernel = (CUDA_KERNEL_NODE_PARAMS_v3){
         .func = node->partition ? NULL : function,
         .kern = node->partition ? (CUkernel)function : NULL,
@@ -191,7 +189,7 @@ bool same_call(const UpdateContext *update, const KernelNode *old, const KernelN
            same_arguments(update, &old->arguments, &new->arguments);
 }
 
-// The function has changed.
+// For a node whose function has changed: the driver's rules on kernels that launch or update graphs.
 static void diff_function(const UpdateContext *update, const KernelNode *old, const KernelNode *new,
                           bool is_in_partition, Refusal *refusal) {
     const char *from = plan_symbol(update->old_plan, old->function)->name;
@@ -222,7 +220,7 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
     const KernelNode *old = old_node->kernel;
     const KernelNode *new = new_node->kernel;
     const bool has_other_function = !same_function(update, old->function, new->function);
-    // A change that no call can express counts before one that a call refuses.
+    // A change that no driver call can express counts before one that a call refuses.
     if (update->method == METHOD_NODES)
         diff_attributes(update, old, new, refusal);
     diff_partition(update, old_node, new_node, UPDATE_UNSUPPORTED_FUNCTION_CHANGE, refusal);
@@ -234,8 +232,7 @@ static bool diff(const UpdateContext *update, const Node *old_node, const Node *
 }
 
 static void append_size(GString *out, const uint32_t size[3]) {
-    const uint32_t count = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
-    for (uint32_t d = 0; d < count; d++)
+    for (uint32_t d = 0; d < dimension_count(size); d++)
         g_string_append_printf(out, "%s%u", d ? "×" : "", size[d]);
 }
 

@@ -35,10 +35,7 @@ static char *extents_text(const Plan *plan, View view) {
 
 static bool check_sizes(Reader *reader, const Value *const *found, const MemcpyNode *copy) {
     const Box sides[2] = {byte_box(reader->plan, copy->from.view), byte_box(reader->plan, copy->to.view)};
-    uint64_t bytes[2] = {1, 1};
-    for (uint32_t side = 0; side < 2; side++)
-        for (uint32_t d = 0; d < sides[side].rank; d++)
-            bytes[side] *= sides[side].extent[d];
+    const uint64_t bytes[2] = {box_count(&sides[0]), box_count(&sides[1])};
     if (bytes[0] != bytes[1]) {
         diag_help(diag_error(reader->diags, DIAG_BAD_VALUE, found[TO]->place,
                              "'%s' has %" PRIu64 " bytes and '%s' has %" PRIu64, found[FROM]->text, bytes[0],
@@ -214,7 +211,7 @@ static bool same_kind_of_memory(const UpdateContext *update, View old, View new)
             strcmp(side_memory(update->old_plan, old), side_memory(update->new_plan, new)) == 0);
 }
 
-// Returns whether the side changed. `fixed_rank` is "2D" or "3D" where it may not, else NULL.
+// Returns whether the side changed. `fixed_rank` is "2D" or "3D" for such a copy, which may not change; else NULL.
 static bool diff_side(const UpdateContext *update, const char *key, const CopySide *old, const CopySide *new,
                       const char *fixed_rank, Refusal *refusal) {
     const bool is_moved = !same_address(update, old->view, new->view);

@@ -112,10 +112,10 @@ bool read_map_options(Reader *reader, const Value *map, const Value *const *foun
 static char *memory_problem(const Plan *plan, const Descriptor *descriptor) {
     const Tensor *tensor = &descriptor->tensor;
     const uint64_t alignment = descriptor->map.interleave == CU_TENSOR_MAP_INTERLEAVE_32B ? 32 : ROW_ALIGNMENT;
-    if (view_misalignment(plan, tensor->view) % alignment)
+    if (view_address_for_alignment(plan, tensor->view) % alignment)
         return g_strdup_printf("a tensor map's address must be a multiple of %" PRIu64
                                " bytes, and this one is %" PRIu64 " past one",
-                               alignment, view_misalignment(plan, tensor->view) % alignment);
+                               alignment, view_address_for_alignment(plan, tensor->view) % alignment);
     for (uint32_t d = 0; d < tensor->rank; d++) {
         const uint64_t stride = tensor->stride[d] * dtype_size(tensor->dtype);
         if (tensor->extent[d] > 1ULL << 32)

@@ -95,10 +95,10 @@ static char *memory_problem(const Plan *plan, const Descriptor *descriptor) {
     if (count > 2)
         return g_strdup_printf("a texture of %u dimensions needs a CUDA array, 'memory: array'", count);
     const uint64_t alignment = (uint64_t)reader_device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 512);
-    if (view_misalignment(plan, tensor->view) % alignment)
+    if (view_address_for_alignment(plan, tensor->view) % alignment)
         return g_strdup_printf("a texture's address must be a multiple of %" PRIu64 " bytes, and this one is %" PRIu64
                                " past one",
-                               alignment, view_misalignment(plan, tensor->view) % alignment);
+                               alignment, view_address_for_alignment(plan, tensor->view) % alignment);
     const uint64_t unit = (uint64_t)reader_device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 32);
     const uint64_t pitch = tensor->stride[0] * dtype_size(tensor->dtype);
     const uint64_t most_pitch =
