@@ -34,7 +34,7 @@ void builder_remove_node(PlanBuilder *builder, uint32_t node);
 // Puts the node after all others, as far as the edges allow.
 void builder_move_last(PlanBuilder *builder, uint32_t node);
 
-// Of two edges between one pair, the one that waits for more stays. Returns whether the edge is a new one.
+// Two edges of different kinds between one pair become one full edge. Returns whether the edge is a new one.
 bool builder_add_edge(PlanBuilder *builder, uint32_t from, uint32_t to, EdgeKind kind);
 // `at` is an index in the plan's edges. Other edges keep theirs.
 void builder_remove_edge(const PlanBuilder *builder, uint32_t at);
@@ -48,13 +48,13 @@ uint32_t builder_add_buffer(const PlanBuilder *builder, Buffer buffer);
 void builder_remove_buffer(const PlanBuilder *builder, uint32_t buffer);
 // Returns the index of the module, which is the last before the tool's own.
 uint32_t builder_add_module(const PlanBuilder *builder, ModuleSpec spec);
-// One of the file's own. No node or buffer may have a symbol of it.
+// The module is one of the file's own, and no node or buffer may have a symbol in it.
 void builder_remove_module(const PlanBuilder *builder, uint32_t module);
 // Returns the index of the symbol, which is added only if the plan lacks it.
 uint32_t builder_add_symbol(const PlanBuilder *builder, SymbolKind kind, const char *name, uint32_t module);
 
-// Marks what the nodes that are not to be removed, and the expectations, name. The tables last as long as the plan.
-// `is_removed` goes by node, and may be NULL.
+// Finds the buffers and handles that the expectations and the nodes refer to. It passes over the nodes that are marked
+// in `is_removed`, which may be NULL. The tables last as long as the plan.
 PlanUses builder_find_uses(const PlanBuilder *builder, const bool *is_removed);
 
 // Drops what was removed, restores the order that a plan has, and renumbers every reference. Editing can go on after

@@ -1,4 +1,5 @@
-// From a tree to a plan: resolve, compile, bind, and last, for the driver's sake, add the condition kernels.
+// Makes a plan from a YAML tree, in steps: resolve it, have its modules compiled, bind it, and add the condition
+// kernels.
 #pragma once
 
 #include "model/plan.h"
@@ -14,7 +15,8 @@ typedef enum {
 // Always gives a plan; after an error it is incomplete. `launch` is for PURPOSE_LAUNCH. `steps`, which may be NULL,
 // counts values and loop steps against the limit over several calls.
 Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags);
-// A view that the command line names. The last two may be NULL.
+
+// A view that --show or --save names. `dtype` and `path` may be NULL.
 typedef struct {
     const Value *view;
     const Value *dtype;

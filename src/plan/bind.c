@@ -1,4 +1,4 @@
-// Finds what the plan wants in its modules.
+// Requests the plan's symbols from the compiler, finds the module of each, and has each node bind its arguments.
 #include "resolver.h"
 
 #include "base/embedded.h"
@@ -82,7 +82,7 @@ static bool is_last_resort(const PlanModule *module, const Symbol *symbol) {
             (symbol->kind == SYMBOL_KERNEL || symbol->kind == SYMBOL_VARIABLE));
 }
 
-// A module that is known to have it goes before the built-in kernels, and those before a last resort.
+// It looks first in the modules whose symbols are known, then among the built-in kernels, and then in the last resorts.
 static Search find_symbol(const Plan *plan, Symbol *symbol) {
     enum { KNOWN, BUILT_IN, LAST_RESORT, TIER_COUNT };
     Search search = {.holders = {NONE, NONE}};
@@ -208,13 +208,6 @@ static void bind_variable_uses(Plan *plan) {
     }
 }
 
-static void blame(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *diags) {
-    for (; mark < diag_count(diags); mark++) {
-        g_autofree char *path = node_path(plan, node);
-        diag_node(diag_at(diags, mark), path);
-    }
-}
-
 // A shared object loads its device code by itself, besides the copy that the graph's own nodes and buffers use.
 static void require_one_copy(const Plan *plan, const Symbol *call, Diagnostics *diags) {
     const ModuleSpec *spec = call->kernel ? &plan_module(plan, call->module)->spec : NULL;
@@ -250,23 +243,23 @@ void plan_bind(Plan *plan, Diagnostics *diags) {
         if (plan_symbol(plan, i)->kind == SYMBOL_CALL && !searches[i].is_missing)
             require_one_copy(plan, plan_symbol(plan, i), diags);
 
+    // Of the nodes of one `for` that fail in a row, only the first is reported.
     const Pair *failed_source = NULL;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         Node *node = plan_node(plan, i);
         const uint32_t symbol = node_symbol(node);
         const uint32_t mark = diag_count(diags);
         Diagnostics *own_diags = node->source == failed_source ? NULL : diags;
-        if (symbol != NONE && searches[symbol].is_missing) {
+        const bool is_missing = symbol != NONE && searches[symbol].is_missing;
+        const NodeKind *kind = NODE_KINDS[node->type];
+        if (is_missing)
             report_missing(plan, plan_symbol(plan, symbol), &searches[symbol],
                            node_key_place(node, node->is_call ? "call" : "function"), own_diags);
-            node->has_failed = true;
-            failed_source = node->source;
-        } else if (!node->has_failed && NODE_KINDS[node->type]->bind &&
-                   !NODE_KINDS[node->type]->bind(plan, node, own_diags)) {
+        if (is_missing || (!node->has_failed && kind->bind && !kind->bind(plan, node, own_diags))) {
             node->has_failed = true;
             failed_source = node->source;
         }
-        blame(plan, node, mark, diags);
+        blame_node(plan, node, mark, diags);
     }
 }
 
@@ -280,6 +273,6 @@ void plan_check_host_functions(const Plan *plan, Diagnostics *diags) {
         const uint32_t mark = diag_count(diags);
         if (search.is_missing)
             report_missing(plan, &symbol, &search, node_key_place(node, "function"), diags);
-        blame(plan, node, mark, diags);
+        blame_node(plan, node, mark, diags);
     }
 }

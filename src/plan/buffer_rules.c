@@ -33,7 +33,8 @@ bool read_array(Reader *reader, const Value *channels, const Value *layout, Buff
     buffer->layout = (ArrayLayout)word;
     const char *problem = array_problem(buffer);
     if (problem)
-        diag_error(reader->diags, DIAG_BAD_VALUE, buffer->place, "'%s' cannot be: %s", buffer->name, problem);
+        diag_error(reader->diags, DIAG_BAD_VALUE, buffer->place, "'%s' is not a valid CUDA array: %s", buffer->name,
+                   problem);
     return !problem;
 }
 

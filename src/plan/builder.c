@@ -1,5 +1,5 @@
-// Edits a plan in place. A node that gains an edge has its edges copied to the end of the array, and finishing compacts
-// all.
+// Edits a plan in place. A node that gains an edge has its edges copied to the end of the plan's array of edges, and
+// builder_finish closes the gaps.
 #include "plan/builder.h"
 
 #include <string.h>
@@ -7,7 +7,7 @@
 enum { REMOVED_EDGE = (1 << 30) - 1 };
 
 typedef struct {
-    uint32_t position;  // in the builder's order, where earlier entries for the node do not count
+    uint32_t position;  // in the builder's order, which may also hold stale entries for the node
     uint32_t last_edge; // where an edge from it was last added
     bool is_removed;
 } NodeSlot;
@@ -91,7 +91,7 @@ static bool append_edge(const PlanBuilder *builder, Node *node, Edge edge) {
     return true;
 }
 
-// Appends the edges that `source` has, with those of a removed node in the place of an edge from it.
+// Appends the edges that `source` has. An edge from a removed node is replaced by that node's own edges, as full ones.
 static void append_edges_of(const PlanBuilder *builder, Node *node, Node source, bool are_inherited) {
     for (uint32_t at = source.first_edge; at < source.first_edge + source.edge_count; at++) {
         const Edge edge = *plan_edge(builder->plan, at);

@@ -2,7 +2,7 @@
 #include "plan/builder.h"
 #include "plan/resolve.h"
 
-// No name of the user's has a dot.
+// The kernel is named CONDITIONAL.ROLE, which cannot clash, since no name in a file has a dot.
 static uint32_t add_kernel(PlanBuilder *builder, uint32_t graph, uint32_t conditional, KernelNode *kernel,
                            const char *role) {
     const Node *served = plan_node(builder->plan, conditional);

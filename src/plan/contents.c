@@ -1,4 +1,4 @@
-// Lists and files of elements, for `init` and `expect`.
+// Reads and checks lists and files of elements, for `init` and `expect`.
 #include "resolver.h"
 
 #include "data/data.h"
@@ -14,6 +14,7 @@ typedef struct {
     GHashTable *rows; // the items of an innermost list to where their formulas start, since an alias shares them
 } ListReader;
 
+// If this row has been read before, through a YAML alias, appends its formulas again and returns true.
 static bool repeat_row(const ListReader *listing, const Value *row) {
     gpointer start = NULL;
     if (!g_hash_table_lookup_extended(listing->rows, row->items, NULL, &start)) {
@@ -89,19 +90,18 @@ static bool read_file_range(Reader *reader, const Value *scalar, uint64_t least,
 }
 
 bool read_file_ranges(Reader *reader, const Value *list, Contents *contents) {
-    const bool is_list = list->kind == VALUE_LIST;
     DataFile *file = ARENA_COPY(reader->plan->arena, contents->file);
-    file->range_count = is_list ? list->count : 1;
+    file->range_count = tree_item_count(list);
     FileRange *ranges = ARENA_NEW(reader->plan->arena, FileRange, file->range_count + 1);
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < file->range_count; i++) {
-        if (!read_file_range(reader, is_list ? &list->items[i] : list, i ? ranges[i - 1].end : 0, &ranges[i]))
+        if (!read_file_range(reader, tree_item(list, i), i ? ranges[i - 1].end : 0, &ranges[i]))
             return false;
         bytes += ranges[i].end - ranges[i].first;
     }
     if (file->is_npy || bytes != file->bytes || !bytes) {
         diag_error(reader->diags, DIAG_FILE, list->place,
-                   "'bytes' needs a raw file with the %" PRIu64 " bytes of its ranges, and %s is none", bytes,
+                   "'bytes' needs a raw file with the %" PRIu64 " bytes of its ranges, and %s is not one", bytes,
                    file->path);
         return false;
     }

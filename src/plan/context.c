@@ -48,14 +48,6 @@ void resolve_partitions(Resolver *resolver, const Value *partitions) {
                    MOST_PARTITIONS);
 }
 
-static const Node *enclosing_conditional(const Plan *plan, const Node *node) {
-    for (const Graph *graph = plan_graph(plan, node->graph); graph->parent != NONE;
-         graph = plan_graph(plan, plan_node(plan, graph->parent)->graph))
-        if (graph->role == GRAPH_BODY)
-            return plan_node(plan, graph->parent);
-    return NULL;
-}
-
 bool read_partition(Reader *reader, const Value *name, Node *node) {
     const Plan *plan = reader->plan;
     const uint32_t parent = plan_graph(plan, node->graph)->parent;
@@ -80,7 +72,7 @@ bool read_partition(Reader *reader, const Value *name, Node *node) {
         return false;
     }
     node->partition = found == NONE ? 0 : (uint8_t)(found + 1);
-    const Node *conditional = enclosing_conditional(plan, node);
+    const Node *conditional = enclosing(plan, node, GRAPH_BODY);
     if (!conditional || conditional->partition == node->partition)
         return true;
     diag_help(

@@ -17,8 +17,8 @@ const Key NODE_KEYS[] = {
     [KEY_LET] = {"let", "Names for expressions and views, for this node and those in it.", FORM_NAMED | FORM_SCALAR},
     [KEY_WHEN] = {"when", "If false, the node is left out, and those after it inherit its after.", FORM_SCALAR},
     [KEY_ALLOW] = {"allow", "Warnings to silence for this node.", FORM_SCALAR | FORM_LIST, .words = ALLOW_WORDS},
-    [KEY_PARTITION] = {"partition", "A name from partitions, or none. The nodes in it take it over.", FORM_SCALAR},
-    [KEY_LABEL] = {"label", "What it is for, such as layer.$i/attention. The nodes in it take it over.", FORM_SCALAR},
+    [KEY_PARTITION] = {"partition", "A name from partitions, or none. Nested nodes inherit it.", FORM_SCALAR},
+    [KEY_LABEL] = {"label", "What it is for, such as layer.$i/attention. Nested nodes inherit it.", FORM_SCALAR},
     {0},
 };
 
@@ -215,7 +215,7 @@ bool has_name_in_scope(const Declaration *declaration) {
     return kind->declare && (!kind->naming_key || tree_get(&declaration->family.source->value, kind->naming_key));
 }
 
-// A node of no known type may have been meant as one with a name in scope.
+// A node of no known type may have been meant as one that expressions can name, so uses of its name give no error.
 static void declare_node_name(GraphDraft *draft, Declaration *declaration) {
     if (declaration->type != NODE_TYPE_COUNT && !has_name_in_scope(declaration))
         return;

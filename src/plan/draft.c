@@ -97,16 +97,11 @@ char *draft_instance_name(const GraphDraft *draft, uint32_t instance) {
 }
 
 void draft_blame(const GraphDraft *draft, uint32_t mark, const Declaration *declaration, const int64_t *index) {
-    Diagnostics *diags = draft->reader->diags;
-    if (mark == diag_count(diags))
-        return;
     const Node node = {.name = declaration->family.source->key.text,
                        .index = index,
                        .rank = index ? declaration->family.rank : 0,
                        .graph = draft->graph};
-    g_autofree char *path = node_path(draft->reader->plan, &node);
-    for (; mark < diag_count(diags); mark++)
-        diag_node(diag_at(diags, mark), path);
+    blame_node(draft->reader->plan, &node, mark, draft->reader->diags);
 }
 
 const Declaration *draft_find(const GraphDraft *draft, const char *name) {

@@ -4,7 +4,8 @@
 
 #include "resolver.h"
 
-// One name in a mapping of nodes.
+// One name in a mapping of nodes. It has one instance, or with `for` one for each choice of its indexes. An instance is
+// live, and becomes a node, unless `when` leaves it out.
 typedef struct {
     Family family;
     const Value *after;
@@ -19,7 +20,7 @@ typedef struct {
     Resolver *resolver;
     Reader *reader;
     uint32_t graph;
-    Scope scope;               // those of its nodes that expressions can name
+    Scope scope;               // the nodes of the graph that expressions can name
     Declaration *declarations; // by name
     uint32_t declaration_count;
     GHashTable *by_name; // only where there are many
@@ -54,7 +55,7 @@ static inline uint32_t *draft_node(const GraphDraft *draft, uint32_t instance) {
     return &g_array_index(draft->nodes, uint32_t, instance);
 }
 
-// Reads the keys again: to keep them would take more memory than the node itself.
+// Finds the keys that all nodes take, and those of its type. To keep them would take more memory than the node itself.
 bool declaration_keys(const Declaration *declaration, const Value **common, const Value **own, Diagnostics *diags);
 // Whether expressions can name its nodes. Its type is known.
 bool has_name_in_scope(const Declaration *declaration);

@@ -212,7 +212,8 @@ typedef struct {
     uint32_t position; // of that edge
 } Visit;
 
-// An instance that `when` leaves out passes on its own edges. Of two edges between one pair, the full one counts.
+// An instance that `when` leaves out passes on its own edges. Of two edges between one pair, the one that waits for
+// more stays.
 static void add_inherited(const GraphDraft *draft, uint32_t instance, Visit *visits, GArray *stack, GArray *edges) {
     for (uint32_t at = draft->first_edge[instance + 1]; at-- > draft->first_edge[instance];)
         g_array_append_val(stack, g_array_index(draft->edges, Edge, at));

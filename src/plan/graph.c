@@ -1,4 +1,4 @@
-// One mapping of nodes, and the graphs nested in it.
+// Resolves one mapping of nodes, and the graphs nested in it.
 #include "draft.h"
 
 #include "model/labels.h"
@@ -73,7 +73,7 @@ static void resolve_used(Resolver *resolver, const NestedGraph *nested) {
     named->is_busy = false;
 }
 
-// Those from `first` on in the reader's list.
+// Resolves the graphs from `first` on in the reader's list, and takes them off it.
 static void resolve_nested(Resolver *resolver, uint32_t first) {
     Reader *reader = &resolver->reader;
     for (uint32_t i = first; i < reader->nested->len; i++) {
@@ -88,8 +88,8 @@ static void resolve_nested(Resolver *resolver, uint32_t first) {
     g_array_set_size(reader->nested, first);
 }
 
-// The first instance took this much. Unless its indexes decided what is nested in it, so will each of the others, and
-// a limit is met before the memory is spent.
+// The first instance took this many steps and nested nodes. So will each of the others, unless the indexes decide what
+// is nested. A limit can thus be reported before the memory is spent.
 static void foresee_limits(const GraphDraft *draft, const Cursor *cursor, uint64_t steps, uint64_t nodes) {
     for (uint32_t i = 0; i < cursor->scope.local_count; i++)
         if (cursor->scope.locals[i].shapes_graph)
@@ -121,7 +121,7 @@ static bool read_label(Reader *reader, const Value *scalar, Node *node) {
 
 typedef enum { PASS_DECLARE, PASS_RESOLVE } ResolvePass;
 
-// After one instance has failed, the others would only say the same.
+// Calls the type's `declare` or `resolve` hook for each instance. After one has failed, the others fail in silence.
 static void run_pass(GraphDraft *draft, const Declaration *declaration, ResolvePass pass) {
     Reader *reader = draft->reader;
     if (declaration->family.has_failed)
@@ -162,7 +162,8 @@ static void run_pass(GraphDraft *draft, const Declaration *declaration, ResolveP
     }
 }
 
-static void export_allocs(const GraphDraft *draft, Scope *exports) {
+// Lets later graphs name the alloc and device-updatable nodes. A conditional's handle serves only its own graph.
+static void export_names(const GraphDraft *draft, Scope *exports) {
     for (uint32_t i = 0; i < draft->declaration_count && draft->scope.table; i++) {
         const Declaration *declaration = &draft->declarations[i];
         Binding *binding = g_hash_table_lookup(draft->scope.table, declaration->family.source->key.text);
@@ -209,7 +210,7 @@ void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope
     resolver->depth--;
     reader->scope = draft.scope.parent;
     if (exports)
-        export_allocs(&draft, exports);
+        export_names(&draft, exports);
 
     g_clear_pointer(&draft.scope.table, g_hash_table_unref);
     g_clear_pointer(&draft.by_name, g_hash_table_unref);

@@ -1,4 +1,4 @@
-// Dependency order, with ties going to the lowest instance.
+// Sorts the instances of a graph into dependency order, with ties going to the lowest instance, and reports cycles.
 #include "draft.h"
 
 enum { LONGEST_CYCLE_SHOWN = 8, MOST_CYCLES_SHOWN = 20 };
@@ -33,7 +33,7 @@ static uint32_t edge_source(const GraphDraft *draft, uint32_t at) {
     return g_array_index(draft->edges, Edge, at).from;
 }
 
-// An instance that was never ready waits for another such.
+// An instance that could not be sorted waits for another that could not. Returns the first of those.
 static uint32_t blocker(const GraphDraft *draft, const uint32_t *waiting, uint32_t instance) {
     uint32_t at = draft->first_edge[instance];
     while (!waiting[edge_source(draft, at)])

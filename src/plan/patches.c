@@ -157,7 +157,7 @@ void resolve_each_launch(Resolver *resolver, const Value *each_launch, const Val
     Reader *reader = &resolver->reader;
     Plan *plan = reader->plan;
     const Value *found[EACH_KEY_COUNT] = {0};
-    // A launch's plan passes over the list of patches, which would else be read once for each.
+    // The file's own plan has checked these keys. To check the patches again for each launch would take quadratic time.
     const bool is_launch = resolver->purpose == PURPOSE_LAUNCH;
     if (each_launch && is_launch) {
         for (uint32_t key = 0; key < EACH_KEY_COUNT; key++)

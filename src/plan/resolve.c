@@ -1,4 +1,4 @@
-// The file as a whole, section by section.
+// Resolves a graph file as a whole, section by section.
 #include "resolver.h"
 
 const Key FILE_KEYS[] = {
@@ -35,7 +35,7 @@ const Key FILE_KEYS[] = {
     {0},
 };
 
-// Without a section that gives names, every use of them would be one more error.
+// Whether a section that declares names is misspelt or of the wrong form. Each use of a name would be one more error.
 static bool lacks_names(const Value *root, const Value *const *file) {
     for (FileKey key = FILE_PARAMS; key <= FILE_GRAPHS; key++) {
         Suggestion suggestion = {.wanted = FILE_KEYS[key].name};

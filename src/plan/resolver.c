@@ -1,4 +1,4 @@
-// What the sections of the resolver share: declaring a name and visiting scalars.
+// What the sections of the resolver share: declaring a name, blaming a node and visiting scalars.
 #include "resolver.h"
 
 #include <string.h>
@@ -15,7 +15,8 @@ Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, Bindin
             return NULL;
         Diagnostic *error = diag_error(resolver->reader.diags, DIAG_DUPLICATE_KEY, key->place, "'%s' already names %s",
                                        key->text, binding_noun(other));
-        diag_help(error, "params, buffers, graphs, and alloc and conditional nodes share one namespace");
+        diag_help(error,
+                  "params, buffers, graphs, and alloc, conditional and device-updatable nodes share one namespace");
         if (other->place.line)
             diag_note(error, other->place, "it is defined here");
         return NULL;
@@ -24,6 +25,14 @@ Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, Bindin
     *binding = (Binding){.name = key->text, .place = key->place, .kind = kind, .home = scope};
     g_hash_table_insert(scope->table, (gpointer)key->text, binding);
     return binding;
+}
+
+void blame_node(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *diags) {
+    if (mark == diag_count(diags))
+        return;
+    g_autofree char *path = node_path(plan, node);
+    for (; mark < diag_count(diags); mark++)
+        diag_node(diag_at(diags, mark), path);
 }
 
 void visit_scalars(const Value *value, const char *key, ScalarVisitor *visit, GHashTable *found) {

@@ -1,4 +1,4 @@
-// What the parts of the resolver share.
+// What the files of the resolver share. The resolver makes a plan from a YAML tree, one section of the file at a time.
 #pragma once
 
 #include "nodes/nodes.h"
@@ -57,7 +57,7 @@ typedef struct {
     const Value *root;
     Scope builtin_scope;  // `main`, and `launch` for each_launch
     Scope file_scope;     // params, buffers and graphs
-    Scope launched_scope; // the alloc nodes of the graphs launched so far
+    Scope launched_scope; // the alloc and device-updatable nodes of the graphs launched so far
     GArray *named;        // NamedGraph, by graph
     uint32_t depth;       // of graphs within graphs
     bool has_launch_method;
@@ -67,7 +67,11 @@ typedef struct {
 // Adds a name to a scope's table, or reports its clash with one in scope and returns NULL.
 Binding *declare_name(Resolver *resolver, Scope *scope, const Value *key, BindingKind kind);
 
+// Names the node in the diagnostics from number `mark` on.
+void blame_node(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *diags);
+
 void declare_params(Resolver *resolver, const Value *params);
+// For the params of `each_launch`. It checks their names, and replaces their values only in the plan of a launch.
 void override_params(Resolver *resolver, const Value *params);
 // Evaluates every param, for the report.
 void finish_params(Resolver *resolver, const Value *params);
@@ -77,10 +81,10 @@ void resolve_modules(Resolver *resolver, const Value *modules);
 void resolve_buffers(Resolver *resolver, const Value *buffers);
 // A list, nested or not, as one formula an element. `shape` gets its extents.
 bool read_list(Reader *reader, const Value *list, uint32_t abilities, Contents *contents, Shape *shape);
-// For contents that are a file.
+// The key `bytes` of an `init`, for contents that read_data_file has given.
 bool read_file_ranges(Reader *reader, const Value *list, Contents *contents);
 bool read_data_file(Reader *reader, const Value *path, Contents *contents);
-// Whether a list of `given` shape, or a file, has the elements of `what`.
+// Checks that the contents fit the dtype and shape of the buffer or view `what`. `given` is the shape of a list.
 bool check_contents(Reader *reader, const Contents *contents, const Shape *given, DType dtype, const Shape *shape,
                     const char *what);
 
@@ -100,7 +104,7 @@ void resolve_each_launch(Resolver *resolver, const Value *each_launch, const Val
 void resolve_launches(Resolver *resolver, const Value *const *file);
 // Resolves setup and every named graph that stands on its own, and orders them for building.
 void resolve_graphs(Resolver *resolver, const Value *setup);
-// `exports`, which may be NULL, is given the graph's alloc nodes.
+// `exports`, which may be NULL, is given the names of the graph's alloc and device-updatable nodes.
 void resolve_graph(Resolver *resolver, uint32_t graph, const Value *nodes, Scope *exports);
 
 void resolve_spans(Resolver *resolver, const Value *spans);

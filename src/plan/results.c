@@ -1,14 +1,13 @@
 // Reads `spans`, `work`, `expect` and `save`, and the views of --show and --save.
 #include "resolver.h"
 
-#include <math.h>
-
 #include "data/data.h"
 
-#include <string.h>
+#include <math.h>
 
 enum { EQUALS, PATH, RTOL, ATOL, ULP, LEAST, MOST, DTYPE, KEY_COUNT };
 enum { ABILITIES = READ_INDEX | READ_CONTENTS | READ_INITIAL };
+enum { MOST_EVENTS_REPORTED = 10 };
 
 const Key EXPECT_KEYS[] = {
     [EQUALS] = {"equals", "An expression in i, or a list.", FORM_ANY},
@@ -44,7 +43,7 @@ static void read_span(Resolver *resolver, const Pair *pair) {
             return;
         if (plan_event(reader->plan, events[end])->is_recorded)
             continue;
-        // After an update, a span ends with its events.
+        // An update that removes an event drops its spans too, with no error.
         if (resolver->purpose == PURPOSE_FILE)
             report_unrecorded(reader, plan_event(reader->plan, events[end]), pair->value.items[end].place);
         return;
@@ -56,7 +55,7 @@ static void read_span(Resolver *resolver, const Pair *pair) {
 
 void resolve_spans(Resolver *resolver, const Value *spans) {
     Reader *reader = &resolver->reader;
-    for (uint32_t i = 0, reported = 0; i < reader->plan->events->len && reported < 10; i++) {
+    for (uint32_t i = 0, reported = 0; i < reader->plan->events->len && reported < MOST_EVENTS_REPORTED; i++) {
         const Event *event = plan_event(reader->plan, i);
         if (!event->is_recorded)
             report_unrecorded(reader, event, event->place);
@@ -158,10 +157,10 @@ void resolve_peeks(Resolver *resolver) {
     Reader *reader = &resolver->reader;
     for (uint32_t i = 0; resolver->peeks && i < resolver->peeks->len; i++) {
         const Peek *peek = &g_array_index(resolver->peeks, Peek, i);
-        Save own = {peek->view->place, .text = peek->view->text, .path = peek->path ? peek->path->text : NULL};
+        Save own = {peek->view->place, .text = peek->view->text};
         if (read_view(reader, peek->view, &own.view) &&
             read_view_dtype(reader, peek->dtype, own.view, &own.dtype, &(Box){0}) &&
-            (!own.path || !strchr(own.path, '$') || read_text(reader, peek->path, &own.path)))
+            read_text(reader, peek->path, &own.path))
             g_array_append_val(reader->plan->peeks, own);
     }
 }

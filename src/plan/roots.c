@@ -1,4 +1,4 @@
-// The graphs that stand on their own: which are resolved, and in what order they are built.
+// Resolves the outermost graphs, which are `setup` and the named ones, and finds the order in which to build them.
 #include "resolver.h"
 
 #include <string.h>
@@ -18,7 +18,8 @@ static void resolve_named(Resolver *resolver, uint32_t graph) {
     named->is_busy = false;
 }
 
-static void resolve_arguments(Resolver *resolver) {
+// Resolves the graphs that kernels are given, whose own kernels may be given further ones.
+static void resolve_argument_graphs(Resolver *resolver) {
     for (bool is_done = false; !is_done;) {
         is_done = true;
         for (uint32_t graph = 0; graph < resolver->named->len; graph++) {
@@ -38,8 +39,9 @@ static void collect_uses(const char *key, const char *text, GHashTable *names) {
         g_hash_table_add(names, *word);
 }
 
-// A graph that a `use` names may need that node's `let` names, so it is judged only there.
-static void resolve_idle(Resolver *resolver) {
+// Graphs that nothing runs are resolved for their errors. One that a `use` names is not, even if `when` leaves that
+// node out, since it may need the node's `let` names.
+static void resolve_unused_graphs(Resolver *resolver) {
     g_autoptr(GHashTable) uses = NULL;
     for (uint32_t graph = 0; graph < resolver->named->len; graph++) {
         if (named_graph(resolver, graph)->is_resolved || named_graph(resolver, graph)->is_used)
@@ -149,8 +151,8 @@ void resolve_graphs(Resolver *resolver, const Value *setup) {
     }
     for (uint32_t i = 0; i < plan->launch->len; i++)
         resolve_named(resolver, plan_launch(plan, i)->graph);
-    resolve_arguments(resolver);
-    resolve_idle(resolver);
+    resolve_argument_graphs(resolver);
+    resolve_unused_graphs(resolver);
     for (uint32_t graph = 0; graph < resolver->named->len; graph++)
         if (plan_graph(plan, graph)->is_argument)
             plan_graph(plan, graph)->flags |= FLAG_DEVICE_LAUNCH | FLAG_UPLOAD;
