@@ -70,6 +70,28 @@ EOF
     assert_stdout '^ +20 +again .* 2 +success, ok$'
 }
 
+@test "a point with an error that no row shows is not called ok" {
+    STUB_FAIL=cuLaunchKernelEx tool graph.yaml -n 2 --sweep n=1,2 --streams
+    assert_status 3
+    assert_stdout '^ +1 .* ran with errors$'
+    echo 'updates: [{name: again, result: topology_changed}]' >>graph.yaml
+    tool graph.yaml -n 2 --sweep n=1,2
+    assert_status 1
+    assert_stdout '^ +2 +again .* success, ran with errors$'
+}
+
+@test "the same error in another point's file is shown too" {
+    echo '__global__ void f() { oops; }' | tee a.cu >b.cu
+    graph <<'EOF'
+params: {source: a.cu}
+modules: {k: $source}
+nodes: {a: {type: kernel, function: f}}
+EOF
+    tool graph.yaml -n 0 --sweep source=a.cu,b.cu
+    assert_stderr '^a.cu:1:.*oops'
+    assert_stderr '^b.cu:1:.*oops'
+}
+
 @test "CSV has the swept params, and keeps a name as text" {
     echo "updates: [{name: '=a,\"b\"'}]" >>graph.yaml
     tool graph.yaml -n 2 --sweep n=4,5 --csv

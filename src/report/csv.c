@@ -83,8 +83,7 @@ static void print_row(const Result *result, const char *const *swept, const Upda
 }
 
 void print_csv_rows(const Result *result, const char *const *swept) {
-    print_row(result, swept, NULL);
-    for (uint32_t i = 0; i < result->updates->len; i++)
-        if (((const UpdateOutcome *)result->updates->pdata[i])->result != UPDATE_UNKNOWN)
-            print_row(result, swept, result->updates->pdata[i]);
+    g_autoptr(GPtrArray) rows = result_rows(result);
+    for (uint32_t i = 0; i < rows->len; i++)
+        print_row(result, swept, rows->pdata[i]);
 }

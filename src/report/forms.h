@@ -12,7 +12,10 @@ json_t *result_to_json(const Result *result, bool has_samples);
 json_t *device_json(const DeviceInfo *device);
 json_t *diagnostics_json(const Diagnostics *diags);
 
-// Rows of CSV, and of a sweep's table: one for the first graph and one for each update that was run.
+// The rows that a result has in CSV and in a sweep's table: NULL for the first graph, and then the UpdateOutcome of
+// each update that was run.
+GPtrArray *result_rows(const Result *result);
+
 void print_csv_header(const char *const *swept);
 void print_csv_rows(const Result *result, const char *const *swept);
 

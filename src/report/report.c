@@ -18,6 +18,15 @@ struct Printer {
     ExitStatus status;
 };
 
+GPtrArray *result_rows(const Result *result) {
+    GPtrArray *rows = g_ptr_array_new();
+    g_ptr_array_add(rows, NULL);
+    for (uint32_t i = 0; i < result->updates->len; i++)
+        if (((const UpdateOutcome *)result->updates->pdata[i])->result != UPDATE_UNKNOWN)
+            g_ptr_array_add(rows, result->updates->pdata[i]);
+    return rows;
+}
+
 Printer *printer_new(ReportOptions options, const char *const *swept) {
     static const char *const NOTHING[] = {NULL};
     Printer *printer = g_new(Printer, 1);
@@ -31,7 +40,9 @@ Printer *printer_new(ReportOptions options, const char *const *swept) {
 void printer_show_diagnostics(Printer *printer, Diagnostics *diags) {
     for (uint32_t i = 0; i < diag_count(diags) && *printer->swept; i++) {
         Diagnostic *diagnostic = diag_at(diags, i);
-        char *key = g_strdup_printf("%u:%u:%s", diagnostic->place.line, diagnostic->place.column, diagnostic->message);
+        const Place place = diagnostic->place;
+        const char *file = diag_source_path(diags, place.source);
+        char *key = g_strdup_printf("%s:%u:%u:%s", file ? file : "", place.line, place.column, diagnostic->message);
         diagnostic->is_printed |= !g_hash_table_add(printer->said, key);
     }
     diag_print(diags, stderr);

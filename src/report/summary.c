@@ -49,21 +49,24 @@ static void add_passes(Table *table, const Result *result, const UpdateOutcome *
     add_time(table, passes->profile ? passes->profile->critical_us : NAN);
 }
 
-static const char *verdict(const Result *result, const UpdateOutcome *update) {
+// What went wrong with the graph of this row, or NULL.
+static const char *find_flaw(const Result *result, const UpdateOutcome *update) {
+    static const char *const BY_STATUS[STATUS_UNCLEAR + 1] = {[STATUS_UNMET] = "failed",
+                                                              [STATUS_BAD_INPUT] = "invalid",
+                                                              [STATUS_FAILED] = "failed",
+                                                              [STATUS_TIMEOUT] = "timeout",
+                                                              [STATUS_UNAVAILABLE] = "valid, not run"};
     const Outcome *outcome = result_outcome(result, update);
-    static const char *const VERDICTS[] = {
-        [STATUS_OK] = "ok",         [STATUS_UNMET] = "failed",    [STATUS_BAD_INPUT] = "invalid",
-        [STATUS_FAILED] = "failed", [STATUS_TIMEOUT] = "timeout", [STATUS_UNAVAILABLE] = "valid, not run"};
     if (!outcome_holds(outcome))
         return "wrong result";
     if (!outcome_holds(&result_passes(result, update)->baseline.outcome))
         return "wrong result on streams";
     if (outcome->is_overrun)
         return "overrun";
-    return outcome->is_timed ? "ok" : VERDICTS[diag_status(result->diags)];
+    return outcome->is_timed ? NULL : BY_STATUS[diag_status(result->diags)];
 }
 
-static void add_row(Summary *summary, const Result *result, const UpdateOutcome *update) {
+static void add_row(Summary *summary, const Result *result, const UpdateOutcome *update, const char *verdict) {
     Table *table = summary->table;
     const Outcome *outcome = result_outcome(result, update);
     const Timing *timing = &outcome->timing;
@@ -84,8 +87,7 @@ static void add_row(Summary *summary, const Result *result, const UpdateOutcome 
     table_add(table, "%s", throughput);
     add_time(table, update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
     table_add(table, "%s", timing->samples ? format_count(timing->samples).text : "");
-    table_add(table, "%s%s%s", update ? update_result_name(update->result) : "", update ? ", " : "",
-              verdict(result, update));
+    table_add(table, "%s%s%s", update ? update_result_name(update->result) : "", update ? ", " : "", verdict);
     for (uint32_t i = 0; i < timing->warnings->len; i++)
         g_string_append_printf(summary->warnings, "  %sWarning%s at %s: %s\n", terminal_style(stdout, STYLE_WARNING),
                                terminal_style(stdout, STYLE_PLAIN), printable(point),
@@ -98,10 +100,15 @@ void summary_add(Summary *summary, const Result *result) {
         summary->title = g_strconcat(result->file, result->device ? " on " : NULL,
                                      result->device ? result->device->name : NULL, NULL);
     }
-    add_row(summary, result, NULL);
-    for (uint32_t i = 0; i < result->updates->len; i++)
-        if (((const UpdateOutcome *)result->updates->pdata[i])->result != UPDATE_UNKNOWN)
-            add_row(summary, result, result->updates->pdata[i]);
+    // An error that no row shows, such as one of --streams or --profile, marks all the rows of its point.
+    g_autoptr(GPtrArray) rows = result_rows(result);
+    bool has_unshown_error = diag_status(result->diags) != STATUS_OK;
+    for (uint32_t i = 0; i < rows->len; i++)
+        has_unshown_error &= !find_flaw(result, rows->pdata[i]);
+    for (uint32_t i = 0; i < rows->len; i++) {
+        const char *flaw = find_flaw(result, rows->pdata[i]);
+        add_row(summary, result, rows->pdata[i], flaw ? flaw : has_unshown_error ? "ran with errors" : "ok");
+    }
 }
 
 void summary_finish(Summary *summary) {
