@@ -84,6 +84,19 @@ EOF
     assert_stdout 'path +all 13 nodes, one after another$'
 }
 
+@test "a path with an empty node, and a kernel beside it, does not pass for all nodes" {
+    graph <<'EOF'
+nodes:
+  a: {type: kernel, function: nop, for: {k: 12}, after: a(k - 1) if k > 0}
+  end: {type: empty, after: a(11)}
+  side: {type: kernel, function: nop}
+EOF
+    local k records=(side 0 5)
+    for k in {0..11}; do records+=("a($k)" $((10 * k)) $((10 * k + 10))); done
+    invent text "${records[@]}"
+    assert_stdout 'path +a\(\*\) × 12, end$'
+}
+
 @test "the timeline has one row for a repeated node, and marks the critical ones" {
     diamond
     invent text 'a(0)' 0 10 b 0 20 'a(1)' 20 40

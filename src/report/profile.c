@@ -164,12 +164,20 @@ static void print_rows(const Profile *profile, const char *indent) {
                format_time(rest_us).text);
 }
 
+// The path also names nodes that take no time, such as empty ones, so its length alone does not tell.
+static bool path_has_all_nodes(const Profile *profile) {
+    bool has_all = profile->critical_path->len == profile->nodes->len;
+    for (uint32_t i = 0; i < profile->nodes->len; i++)
+        has_all &= profile_node(profile, i)->is_critical;
+    return has_all;
+}
+
 // Neighbours of one `for` are named once.
 static void print_critical_path(const Profile *profile) {
     const GPtrArray *path = profile->critical_path;
     Line line = {"* path"};
     uint32_t at = 0;
-    if (path->len > MOST_LINKS && path->len == profile->nodes->len) {
+    if (path->len > MOST_LINKS && path_has_all_nodes(profile)) {
         line_add(&line, "all %s nodes, one after another", format_count(path->len).text);
         at = path->len;
     }
