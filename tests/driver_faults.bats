@@ -213,6 +213,12 @@ END
     run ! grep cuMem calls
 }
 
+@test "a CUDA array that fits only without its mirror is said to take both" {
+    graph <<<'{buffers: {x: {dtype: f32, shape: [16384, 12000], memory: array}}, nodes: {}}'
+    tool_json graph.yaml
+    assert_diagnostic limit 1 "'x' takes 1.5 GiB, and the GPU has 1 GiB"
+}
+
 @test "an address that cannot be had is named plainly" {
     # The stub maps where the kernel lets it, and no process can have the last page.
     graph <<<'{buffers: {x: {shape: 4, address: 0x7fffffffff00}}, nodes: {}}'

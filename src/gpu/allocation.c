@@ -14,15 +14,19 @@ bool buffers_fit(const Device *device, const Plan *plan) {
     uint64_t taken[] = {0, 0};
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
-        // Managed memory beyond the GPU's own can hang it.
+        // Managed memory counts against the GPU, since more of it than the GPU has can hang it.
         const int side = is_on_host(buffer->memory) ? HOST : GPU;
-        const uint64_t total =
-            taken[side] + (buffer->alias ? 0 : buffer_bytes(buffer) * (buffer->memory == MEMORY_ARRAY ? 2 : 1));
+        const bool has_mirror = buffer->memory == MEMORY_ARRAY;
+        const uint64_t bytes = buffer->alias ? 0 : buffer_bytes(buffer) * (has_mirror ? 2 : 1);
+        const uint64_t total = taken[side] + bytes;
         if (total > room[side]) {
             g_autofree char *rest = g_strdup_printf(", %s with the buffers before it", format_bytes(total).text);
-            diag_error(device->diags, DIAG_LIMIT, buffer->place, "'%s' takes %s%s, and %s has %s of memory",
-                       buffer->name, format_bytes(buffer_bytes(buffer)).text, taken[side] ? rest : "",
-                       side == GPU ? "the GPU" : "this machine", format_bytes(room[side]).text);
+            Diagnostic *error =
+                diag_error(device->diags, DIAG_LIMIT, buffer->place, "'%s' takes %s%s, and %s has %s of memory",
+                           buffer->name, format_bytes(bytes).text, taken[side] ? rest : "",
+                           side == GPU ? "the GPU" : "this machine", format_bytes(room[side]).text);
+            if (has_mirror)
+                diag_help(error, "a CUDA array takes twice its size, since a copy is kept in plain device memory");
             return false;
         }
         // Graph memory is reused once it is freed.
