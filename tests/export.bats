@@ -101,3 +101,13 @@ END
     tool export graph.yaml -o program
     make -s -C program CFLAGS='-O2 -Wall -Wextra -Werror'
 }
+
+@test "the program makes as many streams as the graph is launched on, and refuses any bad option" {
+    { echo 'nodes: {a: {type: empty}}' && echo 'launch:' && seq -f '- {graph: main, stream: s%g}' 1100; } | graph
+    export_and_make graph.yaml program
+    use_stub
+    STUB_LOG=$PWD/calls program/graph -n 0
+    [[ $(grep -cx cuStreamCreate calls) == 1101 ]]
+    run program/graph -x -n 0
+    assert_status 2
+}

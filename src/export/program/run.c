@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_STREAMS = 1024, WARM_UP_RUNS = 3, LEAST_SAMPLES = 5, MOST_SAMPLES = 1000000, UNTIL_A_SECOND = -1 };
+enum { WARM_UP_RUNS = 3, LEAST_SAMPLES = 5, MOST_SAMPLES = 1000000, UNTIL_A_SECOND = -1 };
 
 static const char *const UPDATE_RESULTS[] = {"success",           "error",
                                              "topology_changed",  "node_type_changed",
@@ -21,7 +21,7 @@ static const Program *program;
 static Graph graph;
 static const Version *live;     // what `graph` is now
 static const NodeId *leftovers; // the graph memory that the last launch has left
-static CUstream streams[MOST_STREAMS];
+static CUstream *streams;       // the first is that of the inputs
 static CUevent meeting;
 static volatile bool is_quiet;
 static int status;
@@ -218,7 +218,7 @@ static const Version *last_version(const Stage *stage) {
 // Gives the stage its memory, and lets its library calls make their handles and plans outside any capture.
 static void prepare(const Stage *stage) {
     static Graph scratch;
-    for (unsigned i = 0; i < stage->streams && i < MOST_STREAMS; i++)
+    for (unsigned i = 0; i < stage->streams; i++)
         if (!streams[i])
             CUDA(cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING));
     bind_buffers(stage, streams[0]);
@@ -277,18 +277,31 @@ static const Stage *update(const Stage *from, const Stage *to) {
     return next;
 }
 
-static long read_count(const char *text, long most) {
+static bool read_count(const char *text, long *count) {
     char *end = NULL;
-    const long count = strtol(text, &end, 10);
-    return end == text || *end || count < 0 || count > most ? LONG_MIN : count;
+    *count = strtol(text, &end, 10);
+    return end != text && !*end && *count >= 0 && *count <= MOST_SAMPLES;
+}
+
+static bool read_options(int argc, char **argv, long *samples, long *device) {
+    for (int option; (option = getopt(argc, argv, "n:d:")) != -1;)
+        if (option == '?' || !read_count(optarg, option == 'd' ? device : samples))
+            return false;
+    return optind == argc;
+}
+
+static unsigned most_streams(void) {
+    unsigned most = 1;
+    EACH(const Stage, stage, program->stages) {
+        most = stage->streams > most ? stage->streams : most;
+    }
+    return most;
 }
 
 int run_program(const Program *described, int argc, char **argv) {
     long samples = UNTIL_A_SECOND;
     long device = 0;
-    for (int option; (option = getopt(argc, argv, "n:d:")) != -1;)
-        *(option == 'd' ? &device : &samples) = option == '?' ? LONG_MIN : read_count(optarg, MOST_SAMPLES);
-    if (samples == LONG_MIN || device == LONG_MIN || optind < argc) {
+    if (!read_options(argc, argv, &samples, &device)) {
         fprintf(stderr, "usage: %s [-n SAMPLES] [-d DEVICE]\n", argv[0]);
         return STATUS_USAGE;
     }
@@ -299,6 +312,7 @@ int run_program(const Program *described, int argc, char **argv) {
     program = described;
     open_device(program, (int)device);
     load_functions(program);
+    streams = allocate(most_streams() * sizeof(CUstream));
     streams[0] = program->inputs->stream;
     CUDA(cuEventCreate(&meeting, CU_EVENT_DISABLE_TIMING));
     if (program->is_quiet)
