@@ -27,9 +27,10 @@ bool buffers_want_same_addresses(const Plan *plan, const Plan *other);
 Buffers *buffers_new(Device *device, const Plan *plan, const Buffers *earlier);
 void buffers_free(Buffers *buffers);
 
-// What the guard bytes around the buffer of that index repeat.
+// The four bytes that repeat in the guards before and after a buffer. `index` is the buffer's in its plan.
 uint32_t guard_pattern(const Buffer *buffer, uint32_t index);
-// Looks at the guards of a buffer that has them, and reports no overrun. False after a report.
+// Finds out whether the guards of a buffer that has them were written to, without reporting that. False after a report,
+// if they cannot be read.
 bool buffer_is_overrun(const Buffers *buffers, uint32_t index, bool *is_overrun);
 
 CUDA_ARRAY3D_DESCRIPTOR array_description(const Buffer *buffer);
@@ -39,7 +40,7 @@ typedef enum { ARRAY_FROM_MIRROR, ARRAY_TO_MIRROR } ArrayCopy;
 // Queues that copy on stream 0, or does nothing if the buffer is no CUDA array. False after a report.
 bool buffers_copy_array(const Buffers *buffers, uint32_t index, ArrayCopy direction);
 
-// On stream 0. False after a report, which names the buffer.
+// Queues a copy on stream 0. False after a report, which names the buffer.
 bool buffer_queue_copy(Device *device, const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, uint64_t bytes);
 // Room on the host for the whole buffer, of which that range of bytes is about to be written. NULL after a report.
 uint8_t *buffer_room(const Buffer *buffer, uint64_t first, uint64_t end, Diagnostics *diags);

@@ -18,45 +18,46 @@ struct Build {
     CUgraphNode *nodes;                // by node
     CUgraphNode *targets;              // by node: the handle by which the executable graph knows it
     CUgraphConditionalHandle *handles; // by conditional
-    CUgraphDeviceNode *device_nodes;
-    CapturedCall *calls; // by node; NULL if the plan has none
-    uint64_t *semaphore_bases;
-    GArray *semaphore_nodes; // uint32_t
+    CUgraphDeviceNode *device_nodes;   // by index in Plan.device_nodes
+    CapturedCall *calls;               // by node; NULL if the plan has no library calls
+    uint64_t *semaphore_bases;         // by semaphore: what is added to its values
+    GArray *semaphore_nodes;           // uint32_t: the nodes that signal or wait for one
 
     Arena *tables;
-    Build *basis; // for one that makes no graphs: the build whose conditional handles it uses
+    Build *basis; // for an update by nodes, which makes no graphs: the build whose conditional handles it uses
 };
 
 // Finds the plan's kernels, events and semaphores, and makes no graph yet. NULL after a report.
 Build *build_new(const Buffers *buffers, const Plan *plan);
-Build *build_ref(Build *build);
 void build_unref(Build *build);
 
-// Makes an outermost graph with all that is in it.
-bool build_graph(Build *build, uint32_t graph);
-// What `params` points to lasts until the build's scratch arena is reset.
+// Fills in the driver's parameters for a node. What they point to lasts until the build's scratch arena is reset. False
+// after a report.
 bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params);
-// Gives a node's parameters to its executable graph. Notes a failure, and does not report it.
-bool build_set_params(const Build *build, uint32_t node, CUgraphNodeParams *params);
+// Gives the caller the scratch arena, so that the parameters lowered so far last, and starts a new one.
+Arena *build_take_scratch(Build *build);
+// Sets `semaphore_bases` for the next launch.
+void build_advance_semaphores(const Build *build);
 
-// The node that has this handle in `nodes`, or NULL.
-const Node *build_find_node(const Build *build, CUgraphNode handle);
+// The executable graph that a node of the build's plan is in; NULL if it is in none.
+static inline CUgraphExec exec_of_node(const Build *build, const Node *node) {
+    return build->execs[plan_graph(build->plan, node->graph)->root];
+}
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)
 
-// Library calls. These give false or NULL after a report.
+// Library calls.
 
-// The stream of the calls in a partition, which counts as in a Node. That of the whole GPU is a blocking one, so that a
-// call that uses the default stream breaks its capture, and does not just escape it.
+// The stream for the calls in a partition, which counts as in a Node. That of the whole GPU is a blocking stream, so
+// that a call that uses the default stream breaks its capture, and does not just escape it. NULL after a report.
 CUstream call_stream(Device *device, uint32_t partition);
-// Calls the node's function, which queues its work on that stream.
+// Calls the node's function, which queues its work on that stream. False after a report.
 bool call_queue(const Build *build, const Node *node, CUstream stream);
 // Whether the function queues on the stream of its first use, whichever it is given. Nothing is run to find out.
 bool call_keeps_stream(const Build *build, const Node *node, CUstream other);
-// Fills the node's entry in `calls`, if CUDA allows what it queues in that place.
-bool call_capture(const Build *build, const Node *node);
 
-// What a graph can ask for that not every driver or GPU has.
+// Features: what a graph can ask for that not every driver or GPU has.
+
 // A word such as "conditional" or "cluster", or NULL for a launch attribute that every GPU has.
 const char *feature_name(Feature feature);
 // NULL if the device has it; else what it needs and what was found, for the caller to free. Needs no context.

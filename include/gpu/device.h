@@ -15,12 +15,12 @@ typedef struct {
     volatile uint32_t gate_gave_up;
 } Mailbox;
 
-// Lets a profiler follow the graphs that are made.
+// Tell a profiler of each graph that is instantiated, and let it wrap the function of each host node.
 typedef struct {
     void *context; // NULL for none
     void (*instantiated)(void *context, const Plan *plan, const CapturedCall *calls, uint32_t graph, CUgraphExec exec);
     void (*wrap_host_call)(void *context, const Plan *plan, const Node *node, CUDA_HOST_NODE_PARAMS_v2 *call);
-} Observer;
+} ProfilerHooks;
 
 typedef struct Modules Modules;
 typedef struct Partitions Partitions;
@@ -46,11 +46,11 @@ typedef struct {
     Descriptors *descriptors;
     Partitions *partitions; // once the context is configured
     Semaphores *semaphores;
-    Observer observer;
+    ProfilerHooks profiler;
     Symptoms *symptoms; // takes the failures that a node can be found for; may be NULL
     bool is_last; // its context is left to the end of the process, which destroys it 20 ms sooner than a call does
 
-    const char *failed_call; // the last that failed, for device_fail
+    const char *failed_call; // the last driver call that failed, for device_report
     CUresult failure;
 } Device;
 
@@ -64,8 +64,13 @@ void device_free(Device *device);
 
 // 0 if the driver does not know it.
 int device_attribute(const Device *device, CUdevice_attribute attribute);
-// The tool's own work goes on stream 0. These three give NULL after a report.
+// How many SMs the node can run on: those of its partition, or all.
+uint32_t device_sms_for(const Device *device, const Plan *plan, const Node *node);
+// Streams and events are made when they are first asked for. The tool's own work goes on stream 0. These three give
+// NULL after a report.
 CUstream device_stream(Device *device, uint32_t index);
+// `partition` counts from 1 as in a Node, and 0 gives the device's own streams.
+CUstream partition_stream(Device *device, uint32_t partition, uint32_t index);
 CUevent device_event(Device *device, const char *name, bool is_timed);
 // Waits for stream 0.
 bool device_wait(Device *device);
@@ -100,35 +105,13 @@ static inline bool device_fail_node(const Device *device, const Plan *plan, cons
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)
 
-// Gives the context the limits and partitions of the first plan that it is called for. False after a report.
-bool device_configure(Device *device, const Plan *plan);
-// By index in Plan.partitions.
-const CUcontext *partition_contexts(const Partitions *partitions);
-// As device_stream, for the streams of a partition, which counts from 1 as in a Node.
-CUstream partition_stream(Device *device, uint32_t partition, uint32_t index);
-void partitions_free(Partitions *partitions);
-
-// Tensor maps, textures and surfaces. The last two are made once for each description, and last as long as the context
-// or their CUDA array.
-Descriptors *descriptors_new(Device *device);
-void descriptors_free(Descriptors *descriptors);
-// For Lowering.encode.
-void descriptors_encode(const Lowering *lowering, const Argument *argument, uint8_t *value);
-void descriptors_forget_array(Descriptors *descriptors, CUarray array);
-
-// External semaphores, and the other side of those that the tool makes itself.
-Semaphores *semaphores_new(Device *device);
-void semaphores_free(Semaphores *semaphores);
+// External semaphores. For those that the tool makes itself, it also plays the other side, through Vulkan.
 
 // NULL if the tool can make semaphores for this GPU; else what that needs. Needs no context.
 const char *semaphores_lack(const Device *device, Arena *arena);
-// Made or imported when it is first asked for. NULL after a report.
-CUexternalSemaphore semaphores_import(Semaphores *semaphores, const Semaphore *semaphore);
-// What is added to its values in the next launch.
-uint64_t semaphores_base(const Semaphores *semaphores, const Semaphore *semaphore);
 
-// The other side of one launch: the signals that wait for nothing, which come first because a launch call may block,
-// and then the rest.
+// The other side's part in one launch. The first sends the signals that wait for nothing, ahead of the launch call,
+// which may block. The second waits, and sends the remaining signals. False after a report.
 bool semaphores_begin_launch(Semaphores *semaphores, const Plan *plan);
 bool semaphores_end_launch(Semaphores *semaphores, const Plan *plan);
 
@@ -136,23 +119,20 @@ bool semaphores_end_launch(Semaphores *semaphores, const Plan *plan);
 // a report.
 GBytes *device_compile(const Device *device, const char *name, const char *source, const char *option);
 
-// Images that are loaded into a context, each once, and their kernels and variables.
-Modules *modules_new(Device *device);
-void modules_free(Modules *modules);
+// The kernels and variables of modules. Each image is loaded into the context once, when it is first needed.
 
-// These give NULL, 0 or false after a report.
+// These two give NULL after a report.
 CUfunction modules_kernel(Modules *modules, const Plan *plan, uint32_t symbol);
 CUfunction modules_builtin(Modules *modules, const Plan *plan, const char *name);
-// Opts the node's function in to the shared memory and the cluster size that it asks for, sets its cache configuration,
-// and checks that a cooperative grid fits.
-bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node, CUfunction function);
-// A launch, and a node that is made or changed, take the configuration that their function has then. Notes a failure.
+// Comes before a kernel is launched, or its node made or changed, since the driver reads the function's cache
+// configuration then. Notes a failure, and does not report it.
 bool modules_set_cache(Modules *modules, CUfunction function, CacheConfig cache);
+
 typedef struct {
     CUdeviceptr address;
     size_t size;
     const uint8_t *loaded; // its bytes as they were when it was first asked for; they last as long as the context
 } Variable;
 
-// The address stays 0, with no report, if the driver knows no such symbol.
+// False after a report. If the driver knows no such symbol, that is no failure, and the address is 0.
 bool modules_variable(Modules *modules, const PlanModule *module, const VariableInfo *info, Variable *variable);

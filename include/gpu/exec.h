@@ -11,10 +11,10 @@ typedef struct {
 
 typedef struct {
     Device *device;
-    const Plan *instantiated;
-    Build *current;       // the plan as it is now, with its addresses and executable graphs
-    GPtrArray *originals; // Build: the driver needs the graphs that were instantiated to stay
-    GPtrArray *execs;     // CUgraphExec
+    const Plan *instantiated; // the plan as it was before any update
+    Build *current;           // the plan as it is now, with its addresses and executable graphs
+    GPtrArray *originals;     // Build: the driver needs the graphs that were instantiated to stay
+    GPtrArray *execs;         // CUgraphExec
     ExecTimes times;
     bool is_idle; // it is not to be uploaded
 } Exec;
@@ -34,18 +34,15 @@ bool exec_raise_semaphores(Exec *exec);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exec, exec_free)
 
-// For a graph that the build has made. The Exec keeps the result, and the build too.
-bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload);
-// Gives each device-updatable node its parameters again, which a run may have changed, and each kernel that takes the
-// handle of one that handle, which did not exist when the kernel's node was made.
+// Sets the parameters of each device-updatable node again, since a run may have changed them. It also sets those of
+// each kernel that takes such a node's handle, which did not exist yet when the kernel's node was made.
 bool exec_restore_device_nodes(const Exec *exec);
 // A graph that the device launches or updates sees a change only once it is uploaded again.
 bool exec_upload_device_graphs(const Exec *exec);
-// The executable graph that a node of the build's plan is in; NULL if it is in none.
-CUgraphExec exec_of_node(const Build *build, const Node *node);
 
-// Changes a live executable graph to another plan.
-// What the driver said. A refusal is an answer, and is not reported.
+// Updates, which change a live executable graph to another plan.
+
+// What the driver said to an update. A refusal is an answer, and is not reported.
 typedef struct {
     UpdateResult result;
     CUresult error;
@@ -57,14 +54,15 @@ typedef struct {
     double update_us;
 } UpdateAnswer;
 
-// By cuGraphExecUpdate. This and the next two give false or NULL after a report of a failure that is no answer.
+// By cuGraphExecUpdate. This and the next two functions give false or NULL after a report, but not for a refusal.
 bool exec_update_graphs(Exec *exec, const Buffers *buffers, const Plan *plan, const Prediction *prediction,
                         UpdateAnswer *answer);
 
 // By cuGraphExecNodeSetParams: the calls are worked out ahead, so that making them costs only the driver's time.
 typedef struct NodeChanges NodeChanges;
 
-// They lead on from `earlier`, or from the executable graph as it is if that is NULL. The prediction is not withheld.
+// The calls lead to `plan` from the state that `earlier` leaves or, if that is NULL, from the executable graph as it
+// is. The prediction must not be one that `is_withheld`.
 NodeChanges *node_changes_new(const Exec *exec, const NodeChanges *earlier, const Buffers *buffers, const Plan *plan,
                               const Prediction *prediction);
 bool exec_update_nodes(Exec *exec, const NodeChanges *changes, UpdateAnswer *answer);

@@ -13,20 +13,22 @@ typedef struct InitialState InitialState;
 InitialState *initial_state_new(const Buffers *buffers, const Plan *const *plans, uint32_t plan_count);
 void initial_state_free(InitialState *state);
 
-// Takes what the memory holds now, after any setup, as the initial data. `is_written` goes by buffer.
+// Takes what the memory holds now, after any setup, as the initial data. The buffers that `is_written` marks are put
+// back from the start.
 bool initial_state_keep(InitialState *state, const bool *is_written);
 
 // After a run: reports writes to guard bytes, with `when` in the message, and looks for changes to memory that is not
 // put back. Sets `has_found_more` if there are any; from now on that memory is put back too.
 bool initial_state_inspect(InitialState *state, const char *when, bool *has_found_more);
 
-// For a state that has not been kept: by buffer, whether it may differ from its `init`. False after a report.
+// Sets, by buffer, whether it may differ from its `init`. It is only for a state that initial_state_keep has not been
+// called on. False after a report.
 bool initial_state_find_changes(const InitialState *state, bool *is_changed);
 
 bool initial_state_is_overrun(const InitialState *state);
 
 bool initial_state_needs_reset(const InitialState *state);
-// The GPU's part is queued on stream 0.
+// Puts back the initial data. The copies to the GPU are queued on stream 0, and not waited for.
 bool initial_state_reset(const InitialState *state);
 // Marks the buffers that are put back, in a table that goes by buffer.
 void initial_state_mark_reset(const InitialState *state, bool *is_reset);

@@ -24,9 +24,9 @@ typedef struct {
     GPtrArray *node_changes; // NodeChanges: for `each_launch` by nodes, once they are worked out
     GArray *leftovers;       // CUdeviceptr: graph memory that the last run did not free
     CUdeviceptr l2_flusher;
-    bool is_stepped;      // its nodes are run one at a time, so loading makes `init` alone, and cannot be reset
+    bool is_stepped;      // its nodes are run one at a time: runner_load only writes `init`, and there is no reset
     const Build *stepped; // while that goes on, the plan that it has got to
-    bool will_be_updated; // and timed again, so sampling must leave the executable graph as it was
+    bool will_be_updated; // and then timed again, so sampling must not slow the executable graph with the gate
 } Runner;
 
 Runner *runner_new(Device *device);
@@ -57,7 +57,7 @@ typedef enum {
     RUN_GATED,  // likewise, and held until all is queued
 } RunMode;
 
-// For one run of a batch.
+// Divided by the number of runs in the batch.
 typedef struct {
     double wall_us;
     double launch_us;
@@ -66,9 +66,9 @@ typedef struct {
     bool gate_gave_up;
 } RunTimes;
 
-// Whether the host's part of a run is over once it is queued.
+// Whether a run can be held behind the gate, which it can if the host has no part in it once it is queued.
 bool runner_can_gate(const Runner *runner);
-// `batch` runs back to back, until the GPU is idle.
+// Makes `batch` runs back to back, and waits for them. False after a report.
 bool runner_run(Runner *runner, RunMode mode, uint32_t batch, RunTimes *times);
 
 // One run from the initial data, after which the guards are inspected.

@@ -14,7 +14,7 @@ typedef struct {
 // Fills `timing`, whose texts and samples go into `arena`. The buffers are left as the last run left them.
 bool sample_runs(Runner *runner, const SampleOptions *options, Arena *arena, Timing *timing);
 
-// A few runs of a graph that takes turns with another, and the median of each of their times.
+// Makes a few runs of a graph that takes turns with another, and gives the median of each of their times.
 bool sample_turn(Runner *runner, const SampleOptions *options, RunMode mode, RunTimes *medians);
 
 // GPU-... or MIG-..., as CUDA_VISIBLE_DEVICES takes it. The caller frees it.
@@ -23,7 +23,8 @@ char *device_visible_name(const CUuuid *uuid);
 // Warns where the runs of a batch, with no reset between them, would not all do the same work.
 void warn_of_batch(const Plan *plan, Diagnostics *diags);
 
-// Times each node through CUPTI.
+// The profiler, which times each node through CUPTI.
+
 // Opens CUPTI's library, which does nothing to CUDA yet. False after a report.
 bool profiler_load(Diagnostics *diags);
 // Instantiates the runner's stage afresh, runs it a few times, and gives the run of median length. CUPTI is attached

@@ -3,6 +3,6 @@
 
 #include "gpu/build.h"
 
-// For all but alloc nodes, empty nodes, graph nodes and conditionals. Notes a failure, and does not report it.
+// Queues any node but an alloc, empty, graph or conditional node. Notes a failure, and does not report it.
 bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *params, bool is_programmatic,
                 CUstream stream);

@@ -1,6 +1,8 @@
 // Allocates and frees one piece of memory of any kind, with its guards.
 #include "memory.h"
 
+#include "data/data.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -44,8 +46,11 @@ static uint8_t *try_malloc(const Buffer *buffer, uint64_t size, Diagnostics *dia
     return bytes;
 }
 
-uint8_t *host_room(const Buffer *buffer, Diagnostics *diags) {
-    return try_malloc(buffer, buffer_bytes(buffer), diags);
+uint8_t *buffer_room(const Buffer *buffer, uint64_t first, uint64_t end, Diagnostics *diags) {
+    uint8_t *bytes = try_malloc(buffer, buffer_bytes(buffer), diags);
+    if (bytes)
+        data_map_pages(bytes + first, end - first);
+    return bytes;
 }
 
 static CUdeviceptr allocate(Device *device, const Buffer *buffer, uint64_t bytes) {

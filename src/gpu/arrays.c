@@ -1,5 +1,5 @@
-// CUDA arrays. Each has a mirror in plain device memory, on which all that fills, keeps, checks or saves a buffer
-// works.
+// Makes CUDA arrays, and copies between each and its mirror in plain device memory. The code that fills, resets, checks
+// or saves a buffer works on the mirror.
 #include "memory.h"
 
 // No GPU allows a surface of one dimension, or a texture for tex2Dgather, with a larger extent.

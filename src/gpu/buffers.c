@@ -1,10 +1,9 @@
 // Gives each declared buffer its memory, and copies buffers to the host.
 #include "memory.h"
 
-#include "data/data.h"
-
 #include <string.h>
 
+// The allocation that the buffer takes over from `earlier`, or NULL. `next` is how far the search in that has got.
 static Allocation *share(const Buffers *earlier, const Plan *plan, const Buffer *buffer, uint32_t *next) {
     // Both plans have their buffers in the order of their names.
     while (earlier && *next < earlier->count && strcmp(plan_buffer(earlier->plan, *next)->name, buffer->name) < 0)
@@ -55,13 +54,6 @@ void buffers_free(Buffers *buffers) {
 bool buffer_queue_copy(Device *device, const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, uint64_t bytes) {
     return CALL(device, cuMemcpyAsync, to, from, bytes, device_stream(device, 0)) ||
            device_fail(device, buffer->place, "buffer", buffer->name);
-}
-
-uint8_t *buffer_room(const Buffer *buffer, uint64_t first, uint64_t end, Diagnostics *diags) {
-    uint8_t *bytes = host_room(buffer, diags);
-    if (bytes)
-        data_map_pages(bytes + first, end - first);
-    return bytes;
 }
 
 uint8_t *buffer_download(Device *device, const Buffer *buffer, CUdeviceptr address, uint64_t first, uint64_t end) {

@@ -1,5 +1,6 @@
 // Makes the CUDA graphs of a plan, node by node.
-#include "gpu/build.h"
+#include "build_private.h"
+#include "device_private.h"
 
 #include "base/phase.h"
 #include "base/terminal.h"
@@ -30,6 +31,11 @@ static const CUevent *find_events(const Build *build) {
     return events;
 }
 
+void build_advance_semaphores(const Build *build) {
+    for (uint32_t i = 0; i < build->plan->semaphores->len; i++)
+        build->semaphore_bases[i] = semaphores_base(build->device->semaphores, plan_semaphore(build->plan, i));
+}
+
 static const CUexternalSemaphore *find_semaphores(const Build *build) {
     const Plan *plan = build->plan;
     CUexternalSemaphore *semaphores = ARENA_NEW(build->tables, CUexternalSemaphore, plan->semaphores->len + 1);
@@ -37,8 +43,8 @@ static const CUexternalSemaphore *find_semaphores(const Build *build) {
         semaphores[i] = semaphores_import(build->device->semaphores, plan_semaphore(plan, i));
         if (!semaphores[i])
             return NULL;
-        build->semaphore_bases[i] = semaphores_base(build->device->semaphores, plan_semaphore(plan, i));
     }
+    build_advance_semaphores(build);
     for (uint32_t i = 0; plan->semaphores->len && i < plan->nodes->len; i++)
         if (plan_node(plan, i)->type == NODE_SEMAPHORE_SIGNAL || plan_node(plan, i)->type == NODE_SEMAPHORE_WAIT)
             g_array_append_val(build->semaphore_nodes, i);
@@ -121,17 +127,23 @@ const Node *build_find_node(const Build *build, CUgraphNode handle) {
 }
 
 bool build_lower(const Build *build, const Node *node, CUgraphNodeParams *params) {
-    const Observer *observer = &build->device->observer;
+    const ProfilerHooks *profiler = &build->device->profiler;
     if (node->is_call && !call_capture(build, node))
         return false;
     const uint64_t errors = diag_error_count(build->device->diags);
     *params = node_lower(&build->lowering, node);
     if (diag_error_count(build->device->diags) != errors)
         return false;
-    if (node->type == NODE_HOST && observer->context)
-        observer->wrap_host_call(observer->context, build->plan, node, &params->host);
+    if (node->type == NODE_HOST && profiler->context)
+        profiler->wrap_host_call(profiler->context, build->plan, node, &params->host);
     return node->type != NODE_KERNEL || modules_prepare_kernel(build->device->modules, build->plan, node,
                                                                build->lowering.kernels[node->kernel->function]);
+}
+
+Arena *build_take_scratch(Build *build) {
+    Arena *taken = build->lowering.scratch;
+    build->lowering.scratch = arena_new();
+    return taken;
 }
 
 bool build_set_params(const Build *build, uint32_t node, CUgraphNodeParams *params) {
@@ -139,8 +151,7 @@ bool build_set_params(const Build *build, uint32_t node, CUgraphNodeParams *para
     return (own->type != NODE_KERNEL ||
             modules_set_cache(build->device->modules, build->lowering.kernels[own->kernel->function],
                               own->kernel->cache)) &&
-           CALL(build->device, cuGraphExecNodeSetParams, build->execs[plan_graph(build->plan, own->graph)->root],
-                build->targets[node], params);
+           CALL(build->device, cuGraphExecNodeSetParams, exec_of_node(build, own), build->targets[node], params);
 }
 
 static bool set_attributes(const Build *build, uint32_t index) {
@@ -216,6 +227,7 @@ static bool add_node(Build *build, uint32_t index) {
     CUgraphNodeParams params;
     if (!add_plain_node(build, index, &params))
         return false;
+    // A child graph that allocates is moved into its parent, which then owns it.
     if (node->is_call && build->calls[index].allocates)
         build->calls[index].graph = NULL;
     if (node->type == NODE_ALLOC)
@@ -228,7 +240,7 @@ static bool add_node(Build *build, uint32_t index) {
     return true;
 }
 
-// A kernel may take the handle of a conditional that comes after it.
+// A kernel may take the handle of a conditional that comes after it, so the handles of a graph are made first.
 static bool create_handles(const Build *build, uint32_t graph) {
     const Graph *own = plan_graph(build->plan, graph);
     for (uint32_t i = own->first_node; build->plan->conditionals->len && i < own->first_node + own->node_count; i++) {
@@ -255,7 +267,8 @@ static bool add_nodes(Build *build, uint32_t graph) {
     return true;
 }
 
-// A node that is cloned with its graph gets a new handle, so they are read once the whole graph is made.
+// A device-updatable node that is cloned with its graph gets a new handle, so the handles are read once the whole graph
+// is made.
 static bool find_device_nodes(const Build *build, uint32_t root) {
     const Plan *plan = build->plan;
     for (uint32_t i = 0; i < plan->device_nodes->len; i++) {

@@ -1,5 +1,5 @@
 // Makes library calls, and turns what they queue into graphs by stream capture.
-#include "gpu/build.h"
+#include "build_private.h"
 
 #include "base/watchdog.h"
 
@@ -11,7 +11,7 @@ CUstream call_stream(Device *device, uint32_t partition) {
                : NULL;
 }
 
-// `what` goes on from the function's name.
+// `what` ends the sentence "the call of 'f' in 'node' ...".
 static Diagnostic *report_call(const Build *build, const Node *node, DiagCode code, const char *what) {
     g_autofree char *path = node_path(build->plan, node);
     return diag_node(diag_error(build->device->diags, code, node_key_place(node, "call"), "the call of '%s' in '%s' %s",
@@ -83,8 +83,8 @@ static bool count_nodes(Device *device, CUgraph graph, uint32_t *counts) {
     return ok;
 }
 
-// Where the node stands that CUDA does not allow that type in, or NULL.
-static const char *find_objection(const Plan *plan, const Node *node, NodeType type) {
+// Which kind of graph around the call may not hold a node of that type, in words; NULL if all may.
+static const char *find_forbidding_graph(const Plan *plan, const Node *node, NodeType type) {
     const uint32_t traits = NODE_KINDS[type]->traits;
     if (type == NODE_CONDITIONAL)
         return "a child graph";
@@ -106,7 +106,7 @@ static bool check_nodes(const Build *build, const Node *node, const uint32_t *co
         return false;
     }
     for (NodeType type = 0; type < NODE_TYPE_COUNT; type++) {
-        const char *where = counts[type] ? find_objection(build->plan, node, type) : NULL;
+        const char *where = counts[type] ? find_forbidding_graph(build->plan, node, type) : NULL;
         if (!where)
             continue;
         g_autofree char *what = g_strdup_printf("queued a node of the type %s, which CUDA does not allow in %s",

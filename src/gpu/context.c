@@ -1,7 +1,5 @@
 // Gives a context its limits, and splits its multiprocessors into green contexts.
-#include "gpu/device.h"
-
-#include <inttypes.h>
+#include "device_private.h"
 
 struct Partitions {
     uint32_t count;
@@ -60,10 +58,6 @@ static const Partition *find_misfit(const Plan *plan, Split *split) {
     return NULL;
 }
 
-static void destroy_stream(gpointer stream) {
-    driver.cuStreamDestroy(stream);
-}
-
 // Takes its groups from the front of the split.
 static bool add_partition(Device *device, const Partition *partition, Split *split) {
     Partitions *all = device->partitions;
@@ -81,11 +75,12 @@ static bool add_partition(Device *device, const Partition *partition, Split *spl
         !CALL(device, cuGreenCtxCreate, &green, description, device->handle, CU_GREEN_CTX_DEFAULT_STREAM))
         return false;
     all->greens[all->count] = green;
-    all->streams[all->count] = g_ptr_array_new_with_free_func(destroy_stream);
+    all->streams[all->count] = g_ptr_array_new_with_free_func(stream_destroy);
     return CALL(device, cuCtxFromGreenCtx, &all->contexts[all->count++], green);
 }
 
-// Groups whose SMs can run one cluster together come first. The finer split is for sizes that those cannot make.
+// The default split, whose groups can each run a cluster, is tried first. The finer one is for sizes that it cannot
+// give.
 static bool make_partitions(Device *device, const Plan *plan) {
     Split split;
     if (!split_device(device, 0, &split) ||
@@ -110,6 +105,11 @@ bool device_configure(Device *device, const Plan *plan) {
         return true;
     device->partitions = g_new0(Partitions, 1);
     return set_limits(device, plan) && (!plan->partitions->len || make_partitions(device, plan));
+}
+
+uint32_t device_sms_for(const Device *device, const Plan *plan, const Node *node) {
+    return node->partition ? plan_partition(plan, node->partition - 1U)->sms
+                           : (uint32_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 }
 
 const CUcontext *partition_contexts(const Partitions *partitions) {

@@ -1,5 +1,5 @@
 // Encodes tensor maps, and makes texture and surface objects.
-#include "gpu/device.h"
+#include "device_private.h"
 
 #include <string.h>
 

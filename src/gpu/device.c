@@ -49,7 +49,7 @@ Device *device_find(int ordinal, Diagnostics *diags) {
     return describe(device, ordinal) ? g_steal_pointer(&device) : NULL;
 }
 
-static void destroy_stream(gpointer stream) {
+void stream_destroy(gpointer stream) {
     driver.cuStreamDestroy(stream);
 }
 
@@ -64,7 +64,7 @@ bool device_open(Device *device) {
         return false;
     device->context = context;
     device->arena = arena_new();
-    device->streams = g_ptr_array_new_with_free_func(destroy_stream);
+    device->streams = g_ptr_array_new_with_free_func(stream_destroy);
     device->events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_event);
     device->modules = modules_new(device);
     device->placements = placements_new(device);

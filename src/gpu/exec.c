@@ -1,5 +1,5 @@
 // Instantiates and uploads a plan's executable graphs.
-#include "gpu/exec.h"
+#include "build_private.h"
 
 #include "base/clock.h"
 #include "base/phase.h"
@@ -41,16 +41,12 @@ bool exec_instantiate(Exec *exec, Build *build, uint32_t graph, bool may_upload)
         report_refusal(build, own, &params);
         return false;
     }
-    if (device->observer.context)
-        device->observer.instantiated(device->observer.context, build->plan, build->calls, graph, made);
+    if (device->profiler.context)
+        device->profiler.instantiated(device->profiler.context, build->plan, build->calls, graph, made);
     build->execs[graph] = made;
     g_ptr_array_add(exec->execs, made);
     g_ptr_array_add(exec->originals, build_ref(build));
     return true;
-}
-
-CUgraphExec exec_of_node(const Build *build, const Node *node) {
-    return build->execs[plan_graph(build->plan, node->graph)->root];
 }
 
 static bool disable_nodes(const Exec *exec) {
@@ -140,8 +136,7 @@ bool exec_upload_device_graphs(const Exec *exec) {
 bool exec_raise_semaphores(Exec *exec) {
     const Build *build = exec->current;
     const Plan *plan = build->plan;
-    for (uint32_t i = 0; i < plan->semaphores->len; i++)
-        build->semaphore_bases[i] = semaphores_base(exec->device->semaphores, plan_semaphore(plan, i));
+    build_advance_semaphores(build);
     for (uint32_t i = 0; i < build->semaphore_nodes->len; i++) {
         const uint32_t index = g_array_index(build->semaphore_nodes, uint32_t, i);
         const Node *node = plan_node(plan, index);

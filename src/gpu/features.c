@@ -3,11 +3,11 @@
 
 typedef struct {
     const char *name;
-    const char *subject; // of a sentence, with its verb
+    const char *subject; // the start of the message, up to "needs"
     Requirements needs;
 } FeatureRow;
 
-// Node types and launch attributes have theirs in their own tables.
+// The requirements of node types and launch attributes are in their own tables.
 static const FeatureRow FEATURES[FEATURE_COUNT] = {
     [FEATURE_ELSE_AND_SWITCH] = {"else_and_switch", "'else' and 'switch' need", {12080}},
     [FEATURE_MOVED_CHILD] = {"move_ownership", "a child graph that is moved, as one that allocates is, needs", {12090}},

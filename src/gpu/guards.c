@@ -1,7 +1,5 @@
-// Detects writes that nothing announced: by guard bytes around each buffer, and by checksums.
+// Fills the guard bytes around each buffer, and reports a write that has strayed into them.
 #include "memory.h"
-
-#include "base/embedded.h"
 
 #include <string.h>
 
@@ -14,8 +12,9 @@ uint32_t guard_bytes(const Buffer *buffer) {
     return (uint32_t)MIN((buffer_bytes(buffer) / LEAST_GUARD_BYTES + 1) * LEAST_GUARD_BYTES, MOST_GUARD_BYTES);
 }
 
-// Each buffer has its own, or copying one guard to another would change nothing. For reals it is a signalling NaN in
-// f64 and a NaN in the other types, whose bits any arithmetic changes. For integers it reads as a modest float too.
+// Each buffer has its own pattern, or copying one guard to another would change nothing. For reals it is a signalling
+// NaN in f64 and a NaN in the other types, whose bits any arithmetic changes. For integers it reads as a modest float
+// too.
 uint32_t guard_pattern(const Buffer *buffer, uint32_t index) {
     const uint32_t low = 0x81 + index % 126;
     // The only NaNs of both 8-bit types are 0x7f and 0xff.
@@ -112,45 +111,4 @@ bool buffer_is_overrun(const Buffers *buffers, uint32_t index, bool *is_overrun)
             return false;
     *is_overrun = distance;
     return true;
-}
-
-// Takes checksums of memory with a built-in kernel.
-enum { CHUNK_BYTES = 256 << 10, BLOCK_THREADS = 256 };
-
-// As the kernel in kernels/builtin.cu reads it.
-typedef struct {
-    uint64_t address;
-    uint64_t bytes;
-    uint64_t checksum;
-} Chunk;
-
-static bool sum_chunks(Device *device, const Plan *plan, GArray *chunks) {
-    CUfunction kernel = modules_builtin(device->modules, plan, CHECKSUM_KERNEL);
-    CUstream stream = device_stream(device, 0);
-    const size_t bytes = chunks->len * sizeof(Chunk);
-    CUdeviceptr table;
-    if (!kernel || !CUDA(device, cuMemAlloc, &table, bytes))
-        return false;
-    const bool ok = CUDA(device, cuMemcpyAsync, table, (uintptr_t)chunks->data, bytes, stream) &&
-                    CUDA(device, cuLaunchKernel, kernel, chunks->len, 1, 1, BLOCK_THREADS, 1, 1, 0, stream,
-                         (void *[]){&table}, NULL) &&
-                    CUDA(device, cuMemcpyAsync, (uintptr_t)chunks->data, table, bytes, stream) && device_wait(device);
-    driver.cuMemFree(table);
-    return ok;
-}
-
-uint64_t *checksums_take(Device *device, const Plan *plan, const AddressRange *ranges, uint32_t count) {
-    g_autoptr(GArray) chunks = g_array_new(false, false, sizeof(Chunk));
-    for (uint32_t i = 0; i < count; i++)
-        for (uint64_t at = 0; at < ranges[i].bytes; at += CHUNK_BYTES)
-            g_array_append_val(chunks, ((Chunk){ranges[i].address + at, MIN(ranges[i].bytes - at, CHUNK_BYTES)}));
-    if (chunks->len && !sum_chunks(device, plan, chunks))
-        return NULL;
-
-    // The odd factor makes the order of the chunks count.
-    uint64_t *checksums = g_new0(uint64_t, count + 1);
-    for (uint32_t i = 0, next = 0; i < count; i++)
-        for (uint64_t at = 0; at < ranges[i].bytes; at += CHUNK_BYTES)
-            checksums[i] = checksums[i] * 0x9e3779b97f4a7c15 + g_array_index(chunks, Chunk, next++).checksum;
-    return checksums;
 }

@@ -20,7 +20,7 @@ typedef struct {
     uint8_t *host_copy;
     bool has_pattern; // a memset can make it
     uint32_t pattern;
-} InitialRange;
+} InitialPiece;
 
 // Each piece has the checksums of its two guards, and then its own.
 enum { OWN_CHECKSUM = GUARD_SIDE_COUNT, CHECKSUMS_PER_PIECE };
@@ -33,18 +33,18 @@ struct InitialState {
     uint64_t *checksums;
 };
 
-static InitialRange *piece_at(const InitialState *state, uint32_t index) {
-    return &g_array_index(state->pieces, InitialRange, index);
+static InitialPiece *piece_at(const InitialState *state, uint32_t index) {
+    return &g_array_index(state->pieces, InitialPiece, index);
 }
 
 static void piece_clear(gpointer data) {
-    const InitialRange *piece = data;
+    const InitialPiece *piece = data;
     if (piece->device_copy)
         driver.cuMemFree(piece->device_copy);
     g_free(piece->host_copy);
 }
 
-static void find_pattern(InitialRange *piece) {
+static void find_pattern(InitialPiece *piece) {
     uint8_t element[8] = {0};
     piece->has_pattern = !is_on_host(piece->buffer.memory) && data_constant(&piece->buffer, element) &&
                          (dtype_size(piece->buffer.dtype) < 8 || memcmp(element, element + 4, 4) == 0);
@@ -63,7 +63,7 @@ static bool add_variables(InitialState *state, const PlanModule *module, const D
         const size_t first = GPOINTER_TO_SIZE(g_hash_table_lookup(covered, GSIZE_TO_POINTER(variable.address)));
         if (!variable.address || first >= variable.size)
             continue;
-        const InitialRange piece = {{info->symbol, module->spec.place, DTYPE_U8, {1, {variable.size - first}}},
+        const InitialPiece piece = {{info->symbol, module->spec.place, DTYPE_U8, {1, {variable.size - first}}},
                                     variable.address + first,
                                     variable.loaded + first};
         g_array_append_val(state->pieces, piece);
@@ -77,7 +77,7 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < buffers->count; i++) {
         const Buffer *buffer = plan_buffer(buffers->plan, i);
-        InitialRange piece = {*buffer, buffers->addresses[i],
+        InitialPiece piece = {*buffer, buffers->addresses[i],
                               buffer->init.kind == CONTENTS_NONE ? buffers->allocations[i]->loaded : NULL};
         find_pattern(&piece);
         g_array_append_val(state->pieces, piece);
@@ -98,7 +98,7 @@ static bool find_pieces(InitialState *state, const Plan *const *plans, uint32_t 
 }
 
 // What the piece held before any setup, for the caller to free.
-static uint8_t *make_filling(const InitialRange *piece, Diagnostics *diags) {
+static uint8_t *make_filling(const InitialPiece *piece, Diagnostics *diags) {
     const uint64_t size = buffer_bytes(&piece->buffer);
     g_autofree uint8_t *bytes = buffer_room(&piece->buffer, 0, size, diags);
     if (bytes && piece->loaded)
@@ -106,7 +106,7 @@ static uint8_t *make_filling(const InitialRange *piece, Diagnostics *diags) {
     return bytes && (piece->loaded || data_fill(&piece->buffer, bytes, diags)) ? g_steal_pointer(&bytes) : NULL;
 }
 
-static bool write_pattern(Device *device, const InitialRange *piece) {
+static bool write_pattern(Device *device, const InitialPiece *piece) {
     CUstream stream = device_stream(device, 0);
     const uint64_t bytes = buffer_bytes(&piece->buffer);
     const uint32_t size = dtype_size(piece->buffer.dtype);
@@ -116,11 +116,11 @@ static bool write_pattern(Device *device, const InitialRange *piece) {
            device_fail(device, piece->buffer.place, "buffer", piece->buffer.name);
 }
 
-static bool queue_copy(Device *device, const InitialRange *piece, CUdeviceptr to, CUdeviceptr from) {
+static bool queue_copy(Device *device, const InitialPiece *piece, CUdeviceptr to, CUdeviceptr from) {
     return buffer_queue_copy(device, &piece->buffer, to, from, buffer_bytes(&piece->buffer));
 }
 
-static bool fill(Device *device, const InitialRange *piece) {
+static bool fill(Device *device, const InitialPiece *piece) {
     if (piece->loaded)
         return queue_copy(device, piece, piece->address, (uintptr_t)piece->loaded);
     if (piece->has_pattern)
@@ -136,12 +136,13 @@ static const Allocation *guarded_allocation(const InitialState *state, uint32_t 
     return allocation && allocation->guard_bytes ? allocation : NULL;
 }
 
-// Of all that is not put back, and that the GPU can read; the others are 0.
+// The checksums of all guards, and of each piece that is not put back. The others are 0, as are all those of pageable
+// memory, which the GPU cannot read.
 static uint64_t *take_checksums(const InitialState *state) {
     const uint32_t count = state->pieces->len * CHECKSUMS_PER_PIECE;
     g_autofree AddressRange *ranges = g_new0(AddressRange, count + 1);
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        const InitialRange *piece = piece_at(state, i);
+        const InitialPiece *piece = piece_at(state, i);
         AddressRange *own = &ranges[(size_t)i * CHECKSUMS_PER_PIECE];
         if (piece->buffer.memory == MEMORY_PAGEABLE)
             continue;
@@ -158,13 +159,13 @@ static uint64_t *take_checksums(const InitialState *state) {
 InitialState *initial_state_new(const Buffers *buffers, const Plan *const *plans, uint32_t plan_count) {
     Device *device = buffers->device;
     g_autoptr(InitialState) state = g_new(InitialState, 1);
-    *state = (InitialState){buffers, device, g_array_new(false, true, sizeof(InitialRange)),
+    *state = (InitialState){buffers, device, g_array_new(false, true, sizeof(InitialPiece)),
                             g_array_new(false, false, sizeof(uint32_t))};
     g_array_set_clear_func(state->pieces, piece_clear);
     if (!find_pieces(state, plans, plan_count))
         return NULL;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        const InitialRange *piece = piece_at(state, i);
+        const InitialPiece *piece = piece_at(state, i);
         progress_show("filling buffers", (double)i / state->pieces->len);
         if ((guarded_allocation(state, i) && !guards_fill(device, &piece->buffer, guarded_allocation(state, i))) ||
             (!piece->buffer.alias && !fill(device, piece)) || !buffers_copy_array(buffers, i, ARRAY_FROM_MIRROR))
@@ -183,8 +184,9 @@ void initial_state_free(InitialState *state) {
     g_free(state);
 }
 
-// On the GPU if there is room, since a reset is then many times faster.
-static bool keep_copy(Device *device, InitialRange *piece, CUdeviceptr from) {
+// Keeps the bytes at `from` as the piece's initial data: on the GPU if there is room, since a reset is then many times
+// faster.
+static bool keep_copy(Device *device, InitialPiece *piece, CUdeviceptr from) {
     const Buffer *buffer = &piece->buffer;
     CUdeviceptr copy;
     piece->has_pattern = false;
@@ -198,7 +200,13 @@ static bool keep_copy(Device *device, InitialRange *piece, CUdeviceptr from) {
     return piece->host_copy;
 }
 
-static bool can_be_put_back(const InitialRange *piece) {
+// For a piece that a run has changed before a copy was kept.
+static bool keep_filling(Device *device, InitialPiece *piece) {
+    g_autofree uint8_t *bytes = make_filling(piece, device->diags);
+    return bytes && keep_copy(device, piece, (uintptr_t)bytes) && device_wait(device);
+}
+
+static bool can_be_put_back(const InitialPiece *piece) {
     return piece->has_pattern || piece->device_copy || piece->host_copy;
 }
 
@@ -215,7 +223,7 @@ static bool has_changed(const InitialState *state, const uint64_t *checksums, ui
 // The GPU cannot read pageable memory, whose guards are read each time.
 static bool check_guards(const InitialState *state, const uint64_t *checksums, const char *when) {
     for (uint32_t i = 0; i < state->buffers->count; i++) {
-        InitialRange *piece = piece_at(state, i);
+        InitialPiece *piece = piece_at(state, i);
         const uint64_t errors = diag_error_count(state->device->diags);
         for (GuardSide side = 0; side < GUARD_SIDE_COUNT && guarded_allocation(state, i) && !piece->is_overrun; side++)
             if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, side)) &&
@@ -232,7 +240,7 @@ static bool keep_results_of_setup(InitialState *state) {
     if (!checksums || !check_guards(state, checksums, " in the setup"))
         return false;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        InitialRange *piece = piece_at(state, i);
+        InitialPiece *piece = piece_at(state, i);
         if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, OWN_CHECKSUM)) &&
             !keep_copy(state->device, piece, piece->address))
             return false;
@@ -246,7 +254,7 @@ bool initial_state_keep(InitialState *state, const bool *is_written) {
     if (state->buffers->plan->setup != NONE && !keep_results_of_setup(state))
         return false;
     for (uint32_t i = 0; i < state->buffers->count; i++) {
-        InitialRange *piece = piece_at(state, i);
+        InitialPiece *piece = piece_at(state, i);
         if (!is_written[i])
             continue;
         if (!can_be_put_back(piece) && !keep_copy(state->device, piece, piece->address))
@@ -262,12 +270,10 @@ bool initial_state_inspect(InitialState *state, const char *when, bool *has_foun
     if (!checksums || !check_guards(state, checksums, when))
         return false;
     for (uint32_t i = 0; i < state->pieces->len; i++) {
-        InitialRange *piece = piece_at(state, i);
+        InitialPiece *piece = piece_at(state, i);
         if (piece->is_reset || !has_changed(state, checksums, i, OWN_CHECKSUM))
             continue;
-        g_autofree uint8_t *bytes = can_be_put_back(piece) ? NULL : make_filling(piece, state->device->diags);
-        if (!can_be_put_back(piece) &&
-            !(bytes && keep_copy(state->device, piece, (uintptr_t)bytes) && device_wait(state->device)))
+        if (!can_be_put_back(piece) && !keep_filling(state->device, piece))
             return false;
         start_resetting(state, i);
         *has_found_more = true;
@@ -294,14 +300,14 @@ bool initial_state_needs_reset(const InitialState *state) {
     return state->resets->len;
 }
 
-static CUdeviceptr copy_of(const InitialRange *piece) {
+static CUdeviceptr copy_of(const InitialPiece *piece) {
     return piece->device_copy ? piece->device_copy : (uintptr_t)piece->host_copy;
 }
 
 bool initial_state_reset(const InitialState *state) {
     for (uint32_t i = 0; i < state->resets->len; i++) {
         const uint32_t index = g_array_index(state->resets, uint32_t, i);
-        const InitialRange *piece = piece_at(state, index);
+        const InitialPiece *piece = piece_at(state, index);
         if (is_on_host(piece->buffer.memory))
             memcpy((uint8_t *)(uintptr_t)piece->address, piece->host_copy, buffer_bytes(&piece->buffer));
         else if (!(piece->has_pattern ? write_pattern(state->device, piece)
@@ -318,7 +324,7 @@ void initial_state_mark_reset(const InitialState *state, bool *is_reset) {
 }
 
 uint8_t *initial_state_download(const InitialState *state, uint32_t buffer) {
-    const InitialRange *piece = piece_at(state, buffer);
+    const InitialPiece *piece = piece_at(state, buffer);
     return copy_of(piece)
                ? buffer_download(state->device, &piece->buffer, copy_of(piece), 0, buffer_bytes(&piece->buffer))
                : make_filling(piece, state->device->diags);

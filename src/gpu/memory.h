@@ -1,15 +1,17 @@
 // The memory behind buffers: allocations that several Buffers may share, their guards, and checksums.
 #pragma once
 
+#include "device_private.h"
+
 #include "gpu/buffers.h"
 
-// Checksums of memory that the GPU can read, to tell whether it has changed without keeping a copy.
 typedef struct {
     CUdeviceptr address;
     uint64_t bytes;
 } AddressRange;
 
-// One for each range, by a single kernel on stream 0, which is waited for. The caller frees them. NULL after a report.
+// A checksum of each range, which the GPU must be able to read. One kernel on stream 0 takes them all, and is waited
+// for. The caller frees them. NULL after a report.
 uint64_t *checksums_take(Device *device, const Plan *plan, const AddressRange *ranges, uint32_t count);
 
 struct Allocation {
@@ -33,17 +35,16 @@ static inline bool is_on_host(MemoryKind memory) {
     return memory == MEMORY_PINNED || memory == MEMORY_PAGEABLE;
 }
 
-// Room for the whole buffer in ordinary memory, or NULL after a report.
-uint8_t *host_room(const Buffer *buffer, Diagnostics *diags);
-
 // Guard bytes: a known pattern before and after each buffer that the tool allocates, which shows a write that strays.
+
 // How many go on each side. Under compute-sanitizer there are none, since they would hide short overruns from it.
 uint32_t guard_bytes(const Buffer *buffer);
 
 typedef enum { GUARD_BEFORE, GUARD_AFTER, GUARD_SIDE_COUNT } GuardSide;
 
 AddressRange guard_range(const Buffer *buffer, const Allocation *allocation, GuardSide side);
-// It goes before the buffer's own data is written. The GPU's part is queued on stream 0.
+// Comes before the buffer's own data is written, since it may overwrite the last bytes of that. On the GPU it is queued
+// on stream 0.
 bool guards_fill(Device *device, const Buffer *buffer, const Allocation *allocation);
 // Reads one side, and reports an overrun if it has been written to. False only if it could not be read.
 bool guard_check(const Buffers *buffers, uint32_t index, GuardSide side, const char *when);

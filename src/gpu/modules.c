@@ -1,5 +1,5 @@
 // Loads images into the context, and finds their kernels and variables.
-#include "gpu/device.h"
+#include "device_private.h"
 
 #include "base/elf_file.h"
 #include "base/watchdog.h"
@@ -12,9 +12,9 @@ enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 
 struct Modules {
     Device *device;
-    GHashTable *by_image;
+    GHashTable *by_image;  // CUmodule, by DeviceImage
     GPtrArray *own;        // CUmodule: those that were loaded here, and not by a module's host code
-    GHashTable *kernels;   // by KernelInfo
+    GHashTable *kernels;   // CUfunction, by KernelInfo
     GHashTable *caches;    // by CUfunction: its CacheConfig
     GHashTable *variables; // their bytes as loaded, by address
 };
@@ -98,7 +98,8 @@ static bool link_and_load(Device *device, const PlanModule *module, const Device
     return ok;
 }
 
-// A module's kernel nodes and its library calls must see one copy of its variables, and so share the runtime's.
+// A module's kernel nodes and its library calls must see one copy of its variables, so the nodes use the CUmodule that
+// the CUDA runtime loads for the calls.
 static bool borrow_from_runtime(Device *device, const PlanModule *module, const DeviceImage *image, CUmodule *loaded) {
     CUfunction kernel = image->load_by_runtime();
     if (kernel)
@@ -195,11 +196,11 @@ static bool count_clustered_blocks(Device *device, const KernelNode *kernel, con
     return ok;
 }
 
-static bool require_residence(Device *device, const Plan *plan, const Node *node, const uint32_t cluster[3],
+// All blocks of a cooperative kernel must be on the GPU at once.
+static bool require_grid_fits(Device *device, const Plan *plan, const Node *node, const uint32_t cluster[3],
                               CUfunction function) {
     const KernelNode *kernel = node->kernel;
-    const int sms = node->partition ? (int)plan_partition(plan, node->partition - 1U)->sms
-                                    : device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    const int sms = (int)device_sms_for(device, plan, node);
     int each = 0;
     int clustered = INT_MAX;
     if (!CALL(device, cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function, (int)volume(kernel->block),
@@ -230,7 +231,7 @@ bool modules_prepare_kernel(Modules *modules, const Plan *plan, const Node *node
          !CALL(device, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)))
         return device_fail_node(device, plan, node);
     return !kernel_has_attribute(node->kernel, ATTRIBUTE_COOPERATIVE) ||
-           require_residence(device, plan, node, cluster, function);
+           require_grid_fits(device, plan, node, cluster, function);
 }
 
 bool modules_variable(Modules *modules, const PlanModule *module, const VariableInfo *info, Variable *variable) {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-// The driver honours a wish for an address only in blocks of this size.
+// cuMemAddressReserve gives the address that it is asked for only in aligned blocks of this size.
 #define BLOCK_BYTES ((uint64_t)32 << 20)
 
 typedef struct {
@@ -55,7 +55,7 @@ void placements_free(Placements *placements) {
 
 DEFINE_ORDER(compare_ranges, MappedRange, item->first)
 
-// What is taken already is cut from both ends.
+// The range without those parts at its two ends that are in `taken` already.
 static MappedRange missing_part(const GArray *taken, MappedRange range) {
     for (uint32_t i = 0; i < taken->len; i++) {
         const MappedRange mapped = g_array_index(taken, MappedRange, i);
@@ -84,6 +84,7 @@ bool buffers_want_same_addresses(const Plan *plan, const Plan *other) {
     return false;
 }
 
+// The blocks that the plans' buffers need and that are not in `taken`, in order, with those that overlap merged.
 static GArray *wanted_ranges(const GArray *taken, const Plan *const *plans, uint32_t count) {
     g_autoptr(GArray) each = g_array_new(false, false, sizeof(MappedRange));
     for (const Plan *const *plan = plans; plan < plans + count; plan++) {
@@ -166,7 +167,8 @@ static uint64_t original_of(const Plan *plan, const Buffer *buffer) {
 
 DEFINE_ORDER(compare_mappings, Mapping, item->first)
 
-// The pages that need an allocation of their own, or none, in order. The driver maps only whole allocations.
+// In order, the pages that cannot share an allocation with their neighbours: pinned ones, those of an alias, and those
+// that an alias shows, since the driver maps only whole allocations.
 static GArray *special_pages(const Plan *plan) {
     GArray *pages = g_array_new(false, false, sizeof(Mapping));
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
@@ -182,8 +184,8 @@ static GArray *special_pages(const Plan *plan) {
     return pages;
 }
 
-// Leaves out the pages of aliases.
-static bool back(Placements *placements, MappedRange range, const GArray *special) {
+// Makes and maps the allocations for a reserved range, but for the pages of aliases.
+static bool back_with_memory(Placements *placements, MappedRange range, const GArray *special) {
     uint64_t at = range.first;
     for (uint32_t i = 0; i < special->len; i++) {
         Mapping pages = g_array_index(special, Mapping, i);
@@ -199,8 +201,8 @@ static bool back(Placements *placements, MappedRange range, const GArray *specia
     return at == range.end || map(placements, (Mapping){at, range.end});
 }
 
-// An earlier plan may have mapped the buffer's addresses in another way.
-static bool settle(Placements *placements, const Plan *plan, const Buffer *buffer) {
+// Maps the buffer if it is an alias, and checks that no earlier plan has mapped its addresses in another way.
+static bool finish_buffer(Placements *placements, const Plan *plan, const Buffer *buffer) {
     Device *device = placements->device;
     const uint64_t end = buffer->address + buffer_bytes(buffer);
     const uint64_t original = original_of(plan, buffer);
@@ -232,11 +234,11 @@ bool placements_map(Placements *placements, const Plan *plan) {
     g_autoptr(GArray) special = special_pages(plan);
     for (uint32_t i = 0; i < wanted->len; i++) {
         const MappedRange range = g_array_index(wanted, MappedRange, i);
-        if (!back(placements, range, special))
+        if (!back_with_memory(placements, range, special))
             return device_fail(placements->device, range.buffer->place, "buffer", range.buffer->name);
     }
     for (uint32_t i = 0; i < plan->buffers->len; i++)
-        if (plan_buffer(plan, i)->address && !settle(placements, plan, plan_buffer(plan, i)))
+        if (plan_buffer(plan, i)->address && !finish_buffer(placements, plan, plan_buffer(plan, i)))
             return false;
     return true;
 }

@@ -1,5 +1,5 @@
 // Imports external semaphores, and plays their other side.
-#include "gpu/device.h"
+#include "device_private.h"
 
 #include "vulkan.h"
 
@@ -103,7 +103,7 @@ uint64_t semaphores_base(const Semaphores *semaphores, const Semaphore *semaphor
 }
 
 // A timeline may only rise, so a signal above the value to wait for comes after that wait.
-static bool answers(const Semaphore *semaphore) {
+static bool signals_after_wait(const Semaphore *semaphore) {
     return semaphore->has_signal && semaphore->has_wait && semaphore->wait < semaphore->signal;
 }
 
@@ -121,27 +121,27 @@ bool semaphores_begin_launch(Semaphores *semaphores, const Plan *plan) {
                       "each launch adds its largest value, so use smaller ones");
             return false;
         }
-        if (semaphore->has_signal && !answers(semaphore) && !signal_value(semaphores, semaphore))
+        if (semaphore->has_signal && !signals_after_wait(semaphore) && !signal_value(semaphores, semaphore))
             return false;
     }
     return true;
 }
 
-static bool is_healthy(Device *device) {
+static bool has_not_faulted(Device *device) {
     return CALL(device, cuStreamQuery, device_stream(device, 0)) || device->failure == CUDA_ERROR_NOT_READY ||
            device_fail(device, NOWHERE, NULL, NULL);
 }
 
-// The graph may reach the waits in any order, so with several none is waited for at length.
+// The graph may signal the semaphores in any order, so several are polled in turn, and only the last is slept on.
 static bool wait_for_all(Semaphores *semaphores, GPtrArray *pending) {
     for (uint32_t turn = 0; pending->len; turn++) {
         const Semaphore *semaphore = pending->pdata[turn % pending->len];
         const Imported *imported = find(semaphores, semaphore);
         const TimelineState state =
             vulkan_wait(imported->timeline, imported->base + semaphore->wait, pending->len > 1 ? 0 : WAIT_SLICE_NS);
-        if (state == TIMELINE_FAILED || (state == TIMELINE_WAITING && !is_healthy(semaphores->device)))
+        if (state == TIMELINE_FAILED || (state == TIMELINE_WAITING && !has_not_faulted(semaphores->device)))
             return false;
-        if (state == TIMELINE_REACHED && answers(semaphore) && !signal_value(semaphores, semaphore))
+        if (state == TIMELINE_REACHED && signals_after_wait(semaphore) && !signal_value(semaphores, semaphore))
             return false;
         if (state == TIMELINE_REACHED)
             g_ptr_array_remove_index(pending, turn % pending->len);

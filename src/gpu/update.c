@@ -1,6 +1,5 @@
-// Applies an update to a live executable graph, by either method.
-
-#include "gpu/exec.h"
+// Applies an update to a live executable graph, with cuGraphExecUpdate or node by node.
+#include "build_private.h"
 
 #include "base/clock.h"
 
@@ -13,12 +12,12 @@ typedef struct {
 
 struct NodeChanges {
     Build *build;
-    GArray *settings; // NodeUpdateCall
-    GArray *switches; // uint32_t: nodes to enable or disable
-    Arena *arena;     // what the settings point to
+    GArray *calls;   // NodeUpdateCall
+    GArray *toggled; // uint32_t: nodes to enable or disable
+    Arena *arena;    // what the calls point to
 };
 
-// A graph goes on in the executable graph of its name.
+// Each graph takes over the executable graph of the old plan's graph with the same name.
 static void inherit_execs(Build *build, const Build *old) {
     const GArray *order = build->plan->build_order;
     for (uint32_t i = 0; i < order->len; i++) {
@@ -31,27 +30,28 @@ static void inherit_execs(Build *build, const Build *old) {
     }
 }
 
-// Gives the nodes that are to be enabled or disabled: an update leaves that as it was.
+// Sets the build's `targets`. Returns the nodes that must be enabled or disabled, since an update does not do that.
 static GArray *inherit_nodes(Build *build, const Build *old, const uint32_t *partners) {
     const Plan *plan = build->plan;
-    GArray *switches = g_array_new(false, false, sizeof(uint32_t));
+    GArray *toggled = g_array_new(false, false, sizeof(uint32_t));
     build->targets = ARENA_NEW(build->tables, CUgraphNode, plan->nodes->len);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const bool has_partner = partners[i] != NONE;
         const bool was_disabled = has_partner && plan_node(old->plan, partners[i])->is_disabled;
         build->targets[i] = has_partner ? old->targets[partners[i]] : build->nodes[i];
         if (plan_node(plan, i)->is_disabled != was_disabled && exec_of_node(build, plan_node(plan, i)))
-            g_array_append_val(switches, i);
+            g_array_append_val(toggled, i);
     }
-    return switches;
+    return toggled;
 }
 
-static bool adopt(Exec *exec, Build *build, const GArray *switches) {
+// Makes the build the current one, and enables or disables those nodes.
+static bool adopt(Exec *exec, Build *build, const GArray *toggled) {
     build_ref(build);
     build_unref(exec->current);
     exec->current = build;
-    for (uint32_t i = 0; i < switches->len; i++) {
-        const uint32_t index = g_array_index(switches, uint32_t, i);
+    for (uint32_t i = 0; i < toggled->len; i++) {
+        const uint32_t index = g_array_index(toggled, uint32_t, i);
         const Node *node = plan_node(build->plan, index);
         if (!CALL(exec->device, cuGraphNodeSetEnabled, exec_of_node(build, node), build->targets[index],
                   !node->is_disabled))
@@ -61,7 +61,7 @@ static bool adopt(Exec *exec, Build *build, const GArray *switches) {
 }
 
 // The driver can fail the call and leave its result at SUCCESS.
-static UpdateResult judge(CUresult error, CUgraphExecUpdateResult result) {
+static UpdateResult update_result(CUresult error, CUgraphExecUpdateResult result) {
     if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
         return (UpdateResult)result < UPDATE_UNKNOWN ? (UpdateResult)result : UPDATE_ERROR;
     return error == CUDA_SUCCESS               ? UPDATE_SUCCESS
@@ -74,7 +74,7 @@ static void update_graph(const Build *build, uint32_t graph, UpdateAnswer *answe
     const double start = monotonic_us();
     answer->error = driver.cuGraphExecUpdate(build->execs[graph], build->graphs[graph], &info);
     answer->update_us += monotonic_us() - start;
-    answer->result = judge(answer->error, info.result);
+    answer->result = update_result(answer->error, info.result);
     answer->node = build_find_node(build, info.errorNode);
     answer->from_node = build_find_node(build, info.errorFromNode);
 }
@@ -101,14 +101,14 @@ bool exec_update_graphs(Exec *exec, const Buffers *buffers, const Plan *plan, co
             return true;
         }
     }
-    g_autoptr(GArray) switches = inherit_nodes(build, exec->current, prediction->partners);
+    g_autoptr(GArray) toggled = inherit_nodes(build, exec->current, prediction->partners);
     const double start = monotonic_us();
-    const bool ok = adopt(exec, build, switches) && exec_restore_device_nodes(exec) && exec_upload_device_graphs(exec);
-    answer->update_us += switches->len ? monotonic_us() - start : 0;
+    const bool ok = adopt(exec, build, toggled) && exec_restore_device_nodes(exec) && exec_upload_device_graphs(exec);
+    answer->update_us += toggled->len ? monotonic_us() - start : 0;
     return ok;
 }
 
-// No graph is made, so allocations and handles stay those of the partners.
+// An update by nodes makes no graph, so each node keeps the address or handle of its partner in the old plan.
 static void inherit_handles(Build *build, Build *old, const uint32_t *partners) {
     build->basis = build_ref(old->basis ? old->basis : old);
     for (uint32_t i = 0; i < build->plan->nodes->len; i++) {
@@ -135,13 +135,12 @@ NodeChanges *node_changes_new(const Exec *exec, const NodeChanges *earlier, cons
     *changes = (NodeChanges){build, g_array_new(false, false, sizeof(NodeUpdateCall)),
                              inherit_nodes(build, old, prediction->partners)};
     for (uint32_t i = 0; i < prediction->changed->len; i++) {
-        NodeUpdateCall setting = {g_array_index(prediction->changed, uint32_t, i)};
-        if (!build_lower(build, plan_node(plan, setting.node), &setting.params))
+        NodeUpdateCall call = {g_array_index(prediction->changed, uint32_t, i)};
+        if (!build_lower(build, plan_node(plan, call.node), &call.params))
             return NULL;
-        g_array_append_val(changes->settings, setting);
+        g_array_append_val(changes->calls, call);
     }
-    changes->arena = build->lowering.scratch;
-    build->lowering.scratch = arena_new();
+    changes->arena = build_take_scratch(build);
     return g_steal_pointer(&changes);
 }
 
@@ -149,8 +148,8 @@ void node_changes_free(NodeChanges *changes) {
     if (!changes)
         return;
     arena_free(changes->arena);
-    g_array_unref(changes->switches);
-    g_array_unref(changes->settings);
+    g_array_unref(changes->toggled);
+    g_array_unref(changes->calls);
     build_unref(changes->build);
     g_free(changes);
 }
@@ -159,17 +158,17 @@ bool exec_update_nodes(Exec *exec, const NodeChanges *changes, UpdateAnswer *ans
     *answer = (UpdateAnswer){UPDATE_SUCCESS, .call = "cuGraphExecNodeSetParams"};
     const Build *build = changes->build;
     const double start = monotonic_us();
-    for (uint32_t i = 0; i < changes->settings->len && answer->result == UPDATE_SUCCESS; i++) {
-        NodeUpdateCall *setting = &g_array_index(changes->settings, NodeUpdateCall, i);
-        if (!build_set_params(build, setting->node, &setting->params)) {
+    for (uint32_t i = 0; i < changes->calls->len && answer->result == UPDATE_SUCCESS; i++) {
+        NodeUpdateCall *call = &g_array_index(changes->calls, NodeUpdateCall, i);
+        if (!build_set_params(build, call->node, &call->params)) {
             answer->error = build->device->failure;
             answer->result = UPDATE_PARAMETERS_CHANGED;
-            answer->node = plan_node(build->plan, setting->node);
+            answer->node = plan_node(build->plan, call->node);
             answer->is_partial = i > 0;
         }
     }
     const bool ok = answer->result != UPDATE_SUCCESS ||
-                    (adopt(exec, changes->build, changes->switches) && exec_upload_device_graphs(exec));
+                    (adopt(exec, changes->build, changes->toggled) && exec_upload_device_graphs(exec));
     answer->update_us = monotonic_us() - start;
     return ok;
 }

@@ -4,6 +4,7 @@
 #include "nvml.h"
 
 enum { MOST_PROCESSES = 256 };
+// Bits of nvmlClocksThrottleReasons.
 enum { THROTTLE_POWER = 0x4 | 0x80, THROTTLE_HEAT = 0x20 | 0x40, THROTTLE_HARDWARE = 0x8 };
 
 static void look_at_clock(Health *health, const Nvml *nvml, NvmlDevice *gpu) {

@@ -3,15 +3,10 @@
 
 #include "measure/sample.h"
 
-#define SYMBOL(function) LIBRARY_SYMBOL(Nvml, function, false)
+#define SYMBOL(function, ...) LIBRARY_SYMBOL(Nvml, function, false)
 
 static gpointer open_once(gpointer data) {
-    // clang-format off
-    static const LibrarySymbol SYMBOLS[] = {
-        SYMBOL(nvmlInit_v2) SYMBOL(nvmlDeviceGetHandleByUUID) SYMBOL(nvmlDeviceGetDeviceHandleFromMigDeviceHandle)
-        SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons) SYMBOL(nvmlDeviceGetClockInfo)
-        SYMBOL(nvmlDeviceGetMaxClockInfo) SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3)};
-    // clang-format on
+    static const LibrarySymbol SYMBOLS[] = {NVML_FUNCTIONS(SYMBOL)};
     Nvml *nvml = data;
     g_autofree char *absent =
         library_open((const char *const[]){"libnvidia-ml.so.1", NULL}, SYMBOLS, G_N_ELEMENTS(SYMBOLS), nvml);

@@ -11,14 +11,21 @@ typedef struct {
     unsigned instances[2];
 } NvmlProcess;
 
+// A row has a call's name and its parameters. Each returns an nvmlReturn_t.
+// clang-format off
+#define NVML_FUNCTIONS(X) \
+    X(nvmlInit_v2, void) \
+    X(nvmlDeviceGetHandleByUUID, const char *uuid, NvmlDevice **device) \
+    X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, NvmlDevice *instance, NvmlDevice **device) \
+    X(nvmlDeviceGetCurrentClocksThrottleReasons, NvmlDevice *device, unsigned long long *reasons) \
+    X(nvmlDeviceGetClockInfo, NvmlDevice *device, int clock, unsigned *mhz) \
+    X(nvmlDeviceGetMaxClockInfo, NvmlDevice *device, int clock, unsigned *mhz) \
+    X(nvmlDeviceGetComputeRunningProcesses_v3, NvmlDevice *device, unsigned *count, NvmlProcess *processes)
+// clang-format on
+#define NVML_FIELD(function, ...) int (*(function))(__VA_ARGS__);
+
 typedef struct {
-    int (*nvmlInit_v2)(void);
-    int (*nvmlDeviceGetHandleByUUID)(const char *uuid, NvmlDevice **device);
-    int (*nvmlDeviceGetDeviceHandleFromMigDeviceHandle)(NvmlDevice *instance, NvmlDevice **device);
-    int (*nvmlDeviceGetCurrentClocksThrottleReasons)(NvmlDevice *device, unsigned long long *reasons);
-    int (*nvmlDeviceGetClockInfo)(NvmlDevice *device, int clock, unsigned *mhz);
-    int (*nvmlDeviceGetMaxClockInfo)(NvmlDevice *device, int clock, unsigned *mhz);
-    int (*nvmlDeviceGetComputeRunningProcesses_v3)(NvmlDevice *device, unsigned *count, NvmlProcess *processes);
+    NVML_FUNCTIONS(NVML_FIELD)
 } Nvml;
 
 enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1 };

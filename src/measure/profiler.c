@@ -172,12 +172,10 @@ static KernelUse find_use(Device *device, const Plan *plan, const Node *node) {
         return (KernelUse){0};
     const int warp = device_attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
     const int resident_threads = blocks * ((threads + warp - 1) / warp * warp);
-    const uint32_t sms = node->partition ? plan_partition(plan, node->partition - 1U)->sms
-                                         : (uint32_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     return (KernelUse){(uint32_t)registers, (uint32_t)shared + kernel->shared,
                        (double)resident_threads /
                            device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-                       volume(kernel->grid) < sms};
+                       volume(kernel->grid) < device_sms_for(device, plan, node)};
 }
 
 Profile *profiler_run(Runner *runner, bool is_cold) {
@@ -189,11 +187,11 @@ Profile *profiler_run(Runner *runner, bool is_cold) {
     if (!runner_reset(runner, false))
         return NULL;
     runner_drop_exec(runner);
-    device->observer = (Observer){&profiler, note_exec_nodes, time_host_node};
+    device->profiler = (ProfilerHooks){&profiler, note_exec_nodes, time_host_node};
     Profile *profile =
         cupti_attach(device->diags) && runner_instantiate(runner) ? profile_typical_run(&profiler, is_cold) : NULL;
     runner_drop_exec(runner);
-    device->observer = (Observer){0};
+    device->profiler = (ProfilerHooks){0};
     cupti_detach();
     g_mutex_clear(&profiler.lock);
     for (uint32_t i = 0; profile && i < profile->nodes->len; i++) {

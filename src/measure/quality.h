@@ -3,7 +3,7 @@
 
 #include "gpu/device.h"
 
-// The worst of all looks. Start with zeros.
+// The worst that health_look has found so far. Start with zeros.
 typedef struct {
     uint64_t throttle_reasons;
     uint32_t clock_mhz; // while throttled
@@ -19,5 +19,5 @@ void health_advise(const Health *health, Timing *timing, Arena *arena);
 // `spans` are those of `timing`.
 void allow_for_drift(Timing *timing, SpanTime *spans);
 
-// What is wrong with a set of samples, and what to do about it.
+// Adds to the timing's warnings what is wrong with its samples, and what to do about it.
 void advise_on_samples(Timing *timing, Arena *arena);

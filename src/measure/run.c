@@ -1,4 +1,4 @@
-// One run, or a batch of them, with as little as can be between the clock and the driver.
+// Makes one run, or a batch of them, and times it. As little as possible is done while the clock runs.
 #include "runner_private.h"
 
 #include "base/clock.h"
@@ -6,6 +6,7 @@
 #include "base/output.h"
 #include "base/watchdog.h"
 
+// The gate gives up after this long, since a launch call may block until work behind the gate has run.
 #define GATE_LIMIT_NS 100000000ULL
 
 // All that is looked up before the clock starts.
@@ -18,7 +19,7 @@ typedef struct {
     uint32_t stream_count;
     CUevent start;
     CUevent stop;
-    CUevent meeting;
+    CUevent meeting; // orders one stream after another
     CUfunction gate;
     uint32_t graph; // the one launched last
     RunTimes times;

@@ -95,7 +95,7 @@ bool *find_unfreed(const Exec *exec) {
         is_unfreed[i] = plan_buffer(plan, i)->memory == MEMORY_GRAPH && build->addresses[i];
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
         const Node *node = plan_node(plan, i);
-        if (node->type == NODE_FREE && build->execs[plan_graph(plan, node->graph)->root])
+        if (node->type == NODE_FREE && exec_of_node(build, node))
             is_unfreed[node->buffer] = false;
     }
     return is_unfreed;
@@ -223,7 +223,7 @@ static bool uses_access_policy(const Plan *plan) {
     return false;
 }
 
-// Twice its size, since it does not simply drop the oldest lines.
+// Writes twice the size of the L2 cache, since that does not simply drop its oldest lines.
 static bool write_over_l2(Runner *runner, CUstream stream) {
     Device *device = runner->device;
     const size_t bytes = 2 * (size_t)MAX(device_attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE), 1);
@@ -239,8 +239,7 @@ bool runner_queue_other_work(Runner *runner) {
 static bool flush_l2(Runner *runner) {
     Device *device = runner->device;
     // Lines that an access policy has made persist would outlast the flush.
-    if (uses_access_policy(runner->stage->plan) &&
-        !device_note(device, "cuCtxResetPersistingL2Cache", driver.cuCtxResetPersistingL2Cache()))
+    if (uses_access_policy(runner->stage->plan) && !CALL(device, cuCtxResetPersistingL2Cache))
         return device_fail(device, NOWHERE, NULL, NULL);
     return write_over_l2(runner, device_stream(device, 0));
 }

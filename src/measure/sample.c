@@ -13,12 +13,13 @@ static const double LEAST_WARM_UP_US = 5e3;
 static const double MOST_WARM_UP_US = 100e3;
 static const double LEAST_SAMPLING_US = 100e3;
 static const double SAMPLING_BUDGET_US = 1e6;
-// Opening NVML takes longer than a short measurement, and one that ends so soon was hardly held up.
+// NVML is not asked after a shorter measurement than this, which takes less time than opening NVML does.
 static const double LEAST_BEFORE_LOOK_US = 20e3;
 static const double BETWEEN_LOOKS_US = 250e3;
+// The uncertainty of the median, as a share of it, at which sampling ends.
 static const double STABLE = 0.002;
 static const double TURN_US = 1e3;
-// Beside a run this long, what it costs to follow another graph is lost.
+// What it costs to follow another graph is negligible in a run this long, so a turn needs no second one.
 static const double LONG_RUN_US = 100e3;
 
 typedef enum { SERIES_WALL, SERIES_LAUNCH, SERIES_UPDATE, SERIES_RESET, SERIES_GPU, SERIES_FIRST_SPAN } Series;

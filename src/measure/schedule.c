@@ -1,5 +1,5 @@
 // Assigns the nodes of a graph to streams, and places the events between them.
-#include "measure/streams.h"
+#include "schedule.h"
 
 // For each lane, the last of its slots that is known to have ended; 0 for none.
 typedef struct {
@@ -8,11 +8,11 @@ typedef struct {
 
 // A node's place on a lane. Slots are numbered from 1, in the order of their calls.
 typedef struct {
-    StreamStep step; // its index is NONE for the graph's start and end
-    LaneClocks done; // once it has ended
-    uint32_t awaited[MOST_LANES];
+    StreamStep step;              // its index is NONE for the graph's start and end
+    LaneClocks done;              // what is known to have ended once this slot has
+    uint32_t awaited[MOST_LANES]; // the slots whose events it waits for
     uint32_t awaited_count;
-    uint32_t last_waiter; // or 0
+    uint32_t last_waiter; // the last slot that waits for its event, or 0 if it needs none
     uint32_t event;
 } LaneSlot;
 
@@ -20,7 +20,7 @@ typedef struct {
     const Plan *plan;
     uint32_t most_lanes;
     GArray *slots;
-    LaneClocks tails;
+    LaneClocks tails;                // the last slot of each lane
     uint32_t partitions[MOST_LANES]; // of each lane, or NONE until it is first used
     Schedule schedule;
 } Scheduler;
@@ -29,12 +29,12 @@ static LaneSlot *slot_at(const Scheduler *scheduler, uint32_t number) {
     return &g_array_index(scheduler->slots, LaneSlot, number);
 }
 
-static void merge(LaneClocks *progress, const LaneClocks *other) {
+static void merge(LaneClocks *clocks, const LaneClocks *other) {
     for (uint32_t lane = 0; lane < MOST_LANES; lane++)
-        progress->slot[lane] = MAX(progress->slot[lane], other->slot[lane]);
+        clocks->slot[lane] = MAX(clocks->slot[lane], other->slot[lane]);
 }
 
-// The latest slot is waited for first, since that may vouch for earlier ones.
+// The latest slot that is needed is waited for first, since its end may imply that of earlier ones.
 static LaneSlot make_slot(const Scheduler *scheduler, uint32_t lane, const LaneClocks *needed) {
     LaneSlot slot = {{STEP_NODE, (uint8_t)lane, (uint8_t)scheduler->partitions[lane], .index = NONE},
                      slot_at(scheduler, scheduler->tails.slot[lane])->done};
@@ -54,9 +54,9 @@ static bool serves(const Scheduler *scheduler, uint32_t lane, uint32_t partition
     return scheduler->partitions[lane] == partition || scheduler->partitions[lane] == NONE;
 }
 
-// A lane fits if it holds nothing but what the node follows anyway. Of those that do, or else of all, the one that
-// needs the fewest events is taken. Then come the first that fits, since all end in lane 0, or the one that rested
-// longest.
+// A lane fits if it holds nothing but what the node follows anyway. Of those that fit, or of all if none does, the one
+// that needs the fewest events is taken. A tie between lanes that fit goes to the first, since all join lane 0 in the
+// end, and one between other lanes goes to the one that has been idle longest.
 static uint32_t choose_lane(Scheduler *scheduler, const LaneClocks *needed, uint32_t partition) {
     const uint32_t *tails = scheduler->tails.slot;
     bool any_fits = false;

@@ -65,8 +65,8 @@ bool queue_node(const Build *build, const Node *node, const CUgraphNodeParams *p
         return CALL(device, cuMemFreeAsync, params->free.dptr, stream);
     case NODE_BATCH_MEM_OP:
         return CALL(device, cuStreamBatchMemOp, stream, params->memOp.count, params->memOp.paramArray, 0);
-    // The schedule spells out children and empty nodes, the caller allocates and makes library calls, and no stream can
-    // hold a conditional.
+    // The schedule flattens children and drops empty nodes, the caller allocates and makes library calls, and no stream
+    // can hold a conditional.
     case NODE_GRAPH:
     case NODE_EMPTY:
     case NODE_ALLOC:

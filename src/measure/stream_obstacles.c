@@ -1,5 +1,5 @@
 // Finds what in a graph plain stream calls cannot do.
-#include "measure/streams.h"
+#include "schedule.h"
 
 static bool is_launched(const Plan *plan, const Node *node) {
     return plan_graph(plan, plan_graph(plan, node->graph)->root)->is_launched && !node->is_disabled;
@@ -15,8 +15,9 @@ bool streams_may_wait(const Plan *plan) {
     return false;
 }
 
-// `roots` has the outermost graphs that were found not to be.
-static bool is_newly_folded(const Plan *plan, const Node *node, GHashTable *roots) {
+// Whether the node's outermost graph needs more lanes than there are. `roots` has the graphs that were asked about
+// before, which fit, since the search ends at the first that does not.
+static bool is_too_wide(const Plan *plan, const Node *node, GHashTable *roots) {
     const uint32_t root = plan_graph(plan, node->graph)->root;
     if (!g_hash_table_add(roots, GUINT_TO_POINTER(root)))
         return false;
@@ -34,7 +35,7 @@ static const char *find_obstacle(const Plan *plan, const Node *node, GHashTable 
         return "only a node of a graph can be updated from the device";
     if (node->partition >= MOST_LANES)
         return "the GPU has too few queues to give each partition a stream";
-    if (node_waits(node) && is_newly_folded(plan, node, roots))
+    if (node_waits(node) && is_too_wide(plan, node, roots))
         return "the graph is wider than the GPU has queues, so this wait could hold up the work that ends it";
     return NULL;
 }

@@ -1,7 +1,6 @@
 // Makes the stream calls that stand for the nodes of a graph, for --streams.
-
-#include "gpu/build.h"
-#include "measure/streams.h"
+#include "runner_private.h"
+#include "schedule.h"
 
 #include "measure/stream_calls.h"
 
@@ -37,7 +36,7 @@ static void program_free(gpointer data) {
     g_free(program);
 }
 
-// By default a pool gives its memory back at each synchronisation, which nobody who cares for speed leaves so.
+// By default a pool gives its memory back at each synchronisation, which a program that cares for speed turns off.
 static bool create_pool(StreamWork *work) {
     const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                        .location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = work->device->handle}};
@@ -112,8 +111,7 @@ static bool add_program(StreamWork *work, const Buffers *buffers, const Plan *pl
     for (uint32_t i = 0; i < plan->launch->len; i++)
         if (!add_entry(work, plan_launch(plan, i), most_lanes, summary))
             return false;
-    work->current->arena = build->lowering.scratch;
-    build->lowering.scratch = arena_new();
+    work->current->arena = build_take_scratch(build);
     return true;
 }
 
@@ -142,9 +140,7 @@ void stream_work_free(StreamWork *work) {
 
 void stream_work_select(StreamWork *work, uint32_t launch) {
     work->current = work->programs->pdata[MIN(launch, work->programs->len - 1)];
-    const Build *build = work->current->build;
-    for (uint32_t i = 0; i < build->plan->semaphores->len; i++)
-        build->semaphore_bases[i] = semaphores_base(work->device->semaphores, plan_semaphore(build->plan, i));
+    build_advance_semaphores(work->current->build);
 }
 
 const Build *stream_work_build(const StreamWork *work) {
@@ -170,7 +166,8 @@ static bool make_node_call(const StreamWork *work, const Node *node, const Strea
     return queue_node(build, node, &params, call->step.is_programmatic, call->stream);
 }
 
-// One that keeps to its own stream has an event, which puts that stream in its place on the lane.
+// A call that queues on the stream of its first use, whichever it is given, has an event. With that, its stream waits
+// for the lane, and the lane for its stream.
 static bool make_library_call(const Build *build, const Node *node, const StreamCall *call) {
     Device *device = build->device;
     if (!call->event)

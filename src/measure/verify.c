@@ -1,4 +1,4 @@
-// `expect` and `save`: brings to the host what they read.
+// Copies to the host what `expect`, `save`, --show and --save read after a run, and hands it to data/.
 #include "runner_private.h"
 
 #include "base/phase.h"
@@ -139,7 +139,16 @@ bool runner_save(const Runner *runner, GPtrArray *paths) {
     return ok;
 }
 
-static bool is_there(const Runner *runner, const Save *peek) {
+static bool show_view(const Runner *runner, const Save *peek, Result *result) {
+    g_autofree uint8_t *bytes = download_view(runner, peek->view);
+    if (!bytes)
+        return false;
+    const ShownView shown = data_show(peek, plan_buffer(runner->stage->plan, peek->view.buffer), bytes, result->arena);
+    g_array_append_val(result->shown, shown);
+    return true;
+}
+
+static bool require_allocated(const Runner *runner, const Save *peek) {
     const Buffer *buffer = plan_buffer(runner->stage->plan, peek->view.buffer);
     const Build *build = runner_build(runner);
     const CUdeviceptr address = runner_address(runner, peek->view.buffer);
@@ -159,14 +168,8 @@ bool runner_peek(const Runner *runner, Result *result) {
     const Plan *plan = runner->stage->plan;
     for (uint32_t i = 0; i < plan->peeks->len; i++) {
         const Save *peek = plan_peek(plan, i);
-        if (!is_there(runner, peek) || (peek->path && !save_view(runner, peek, result->saved)))
-            return false;
-        g_autofree uint8_t *bytes = peek->path ? NULL : download_view(runner, peek->view);
-        if (bytes)
-            g_array_append_vals(
-                result->shown,
-                (ShownView[]){data_show(peek, plan_buffer(plan, peek->view.buffer), bytes, result->arena)}, 1);
-        else if (!peek->path)
+        if (!require_allocated(runner, peek) ||
+            !(peek->path ? save_view(runner, peek, result->saved) : show_view(runner, peek, result)))
             return false;
     }
     return true;

@@ -1,13 +1,13 @@
 // Makes each library call once outside any capture, so that it can make its handles and plans.
 //
 // A call may read what the nodes before it write, such as a table of pointers, so those run first, on the same stream.
-#include "measure/stream_calls.h"
 #include "runner_private.h"
 
 #include "base/output.h"
 #include "base/watchdog.h"
-#include "measure/runner.h"
+#include "measure/stream_calls.h"
 
+// The nodes of one plan that the warm-up is to run.
 typedef struct {
     const Plan *plan;
     GArray *nodes; // uint32_t
@@ -46,7 +46,8 @@ static void choose_nodes(Choice *choice, uint32_t graph) {
     }
 }
 
-// A graph that a kernel launches has its calls made alone.
+// Takes either the graphs that the host launches, or those that are kernels' arguments. Of the latter, only the calls
+// are made.
 static void choose_from_roots(Choice *choice, const GArray *order, bool are_arguments) {
     for (uint32_t i = 0; i < order->len; i++) {
         const uint32_t graph = g_array_index(order, uint32_t, i);
@@ -64,7 +65,7 @@ static bool stage_has_calls(const Stage *stage) {
     return has_calls;
 }
 
-// Only the last launch need not go on past its last call.
+// The last launch stops at its last call. An earlier one counts one call more than it has, and so runs to its end.
 GPtrArray *warm_up_order(const Stage *stage) {
     GPtrArray *orders = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const bool has_calls = stage_has_calls(stage);
@@ -109,12 +110,11 @@ static bool run_node(const WarmUp *warm_up, const Node *node) {
     const Build *build = warm_up->build;
     Device *device = build->device;
     if (node->is_call) {
-        if (!device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize()))
+        if (!CALL(device, cuCtxSynchronize))
             return report_run_failure(device, build->plan, plan_graph(build->plan, node->graph)->root);
         CUstream stream = call_stream(device, node->partition);
         return stream && call_queue(build, node, stream) &&
-               (device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize()) ||
-                device_fail_node(device, build->plan, node));
+               (CALL(device, cuCtxSynchronize) || device_fail_node(device, build->plan, node));
     }
     if (node->type == NODE_ALLOC || node->type == NODE_FREE)
         return (node->type == NODE_ALLOC ? allocate(warm_up, node)

@@ -1,4 +1,4 @@
-#include "measure/streams.h"
+#include "../../src/measure/schedule.h"
 #include "plan_fixture.h"
 
 enum { RANDOM_GRAPHS = 2000, MOST_NODES = 60 };
