@@ -31,11 +31,11 @@ ExitStatus printer_finish(Printer *printer);
 // Gives `status`, or says why standard output could not be written and gives STATUS_FAILED.
 ExitStatus report_flush(ExitStatus status);
 
-// What `compare` found.
-// Gives the exit status: a slowdown or a failed run is STATUS_UNMET, and goes before STATUS_UNCLEAR.
+// Prints what `compare` found, and gives the exit status: a slowdown or a failed run is STATUS_UNMET, and goes before
+// STATUS_UNCLEAR.
 ExitStatus print_comparison(const Differences *comparison, Diagnostics *diags, ReportForm form);
 
-// What `cugraphrun devices` prints.
+// A node type or a feature, for `cugraphrun devices`.
 typedef struct {
     const char *name;
     bool is_node_type;
@@ -69,7 +69,7 @@ typedef struct {
     uint32_t count;
 } Trace;
 
-// It refers to both. `swept` is as for a Printer.
+// It keeps both pointers. `swept` is as for a Printer.
 Trace *trace_new(const char *path, const char *const *swept);
 void trace_free(Trace *trace);
 // Adds a profile as a process of its own, and writes the file with all so far. `update` is NULL for that of the first
@@ -86,7 +86,7 @@ typedef struct {
     Arena *arena;
 } Plot;
 
-// It refers to both.
+// It keeps both pointers. `swept` is as for a Printer, and has at least one name.
 Plot *plot_new(const char *path, const char *const *swept);
 void plot_free(Plot *plot);
 // False after a report of what would keep it from being drawn.
@@ -98,7 +98,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plot, plot_free)
 
 json_t *profile_json(const Profile *profile);
 
-// JSON on one line.
+// JSON values.
+
 // Null for NULL. Bytes that are not UTF-8, as a path may have, become U+FFFD.
 json_t *json_text(const char *text);
 // Null where it is not finite.
@@ -107,8 +108,6 @@ json_t *json_number(double value);
 json_t *json_time(double microseconds);
 // Null if there are no samples.
 json_t *stats_json(const Stats *stats, bool has_samples);
-// Prints it on standard output, and drops the reference.
-void json_print_line(json_t *value);
 
 // Columns of text, as wide as they need to be.
 typedef struct Table Table;
@@ -116,12 +115,16 @@ typedef struct Table Table;
 // `alignment` has an 'l' or an 'r' for each column.
 Table *table_new(const char *alignment);
 void table_free(Table *table);
-// Cells fill row after row. Control characters become spaces.
+// Cells fill row after row. Control characters are spelt out, as `printable` does.
 void table_add(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Adds a cell for each text.
+void table_add_texts(Table *table, const char *const *texts, size_t count);
 // The first row is the heading. A column that is empty below it is left out.
 void table_print(const Table *table, const char *indent);
 
-// A label, and items that wrap under each other. Without items nothing is printed.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+// A label and a list of items, which wraps at the right margin. Start with {label}. Without items nothing is printed.
 typedef struct {
     const char *label;
     int column;
@@ -129,5 +132,3 @@ typedef struct {
 
 void line_add(Line *line, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void line_end(const Line *line);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

@@ -15,7 +15,7 @@ typedef struct {
     GPtrArray *reads;     // views, as text
     GPtrArray *writes;
     OpaqueReason opacity;
-    bool is_exact; // it may read less than its set says unless this is so
+    bool is_exact; // it read all of `reads`; otherwise it may have read less
 } SeenNode;
 
 // Bytes that one node was the last to write before another read them.
@@ -26,8 +26,8 @@ typedef struct {
 } DataFlow;
 
 typedef struct {
-    GArray *nodes; // SeenNode: those that touch memory, in the order of the plans
-    GArray *flows;
+    GArray *nodes;       // SeenNode: those that touch memory, in the order of the plans
+    GArray *flows;       // DataFlow
     uint64_t read_bytes; // by any node, each byte counted once
     uint64_t written_bytes;
     uint32_t race_count;

@@ -3,7 +3,7 @@
 
 #include "model/plan.h"
 
-// One node's running once, as a profiler saw it.
+// One execution of a node, as the profiler saw it.
 typedef struct {
     const Plan *plan;
     const Node *node;
@@ -48,7 +48,7 @@ typedef struct {
     double total_us;
 } LabelTime;
 
-// Counted from the start of the first.
+// One execution of a node in a Profile. Its times count from the start of the first.
 typedef struct {
     uint32_t node; // in Profile.nodes
     double start_us;
@@ -59,8 +59,9 @@ typedef struct {
     GArray *nodes;      // NodeTime: those that were seen to run, in the order of their first starts
     GArray *activities; // Activity, in the order of their starts
     double span_us;
-    // The paths of the nodes along the chain of edges whose times add up to most. A child or a conditional is there as
-    // its own such chain, with the times of all iterations, and the tool's own kernels count but are not named.
+    // The paths of the nodes along the chain of edges whose times add up to most. A child graph or a conditional is
+    // replaced by the longest chain in it, with the times of all iterations. The tool's own kernels count, but are not
+    // named.
     GPtrArray *critical_path;
     double critical_us;
     uint32_t unnamed; // activities that could not be traced to a node
@@ -76,7 +77,7 @@ typedef struct {
 
 // Sorts `executions`, a GArray of NodeExecution. Nodes of other plans than `plan` count as those that have their paths.
 Profile *profile_new(const Plan *plan, GArray *executions);
-// Comes once the nodes have their `use`.
+// Fills in `functions` and the fields after it. The nodes must have their `use` by then.
 void profile_sum_up(Profile *profile);
 void profile_free(Profile *profile);
 

@@ -58,7 +58,7 @@ typedef struct {
 // NAN unless both are known.
 double throughput_percent_of_peak(const Throughput *throughput);
 
-// Of one executable graph.
+// The checks and the timing of one executable graph.
 typedef struct {
     GArray *checks; // CheckResult
     double check_us;
@@ -71,7 +71,7 @@ typedef struct {
 Outcome outcome_new(void);
 void outcome_clear(Outcome *outcome);
 
-// For one launch.
+// The stream calls that stand for one launch.
 typedef struct {
     uint32_t streams; // the most that one graph takes
     uint32_t calls;
@@ -82,7 +82,7 @@ typedef struct {
 // The same work as plain stream calls.
 typedef struct {
     const char *obstacle; // why there is none, or NULL
-    const char *node;
+    const char *node;     // the path of the node that is the obstacle
     StreamCalls calls;
     Outcome outcome;
 } Baseline;
@@ -199,14 +199,15 @@ void result_free(Result *result);
 UpdateOutcome *result_add_update(Result *result);
 // Adds to what the phase has taken so far the time since `start`, from monotonic_us.
 void result_add_setup(Result *result, SetupPhase phase, double start);
-// "3" or "__half".
+// A param's value, such as "3" or "__half". The text of a number is kept in `room`.
 const char *param_text(const Param *param, ShortText *room);
 // Of the param with that name, or "" if there is none. The caller frees it.
 char *result_param_text(const Result *result, const char *name);
+// Whether all its checks have passed.
 bool outcome_holds(const Outcome *outcome);
 // NULL for ACTION_NONE.
 const char *action_name(UpdateAction action);
-// "n=3 T=float". The caller frees it.
+// The values of the swept params, such as "n=3 T=float". The caller frees it.
 char *result_point_text(const Result *result, const char *const *swept);
 
 // These are of the graph that `update` leaves, or of the first if that is NULL.

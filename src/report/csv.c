@@ -9,7 +9,8 @@ static const char *const TIME_NAMES[] = {"wall_us", "gpu_us", "launch_us", "upda
 static const char *const STAT_NAMES[] = {"median", "mean", "stddev",   "min",      "max",
                                          "p5",     "p95",  "ci95_low", "ci95_high"};
 
-// A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
+// Prints the text and then a comma. A spreadsheet would run text that starts like a formula, so that gets an
+// apostrophe.
 static void print_field(const char *field) {
     const char *text = printable_except(field, "\t\r\n");
     char *end;
@@ -22,10 +23,11 @@ static void print_field(const char *field) {
     printf("%s,", is_quoted ? "\"" : "");
 }
 
-static void print_time(double microseconds) {
+// Prints a comma and then the number, if it is finite.
+static void print_number(double number) {
     putchar(',');
-    if (isfinite(microseconds))
-        printf("%.3f", microseconds);
+    if (isfinite(number))
+        printf("%.3f", number);
 }
 
 void print_csv_header(const char *const *swept) {
@@ -47,7 +49,7 @@ static void print_timing(const Timing *timing) {
         const Stats *s = times[time];
         const double stats[] = {s->median, s->mean, s->stddev, s->min, s->max, s->p5, s->p95, s->ci95[0], s->ci95[1]};
         for (size_t stat = 0; stat < G_N_ELEMENTS(stats); stat++)
-            print_time(s->count ? stats[stat] : NAN);
+            print_number(s->count ? stats[stat] : NAN);
     }
 }
 
@@ -62,23 +64,23 @@ static void print_row(const Result *result, const char *const *swept, const Upda
     print_field(update ? update_result_name(update->result) : "");
     print_field(result->device ? result->device->name : "");
     print_field(diag_status(result->diags) == STATUS_OK ? "true" : "false");
-    print_timing(update ? &update->outcome.timing : &result->outcome.timing);
+    print_timing(&result_outcome(result, update)->timing);
     if (update || !result->plan || result->plan->is_partial)
         printf(",,");
     else
         printf(",%u,%u", result->graph.nodes, result->graph.edges);
-    print_time(update ? update->build_us : result->setup_us[SETUP_BUILD]);
-    print_time(update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
-    print_time(update ? update->update_us : NAN);
+    print_number(update ? update->build_us : result->setup_us[SETUP_BUILD]);
+    print_number(update ? update->instantiate_us : result->setup_us[SETUP_INSTANTIATE]);
+    print_number(update ? update->update_us : NAN);
     const Passes *passes = result_passes(result, update);
     const Timing *streams = &passes->baseline.outcome.timing;
-    print_time(streams->samples ? streams->wall.median : NAN);
-    print_time(result_speedup(result, update));
-    print_time(passes->profile ? passes->profile->critical_us : NAN);
+    print_number(streams->samples ? streams->wall.median : NAN);
+    print_number(result_speedup(result, update));
+    print_number(passes->profile ? passes->profile->critical_us : NAN);
     const Throughput *throughput = &result_outcome(result, update)->throughput;
     for (WorkKind kind = 0; kind < WORK_KIND_COUNT; kind++)
-        print_time(throughput->per_second[kind] > 0 ? throughput->per_second[kind] : NAN);
-    print_time(throughput_percent_of_peak(throughput));
+        print_number(throughput->per_second[kind] > 0 ? throughput->per_second[kind] : NAN);
+    print_number(throughput_percent_of_peak(throughput));
     putchar('\n');
 }
 

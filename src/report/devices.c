@@ -49,8 +49,7 @@ static void print_device(const DeviceReport *device, uint32_t index) {
 static void print_prerequisites(const Prerequisite *prerequisites) {
     static const char *const HEADINGS[] = {"software", "for", "where"};
     g_autoptr(Table) table = table_new("lll");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     for (const Prerequisite *item = prerequisites; item->name; item++) {
         table_add(table, "%s", item->name);
         table_add(table, "%s", item->purpose);

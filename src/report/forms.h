@@ -7,6 +7,11 @@
 
 enum { REPORT_VERSION = 1 };
 
+// An array from a GPtrArray of texts.
+json_t *json_texts(const GPtrArray *texts);
+// Prints it on one line of standard output, and drops the reference.
+void json_print_line(json_t *value);
+
 void print_text(const Result *result);
 json_t *result_to_json(const Result *result, bool has_samples);
 json_t *device_json(const DeviceInfo *device);
@@ -27,8 +32,10 @@ void print_functions(const Profile *profile, const char *indent);
 void print_labels(const Profile *profile, const char *indent);
 // The fields that a profile has once it is summed up.
 json_t *profile_sums_json(const Profile *profile);
-// For a table, and for the caller to free: a function's C++ name or its telling words; a text with its middle left out.
+
+// These two make text fit a table, and the caller frees it. A function's C++ name or, if that is long, its short name.
 char *function_title(const char *name);
+// At most that many characters, with the middle left out.
 char *shorten(const char *name, int most);
 
 // "2.51 TB/s (75% of the peak), 1.2 TFLOP/s", for the caller to free. It is empty if the file gives no `work`.

@@ -1,7 +1,6 @@
 // Makes JSON values and prints them on one line.
-#include "report/report.h"
+#include "forms.h"
 
-#include <glib.h>
 #include <math.h>
 
 json_t *json_text(const char *text) {
@@ -9,6 +8,13 @@ json_t *json_text(const char *text) {
         return json_null();
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
+}
+
+json_t *json_texts(const GPtrArray *texts) {
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < texts->len; i++)
+        json_array_append_new(list, json_text(texts->pdata[i]));
+    return list;
 }
 
 json_t *json_number(double value) {

@@ -11,13 +11,6 @@ static double bytes_per_second(const SeenNode *seen) {
     return seen->total_us > 0 ? (double)seen->moved_bytes / (seen->total_us * 1e-6) : NAN;
 }
 
-static json_t *views_json(const GPtrArray *views) {
-    json_t *list = json_array();
-    for (uint32_t i = 0; i < views->len; i++)
-        json_array_append_new(list, json_text(views->pdata[i]));
-    return list;
-}
-
 json_t *observed_json(const ObservedSummary *summary) {
     json_t *nodes = json_array();
     json_t *flows = json_array();
@@ -28,7 +21,7 @@ json_t *observed_json(const ObservedSummary *summary) {
                                         json_text(seen->node->label), "count", (int)seen->count, "read_bytes",
                                         (json_int_t)seen->read_bytes, "written_bytes", (json_int_t)seen->written_bytes,
                                         "bytes_per_second", json_number(round(bytes_per_second(seen))), "reads",
-                                        views_json(seen->reads), "writes", views_json(seen->writes), "exact",
+                                        json_texts(seen->reads), "writes", json_texts(seen->writes), "exact",
                                         seen->is_exact, "opaque", seen->opacity != OPAQUE_NOT, "reason",
                                         json_text(OPAQUE_REASONS[seen->opacity])));
     }
@@ -62,10 +55,11 @@ static void print_longest(const ObservedSummary *summary) {
     for (uint32_t i = 0; i < summary->nodes->len; i++)
         if (seen_node(summary, i)->total_us > 0)
             g_ptr_array_add(nodes, seen_node(summary, i));
+    if (!nodes->len)
+        return;
     g_ptr_array_sort(nodes, longest_first);
     g_autoptr(Table) table = table_new("lrrr");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS) && nodes->len; i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     for (uint32_t i = 0; i < MIN(nodes->len, TIMED_NODES); i++) {
         const SeenNode *seen = nodes->pdata[i];
         g_autofree char *path = shorten(seen->path, LONGEST_PATH);

@@ -18,7 +18,6 @@ enum {
 json_t *profile_json(const Profile *profile) {
     json_t *nodes = json_array();
     json_t *conditions = json_array();
-    json_t *path = json_array();
     for (uint32_t i = 0; i < profile->nodes->len; i++) {
         const NodeTime *time = profile_node(profile, i);
         json_array_append_new(time->node->is_internal ? conditions : nodes,
@@ -27,16 +26,15 @@ json_t *profile_json(const Profile *profile) {
                                         "count", (int)time->count, "total_us", json_time(time->total_us), "function",
                                         json_text(time->function)));
     }
-    for (uint32_t i = 0; i < profile->critical_path->len; i++)
-        json_array_append_new(path, json_text(profile->critical_path->pdata[i]));
     json_t *object = profile_sums_json(profile);
     json_object_update_new(object, json_pack("{so so so so so si}", "nodes", nodes, "conditions", conditions,
-                                             "critical_path", path, "critical_path_us", json_time(profile->critical_us),
-                                             "span_us", json_time(profile->span_us), "unnamed", (int)profile->unnamed));
+                                             "critical_path", json_texts(profile->critical_path), "critical_path_us",
+                                             json_time(profile->critical_us), "span_us", json_time(profile->span_us),
+                                             "unnamed", (int)profile->unnamed));
     return object;
 }
 
-// The nodes of one `for`.
+// A row of the timeline: one node, or all the nodes of one `for`.
 typedef struct {
     char *name;
     const NodeTime *first;
@@ -53,7 +51,7 @@ static void row_free(gpointer row) {
     g_free(row);
 }
 
-// step(3) as step(*). The cases of a switch stay apart.
+// Turns step(3) into step(*). The cases of a switch stay apart.
 static char *fold_path(const char *path) {
     GString *folded = g_string_new(NULL);
     for (const char *at = path; *at; at++) {
@@ -102,15 +100,7 @@ DEFINE_ORDER(longest_first, Row *, -(*item)->total_us)
 
 DEFINE_ORDER(earliest_first, Row *, (*item)->first)
 
-// Both ends of a long name tell more than its middle.
-char *shorten(const char *name, int most) {
-    const long length = g_utf8_strlen(name, -1);
-    return length <= most ? g_strdup(name)
-                          : g_strdup_printf("%.*s…%s", (int)(g_utf8_offset_to_pointer(name, most / 2) - name), name,
-                                            g_utf8_offset_to_pointer(name, length - (most - 1 - most / 2)));
-}
-
-static void add_row(Table *table, const Row *row, double all_us, bool has_labels) {
+static void add_row(Table *table, const Row *row, double all_us) {
     const char *function = row->first->function;
     const bool is_readable = function && !g_str_has_prefix(function, "_Z");
     g_autofree char *name = shorten(row->members > 1 ? row->name : row->first->path, LONGEST_NAME);
@@ -129,8 +119,7 @@ static void add_row(Table *table, const Row *row, double all_us, bool has_labels
                                                       : "·");
     table_add(table, "%s", bar->str);
     g_autofree char *label = shorten(row->label ? row->label : "", LONGEST_LABEL);
-    if (has_labels)
-        table_add(table, "%s", label);
+    table_add(table, "%s", label);
 }
 
 // A graph whose time is spread over many nodes gets no timeline.
@@ -149,14 +138,10 @@ static void print_rows(const Profile *profile, const char *indent) {
         return;
     g_ptr_array_set_size(rows, (int)MIN(count, MOST_ROWS));
     g_ptr_array_sort(rows, earliest_first);
-    bool has_labels = false;
+    g_autoptr(Table) table = table_new("llrrrll");
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     for (uint32_t i = 0; i < rows->len; i++)
-        has_labels |= ((const Row *)rows->pdata[i])->label != NULL;
-    g_autoptr(Table) table = table_new(has_labels ? "llrrrll" : "llrrrl");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS) - !has_labels; i++)
-        table_add(table, "%s", HEADINGS[i]);
-    for (uint32_t i = 0; i < rows->len; i++)
-        add_row(table, rows->pdata[i], all_us, has_labels);
+        add_row(table, rows->pdata[i], all_us);
     putchar('\n');
     table_print(table, indent);
     if (count > MOST_ROWS)

@@ -64,8 +64,7 @@ static void add_times(Table *table, const Profile *profile, uint32_t count, doub
 void print_functions(const Profile *profile, const char *indent) {
     static const char *const HEADINGS[] = {"function", "count", "total", "share", "registers", "shared", "occupancy"};
     g_autoptr(Table) table = table_new("lrrrrrr");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     double shown_us = 0;
     uint32_t rows = 0;
     for (; rows < profile->functions->len && (rows < LEAST_ROWS || share_of(profile, shown_us) < SHOWN_SHARE); rows++) {
@@ -91,8 +90,7 @@ void print_labels(const Profile *profile, const char *indent) {
     if (!profile->labels->len)
         return;
     g_autoptr(Table) table = table_new("lrrr");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     // By level: how much of the parent's time its rows have yet to show, and how many repeats it has.
     double unshown_us[MOST_LABEL_LEVELS + 1] = {SHOWN_SHARE * profile->nodes_us};
     uint32_t repeats[MOST_LABEL_LEVELS + 1] = {1};

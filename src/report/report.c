@@ -12,7 +12,7 @@ struct Printer {
     ReportOptions options;
     const char *const *swept;
     Summary *summary; // for a sweep in text
-    GHashTable *said; // the points of a sweep mostly have the same diagnostics
+    GHashTable *said; // the diagnostics that are printed already, since the points of a sweep mostly repeat them
     int real_output;  // while standard output is diverted; else -1
     uint32_t count;
     ExitStatus status;

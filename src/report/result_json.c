@@ -3,13 +3,6 @@
 
 #include <math.h>
 
-static json_t *texts_json(const GPtrArray *texts) {
-    json_t *list = json_array();
-    for (uint32_t i = 0; i < texts->len; i++)
-        json_array_append_new(list, json_text(texts->pdata[i]));
-    return list;
-}
-
 static json_t *timing_json(const Timing *timing, bool has_samples) {
     json_t *object = json_pack("{si sb si sb}", "samples", (int)timing->samples, "gated", timing->is_gated, "batch",
                                (int)timing->batch, "cold", timing->is_cold);
@@ -29,7 +22,7 @@ static json_t *timing_json(const Timing *timing, bool has_samples) {
     for (uint32_t i = 0; i < timing->span_count; i++)
         json_object_set_new(spans, timing->spans[i].name, stats_json(&timing->spans[i].stats, has_samples));
     json_object_set_new(object, "spans", spans);
-    json_object_set_new(object, "warnings", texts_json(timing->warnings));
+    json_object_set_new(object, "warnings", json_texts(timing->warnings));
     return object;
 }
 
@@ -79,7 +72,7 @@ static json_t *baseline_json(const Result *result, const UpdateOutcome *update, 
                      isfinite(runs) ? json_integer((json_int_t)runs) : json_null(), "samples", (int)timing->samples,
                      "streams", (int)calls->streams, "calls", (int)calls->calls, "event_calls", (int)calls->event_calls,
                      "stricter_edges", (int)calls->stricter_edges, "checks", checks_json(&baseline->outcome),
-                     "warnings", texts_json(timing->warnings), "node", json_text(baseline->node), "reason",
+                     "warnings", json_texts(timing->warnings), "node", json_text(baseline->node), "reason",
                      json_text(baseline->obstacle));
 }
 
@@ -174,7 +167,7 @@ static void add_run(json_t *object, const Result *result, bool has_samples) {
                             json_pack("{sb si si}", "found", result->nan_search.has_found, "buffers",
                                       (int)result->nan_search.buffers, "untyped_buffers_left_out",
                                       (int)result->nan_search.left_out));
-    json_object_set_new(object, "saved", texts_json(result->saved));
+    json_object_set_new(object, "saved", json_texts(result->saved));
 }
 
 json_t *diagnostics_json(const Diagnostics *diags) {

@@ -1,5 +1,4 @@
 // Prints the one table of a sweep.
-
 #include "forms.h"
 
 #include "base/terminal.h"
@@ -25,8 +24,7 @@ Summary *summary_new(const char *const *swept) {
     *summary = (Summary){swept, NULL, table_new(alignment), g_string_new(NULL)};
     for (; *swept; swept++)
         table_add(summary->table, "%s", *swept);
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(summary->table, "%s", HEADINGS[i]);
+    table_add_texts(summary->table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     return summary;
 }
 

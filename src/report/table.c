@@ -1,5 +1,5 @@
 // Prints columns of text, and labelled lines that wrap.
-#include "report/report.h"
+#include "forms.h"
 
 #include "base/terminal.h"
 #include "base/text.h"
@@ -30,6 +30,19 @@ void table_free(Table *table) {
 void table_add(Table *table, const char *format, ...) {
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_ptr_array_add(table->cells, g_strdup(printable(text)));
+}
+
+void table_add_texts(Table *table, const char *const *texts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        table_add(table, "%s", texts[i]);
+}
+
+// Both ends of a long name tell more than its middle.
+char *shorten(const char *name, int most) {
+    const long length = g_utf8_strlen(name, -1);
+    return length <= most ? g_strdup(name)
+                          : g_strdup_printf("%.*s…%s", (int)(g_utf8_offset_to_pointer(name, most / 2) - name), name,
+                                            g_utf8_offset_to_pointer(name, length - (most - 1 - most / 2)));
 }
 
 static int width_of(const char *text) {
@@ -67,7 +80,7 @@ enum { LINE_COLUMNS = 100, LABEL_COLUMNS = 11 };
 void line_add(Line *line, const char *format, ...) {
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     const char *item = printable(text);
-    const int width = (int)g_utf8_strlen(item, -1);
+    const int width = width_of(item);
     const bool fits = line->column && line->column + 2 + width <= LINE_COLUMNS;
     if (fits)
         fputs(", ", stdout);

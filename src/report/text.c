@@ -103,8 +103,7 @@ static void print_timing(const Timing *timing) {
     g_autoptr(Table) table = table_new("lrrrrrr");
     table_add(table, "%s sample%s", format_count(timing->samples).text, plural(timing->samples));
     static const char *const HEADINGS[] = {"median", "95% CI", "min", "p5", "p95", "max"};
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     add_time(table, "", "wall", &timing->wall);
     add_time(table, "gpu", timing->is_gated ? "" : " (not gated)", &timing->gpu);
     add_time(table, "", "launch", &timing->launch);
@@ -183,7 +182,7 @@ static char *median_text(const Stats *stats) {
                        stats_format_uncertainty(stats).text, NULL);
 }
 
-static void print_price(const UpdateOutcome *update) {
+static void print_update_times(const UpdateOutcome *update) {
     static const char *const SEQUELS[] = {[ACTION_UPDATED] = "; instantiating afresh takes",
                                           [ACTION_REINSTANTIATED] = ", then instantiated afresh in",
                                           [ACTION_KEPT] = " and the old graph kept; instantiating afresh takes"};
@@ -212,7 +211,7 @@ static void print_update(const UpdateOutcome *update) {
         printf("    %s\n", printable(update->reason));
     if (update->help)
         printf("    help: %s\n", printable(update->help));
-    print_price(update);
+    print_update_times(update);
     const Timing *timing = &update->outcome.timing;
     g_autofree char *wall = median_text(&timing->wall);
     if (timing->samples)
@@ -267,11 +266,16 @@ static void print_passes(const Result *result, const UpdateOutcome *update) {
         print_profile(result_passes(result, update)->profile, indent);
 }
 
+// Whether it failed before anything ran, so that the diagnostics have said all there is to say.
+static bool has_failed_early(const Result *result) {
+    const ExitStatus status = diag_status(result->diags);
+    if (!result->plan || (status == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])))
+        return true;
+    return !result->device && (status == STATUS_TIMEOUT || (result->is_static && status != STATUS_OK));
+}
+
 void print_text(const Result *result) {
-    // The diagnostics have said all there is to say of a file that is wrong.
-    if (!result->plan || (diag_status(result->diags) == STATUS_BAD_INPUT && isnan(result->setup_us[SETUP_BUFFERS])) ||
-        (!result->device && (result->is_static || diag_status(result->diags) == STATUS_TIMEOUT) &&
-         diag_status(result->diags) != STATUS_OK))
+    if (has_failed_early(result))
         return;
     print_title(result);
     print_graph(result);

@@ -1,7 +1,7 @@
 // Sums an observation up by node, and follows the data from writers to readers.
 #include "result/observed.h"
 
-// Of one set. The bytes of a buffer that would take more are given as one span.
+// Where a set has more ranges than this in one buffer, they are given as one span.
 enum { MOST_VIEWS_PER_BUFFER = 16 };
 
 static GPtrArray *list_views(const ObservedRun *run, const ByteSet *set) {
@@ -51,7 +51,7 @@ static uint32_t **list_nodes(const ObservedRun *run, ObservedSummary *summary) {
     return indexes;
 }
 
-// Returns how many bytes those kinds of access come to.
+// Adds to `all` the bytes that the execution accessed in those ways, and returns how many they are.
 static uint64_t add_execution(const Observation *observation, const Execution *execution, uint32_t kinds,
                               ByteSet *all) {
     g_autoptr(ByteSet) own = byte_set_new();
@@ -65,6 +65,7 @@ static void add_sets(const ObservedRun *run, ObservedSummary *summary, uint32_t 
     const Observation *observation = run->observation;
     const uint32_t count = summary->nodes->len;
     g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    // The reads and the writes each have a set for each node, and then one for all nodes.
     for (uint32_t i = 0; i < 2 * count + 2; i++)
         g_ptr_array_add(sets, byte_set_new());
     ByteSet *const *reads = (ByteSet *const *)sets->pdata;
