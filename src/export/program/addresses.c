@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-// The driver honours a wish for an address only in whole blocks, and maps memory in pages.
+// cuMemAddressReserve gives the address that it is asked for only in whole blocks, and cuMemMap maps whole pages.
 static const uint64_t BLOCK = 32 << 20;
 static const uint64_t PAGE = 2 << 20;
 
@@ -28,7 +28,8 @@ static CUdeviceptr next_block(const Program *program, CUdeviceptr from) {
     return next;
 }
 
-// The buffer for whose sake this page needs an allocation apart: it is pinned, or an alias, or has one.
+// The pinned buffer or the alias that keeps this page from sharing an allocation with its neighbours, or NULL. An alias
+// owns both its own pages and those that it shows.
 static const Buffer *page_owner(const Program *program, CUdeviceptr page) {
     EACH(const Stage, stage, program->stages) {
         EACH(Buffer, buffer, stage->buffers) {

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-// Its bytes follow it, at an offset that suits a tensor map.
+// One allocation in a list of them. Its bytes are aligned for a tensor map.
 struct GraphBlock {
     GraphBlock *next;
     size_t size;
@@ -72,7 +72,7 @@ static void free_blocks(GraphBlock **list) {
     }
 }
 
-// An edge is the node that it comes from, with the port and the type above that.
+// An edge is the id of the node that it comes from, with the port and the type in the bits from these on.
 enum { EDGE_PORT = 24, EDGE_TYPE = 28 };
 
 #define AFTER(...) ((const uint32_t[]){__VA_ARGS__, NO_NODE})
@@ -165,7 +165,7 @@ static void update_exec(Builder *b, GraphId id, CUgraph made) {
     graph->updates[id] = made;
 }
 
-// Builds it, and then instantiates it or updates the executable graph that is there.
+// Builds the graph, and then instantiates it or updates the executable graph that is there.
 static void outermost_graph(Builder *b, GraphId id, AddNodes *add_nodes, uint64_t flags) {
     CUgraph made = NULL;
     if (!CHECK(b, cuGraphCreate(&made, 0)))
@@ -356,7 +356,7 @@ static void kernel_node(Builder *b, NodeId id, const uint32_t *after, CUfunction
     if (shape[6] && CHECK(b, cuFuncGetAttribute(&allowed, limit, function)) && (int)shape[6] > allowed)
         TRY(b, cuFuncSetAttribute(function, limit, (int)shape[6]));
     CUgraphNodeParams params = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
-    // The driver heeds `ctx` only with `kern`, as which it takes a function too.
+    // The driver uses `ctx` only together with `kern`, which may also be given a CUfunction.
     params.kernel = (CUDA_KERNEL_NODE_PARAMS_v3){
         .func = b->partition ? NULL : function,
         .kern = b->partition ? (CUkernel)function : NULL,
@@ -477,7 +477,8 @@ static void CUDA_CB call_host(void *data) {
     call->function(call->arguments);
 }
 
-// A launch with earlier arguments may still be running, so those are kept too.
+// A launch with the node's earlier arguments may still be running, so all of them are kept until the graph is
+// destroyed.
 static void host_node(Builder *b, NodeId id, const uint32_t *after, GraphHostFunction *function,
                       Argument *const *arguments) {
     GraphBlock **kept = &b->graph->nodes[id].host_calls;

@@ -39,7 +39,7 @@ uint8_t *make_contents(const Contents *contents, DType dtype, size_t bytes, cons
     return elements;
 }
 
-// No f32 is 0.1, but one of them is written and printed as 0.1, and counts as that.
+// No f32 equals 0.1 exactly, but the nearest is printed as 0.1, and so counts as equal to it.
 static bool is_spelt_as(DType dtype, Value actual, Value number) {
     return dtype >= F16 && number.is_real && number.real != floor(number.real) &&
            to_bits(dtype, number) == to_bits(dtype, actual) &&
@@ -94,7 +94,7 @@ typedef struct {
     Scope equals, min, max;
 } Checker;
 
-// Returns NULL, or the words that go before `wanted`.
+// Returns NULL if the element passes. Otherwise it sets `wanted`, and returns the words before that in the message.
 static const char *judge(Checker *checker, uint64_t i, Value actual, Value *wanted) {
     const Check *check = checker->check;
     if (checker->file || check->equals.formula) {

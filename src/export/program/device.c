@@ -16,8 +16,8 @@ typedef struct {
     CUdevResource rest;
 } Split;
 
-// Gives each partition whole groups, and one of them the rest too. With `device` below 0, only tries whether that
-// works.
+// Gives each partition whole groups, and one of them the rest too. With `device` below 0, it makes nothing, and
+// only says whether that can be done.
 static bool share_out(const Program *program, Split *split, CUdevice device) {
     const unsigned unit = split->groups[0].sm.smCount;
     unsigned rest = split->rest.sm.smCount;
@@ -44,7 +44,8 @@ static bool share_out(const Program *program, Split *split, CUdevice device) {
     return true;
 }
 
-// Groups whose SMs can run one cluster together come first. The finer split is for sizes that those cannot make.
+// The default split, whose groups can each run a cluster, is tried first. The finer one is for sizes that it cannot
+// give.
 static void make_partitions(const Program *program, CUdevice device) {
     static Split split;
     static const unsigned FLAGS[] = {0, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING};

@@ -5,7 +5,10 @@
 #include "formula.h"
 #include "graph.h"
 
-// Each list of pointers ends with NULL, and may itself be NULL. The program sets the fields after a blank line.
+// main.c describes the graph file with the types below. In Module and Buffer, it leaves the fields after the blank line
+// for the harness to set. An `input` points to the field of GraphInputs that the harness is to fill.
+
+// Each list of pointers ends with NULL, and may itself be NULL.
 #define LIST(Type, ...) ((__typeof__(Type) *const[]){__VA_ARGS__, NULL})
 #define EACH(Type, item, list)                                                                                         \
     for (__typeof__(Type) *const *item##_at = (list), *(item); item##_at && ((item) = *item##_at); item##_at++)
@@ -17,14 +20,15 @@ __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ..
 void require_success(CUresult result, const char *call);
 #define CUDA(call) require_success(call, #call)
 
-// The test keeps compilers from warning of the index where a graph has no nodes.
+// The address of an alloc node's memory. Without the test, compilers warn about the index in a graph that has no nodes.
 static inline CUdeviceptr allocated_address(const Graph *owner, NodeId alloc) {
     if (alloc >= NODE_COUNT)
         abort();
     return owner->nodes[alloc].address;
 }
 
-// These two are never NULL, and the caller frees them. A path starts from the program's folder.
+// These two never return NULL, and the caller frees the result. `allocate` zeroes it. A path starts from the program's
+// folder.
 void *allocate(size_t bytes);
 char *read_file(const char *path, size_t *size);
 
@@ -80,9 +84,9 @@ struct Buffer {
     Module *module;       // with `symbol`, for a variable
     const char *symbol;
     NodeId alloc_node;
-    const Buffer *earlier; // the buffer before the update whose memory it takes over
-    uint32_t guard_pattern;
-    bool is_reset; // before each run; set too once a run is seen to change it
+    const Buffer *earlier;  // the buffer before the update whose memory it takes over
+    uint32_t guard_pattern; // what the guard bytes before and after it repeat; 0 if it has none
+    bool is_reset;          // before each run; set too once a run is seen to change it
 
     CUdeviceptr address;
     CUarray array;
@@ -199,12 +203,14 @@ void open_device(const Program *program, int ordinal);
 void load_functions(const Program *program);
 CUmodule load_module(Module *module);
 
-// memory.c. All copies go on the inputs' stream, and are waited for.
+// addresses.c
 void map_fixed_addresses(const Program *program);
+
+// memory.c. All copies go on the inputs' stream, and are waited for.
 // Gives the buffers memory if they have none, and sets the inputs.
 void bind_buffers(const Stage *stage, CUstream stream);
 void fill_buffers(const Stage *stage);
-// Notes what they hold now as that which each run starts from.
+// Keeps what the buffers hold now as the data that each run starts from.
 void keep_initial_data(const Stage *stage);
 void reset_buffers(const Stage *stage);
 // Fetches what a run has left. Returns false after a report of a write outside a buffer.
@@ -215,11 +221,12 @@ void release_buffers(const Stage *stage, const Stage *next);
 // check.c
 // Elements of `dtype`, for the caller to free.
 uint8_t *make_contents(const Contents *contents, DType dtype, size_t bytes, const char *name);
-// Reports what is wrong.
+// Returns false after it has printed what is wrong. `when` ends that message.
 bool run_check(const Check *check, const char *when);
 
 // semaphores.c
 void import_semaphores(const Version *version);
+// Before a launch, this sends the signals that wait for nothing. After it, the next waits, and sends the rest.
 void begin_semaphore_launch(const Version *version);
 void end_semaphore_launch(const Version *version, CUstream stream);
 

@@ -14,10 +14,14 @@ static size_t guard_bytes(const Buffer *buffer) {
     return buffer->guard_pattern && !getenv("NV_SANITIZER_INJECTION_PORT_BASE") ? GUARD_BYTES : 0;
 }
 
-// For a CUDA array, the other end of the copy is the array's own.
+// Copies to or from the buffer, or a copy of it. An address of 0 stands for the buffer's CUDA array, which has none.
 static void copy(const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     if (is_on_host(buffer)) {
         memcpy((void *)to, (const void *)from, bytes);
+        return;
+    }
+    if (to && from) {
+        CUDA(cuMemcpyAsync(to, from, bytes, stream));
         return;
     }
     const CUDA_ARRAY3D_DESCRIPTOR *shape = &buffer->shape;
@@ -38,10 +42,7 @@ static void copy(const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, size_t 
                                .WidthInBytes = width,
                                .Height = height,
                                .Depth = shape->Depth ? shape->Depth : 1};
-    if (to && from)
-        CUDA(cuMemcpyAsync(to, from, bytes, stream));
-    else
-        CUDA(cuMemcpy3DAsync(&box, stream));
+    CUDA(cuMemcpy3DAsync(&box, stream));
 }
 
 static uint8_t *download(const Buffer *buffer, CUdeviceptr from, size_t size) {
@@ -170,7 +171,7 @@ void keep_initial_data(const Stage *stage) {
     }
 }
 
-// From a copy on the GPU if there is room for one, since that is many times faster.
+// The data comes from a copy on the GPU if there is room for one, since that is many times faster.
 void reset_buffers(const Stage *stage) {
     EACH(Buffer, buffer, stage->buffers) {
         if (!buffer->is_reset || !has_data(buffer))

@@ -11,18 +11,12 @@
 
 enum { WARM_UP_RUNS = 3, LEAST_SAMPLES = 5, MOST_SAMPLES = 1000000, UNTIL_A_SECOND = -1 };
 
-static const char *const UPDATE_RESULTS[] = {"success",           "error",
-                                             "topology_changed",  "node_type_changed",
-                                             "function_changed",  "parameters_changed",
-                                             "not_supported",     "unsupported_function_change",
-                                             "attributes_changed"};
-
 static const Program *program;
 static Graph graph;
 static const Version *live;     // what `graph` is now
 static const NodeId *leftovers; // the graph memory that the last launch has left
 static CUstream *streams;       // the first is that of the inputs
-static CUevent meeting;
+static CUevent meeting;         // orders one stream after another
 static volatile bool is_quiet;
 static int status;
 
@@ -250,7 +244,16 @@ static void load_data(const Stage *stage) {
     keep_initial_data(stage);
 }
 
-// Returns the stage that holds afterwards.
+static const char *update_result_name(CUgraphExecUpdateResult result) {
+    static const char *const NAMES[] = {"success",           "error",
+                                        "topology_changed",  "node_type_changed",
+                                        "function_changed",  "parameters_changed",
+                                        "not_supported",     "unsupported_function_change",
+                                        "attributes_changed"};
+    return NAMES[result < sizeof NAMES / sizeof *NAMES ? result : CU_GRAPH_EXEC_UPDATE_ERROR];
+}
+
+// Returns the stage that the graph is at afterwards, which is `from` if the update is refused and the old graph kept.
 static const Stage *update(const Stage *from, const Stage *to) {
     if (to->from != from)
         fail("'%s' cannot be applied, since an update before it did not end as it was predicted to", to->name);
@@ -261,12 +264,12 @@ static const Stage *update(const Stage *from, const Stage *to) {
     if (!answer)
         require_built(&graph, result);
     const Stage *next = answer && to->keeps_on_failure ? from : to;
-    printf("%s: the update gave %s%s\n", to->name, UPDATE_RESULTS[answer <= 8 ? answer : 1],
+    printf("%s: the update gave %s%s\n", to->name, update_result_name(answer),
            !answer      ? ""
            : next == to ? ", so the graph is instantiated afresh"
                         : ", so the graph stays as it was");
     if (to->has_declared_result && answer != to->declared_result) {
-        fprintf(stderr, "error: '%s' was to give %s\n", to->name, UPDATE_RESULTS[to->declared_result]);
+        fprintf(stderr, "error: '%s' was to give %s\n", to->name, update_result_name(to->declared_result));
         status = STATUS_WRONG;
     }
     bind_buffers(next, streams[0]);

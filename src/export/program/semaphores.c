@@ -22,8 +22,8 @@ enum {
     SEMAPHORE_SIGNAL_INFO = 1000207005,
 };
 
-// Any of Vulkan's structs: its type, the next in a chain, and then its fields. Those that are used here each start a
-// 64-bit word, or share one in a way that the user spells out.
+// Stands for any of Vulkan's structs: its sType, its pNext, and then its other fields as 64-bit words. Where two 32-bit
+// fields share a word, the second is in the upper half.
 typedef struct {
     uint32_t type;
     const void *next;
@@ -62,6 +62,7 @@ static Handle find_physical_device(void) {
     CUuuid uuid;
     CUDA(cuCtxGetDevice(&ordinal));
     CUDA(cuDeviceGetUuid_v2(&uuid, ordinal));
+    // These set apiVersion and pApplicationInfo.
     const Info application = {APPLICATION_INFO, NULL, {[3] = (uint64_t)VULKAN_1_2 << 32}};
     const Info instance_info = {INSTANCE_CREATE_INFO, NULL, {0, (uintptr_t)&application}};
     Handle instance;
@@ -82,13 +83,15 @@ static Handle find_physical_device(void) {
 static void create_device(void) {
     static const char *const EXTENSIONS[] = {"VK_KHR_external_semaphore_fd"};
     static const float PRIORITY = 1;
+    // These set timelineSemaphore; queueCount and pQueuePriorities; and the count and the list of queues and
+    // extensions.
     const Info features = {TIMELINE_SEMAPHORE_FEATURES, NULL, {true}};
     const Info queue = {DEVICE_QUEUE_CREATE_INFO, NULL, {0, 1, (uintptr_t)&PRIORITY}};
     const Info info = {DEVICE_CREATE_INFO, &features, {1ULL << 32, (uintptr_t)&queue, 0, 0, 1, (uintptr_t)EXTENSIONS}};
     VULKAN(vkCreateDevice, (Handle, const Info *, void *, Handle *), find_physical_device(), &info, NULL, &device);
 }
 
-// NULL until it is made.
+// Where the semaphore's Vulkan handle is kept. The handle is NULL until it is made.
 static Handle *timeline_of(const Semaphore *semaphore) {
     for (int i = 0; i < MOST_SEMAPHORES; i++) {
         if (made[i].input && made[i].input != semaphore->input)
@@ -99,7 +102,7 @@ static Handle *timeline_of(const Semaphore *semaphore) {
     fail("there are more than %d semaphores", MOST_SEMAPHORES);
 }
 
-// Returns its descriptor.
+// Returns a file descriptor for CUDA to import.
 static int create_timeline(Handle *timeline) {
     if (!device)
         create_device();
@@ -129,7 +132,7 @@ void import_semaphores(const Version *version) {
 }
 
 // A timeline may only rise, so a signal above the value to wait for comes after that wait.
-static bool answers(const Semaphore *semaphore) {
+static bool signals_after_wait(const Semaphore *semaphore) {
     return semaphore->has_signal && semaphore->has_wait && semaphore->wait < semaphore->signal;
 }
 
@@ -147,19 +150,19 @@ static bool has_reached(const Semaphore *semaphore, uint64_t value) {
 
 void begin_semaphore_launch(const Version *version) {
     EACH(const Semaphore, semaphore, version->semaphores) {
-        if (semaphore->has_signal && !answers(semaphore))
+        if (semaphore->has_signal && !signals_after_wait(semaphore))
             send_signal(semaphore);
     }
 }
 
-// The graph may reach the waits in any order, so they are all looked at in turn.
+// The graph may signal the semaphores in any order, so they are all polled in turn.
 void end_semaphore_launch(const Version *version, CUstream stream) {
     for (bool is_waiting = true; is_waiting;) {
         is_waiting = false;
         EACH(const Semaphore, semaphore, version->semaphores) {
             if (semaphore->has_wait && !has_reached(semaphore, semaphore->wait))
                 is_waiting = true;
-            else if (answers(semaphore) && !has_reached(semaphore, semaphore->signal))
+            else if (signals_after_wait(semaphore) && !has_reached(semaphore, semaphore->signal))
                 send_signal(semaphore);
         }
         const CUresult state = is_waiting ? cuStreamQuery(stream) : CUDA_SUCCESS;
