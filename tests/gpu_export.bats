@@ -48,6 +48,13 @@ END
     assert_stderr "8 bytes past the end of 'x'"
 }
 
+@test "a program finds no finite value within an ulp of one that overflows" {
+    echo '{params: {by: 1}, buffers: {x: {dtype: f16, init: [65504]}}, nodes: {a: {type: empty}},
+        expect: {x: {equals: x(i) * by, ulp: 1}}}' >kept.yaml
+    program_gives 0 kept.yaml
+    program_gives 1 kept.yaml -D by=1e6
+}
+
 @test "updates give the results that the tool gets" {
     tool_json "$ROOT/graphs/updates.yaml" -n 0
     local results

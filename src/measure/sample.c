@@ -226,10 +226,13 @@ bool sample_turn(Runner *runner, const SampleOptions *options, RunMode mode, Run
     }
     const RunTimes *kept = runs + (count > 1);
     count -= count > 1;
+    bool gate_gave_up = false;
+    for (uint32_t i = 0; i < count; i++)
+        gate_gave_up |= kept[i].gate_gave_up;
     *medians = (RunTimes){median_of(kept, count, offsetof(RunTimes, wall_us)),
                           median_of(kept, count, offsetof(RunTimes, launch_us)),
                           median_of(kept, count, offsetof(RunTimes, gpu_us)),
-                          median_of(kept, count, offsetof(RunTimes, update_us)), kept->gate_gave_up};
+                          median_of(kept, count, offsetof(RunTimes, update_us)), gate_gave_up};
     return runner_reset(runner, false);
 }
 

@@ -308,9 +308,11 @@ typedef struct {
 } TextureObject;
 
 static Argument *texture(Builder *b, TextureObject description) {
-    for (const GraphBlock *block = b->graph->textures; block; block = block->next)
-        if (memcmp(block->bytes, &description, offsetof(TextureObject, handle)) == 0)
-            return u64(b, ((const TextureObject *)block->bytes)->handle);
+    for (const GraphBlock *block = b->graph->textures; block; block = block->next) {
+        const TextureObject *known = (const TextureObject *)block->bytes;
+        if (known->handle && memcmp(known, &description, offsetof(TextureObject, handle)) == 0)
+            return u64(b, known->handle);
+    }
     TextureObject *object = (TextureObject *)add_block(&b->graph->textures, sizeof description);
     *object = description;
     if (object->is_surface)

@@ -75,8 +75,9 @@ static bool is_near_real(const Check *check, Value actual, Value expected) {
         return true;
     return isfinite(actual.real) && isfinite(wanted) &&
            (fabs(actual.real - wanted) <= check->atol + check->rtol * fabs(wanted) ||
-            (check->ulp && distance(from_signed(rank_of(check->dtype, actual)),
-                                    from_signed(rank_of(check->dtype, expected))) <= check->ulp) ||
+            (check->ulp && isfinite(rounded.real) &&
+             distance(from_signed(rank_of(check->dtype, actual)), from_signed(rank_of(check->dtype, expected))) <=
+                 check->ulp) ||
             is_spelt_as(check->dtype, actual, expected));
 }
 
