@@ -33,6 +33,8 @@ static inline ByteRange *byte_range_at(const ByteSet *set, uint32_t index) {
     return &g_array_index(set, ByteRange, index);
 }
 
+// Whether the ranges are the rows of the box from their first element to their last, which `view` then is.
+bool byte_ranges_are_view(const Buffer *buffer, const ByteRange *ranges, uint32_t count, View *view);
 // As a view of that buffer where one has just these bytes, and else as "bytes 3..9 of x". The caller frees it.
 char *byte_ranges_text(const Buffer *buffer, const ByteRange *ranges, uint32_t count);
 

@@ -23,6 +23,11 @@ Diagnostic *diag_moment(Diagnostic *diagnostic, const Plan *plan, const Moment *
 
 typedef enum { SYMPTOM_FAULT, SYMPTOM_HANG, SYMPTOM_OVERRUN, SYMPTOM_WRONG, SYMPTOM_NAN } SymptomKind;
 
+// After a fault or a hang the run cannot go on.
+static inline bool symptom_ends_run(SymptomKind kind) {
+    return kind == SYMPTOM_FAULT || kind == SYMPTOM_HANG;
+}
+
 typedef struct {
     SymptomKind kind;
     uint32_t buffer;        // that was overrun, or has the wrong element

@@ -258,6 +258,11 @@ static inline Node *plan_device_node(const Plan *plan, uint32_t handle) {
     return plan_node(plan, g_array_index(plan->device_nodes, uint32_t, handle));
 }
 
+// The child graph node or the conditional whose graph the node is in, or NONE.
+static inline uint32_t node_holder(const Plan *plan, const Node *node) {
+    return plan_graph(plan, node->graph)->parent;
+}
+
 // The outermost graph around the node.
 static inline const Graph *root_graph(const Plan *plan, const Node *node) {
     return plan_graph(plan, plan_graph(plan, node->graph)->root);

@@ -234,6 +234,7 @@ typedef struct {
     Features (*features)(const Node *node);
     // Replaces the payload, which other plans may share, with one that has the new indexes.
     void (*renumber)(Renumbering *map, Node *node);
+    // In a drawing. Related types share a colour or a shape, never both, so that print without colour tells them apart.
     struct {
         const char *shape; // this and the next two as Graphviz spells them
         const char *style;

@@ -20,6 +20,7 @@ typedef struct {
     double drift;   // by how much each end of `ci95` was widened for what differs from process to process
 } Stats;
 
+void sort_reals(double *values, uint32_t count);
 // Keeps a copy of the samples in `arena`.
 Stats stats_of(Arena *arena, const double *samples, uint32_t count);
 // How many samples may be cut from each end so that the rest still hold the true median 95 times in 100.

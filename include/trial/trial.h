@@ -121,9 +121,10 @@ typedef struct {
     double time_us;
 } ObservedWorkload;
 
-// The workload is prepared. `run_us` is what a plain run takes, or 0 if that is not known. Of the options, the path,
-// the timeout and the architecture are the workload's own. NULL after a report through `diags`.
-ObservedWorkload *trial_observe(const Workload *workload, TrialOptions options, double run_us, Diagnostics *diags);
+// The workload is prepared. `run_us` is what a plain run takes, or 0 if that is not known. `environment` is as in
+// TrialOptions. NULL after a report through `diags`.
+ObservedWorkload *trial_observe(const Workload *workload, int device, char **environment, double run_us,
+                                Diagnostics *diags);
 void observed_workload_free(ObservedWorkload *observed);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ObservedWorkload, observed_workload_free)

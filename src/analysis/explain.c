@@ -207,7 +207,7 @@ static char *position_cause(const Pairing *pairing, uint32_t node, const char **
 
 void explain_position(const Pairing *pairing, uint32_t node, Prediction *prediction) {
     while (!is_crosswise(pairing, node)) {
-        node = plan_graph(pairing->new, plan_node(pairing->new, node)->graph)->parent;
+        node = node_holder(pairing->new, plan_node(pairing->new, node));
         if (node == NONE)
             return;
     }

@@ -9,7 +9,7 @@
 enum { MOST_INITIAL_BYTES = 16 << 20 };
 
 static const Node *holder(const Plan *plan, const Node *node) {
-    const uint32_t parent = plan_graph(plan, node->graph)->parent;
+    const uint32_t parent = node_holder(plan, node);
     return parent == NONE ? NULL : plan_node(plan, parent);
 }
 

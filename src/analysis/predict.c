@@ -157,7 +157,7 @@ static void withhold_if_harmful(Predictor *predictor) {
 // The driver misses a device-updatable node in the body of a conditional, accepts the update, and crashes later.
 static bool hides_device_node(const Plan *plan) {
     for (uint32_t i = 0; i < plan->device_nodes->len; i++)
-        if (plan_graph(plan, plan_device_node(plan, i)->graph)->parent != NONE)
+        if (node_holder(plan, plan_device_node(plan, i)) != NONE)
             return true;
     return false;
 }

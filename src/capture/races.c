@@ -29,7 +29,7 @@ const char *find_races(Conversion *conversion, TrialOptions options) {
         return "";
     g_autoptr(ObservedWorkload) observed =
         sanitizer_is_available(workload->diags) && workload_bind(workload, NULL) && workload_prepare(workload)
-            ? trial_observe(workload, options, conversion->run_us, workload->diags)
+            ? trial_observe(workload, options.device, options.environment, conversion->run_us, workload->diags)
             : NULL;
     if (!observed)
         return say_unchecked(conversion, workload->diags);

@@ -50,7 +50,7 @@ typedef struct {
     Errors errors;
     uint64_t units[BLOCK_UNITS / 64]; // a bit for each that has differed
     uint32_t first_hash;              // 0 if the first replay matched here
-} Block;
+} SpreadBlock;
 
 struct Spread {
     uint64_t lead; // of the first block, before the range
@@ -58,7 +58,7 @@ struct Spread {
     bool is_one_piece;
     bool has_run;
     bool varies;
-    Block *blocks; // NULL until one differs
+    SpreadBlock *blocks; // NULL until one differs
 };
 
 static uint64_t block_count(const Spread *spread) {
@@ -118,7 +118,7 @@ static bool are_alike(const uint8_t *unit, const uint8_t *other, int most_binade
     return abs(exponent_of(unit) - exponent_of(other)) <= most_binades;
 }
 
-static void add_differences(Block *block, const uint8_t *recorded, const uint8_t *replayed, uint32_t size,
+static void add_differences(SpreadBlock *block, const uint8_t *recorded, const uint8_t *replayed, uint32_t size,
                             uint32_t run) {
     enum { F32_BINADES = 24 };
     Errors *errors = &block->errors;
@@ -144,9 +144,9 @@ static void add_differences(Block *block, const uint8_t *recorded, const uint8_t
 
 void spread_add(Spread *spread, const uint8_t *recorded, const uint8_t *replayed, uint32_t run) {
     if (!spread->blocks && memcmp(recorded, replayed, spread->size) != 0)
-        spread->blocks = g_new0(Block, block_count(spread));
+        spread->blocks = g_new0(SpreadBlock, block_count(spread));
     for (uint64_t i = 0; spread->blocks && i < block_count(spread); i++) {
-        Block *block = &spread->blocks[i];
+        SpreadBlock *block = &spread->blocks[i];
         const uint64_t at = block_start(spread, i);
         uint32_t hash = 0;
         if (memcmp(recorded + at, replayed + at, block_size(spread, i)) != 0) {

@@ -4,7 +4,6 @@
 #include "result/result.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 // How much of a report's path it takes to tell files apart. The least is used, so that a.yaml can meet b.yaml, and
@@ -90,8 +89,6 @@ static Pool *find_pool(const TimePairing *pairing, const Time *time) {
     return pool;
 }
 
-DEFINE_ORDER(compare_reals, double, *item)
-
 // The value of one field of the estimates at that position in their order, from 0 to 1 less than their count; between
 // two, their mean. NAN if one lacks the field.
 static double ranked(const GArray *estimates, size_t offset, double position) {
@@ -101,7 +98,7 @@ static double ranked(const GArray *estimates, size_t offset, double position) {
         if (isnan(values[i]))
             return NAN;
     }
-    qsort(values, estimates->len, sizeof *values, compare_reals);
+    sort_reals(values, estimates->len);
     return (values[(size_t)floor(position)] + values[(size_t)ceil(position)]) / 2;
 }
 

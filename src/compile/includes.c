@@ -3,9 +3,9 @@
 
 #include "cache.h"
 #include "inputs.h"
+#include "toolkit.h"
 
 #include "base/path.h"
-#include "toolkit.h"
 
 #include <string.h>
 #include <sys/stat.h>

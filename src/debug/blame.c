@@ -141,7 +141,7 @@ void blame_symptoms(Workload *workload, const RunOptions *options) {
     const GArray *symptoms = workload->symptoms.list;
     TrialOptions trial = trial_options(workload, options->device);
     // A fault or a hang ends the run, so it is the last, and matters most.
-    const bool has_ended = g_array_index(symptoms, Symptom, symptoms->len - 1).kind <= SYMPTOM_HANG;
+    const bool has_ended = symptom_ends_run(g_array_index(symptoms, Symptom, symptoms->len - 1).kind);
     const double patience_us = fmax(LEAST_PATIENCE_US, SLOWDOWN * workload->result->setup_us[SETUP_FIRST_RUN]);
     if (!has_ended)
         trial.timeout_us = trial.timeout_us ? MIN(trial.timeout_us, patience_us) : patience_us;
@@ -156,7 +156,8 @@ void blame_symptoms(Workload *workload, const RunOptions *options) {
             continue;
         const TrialOutcome outcome = trial_trace(runner, flat, symptom);
         const Finding *finding = &outcome.finding;
-        const bool has_node = finding->kind == FINDING_NODE || finding->kind >= FINDING_LOOP;
+        const bool has_node =
+            finding->kind == FINDING_NODE || finding->kind == FINDING_LOOP || finding->kind == FINDING_STUCK;
         const Plan *plan = stage_plan(stage, has_node ? finding->moment.id.plan : 0);
         g_autofree char *moment = has_node ? moment_text(plan, &finding->moment) : NULL;
         explain(&(Blame){symptom, finding, symptom->diagnostic, plan,

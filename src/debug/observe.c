@@ -24,8 +24,8 @@ static uint32_t judge_unobserved(const ObservedRun *run, Diagnostics *diags) {
 
 void observe_workload(Workload *workload, const RunOptions *options) {
     Result *result = workload->result;
-    g_autoptr(ObservedWorkload) observed = trial_observe(workload, (TrialOptions){.device = options->device},
-                                                         result->setup_us[SETUP_FIRST_RUN], workload->diags);
+    g_autoptr(ObservedWorkload) observed =
+        trial_observe(workload, options->device, NULL, result->setup_us[SETUP_FIRST_RUN], workload->diags);
     if (!observed)
         return;
     result->observed = observed_summary_new(observed->run);

@@ -16,7 +16,7 @@ typedef struct {
 
 // NULL if it has none, or only that of the node around it.
 static const char *own_label(const Plan *plan, const Node *node) {
-    const uint32_t parent = plan_graph(plan, node->graph)->parent;
+    const uint32_t parent = node_holder(plan, node);
     return parent != NONE && g_strcmp0(node->label, plan_node(plan, parent)->label) == 0 ? NULL : node->label;
 }
 

@@ -117,7 +117,7 @@ static Figure *find_figure(const Folding *folding, const Node *node) {
     g_ptr_array_add(frame->figures, figure);
     for (const Node *inner = node; inner;) {
         folding->frame_of[inner->graph]->box_count++;
-        const uint32_t parent = plan_graph(picture->plan, inner->graph)->parent;
+        const uint32_t parent = node_holder(picture->plan, inner);
         inner = parent == NONE ? NULL : plan_node(picture->plan, parent);
     }
     return figure;
@@ -178,7 +178,7 @@ Picture picture_new(const Plan *plan, bool is_unfolded) {
                              figures,  frame_of,    group_nodes(plan, picture.labels, is_unfolded, picture.arena)};
     for (uint32_t i = 0; i < plan->graphs->len; i++) {
         const Graph *graph = plan_graph(plan, i);
-        if (graph->parent == NONE && (graph->node_count || graph->is_launched || graph->is_argument))
+        if (graph->parent == NONE && (graph->node_count || graph_is_instantiated(graph)))
             place_graph(&folding, i, NULL);
     }
     for (uint32_t i = 0; i < plan->nodes->len; i++) {

@@ -23,7 +23,7 @@ void flat_write_results(const Flat *flat);
 
 // A graph that only `use` names is written where it is used.
 static inline bool stands_alone(const Graph *graph) {
-    return graph->role == GRAPH_NAMED && (graph->is_launched || graph->is_argument || graph->node_count);
+    return graph->role == GRAPH_NAMED && (graph_is_instantiated(graph) || graph->node_count);
 }
 
 // Opens a section unless it has no entries, and returns whether it did.

@@ -61,7 +61,7 @@ static void write_node(const Flat *flat, const Node *node) {
     writer_begin_map(writer, node->nested_count || (flat->out.is_raw && node->type == NODE_KERNEL) ? LAYOUT_BLOCK
                                                                                                    : LAYOUT_FLOW);
     writer_pair(writer, "type", "%s", NODE_TYPE_WORDS[node->type].name);
-    const uint32_t parent = plan_graph(flat->out.plan, node->graph)->parent;
+    const uint32_t parent = node_holder(flat->out.plan, node);
     if (g_strcmp0(node->label, parent == NONE ? NULL : plan_node(flat->out.plan, parent)->label) != 0) {
         writer_text(writer, "label");
         write_literal(writer, node->label ? node->label : "");

@@ -10,9 +10,9 @@ typedef struct {
     const char *const *array_names;
     bool is_in_initial;
     const char *counter; // with a level after it, the name of a reduction's counter
-} FormulaWriter;
+} FormulaText;
 
-static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest);
+static void write_formula(FormulaText writer, const Expr *formula, Precedence loosest);
 
 static Precedence binding_of(const Expr *formula) {
     switch (formula->kind) {
@@ -39,7 +39,7 @@ static void write_number(GString *out, Number number) {
         g_string_append(out, isnan(number.real) ? ".nan" : number.real < 0 ? "-.inf" : ".inf");
 }
 
-static void write_load(FormulaWriter writer, const ExprLoad *load) {
+static void write_load(FormulaText writer, const ExprLoad *load) {
     const bool opens_initial = load->is_initial && !writer.is_in_initial;
     writer.is_in_initial |= load->is_initial;
     g_string_append_printf(writer.out, "%s%s(", opens_initial ? "initial(" : "", writer.array_names[load->array]);
@@ -48,7 +48,7 @@ static void write_load(FormulaWriter writer, const ExprLoad *load) {
 }
 
 // min(min(a, b), c) is written min(a, b, c), so that a long list does not nest too deep.
-static void write_arguments(FormulaWriter writer, const Expr *call) {
+static void write_arguments(FormulaText writer, const Expr *call) {
     const Expr *first = call->operand[0];
     if (!op_is_unary(call->op) && first->kind == EXPR_APPLY && first->op == call->op)
         write_arguments(writer, first);
@@ -60,7 +60,7 @@ static void write_arguments(FormulaWriter writer, const Expr *call) {
     }
 }
 
-static void write_infix(FormulaWriter writer, const Expr *formula, const char *operator_text) {
+static void write_infix(FormulaText writer, const Expr *formula, const char *operator_text) {
     const Precedence binding = binding_of(formula);
     const bool leans_left = binding != BINDS_POWER && binding != BINDS_COMPARISON;
     write_formula(writer, formula->operand[0], leans_left ? binding : binding + 1);
@@ -68,7 +68,7 @@ static void write_infix(FormulaWriter writer, const Expr *formula, const char *o
     write_formula(writer, formula->operand[1], binding == BINDS_POWER ? BINDS_SIGN : binding + 1);
 }
 
-static void write_apply(FormulaWriter writer, const Expr *formula) {
+static void write_apply(FormulaText writer, const Expr *formula) {
     const char *text = expr_op_text(formula->op);
     if (op_precedence(formula->op) == BINDS_CALL) {
         g_string_append_printf(writer.out, "%s(", text);
@@ -82,7 +82,7 @@ static void write_apply(FormulaWriter writer, const Expr *formula) {
     }
 }
 
-static void write_choice(FormulaWriter writer, const Expr *choice) {
+static void write_choice(FormulaText writer, const Expr *choice) {
     write_formula(writer, choice->operand[0], BINDS_OR);
     g_string_append(writer.out, " if ");
     write_formula(writer, choice->operand[1], BINDS_OR);
@@ -90,7 +90,7 @@ static void write_choice(FormulaWriter writer, const Expr *choice) {
     write_formula(writer, choice->operand[2], BINDS_CHOICE);
 }
 
-static void write_reduction(FormulaWriter writer, const Expr *reduction) {
+static void write_reduction(FormulaText writer, const Expr *reduction) {
     g_string_append_printf(writer.out, "%s(", reduction->op == OP_ADD ? "sum" : expr_op_text(reduction->op));
     write_formula(writer, reduction->operand[0], BINDS_CHOICE);
     g_string_append_printf(writer.out, " for %s%u in range(", writer.counter, reduction->level);
@@ -98,7 +98,7 @@ static void write_reduction(FormulaWriter writer, const Expr *reduction) {
     g_string_append(writer.out, "))");
 }
 
-static void write_formula(FormulaWriter writer, const Expr *formula, Precedence loosest) {
+static void write_formula(FormulaText writer, const Expr *formula, Precedence loosest) {
     if (binding_of(formula) < loosest) {
         g_string_append_c(writer.out, '(');
         write_formula(writer, formula, BINDS_CHOICE);
@@ -139,5 +139,5 @@ static void avoid_array(const ExprLoad *load, void *context) {
 void formula_write(GString *out, const Expr *formula, const char *const *array_names) {
     g_autoptr(GString) counter = g_string_new("j");
     formula_visit_loads(formula, avoid_array, &(CounterNaming){array_names, counter});
-    write_formula((FormulaWriter){out, array_names, false, counter->str}, formula, BINDS_CHOICE);
+    write_formula((FormulaText){out, array_names, false, counter->str}, formula, BINDS_CHOICE);
 }

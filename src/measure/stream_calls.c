@@ -3,7 +3,7 @@
 
 static bool queue_kernel(const Build *build, const Node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *params,
                          bool is_programmatic, CUstream stream) {
-    const Graph *root = plan_graph(build->plan, plan_graph(build->plan, node->graph)->root);
+    const Graph *root = root_graph(build->plan, node);
     CUlaunchAttribute attributes[ATTRIBUTE_COUNT + 1];
     unsigned count = lower_attributes(&build->lowering, node->kernel, root->flags, attributes);
     CUfunction function = build->lowering.kernels[node->kernel->function];

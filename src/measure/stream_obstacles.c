@@ -2,7 +2,7 @@
 #include "schedule.h"
 
 static bool is_launched(const Plan *plan, const Node *node) {
-    return plan_graph(plan, plan_graph(plan, node->graph)->root)->is_launched && !node->is_disabled;
+    return root_graph(plan, node)->is_launched && !node->is_disabled;
 }
 
 bool streams_may_wait(const Plan *plan) {

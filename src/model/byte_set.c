@@ -99,8 +99,7 @@ uint64_t byte_set_count(const ByteSet *set) {
     return count;
 }
 
-// Whether the ranges are the rows of the box from their first element to their last.
-static bool are_view(const Buffer *buffer, const ByteRange *ranges, uint32_t count, View *view) {
+bool byte_ranges_are_view(const Buffer *buffer, const ByteRange *ranges, uint32_t count, View *view) {
     const int64_t size = dtype_size(buffer->dtype);
     const int64_t end = ranges[count - 1].end;
     if (ranges->first < 0 || end > (int64_t)buffer_bytes(buffer) || ranges->first % size || end % size)
@@ -123,7 +122,7 @@ static bool are_view(const Buffer *buffer, const ByteRange *ranges, uint32_t cou
 
 char *byte_ranges_text(const Buffer *buffer, const ByteRange *ranges, uint32_t count) {
     View view;
-    if (are_view(buffer, ranges, count, &view))
+    if (byte_ranges_are_view(buffer, ranges, count, &view))
         return buffer_view_text(buffer, view, buffer->name);
     return g_strdup_printf("%sbytes %" PRId64 "..%" PRId64 " of %s", count > 1 ? "some of the " : "", ranges->first,
                            ranges[count - 1].end, buffer->name);

@@ -227,27 +227,27 @@ bool read_arguments(Reader *reader, const Value *value, uint32_t function, Argum
 typedef struct {
     uint32_t size;
     uint32_t alignment;
-} Footprint;
+} SizeAndAlignment;
 
 static uint32_t round_up(uint32_t size, uint32_t alignment) {
     return (size + alignment - 1) / alignment * alignment;
 }
 
-static Footprint footprint(const Argument *argument) {
+static SizeAndAlignment footprint(const Argument *argument) {
     if (argument->kind == ARGUMENT_NUMBER)
-        return (Footprint){dtype_size(argument->dtype), dtype_size(argument->dtype)};
+        return (SizeAndAlignment){dtype_size(argument->dtype), dtype_size(argument->dtype)};
     if (argument->kind == ARGUMENT_BYTES)
-        return (Footprint){argument->bytes.size, 1};
+        return (SizeAndAlignment){argument->bytes.size, 1};
     // Its type is aligned to 64 bytes up to CUDA 12, and to 128 since.
     if (argument->kind == ARGUMENT_TENSOR_MAP)
-        return (Footprint){sizeof(CUtensorMap), 64};
+        return (SizeAndAlignment){sizeof(CUtensorMap), 64};
     if (argument->kind != ARGUMENT_STRUCT)
-        return (Footprint){sizeof(uint64_t), sizeof(uint64_t)};
+        return (SizeAndAlignment){sizeof(uint64_t), sizeof(uint64_t)};
     if (argument->fields.size)
-        return (Footprint){argument->fields.size, 1};
-    Footprint whole = {0, 1};
+        return (SizeAndAlignment){argument->fields.size, 1};
+    SizeAndAlignment whole = {0, 1};
     for (uint32_t i = 0; i < argument->fields.count; i++) {
-        const Footprint field = footprint(&argument->fields.items[i]);
+        const SizeAndAlignment field = footprint(&argument->fields.items[i]);
         whole.size = round_up(whole.size, field.alignment) + field.size;
         whole.alignment = MAX(whole.alignment, field.alignment);
     }
@@ -267,7 +267,7 @@ uint32_t argument_alignment(const Argument *argument) {
 void lay_out_list(Argument *argument, uint32_t offset) {
     argument->offset = offset;
     for (uint32_t i = 0, at = 0; argument->kind == ARGUMENT_STRUCT && i < argument->fields.count; i++) {
-        const Footprint field = footprint(&argument->fields.items[i]);
+        const SizeAndAlignment field = footprint(&argument->fields.items[i]);
         at = round_up(at, field.alignment);
         lay_out_list(&argument->fields.items[i], offset + at);
         at += field.size;
@@ -307,7 +307,7 @@ void argument_visit_values(const Argument *argument, uint32_t offset, ValueVisit
         visit_at_offsets(&argument->fields, offset, visit, context);
     } else {
         for (uint32_t i = 0, at = 0; i < argument->fields.count; i++) {
-            const Footprint field = footprint(&argument->fields.items[i]);
+            const SizeAndAlignment field = footprint(&argument->fields.items[i]);
             at = round_up(at, field.alignment);
             argument_visit_values(&argument->fields.items[i], offset + at, visit, context);
             at += field.size;

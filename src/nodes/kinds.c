@@ -12,8 +12,7 @@ void node_accesses(const Plan *plan, const Node *node, GArray *accesses) {
     // An alias has the dtype and shape of the buffer whose memory it shows.
     for (uint32_t i = first; i < accesses->len; i++) {
         uint32_t *buffer = &g_array_index(accesses, Access, i).view.buffer;
-        if (plan_buffer(plan, *buffer)->alias)
-            *buffer = plan_find_buffer(plan, plan_buffer(plan, *buffer)->alias);
+        *buffer = plan_unaliased(plan, *buffer);
     }
 }
 

@@ -66,9 +66,9 @@ typedef struct {
     const Plan *plan;
     uint32_t plan_index;
     Suspects *suspects;
-} Search;
+} SuspectSearch;
 
-static void add_descriptors(const Search *search, const Arguments *arguments, bool is_call) {
+static void add_descriptors(const SuspectSearch *search, const Arguments *arguments, bool is_call) {
     for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
         if (argument->kind == ARGUMENT_STRUCT)
             add_descriptors(search, &argument->fields, is_call);
@@ -92,7 +92,7 @@ static void add_descriptors(const Search *search, const Arguments *arguments, bo
     }
 }
 
-static void add_constants(const Search *search, const Accesses *variables) {
+static void add_constants(const SuspectSearch *search, const Accesses *variables) {
     for (uint32_t i = 0; i < variables->count; i++) {
         const View view = variables->items[i].view;
         const uint32_t symbol =
@@ -109,7 +109,7 @@ bool suspects_find(const NodeObserver *observer, NodeId id, Suspects *suspects) 
     const Symbol *function = plan_symbol(build->plan, node_symbol(node));
     const Arguments *arguments = node_arguments(node);
     *suspects = (Suspects){byte_set_new(), g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
-    const Search search = {observer->tracker, build->plan, id.plan, suspects};
+    const SuspectSearch search = {observer->tracker, build->plan, id.plan, suspects};
     add_constants(&search, &function->variable_accesses);
     add_descriptors(&search, arguments, node->is_call);
     if (node->is_call || !arguments_have(arguments, ARGUMENT_BYTES))

@@ -37,9 +37,9 @@ typedef struct {
     // Of the context that is open. A side that is not in it has no workload.
     Device *device;
     Workload *workloads[SIDES];
-} Pairing;
+} PairedRun;
 
-static Match *match_at(const Pairing *pairing, uint32_t index) {
+static Match *match_at(const PairedRun *pairing, uint32_t index) {
     return &g_array_index(pairing->matches, Match, index);
 }
 
@@ -54,7 +54,7 @@ static bool is_on_both_sides(const Match *match) {
 }
 
 // The driver's failures go to the side that is being worked on.
-static Workload *attend(const Pairing *pairing, int side) {
+static Workload *attend(const PairedRun *pairing, int side) {
     Workload *workload = pairing->workloads[side];
     pairing->device->diags = workload->diags;
     pipeline_watch(workload, pairing->printer);
@@ -63,7 +63,7 @@ static Workload *attend(const Pairing *pairing, int side) {
 
 // Prints a side's own diagnostics, and repeats its first error for the comparison's report. As with reports, an old
 // graph that fails its checks is only warned of.
-static bool is_fit(const Pairing *pairing, int side, bool has_worked) {
+static bool is_fit(const PairedRun *pairing, int side, bool has_worked) {
     const Workload *workload = pairing->workloads[side];
     const Diagnostic *error = diag_first_error(workload->diags);
     const bool goes_on = has_worked && (!error || (side == OLD && diag_status(workload->diags) == STATUS_UNMET));
@@ -78,7 +78,7 @@ static bool is_fit(const Pairing *pairing, int side, bool has_worked) {
     return goes_on;
 }
 
-static bool load_side(Pairing *pairing, int side) {
+static bool load_side(PairedRun *pairing, int side) {
     Workload *workload = pairing->workloads[side] = workload_new(&pairing->options->sides[side]);
     const bool ok = workload_load(attend(pairing, side), pairing->texts[side], &pairing->device->info) &&
                     pipeline_can_run(workload, pairing->device);
@@ -87,7 +87,7 @@ static bool load_side(Pairing *pairing, int side) {
     return is_fit(pairing, side, ok && workload_open_host_modules(workload));
 }
 
-static void close_context(Pairing *pairing) {
+static void close_context(PairedRun *pairing) {
     pipeline_watch(NULL, NULL);
     for (int side = OLD; side < SIDES; side++)
         if (pairing->workloads[side])
@@ -98,7 +98,7 @@ static void close_context(Pairing *pairing) {
 }
 
 // A library's statics must not outlive their context, so the files are loaded anew for each.
-static bool load_sides(Pairing *pairing, int first, int last) {
+static bool load_sides(PairedRun *pairing, int first, int last) {
     pairing->device = device_find(pairing->options->device, pairing->diags);
     bool ok = pairing->device;
     for (int side = first; side <= last && ok; side++)
@@ -106,7 +106,7 @@ static bool load_sides(Pairing *pairing, int first, int last) {
     return ok;
 }
 
-static void add_match(const Pairing *pairing, int side, uint32_t step) {
+static void add_match(const PairedRun *pairing, int side, uint32_t step) {
     const Result *result = pairing->workloads[side]->result;
     const char *name = step ? ((const UpdateOutcome *)result->updates->pdata[step - 1])->name : NULL;
     for (uint32_t i = 0; i < pairing->matches->len; i++) {
@@ -134,7 +134,7 @@ static bool keeps_old_graph(const PlannedUpdate *update) {
 }
 
 // Only `each_launch` has an update_us.
-static bool list_matches(Pairing *pairing) {
+static bool list_matches(PairedRun *pairing) {
     for (int side = OLD; side < SIDES; side++) {
         const Workload *workload = pairing->workloads[side];
         for (uint32_t step = 0; step <= workload->updates->len; step++) {
@@ -158,7 +158,7 @@ static bool list_matches(Pairing *pairing) {
     return has_pair;
 }
 
-static Runner *start_side(const Pairing *pairing, const Match *match, int side) {
+static Runner *start_side(const PairedRun *pairing, const Match *match, int side) {
     const Workload *workload = attend(pairing, side);
     g_autoptr(Runner) runner = runner_start(pairing->device, stage_at(workload, match->steps[side]), NULL);
     g_autoptr(GArray) checks = g_array_new(false, false, sizeof(CheckResult));
@@ -168,7 +168,7 @@ static Runner *start_side(const Pairing *pairing, const Match *match, int side) 
                : NULL;
 }
 
-static bool take_turn(const Pairing *pairing, Runner *runner, int side, double *logarithm) {
+static bool take_turn(const PairedRun *pairing, Runner *runner, int side, double *logarithm) {
     const Metric metric = pairing->comparison->options.metric;
     const RunMode mode = metric != METRIC_GPU ? RUN_PLAIN : runner_can_gate(runner) ? RUN_GATED : RUN_EVENTS;
     RunTimes times;
@@ -185,7 +185,7 @@ static bool take_turn(const Pairing *pairing, Runner *runner, int side, double *
 }
 
 // Makes new executable graphs, that of `leader` first, and has them take turns. Appends each turn's figure to `turns`.
-static bool time_new_execs(const Pairing *pairing, Runner *const runners[SIDES], int leader,
+static bool time_new_execs(const PairedRun *pairing, Runner *const runners[SIDES], int leader,
                            GArray *const turns[SIDES]) {
     for (int side = OLD; side < SIDES; side++)
         if (runners[side])
@@ -205,11 +205,9 @@ static bool time_new_execs(const Pairing *pairing, Runner *const runners[SIDES],
     return true;
 }
 
-DEFINE_ORDER(compare_reals, double, *item)
-
 // The mean of the middle half. An outlier does not move it, and unlike the median it does not jump between two modes.
 static double middle_mean(GArray *values) {
-    g_array_sort(values, compare_reals);
+    sort_reals((double *)values->data, values->len);
     const uint32_t cut = values->len / 4;
     double sum = 0;
     for (uint32_t i = cut; i < values->len - cut; i++)
@@ -218,7 +216,7 @@ static double middle_mean(GArray *values) {
 }
 
 // Where both sides have run, the new one's figure is made from the differences between neighbouring turns.
-static void record_turns(const Pairing *pairing, Match *match, GArray *const turns[SIDES]) {
+static void record_turns(const PairedRun *pairing, Match *match, GArray *const turns[SIDES]) {
     const bool has_both = pairing->workloads[OLD] && pairing->workloads[NEW];
     for (uint32_t i = 0; has_both && i < turns[NEW]->len; i++)
         g_array_index(turns[NEW], double, i) -= g_array_index(turns[OLD], double, i);
@@ -229,7 +227,7 @@ static void record_turns(const Pairing *pairing, Match *match, GArray *const tur
 }
 
 // Whichever side is allocated or instantiated first may gain by that, so they take turns at it.
-static bool time_match(const Pairing *pairing, Match *match, double share_us) {
+static bool time_match(const PairedRun *pairing, Match *match, double share_us) {
     Runner *runners[SIDES] = {0};
     GArray *turns[SIDES] = {g_array_new(false, false, sizeof(double)), g_array_new(false, false, sizeof(double))};
     bool ok = true;
@@ -250,14 +248,14 @@ static bool time_match(const Pairing *pairing, Match *match, double share_us) {
     return ok;
 }
 
-static bool open_context(const Pairing *pairing) {
+static bool open_context(const PairedRun *pairing) {
     const int side = pairing->workloads[OLD] ? OLD : NEW;
     attend(pairing, side);
     return pipeline_open_context(pairing->device, pairing->workloads, SIDES) || is_fit(pairing, side, false);
 }
 
 // The time of a context goes to the graphs whose verdicts are open.
-static bool time_matches(const Pairing *pairing) {
+static bool time_matches(const PairedRun *pairing) {
     uint32_t open = 0;
     for (uint32_t i = 0; i < pairing->matches->len; i++)
         open += is_on_both_sides(match_at(pairing, i)) && !match_at(pairing, i)->is_settled;
@@ -269,7 +267,7 @@ static bool time_matches(const Pairing *pairing) {
 }
 
 // Returns whether another context is called for.
-static bool judge_matches(Pairing *pairing) {
+static bool judge_matches(PairedRun *pairing) {
     bool are_settled = true;
     pairing->round++;
     for (uint32_t i = 0; i < pairing->matches->len; i++) {
@@ -286,7 +284,7 @@ static bool judge_matches(Pairing *pairing) {
 }
 
 // CUPTI may slow what comes after it, so this is the last that is done.
-static void profile_changes(const Pairing *pairing) {
+static void profile_changes(const PairedRun *pairing) {
     for (uint32_t i = 0; i < pairing->matches->len && profiler_load(NULL); i++) {
         const Match *match = match_at(pairing, i);
         for (int side = OLD;
@@ -301,7 +299,7 @@ static void profile_changes(const Pairing *pairing) {
 }
 
 // Leaves the last context open.
-static bool time_round(Pairing *pairing) {
+static bool time_round(PairedRun *pairing) {
     if (!pairing->need_own_contexts)
         return (pairing->device || load_sides(pairing, OLD, NEW)) && time_matches(pairing);
     bool ok = true;
@@ -312,7 +310,7 @@ static bool time_round(Pairing *pairing) {
     return ok;
 }
 
-static bool time_all(Pairing *pairing) {
+static bool time_all(PairedRun *pairing) {
     if (!load_sides(pairing, OLD, NEW) || !list_matches(pairing))
         return false;
     for (;; close_context(pairing)) {
@@ -334,12 +332,12 @@ Differences *compare_graphs(const CompareOptions *compare, const PairedOptions *
                             Diagnostics *diags) {
     g_autoptr(GArray) matches = g_array_new(false, false, sizeof(Match));
     g_array_set_clear_func(matches, match_clear);
-    Pairing pairing = {options,
-                       differences_new(compare),
-                       diags,
-                       printer_new((ReportOptions){form}, NULL),
-                       .matches = matches,
-                       .start_us = monotonic_us()};
+    PairedRun pairing = {options,
+                         differences_new(compare),
+                         diags,
+                         printer_new((ReportOptions){form}, NULL),
+                         .matches = matches,
+                         .start_us = monotonic_us()};
     printer_divert_output(pairing.printer);
     const bool ok = time_all(&pairing);
     if (pairing.device)

@@ -202,7 +202,7 @@ static uint32_t *sort_nodes(const PlanBuilder *builder) {
 
 static bool is_gone(const PlanBuilder *builder, uint32_t node) {
     while (node != NONE && !slot_of(builder, node)->is_removed)
-        node = plan_graph(builder->plan, plan_node(builder->plan, node)->graph)->parent;
+        node = node_holder(builder->plan, plan_node(builder->plan, node));
     return node != NONE;
 }
 

@@ -50,7 +50,7 @@ void resolve_partitions(Resolver *resolver, const Value *partitions) {
 
 bool read_partition(Reader *reader, const Value *name, Node *node) {
     const Plan *plan = reader->plan;
-    const uint32_t parent = plan_graph(plan, node->graph)->parent;
+    const uint32_t parent = node_holder(plan, node);
     node->partition = parent != NONE && node_takes_partition(node) ? plan_node(plan, parent)->partition : 0;
     Suggestion suggestion = {0};
     if (!name || !read_text(reader, name, &suggestion.wanted))

@@ -104,7 +104,7 @@ static void foresee_limits(const GraphDraft *draft, const Cursor *cursor, uint64
 }
 
 static bool read_label(Reader *reader, const Value *scalar, Node *node) {
-    const uint32_t parent = plan_graph(reader->plan, node->graph)->parent;
+    const uint32_t parent = node_holder(reader->plan, node);
     node->label = parent == NONE ? NULL : plan_node(reader->plan, parent)->label;
     const bool ok = read_text(reader, scalar, &node->label);
     node->label = node->label && *node->label ? node->label : NULL;

@@ -77,16 +77,12 @@ const Plan *cut_base(const Cut *cut) {
     return stage_plan(cut->stage, cut->launch == ALL_LAUNCHES ? 0 : (uint32_t)cut->launch);
 }
 
-static uint32_t holder_of(const Plan *plan, uint32_t node) {
-    return plan_graph(plan, plan_node(plan, node)->graph)->parent;
-}
-
 void cut_isolate(const Reducer *reducer, Cut *cut, uint32_t node) {
     const Plan *plan = cut_base(cut);
     const uint32_t *slots = node_slots(reducer, plan);
     memset(cut->is_removed, true, g_hash_table_size(reducer->node_slots));
     for (uint32_t i = 0; i < plan->nodes->len; i++)
-        for (uint32_t outer = i; outer != NONE; outer = holder_of(plan, outer))
+        for (uint32_t outer = i; outer != NONE; outer = node_holder(plan, plan_node(plan, outer)))
             cut->is_removed[slots[i]] &= outer != node;
     cut->lifted = slots[node];
     cut->update_count = 0;
@@ -160,8 +156,9 @@ static bool *choose_nodes(const Cutting *cutting, const PlanBuilder *builder, co
             node->graph = MAIN_GRAPH;
             node->edge_count = 0;
         }
-        is_removed[i] = cutting->cut->is_removed[slots[node->origin]] ||
-                        (holder_of(plan, i) != NONE && is_removed[holder_of(plan, i)]);
+        is_removed[i] =
+            cutting->cut->is_removed[slots[node->origin]] ||
+            (node_holder(plan, plan_node(plan, i)) != NONE && is_removed[node_holder(plan, plan_node(plan, i))]);
     }
     for (bool has_restored = plan->conditionals->len || plan->device_nodes->len; has_restored;) {
         const PlanUses uses = builder_find_uses(builder, is_removed);
@@ -172,7 +169,7 @@ static bool *choose_nodes(const Cutting *cutting, const PlanBuilder *builder, co
                                       ? uses.handles[node->conditional->handle]
                                       : node->type == NODE_KERNEL && node->kernel->device_node &&
                                             uses.device_nodes[node->kernel->device_node - 1];
-            for (uint32_t outer = i; is_named && outer != NONE; outer = holder_of(plan, outer)) {
+            for (uint32_t outer = i; is_named && outer != NONE; outer = node_holder(plan, plan_node(plan, outer))) {
                 has_restored |= is_removed[outer];
                 is_removed[outer] = false;
             }

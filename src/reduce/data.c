@@ -228,9 +228,7 @@ const char *cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, 
     LoadOptions load;
     g_autoptr(Workload) workload = text ? load_candidate(reducer, &load, text, reducer->workload->options->path) : NULL;
     g_autoptr(ObservedWorkload) observed =
-        workload && workload->is_prepared
-            ? trial_observe(workload, (TrialOptions){.device = reducer->options->device}, 0, own)
-            : NULL;
+        workload && workload->is_prepared ? trial_observe(workload, reducer->options->device, NULL, 0, own) : NULL;
     if (!observed)
         return diag_first_error(own) ? arena_strdup(reducer->arena, diag_first_error(own)->message)
                                      : "it cannot be loaded by itself";

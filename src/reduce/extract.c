@@ -21,7 +21,7 @@ typedef struct {
     ByteRange range;
     uint8_t *expected;
     Spread *spread;
-} Output;
+} NodeOutput;
 
 typedef struct {
     GArray *outputs;
@@ -29,13 +29,13 @@ typedef struct {
 } Survey;
 
 static void output_clear(gpointer data) {
-    const Output *output = data;
+    const NodeOutput *output = data;
     g_free(output->expected);
     spread_free(output->spread);
 }
 
-static Output *output_at(const GArray *outputs, uint32_t index) {
-    return &g_array_index(outputs, Output, index);
+static NodeOutput *output_at(const GArray *outputs, uint32_t index) {
+    return &g_array_index(outputs, NodeOutput, index);
 }
 
 // Without an observation, only the writes that change something can be found.
@@ -64,15 +64,15 @@ static void list_outputs(const Reducer *reducer, const Buffer *buffer, const Byt
             continue;
         range.first = buffer->shape.rank > 1 ? 0 : range.first / 8 * 8;
         range.end = buffer->shape.rank > 1 ? size : MIN((range.end + 7) / 8 * 8, size);
-        Output *last = outputs->len ? output_at(outputs, outputs->len - 1) : NULL;
+        NodeOutput *last = outputs->len ? output_at(outputs, outputs->len - 1) : NULL;
         if (last && last->buffer == buffer && range.first < last->range.end + GAP_BYTES)
             last->range.end = range.end;
         else
-            g_array_append_val(outputs, ((Output){buffer, range}));
+            g_array_append_val(outputs, ((NodeOutput){buffer, range}));
     }
 }
 
-static void copy_ranges(const Output *output, const ByteSet *set, GBytes *from) {
+static void copy_ranges(const NodeOutput *output, const ByteSet *set, GBytes *from) {
     g_autoptr(ByteSet) own = g_array_append_val(byte_set_new(), output->range);
     g_autoptr(ByteSet) parts = byte_set_common(own, set);
     for (const ByteRange *part = byte_range_at(parts, 0); part < byte_range_at(parts, parts->len); part++)
@@ -81,7 +81,7 @@ static void copy_ranges(const Output *output, const ByteSet *set, GBytes *from) 
 }
 
 // What the new file starts with, and over that what the node writes in the original.
-static bool make_expected(const Reducer *reducer, const Cut *after, const ByteSet *writes, Output *output) {
+static bool make_expected(const Reducer *reducer, const Cut *after, const ByteSet *writes, NodeOutput *output) {
     const Buffer *buffer = output->buffer;
     const uint64_t size = (uint64_t)(output->range.end - output->range.first);
     const Cut *best = &reducer->best;
@@ -111,7 +111,7 @@ static TrialOutcome survey_outputs(Reducer *reducer, Survey *survey) {
     g_autoptr(GBytes) text = cut_text(reducer, &reducer->best, NULL, temporary_path(reducer->folder), NULL);
     g_autofree TrialRange *ranges = g_new0(TrialRange, survey->outputs->len + 1);
     for (uint32_t i = 0; i < survey->outputs->len; i++) {
-        const Output *output = output_at(survey->outputs, i);
+        const NodeOutput *output = output_at(survey->outputs, i);
         ranges[i] = (TrialRange){.offset = (uint64_t)output->range.first,
                                  .size = (uint64_t)(output->range.end - output->range.first)};
         g_strlcpy(ranges[i].buffer, flat_buffer_name(reducer, output->buffer), sizeof ranges->buffer);
@@ -130,7 +130,7 @@ static TrialOutcome survey_outputs(Reducer *reducer, Survey *survey) {
     return outcome;
 }
 
-static bool add_expectation(const Reducer *reducer, const Output *output, const ReplayCheck *check) {
+static bool add_expectation(const Reducer *reducer, const NodeOutput *output, const ReplayCheck *check) {
     const Buffer *buffer = output->buffer;
     const uint64_t unit = dtype_size(buffer->dtype);
     const uint64_t first = (uint64_t)output->range.first + check->offset;
@@ -158,7 +158,7 @@ static bool add_expectations(const Reducer *reducer, const Survey *survey, const
     g_autoptr(GArray) checks = g_array_new(false, false, sizeof(ReplayCheck));
     bool ok = true;
     for (uint32_t i = 0; i < survey->outputs->len && ok; i++) {
-        const Output *output = output_at(survey->outputs, i);
+        const NodeOutput *output = output_at(survey->outputs, i);
         const uint32_t unit = dtype_size(output->buffer->dtype);
         spread_judge(output->spread, output->expected, context, g_array_set_size(checks, 0));
         for (const ReplayCheck *check = (const ReplayCheck *)checks->data;
@@ -235,7 +235,7 @@ bool extract_node(Reducer *reducer) {
     problem = problem ? problem : cut_take_data(reducer, &after, STOP_AFTER, &moment);
     g_autoptr(ByteSet) pointers = drop_unreachable(reducer, best);
     g_autoptr(Plan) plan = cut_plan(reducer, best);
-    g_autoptr(GArray) outputs = g_array_new(false, false, sizeof(Output));
+    g_autoptr(GArray) outputs = g_array_new(false, false, sizeof(NodeOutput));
     g_array_set_clear_func(outputs, output_clear);
     Survey survey = {outputs};
     if (!problem && !find_outputs(reducer, &after, plan, pointers, outputs))

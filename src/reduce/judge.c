@@ -49,8 +49,7 @@ static bool has_same_error(const Reducer *reducer, DiagCode code, const char *me
 
 // NULL if the graph could not be observed.
 static GArray *observe_races(const Reducer *reducer, const Workload *workload, Diagnostics *diags) {
-    g_autoptr(ObservedWorkload) observed =
-        trial_observe(workload, (TrialOptions){.device = reducer->options->device}, 0, diags);
+    g_autoptr(ObservedWorkload) observed = trial_observe(workload, reducer->options->device, NULL, 0, diags);
     GArray *races = observed ? g_array_new(false, false, sizeof(Race)) : NULL;
     if (observed)
         analyse_observed(observed->run, races, diags);

@@ -74,7 +74,7 @@ static void guess_needed(Reducer *reducer, const Plan *plan, const ByteSet *all,
         return;
     g_autoptr(ByteSet) reads = byte_set_new();
     g_autoptr(ByteSet) writes = byte_set_new();
-    const bool may_end = reducer->culprit.id.node == NONE || reducer->symptom.kind > SYMPTOM_HANG;
+    const bool may_end = reducer->culprit.id.node == NONE || !symptom_ends_run(reducer->symptom.kind);
     if (may_end && search_goes_on(reducer) && !cut_observe(reducer, &reducer->best, reads, writes) &&
         try_keeping(reducer, byte_set_common(reads, all), pointers))
         return;

@@ -54,7 +54,7 @@ static bool *find_pinned(const Reducer *reducer, const Plan *plan) {
     const uint32_t *slots = node_slots(reducer, plan);
     bool *is_pinned = g_new0(bool, plan->nodes->len + 1);
     for (uint32_t i = plan->nodes->len; i-- > 0;) {
-        const uint32_t holder = plan_graph(plan, plan_node(plan, i)->graph)->parent;
+        const uint32_t holder = node_holder(plan, plan_node(plan, i));
         is_pinned[i] |= slots[i] == reducer->pinned[0] || slots[i] == reducer->pinned[1];
         if (is_pinned[i] && holder != NONE)
             is_pinned[holder] = true;
@@ -165,7 +165,7 @@ static void list_removable(const Reducer *reducer, const Plan *plan, GArray *ite
     g_autofree bool *is_pinned = find_pinned(reducer, plan);
     g_autofree bool *is_gone = g_new0(bool, plan->nodes->len + 1);
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
-        const uint32_t holder = plan_graph(plan, plan_node(plan, i)->graph)->parent;
+        const uint32_t holder = node_holder(plan, plan_node(plan, i));
         is_gone[i] = reducer->best.is_removed[slots[i]] ||
                      (holder != NONE && is_gone[holder] && slots[i] != reducer->best.lifted);
         if (!is_gone[i] && !is_pinned[i] && !plan_node(plan, i)->is_internal && !is_listed[slots[i]])

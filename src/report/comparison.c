@@ -129,8 +129,7 @@ static void print_contradiction(const Difference *row) {
 static void print_kernels(const Difference *row, bool has_others) {
     static const char *const HEADINGS[] = {"function", "label", "", "count", "old", "new", "change", "share"};
     g_autoptr(Table) table = table_new("lllrrrrr");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     uint32_t shown = 0;
     for (double share = 0; shown < MIN(row->kernels->len, MOST_KERNELS) && share < SHOWN_SHARE; shown++) {
         const KernelChange *change = &g_array_index(row->kernels, KernelChange, shown);
@@ -167,8 +166,7 @@ static void print_table(const Differences *comparison) {
            printable(options->old_path), printable(options->new_path), terminal_style(stdout, STYLE_PLAIN),
            METRIC_WORDS[options->metric].name, 100 * options->threshold);
     g_autoptr(Table) table = table_new("lllrlrlrll");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     for (uint32_t i = 0; i < comparison->rows->len; i++)
         add_row(table, &g_array_index(comparison->rows, Difference, i));
     table_print(table, "  ");

@@ -11,10 +11,11 @@ static GPtrArray *list_views(const ObservedRun *run, const ByteSet *set) {
         while (end < set->len && byte_range_at(set, end)->buffer == ranges->buffer)
             end++;
         const Buffer *buffer = observed_buffer(run, ranges->buffer);
-        g_autofree char *whole = byte_ranges_text(buffer, ranges, end - first);
-        const bool is_split = end - first <= MOST_VIEWS_PER_BUFFER && g_str_has_prefix(whole, "some of ");
-        for (uint32_t i = 0; i < (is_split ? end - first : 1); i++)
-            g_ptr_array_add(views, is_split ? byte_ranges_text(buffer, ranges + i, 1) : g_steal_pointer(&whole));
+        const uint32_t count = end - first;
+        const bool is_split =
+            count <= MOST_VIEWS_PER_BUFFER && !byte_ranges_are_view(buffer, ranges, count, &(View){0});
+        for (uint32_t i = 0; i < (is_split ? count : 1); i++)
+            g_ptr_array_add(views, byte_ranges_text(buffer, ranges + i, is_split ? 1 : count));
     }
     return views;
 }
@@ -33,9 +34,9 @@ static uint32_t **list_nodes(const ObservedRun *run, ObservedSummary *summary) {
         indexes[p] = ARENA_NEW(summary->arena, uint32_t, plan->nodes->len + 1);
         for (uint32_t i = 0; i < plan->nodes->len; i++) {
             const Node *node = plan_node(plan, i);
-            const Graph *root = plan_graph(plan, plan_graph(plan, node->graph)->root);
+            const Graph *root = root_graph(plan, node);
             indexes[p][i] = NONE;
-            if (!node_touches_memory(node) || !(root->is_launched || root->is_argument))
+            if (!node_touches_memory(node) || !graph_is_instantiated(root))
                 continue;
             g_autofree char *path = node_path(plan, node);
             if (!g_hash_table_contains(by_path, path)) {

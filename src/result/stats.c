@@ -9,6 +9,10 @@ enum { LEAST_FOR_INTERVAL = 6 };
 
 DEFINE_ORDER(compare_reals, double, *item)
 
+void sort_reals(double *values, uint32_t count) {
+    qsort(values, count, sizeof *values, compare_reals);
+}
+
 static double quantile(const double *sorted, uint32_t count, double share) {
     const double position = share * (count - 1);
     const uint32_t below = (uint32_t)position;
@@ -33,7 +37,7 @@ Stats stats_of(Arena *arena, const double *samples, uint32_t count) {
     if (!count)
         return (Stats){0, NULL, NAN, NAN, NAN, NAN, NAN, NAN, NAN, {NAN, NAN}};
     g_autofree double *sorted = g_memdup2(samples, count * sizeof *samples);
-    qsort(sorted, count, sizeof *sorted, compare_reals);
+    sort_reals(sorted, count);
     double sum = 0;
     for (uint32_t i = 0; i < count; i++)
         sum += sorted[i];

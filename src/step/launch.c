@@ -111,7 +111,7 @@ static bool run(const Stepper *stepper, const Build *build, const Node *node, ui
         return false;
     return ((node->is_call || (handles->len ? run_with_handles(stepper, build, node, handles, values)
                                             : queue_node(build, node, &params, false, stream))) &&
-            device_note(device, "cuCtxSynchronize", driver.cuCtxSynchronize())) ||
+            CALL(device, cuCtxSynchronize)) ||
            device_fail_node(device, build->plan, node);
 }
 

@@ -134,7 +134,7 @@ bool trace_symptom(Runner *runner, const Symptom *symptom, Tracing *tracing) {
     Watch watch = {symptom, tracing->finding, nans, NO_MOMENT};
     if ((symptom->kind == SYMPTOM_NAN && !nans) || !walk(runner, &watch, tracing))
         return false;
-    if (symptom->kind <= SYMPTOM_HANG && tracing->finding->kind == FINDING_NO_NODE)
+    if (symptom_ends_run(symptom->kind) && tracing->finding->kind == FINDING_NO_NODE)
         return run_as_graph(runner, tracing);
     if (symptom->kind != SYMPTOM_WRONG || tracing->finding->kind == FINDING_STUCK)
         return true;

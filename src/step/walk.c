@@ -143,7 +143,7 @@ static bool *find_needless(const Stepper *stepper, uint32_t index) {
     const Graph *graph = plan_graph(plan, index);
     uint32_t last = stepper->stop == STOP_AFTER_NEEDED && is_in_target_turn(stepper) ? stepper->target.id.node : NONE;
     while (last != NONE && plan_node(plan, last)->graph != index)
-        last = plan_graph(plan, plan_node(plan, last)->graph)->parent;
+        last = node_holder(plan, plan_node(plan, last));
     if (last == NONE)
         return NULL;
     bool *is_needless = memset(g_new(bool, graph->node_count), true, graph->node_count);

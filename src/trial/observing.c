@@ -41,12 +41,12 @@ static Observation *observe_flat(GBytes *flat, TrialOptions options, Diagnostics
 }
 
 // The flat file has its nodes and buffers in the order of the workload's own plans.
-ObservedWorkload *trial_observe(const Workload *workload, TrialOptions options, double run_us, Diagnostics *diags) {
+ObservedWorkload *trial_observe(const Workload *workload, int device, char **environment, double run_us,
+                                Diagnostics *diags) {
     const double start = monotonic_us();
     const LoadOptions *load = workload->options;
     const double patience_us = run_us ? MAX(SLOWDOWN * run_us, LEAST_NODE_TIMEOUT_US) : load->timeout_us;
-    char **environment = options.environment;
-    options = trial_options(workload, options.device);
+    TrialOptions options = trial_options(workload, device);
     options.environment = environment;
     options.node_timeout_us = load->timeout_us ? MIN(patience_us, load->timeout_us) : patience_us;
     options.observes = true;

@@ -10,17 +10,17 @@ typedef struct {
     Arena *arena;
     const Rewriter *rewriter;
     GArray *groups;
-} Grouping;
+} GainGroups;
 
 // Its label with repeats folded, or else its name without the number that a capture or a `for` gives it.
-static const char *folded_name(const Grouping *grouping, const Node *node) {
+static const char *folded_name(const GainGroups *grouping, const Node *node) {
     if (node->label)
         return label_folded(grouping->labels, node->label);
     const size_t digits = node->name[0] == 'n' ? strspn(node->name + 1, "0123456789") : 0;
     return digits && node->name[1 + digits] == '_' ? node->name + digits + 2 : node->name;
 }
 
-static bool writes_moved_value(const Grouping *grouping, const Node *node) {
+static bool writes_moved_value(const GainGroups *grouping, const Node *node) {
     const Values *values = grouping->rewriter->basis->values;
     for (uint32_t i = 0;
          grouping->rewriter->is_moved && node->origin != NONE && i < values->operands[node->origin]->len; i++)
@@ -30,7 +30,7 @@ static bool writes_moved_value(const Grouping *grouping, const Node *node) {
     return false;
 }
 
-static void add_member(const Grouping *grouping, GainGroup *group, const Node *node, double saving_us) {
+static void add_member(const GainGroups *grouping, GainGroup *group, const Node *node, double saving_us) {
     const char *name = folded_name(grouping, node);
     uint32_t at = 0;
     while (at < group->members->len && strcmp(g_array_index(group->members, GainMember, at).name, name) != 0)
@@ -44,7 +44,7 @@ static void add_member(const Grouping *grouping, GainGroup *group, const Node *n
 }
 
 // The levels of labels that the two have in common, or else the name of the one on the critical path.
-static const char *group_name(const Grouping *grouping, const Node *critical, const Node *beside) {
+static const char *group_name(const GainGroups *grouping, const Node *critical, const Node *beside) {
     const char *name = critical->label && beside->label ? critical->label : NULL;
     for (uint32_t levels = name ? label_levels(name) : 0; levels > 0; levels--) {
         const char *start = label_start(grouping->labels, name, levels);
@@ -54,7 +54,7 @@ static const char *group_name(const Grouping *grouping, const Node *critical, co
     return folded_name(grouping, critical);
 }
 
-static void add_pair(const Grouping *grouping, const Node *critical, const Node *beside, double saving_us) {
+static void add_pair(const GainGroups *grouping, const Node *critical, const Node *beside, double saving_us) {
     const char *name = group_name(grouping, critical, beside);
     uint32_t at = 0;
     while (at < grouping->groups->len && strcmp(gain_group(grouping->groups, at)->name, name) != 0)
@@ -86,7 +86,7 @@ static void group_clear(gpointer group) {
 }
 
 // A node that has left the critical path saves its time, beside the node that is on the path at that moment.
-static void find_groups(const Grouping *grouping, const bool *was_critical) {
+static void find_groups(const GainGroups *grouping, const bool *was_critical) {
     const Plan *plan = grouping->plan;
     const uint32_t origins = grouping->rewriter->basis->values->plan->nodes->len;
     g_autofree NodeTimes *times = schedule_nodes(plan, grouping->rewriter->node_us);
@@ -133,6 +133,6 @@ GArray *relaxed_gains(const Plan *plan, Recipe recipe, const RewriteBasis *basis
     g_autoptr(Labels) labels = labels_new(plan);
     GArray *groups = g_array_new(false, false, sizeof(GainGroup));
     g_array_set_clear_func(groups, group_clear);
-    find_groups(&(Grouping){after.builder.plan, labels, arena, &after, groups}, was_critical);
+    find_groups(&(GainGroups){after.builder.plan, labels, arena, &after, groups}, was_critical);
     return groups;
 }

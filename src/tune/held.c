@@ -27,7 +27,7 @@ static void hold_racers(const Plan *plan, bool *is_held) {
     for (uint32_t i = 0; i < plan->races->len; i++)
         uses[g_array_index(plan->races, Race, i).buffer] = RACE_WRITES;
     for (uint32_t i = 0; i < plan->nodes->len; i++) {
-        const uint32_t parent = plan_graph(plan, plan_node(plan, i)->graph)->parent;
+        const uint32_t parent = node_holder(plan, plan_node(plan, i));
         is_held[i] = node_allows(plan_node(plan, i), DIAG_RACE) || (parent != NONE && is_held[parent]);
         if (!is_held[i])
             continue;
@@ -57,7 +57,7 @@ bool *find_held(const Plan *plan) {
         for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
             if (plan_edge(plan, at)->kind != EDGE_FULL)
                 is_held[i] = is_held[plan_edge(plan, at)->from] = true;
-        const uint32_t parent = plan_graph(plan, node->graph)->parent;
+        const uint32_t parent = node_holder(plan, node);
         if (parent != NONE)
             is_held[parent] |= is_held[i];
     }

@@ -37,7 +37,7 @@ bool can_relax(const Workload *workload) {
 }
 
 static ObservedWorkload *observe(const Tuner *tuner, const Workload *workload, Diagnostics *diags) {
-    return trial_observe(workload, (TrialOptions){.device = tuner->options->run.device}, tuner->run_us, diags);
+    return trial_observe(workload, tuner->options->run.device, NULL, tuner->run_us, diags);
 }
 
 // The key in Tuner.flaws of a race between `a` and `b`, or of an opaque node if the two are the same. `origins` gives

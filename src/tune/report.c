@@ -54,8 +54,7 @@ static void print_trials(const Tuning *tuning) {
     static const char *const HEADINGS[] = {"rewrites", "original",    "wall",        "speedup",
                                            "95% CI",   "over leader", "instantiate", ""};
     g_autoptr(Table) table = table_new("lrrrrrrl");
-    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        table_add(table, "%s", HEADINGS[i]);
+    table_add_texts(table, HEADINGS, G_N_ELEMENTS(HEADINGS));
     for (uint32_t i = 0; i < tuning->trials->len; i++)
         add_trial_row(table, "", tuning->trials->pdata[i]);
     if (tuning->confirmation)

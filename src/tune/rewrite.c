@@ -47,8 +47,8 @@ static double *time_nodes(const Plan *plan, GHashTable *measured_us) {
         g_autofree char *path = measured_us ? node_path(plan, node) : NULL;
         const double *measured = path ? g_hash_table_lookup(measured_us, path) : NULL;
         node_us[i] = NODE_US + (measured ? *measured : node_us[i]);
-        if (plan_graph(plan, node->graph)->parent != NONE && !node->is_internal)
-            node_us[plan_graph(plan, node->graph)->parent] += node_us[i];
+        if (node_holder(plan, node) != NONE && !node->is_internal)
+            node_us[node_holder(plan, node)] += node_us[i];
     }
     return node_us;
 }

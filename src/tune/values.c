@@ -4,7 +4,8 @@
 #include "nodes/nodes.h"
 #include "rewriter.h"
 
-// An operand as a member of a union-find forest. Until collect_values, an operand's `value` is the index of its Member.
+// An operand as a member of a union-find forest. Until collect_values, an operand's `value` is the index of its
+// OperandLink.
 typedef struct {
     uint32_t parent;
     bool is_pinned; // its value cannot move
@@ -12,7 +13,7 @@ typedef struct {
     bool is_read;
     bool is_handed_on;       // it is an unused pointer to what the next node writes
     GArray *unused_pointers; // uint32_t: members that point into it and join it only if it is read again; or NULL
-} Member;
+} OperandLink;
 
 typedef struct {
     const ObservedRun *run;
@@ -22,8 +23,8 @@ typedef struct {
     uint32_t reader;  // the member at hand
 } ValueFinder;
 
-static Member *member_at(const ValueFinder *finder, uint32_t index) {
-    return &g_array_index(finder->members, Member, index);
+static OperandLink *member_at(const ValueFinder *finder, uint32_t index) {
+    return &g_array_index(finder->members, OperandLink, index);
 }
 
 static uint32_t root_of(const ValueFinder *finder, uint32_t index) {
@@ -84,7 +85,7 @@ static bool defer_unused(const ValueFinder *finder, const Execution *execution, 
     if (writers->len != 1)
         return false;
     const uint32_t writer = g_array_index(writers, uint32_t, 0);
-    Member *member = member_at(finder, writer);
+    OperandLink *member = member_at(finder, writer);
     byte_map_visit(finder->writers, member->span, collect_writer, writers);
     bool is_whole = true;
     for (uint32_t i = 0; i < writers->len; i++)
@@ -107,7 +108,7 @@ static void pin_unused_pointers(const ValueFinder *finder) {
     for (uint32_t i = 0; i < finder->members->len; i++) {
         g_autoptr(GArray) unused_pointers = g_steal_pointer(&member_at(finder, i)->unused_pointers);
         for (uint32_t k = 0; unused_pointers && k < unused_pointers->len; k++) {
-            Member *unused = member_at(finder, g_array_index(unused_pointers, uint32_t, k));
+            OperandLink *unused = member_at(finder, g_array_index(unused_pointers, uint32_t, k));
             unused->is_pinned |= !unused->is_handed_on;
         }
     }
@@ -130,7 +131,7 @@ static void pin_memory(ValueFinder *finder) {
 // is another. So both writers belong to one value.
 static void join_default(void *context, G_GNUC_UNUSED ByteRange part, uint32_t writer) {
     const ValueFinder *finder = context;
-    const Member *earlier = writer == NONE ? NULL : member_at(finder, writer);
+    const OperandLink *earlier = writer == NONE ? NULL : member_at(finder, writer);
     const ByteRange own = member_at(finder, finder->reader)->span;
     if (earlier && !earlier->is_read && earlier->span.first <= own.first && own.end <= earlier->span.end)
         join(finder, finder->reader, writer);
@@ -181,7 +182,7 @@ static void add_members(const ValueFinder *finder, uint32_t index, bool is_pinne
         Operand *operand = &g_array_index(operands, Operand, i);
         operand->value = finder->members->len;
         g_array_append_val(finder->members,
-                           ((Member){operand->value, is_pinned || operand->pointer < 0, operand->span}));
+                           ((OperandLink){operand->value, is_pinned || operand->pointer < 0, operand->span}));
         for (uint32_t k = 0; k < i; k++)
             if (belong_together(&g_array_index(operands, Operand, k), operand))
                 join(finder, g_array_index(operands, Operand, k).value, operand->value);
@@ -274,7 +275,7 @@ Values *values_new(const ObservedRun *run, const GArray *races) {
     g_autoptr(GPtrArray) buffer_ids = g_ptr_array_new_with_free_func(g_free);
     for (uint32_t p = 0; p < run->plan_count; p++)
         g_ptr_array_add(buffer_ids, find_buffer_ids(run, run->plans[p]));
-    g_autoptr(GArray) members = g_array_new(false, false, sizeof(Member));
+    g_autoptr(GArray) members = g_array_new(false, false, sizeof(OperandLink));
     ValueFinder finder = {run, values, members, byte_map_new()};
     bool has_unseen = false;
     for (uint32_t i = 0; i < plan->nodes->len; i++)
