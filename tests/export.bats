@@ -111,3 +111,19 @@ END
     run program/graph -x -n 0
     assert_status 2
 }
+
+@test "an item of a list is evaluated for its own index alone, and a formula that faults fails its check" {
+    graph <<'END'
+buffers: {x: {dtype: i32, shape: 3}, y: {dtype: i32, shape: 3}}
+nodes: {}
+expect: {x: [0, y(i - 1), y(i - 1)]}
+updates: [{name: faulty, expect: {y: 1 // x(i)}}]
+END
+    export_and_make graph.yaml program
+    use_stub
+    run --separate-stderr program/graph -n 0
+    assert_status 1
+    assert_stdout 'graph: 1 of 1 checks passed'
+    assert_stdout 'faulty: FAILED'
+    assert_stderr 'y fails at i = 0: division by zero'
+}

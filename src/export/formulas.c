@@ -103,7 +103,12 @@ const char *formula_function(FormulaWriter *writer, const char *prefix, const ch
 const char *list_function(FormulaWriter *writer, const char *prefix, const char *name, const Expr *const *list,
                           uint64_t count) {
     g_autoptr(GString) values = g_string_new("const Value values[] = {");
-    for (uint64_t i = 0; i < count; i++)
-        g_string_append(g_string_append(values, i ? ", " : ""), expression(writer, list[i], 0));
+    for (uint64_t i = 0; i < count; i++) {
+        const char *value = expression(writer, list[i], 0);
+        // An item may fault for any index but its own.
+        if (list[i]->kind != EXPR_NUMBER)
+            value = FORMAT(writer->exporter, "s->index[0] == %" PRIu64 " ? %s : from_signed(0)", i, value);
+        g_string_append(g_string_append(values, i ? ", " : ""), value);
+    }
     return define(writer, prefix, name, g_string_append(values, "};")->str, "values[s->index[0]]");
 }

@@ -3,12 +3,17 @@
 
 enum { MISMATCHES_SHOWN = 5 };
 
-static Value evaluate(Formula *formula, Scope *scope, uint64_t index, const char *name) {
+static Value evaluate(Formula *formula, Scope *scope, uint64_t index) {
     scope->index[0] = index;
-    const Value value = formula(scope);
+    return formula(scope);
+}
+
+// Returns whether the formula has had a fault, after it has printed that.
+static bool report_fault(const Scope *scope, const char *name) {
     if (scope->fault)
-        fail("a formula for %s fails at i = %llu: %s", name, (Bits)index, fault_text(scope->fault));
-    return value;
+        fprintf(stderr, "error: a formula for %s fails at i = %llu: %s\n", name, scope->index[0],
+                fault_text(scope->fault));
+    return scope->fault;
 }
 
 static void spread_file(const Contents *contents, uint8_t *bytes, size_t size) {
@@ -33,7 +38,9 @@ uint8_t *make_contents(const Contents *contents, DType dtype, size_t bytes, cons
     Scope scope = {0};
     const size_t size = dtype_size(dtype);
     for (uint64_t i = 0; contents->formula && i < bytes / size; i++) {
-        const Bits bits = to_bits(dtype, evaluate(contents->formula, &scope, i, name));
+        const Bits bits = to_bits(dtype, evaluate(contents->formula, &scope, i));
+        if (report_fault(&scope, name))
+            fail("%s cannot be filled", name);
         memcpy(elements + i * size, &bits, size);
     }
     return elements;
@@ -101,15 +108,15 @@ static const char *judge(Checker *checker, uint64_t i, Value actual, Value *want
     if (checker->file || check->equals.formula) {
         *wanted = checker->file
                       ? element(checker->file, check->equals.has_doubles ? F64 : check->dtype, from_unsigned(i))
-                      : evaluate(check->equals.formula, &checker->equals, i, check->text);
+                      : evaluate(check->equals.formula, &checker->equals, i);
         if (!(check->dtype >= F16 ? is_near_real : is_near_integer)(check, actual, *wanted))
             return "";
     }
-    *wanted = check->min ? evaluate(check->min, &checker->min, i, check->text) : actual;
+    *wanted = check->min ? evaluate(check->min, &checker->min, i) : actual;
     if (check->min && !(order(actual, *wanted) & (ORDER_GREATER | ORDER_EQUAL)) &&
         !is_spelt_as(check->dtype, actual, *wanted))
         return "at least ";
-    *wanted = check->max ? evaluate(check->max, &checker->max, i, check->text) : actual;
+    *wanted = check->max ? evaluate(check->max, &checker->max, i) : actual;
     if (check->max && !(order(actual, *wanted) & (ORDER_LESS | ORDER_EQUAL)) &&
         !is_spelt_as(check->dtype, actual, *wanted))
         return "at most ";
@@ -131,6 +138,12 @@ bool run_check(const Check *check, const char *when) {
         const Value actual = element(check->buffer->current, check->dtype, from_unsigned(locate(check, i)));
         Value wanted;
         const char *relation = judge(&checker, i, actual, &wanted);
+        // The data that a formula reads can be what is wrong, so a fault fails the check and not the program.
+        if (report_fault(&checker.equals, check->text) || report_fault(&checker.min, check->text) ||
+            report_fault(&checker.max, check->text)) {
+            free(file);
+            return false;
+        }
         if (relation && mismatches++ < MISMATCHES_SHOWN)
             fprintf(stderr, "%s is %s at i = %llu (expected %s%s)\n", check->text,
                     value_text(actual, check->dtype).text, (Bits)i, relation, value_text(wanted, F64).text);
