@@ -303,3 +303,18 @@ EOF
     cp old.json new.json
     assert_verdicts '["same", "same", "same", "same"]'
 }
+
+@test "a report with other settings is warned of wherever it stands among those that are pooled" {
+    { report 100 && report 100 '.device.name = "Two"'; } >old.json
+    { report 100 && report 100 '.timing.batch = 10'; } >new.json
+    assert_verdicts '["same"]'
+    assert_diagnostic compare null 'GPUs differ: "Two" before, "One" now'
+    assert_diagnostic compare null 'batch differ: 1 before, 10 now'
+}
+
+@test "reports may have a byte order mark, be UTF-16, or have been rewritten with 2 for 2.0" {
+    { report 100 '.params.n = 0.5' && report 100 '.params.n = 2'; } >plain.json
+    { printf '\xef\xbb\xbf' && cat plain.json; } >old.json
+    sed 's/"n":2/&.0/; s/$/\r/' plain.json | iconv -f UTF-8 -t UTF-16 >new.json
+    assert_verdicts '["same", "same"]'
+}

@@ -169,15 +169,23 @@ static void warn_of_params(const Time *old, const Time *new, Diagnostics *diags)
     }
 }
 
-static void warn_of_settings(const Pool *pool, GHashTable *said, Diagnostics *diags) {
-    const Time *old = pool->times[OLD]->pdata[0];
-    const Time *new = pool->times[NEW]->pdata[0];
+static void warn_of_settings(const Time *old, const Time *new, GHashTable *said, Diagnostics *diags) {
     warn_of_setting(old->device, new->device, "name", "GPUs", said, diags);
     warn_of_setting(old->device, new->device, "driver_version", "drivers", said, diags);
     warn_of_setting(old->timing, new->timing, "batch", "values of --batch", said, diags);
     warn_of_setting(old->timing, new->timing, "cold", "values of --cold", said, diags);
     warn_of_setting(old->report, new->report, "flags", "flags", said, diags);
-    warn_of_params(old, new, diags);
+}
+
+// Each report is held against the first of the other side, so that no odd one is pooled unnoticed.
+static void warn_of_pool(const Pool *pool, GHashTable *said, Diagnostics *diags) {
+    const GPtrArray *old = pool->times[OLD];
+    const GPtrArray *new = pool->times[NEW];
+    for (uint32_t i = 0; i < new->len; i++)
+        warn_of_settings(old->pdata[0], new->pdata[i], said, diags);
+    for (uint32_t i = 1; i < old->len; i++)
+        warn_of_settings(old->pdata[i], new->pdata[0], said, diags);
+    warn_of_params(old->pdata[0], new->pdata[0], diags);
 }
 
 static json_t *list_profiles(const GPtrArray *times) {
@@ -202,7 +210,7 @@ static void add_differences(Differences *comparison, const TimePairing *pairing,
             compare_profiles(old_profiles, new_profiles, comparison->options.threshold, comparison->arena);
         differences_add(comparison, &difference);
         if (difference.old.reports && difference.new.reports)
-            warn_of_settings(pool, said, diags);
+            warn_of_pool(pool, said, diags);
     }
 }
 

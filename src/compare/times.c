@@ -84,6 +84,16 @@ static const char *first_error(const json_t *report) {
     return "";
 }
 
+// Programs that rewrite JSON may turn 2.0 into 2, and the two must still be paired.
+static json_t *with_whole_numbers(json_t *params) {
+    for (void *at = json_object_iter(params); at; at = json_object_iter_next(params, at)) {
+        const double real = json_real_value(json_object_iter_value(at));
+        if (json_is_real(json_object_iter_value(at)) && real == floor(real) && fabs(real) < 0x1p63)
+            json_object_iter_set_new(params, at, json_integer((json_int_t)real));
+    }
+    return params;
+}
+
 static bool add_report(const ReportReader *reading, json_t *report) {
     const json_t *version = json_object_get(report, "version");
     // A run that its command line stopped has no file.
@@ -94,7 +104,7 @@ static bool add_report(const ReportReader *reading, json_t *report) {
         return false;
     }
     json_array_append(reading->side->reports, report);
-    Time time = {text_at(report, "file"), json_object_get(report, "params"),
+    Time time = {text_at(report, "file"), with_whole_numbers(json_object_get(report, "params")),
                  .device = json_object_get(report, "device"), .report = report};
     const bool has_failed = json_is_false(json_object_get(report, "ok"));
     time.estimate.has_failed = has_failed && reading->is_new;
@@ -144,6 +154,18 @@ static bool add_values(ReportReader *reading, const char *text, size_t size) {
     return true;
 }
 
+// The file as UTF-8 without a byte order mark. Editors add one, and PowerShell's > writes UTF-16. NULL after a report.
+static GBytes *read_text(const char *path, Diagnostics *diags) {
+    g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
+    size_t size = 0;
+    const char *text = bytes ? g_bytes_get_data(bytes, &size) : NULL;
+    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
+        return g_bytes_new_from_bytes(bytes, 3, size - 3);
+    const bool is_utf16 = size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
+    char *converted = is_utf16 ? g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL) : NULL;
+    return converted ? g_bytes_new_take(converted, size) : g_steal_pointer(&bytes);
+}
+
 bool file_is_graph(const char *path) {
     g_autoptr(GBytes) bytes = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? tree_read_file(path, NOWHERE, NULL) : NULL;
     const size_t size = bytes ? g_bytes_get_size(bytes) : 0;
@@ -159,7 +181,7 @@ bool file_is_graph(const char *path) {
 
 bool side_read(ReportSet *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {
     *side = (ReportSet){path, json_array(), g_array_new(false, false, sizeof(Time))};
-    g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
+    g_autoptr(GBytes) bytes = read_text(path, diags);
     if (!bytes)
         return false;
     // Without its text: a report's one line is too long to show.
