@@ -100,6 +100,17 @@ END
     assert_status 1
 }
 
+@test "--node expects a variable without init to keep what its module loads where the node does not write" {
+    graph <<'END'
+modules: {k: "__device__ int v[4] = {1, 2, 3, 4}; __global__ void store(int *to) { *to = 9; }"}
+buffers: {v: {symbol: v, dtype: i32, shape: 4}}
+nodes: {a: {type: kernel, function: store, args: v(0)}}
+END
+    reduces_to 1 --node a
+    assert_status 0
+    assert_report '(.checks | length) == 1 and .checks[0].ok'
+}
+
 @test "a graph that does not fail is not reduced" {
     tool reduce "$ROOT/graphs/saxpy.yaml" -o small
     assert_status 2

@@ -38,21 +38,31 @@ static NodeOutput *output_at(const GArray *outputs, uint32_t index) {
     return &g_array_index(outputs, NodeOutput, index);
 }
 
-// Without an observation, only the writes that change something can be found.
+// Without a dump, a buffer holds its `init`. Graph memory has none, and a variable may start as its module loads it.
+static bool has_unknown_data(const Reducer *reducer, const Cut *cut, const Buffer *buffer) {
+    return !cut->dumps->pdata[buffer_slot(reducer, buffer)] &&
+           (plan_find_buffer(cut_base(cut), buffer->name) == NONE ||
+            (buffer->symbol != NONE && buffer->init.kind == CONTENTS_NONE));
+}
+
+// Without an observation, only the writes that change something can be found. One may put the `init` back.
 static bool add_changes(const Reducer *reducer, const Cut *after, const Buffer *buffer, ByteSet *writes) {
     const uint32_t slot = buffer_slot(reducer, buffer);
-    if (!after->dumps->pdata[slot])
+    if (!after->dumps->pdata[slot] && !reducer->best.dumps->pdata[slot])
         return true;
     GBytes *before = buffer_data(reducer, &reducer->best, buffer);
-    const uint8_t *old = before ? g_bytes_get_data(before, NULL) : NULL;
-    const uint8_t *new = g_bytes_get_data(after->dumps->pdata[slot], NULL);
+    GBytes *left = before ? buffer_data(reducer, after, buffer) : NULL;
+    if (!left)
+        return false;
+    const uint8_t *old = g_bytes_get_data(before, NULL);
+    const uint8_t *new = g_bytes_get_data(left, NULL);
     const int64_t size = (int64_t)buffer_bytes(buffer);
-    for (int64_t at = 0, end; old && at < size; at = end) {
+    for (int64_t at = 0, end; at < size; at = end) {
         end = MIN(at + 64, size);
         if (memcmp(old + at, new + at, (size_t)(end - at)) != 0)
             g_array_append_val(writes, ((ByteRange){slot, at, end}));
     }
-    return old;
+    return true;
 }
 
 static void list_outputs(const Reducer *reducer, const Buffer *buffer, const ByteSet *writes, GArray *outputs) {
@@ -89,7 +99,7 @@ static bool make_expected(const Reducer *reducer, const Cut *after, const ByteSe
     g_autoptr(ByteSet) kept = buffer_kept_bytes(reducer, best, buffer);
     if (!is_file && (kept->len || !buffer_has_data(reducer, best, buffer)))
         g_array_append_val(g_array_set_size(kept, 0), output->range);
-    GBytes *old = buffer_data(reducer, best, buffer);
+    GBytes *old = buffer_data(reducer, has_unknown_data(reducer, best, buffer) ? after : best, buffer);
     GBytes *new = old ? buffer_data(reducer, after, buffer) : NULL;
     if (!new)
         return false;
@@ -204,6 +214,8 @@ static bool find_outputs(Reducer *reducer, const Cut *after, const Plan *plan, c
     g_autoptr(ByteSet) writes = byte_set_new();
     const bool is_observed = keep_only_inputs(reducer, pointers, writes);
     for (uint32_t i = 0; i < plan_declared_buffers(plan); i++) {
+        if (plan_buffer(plan, i)->alias || has_unknown_data(reducer, after, plan_buffer(plan, i)))
+            continue;
         if (!is_observed && !add_changes(reducer, after, plan_buffer(plan, i), writes))
             return false;
         list_outputs(reducer, plan_buffer(plan, i), byte_set_tidy(writes), outputs);
