@@ -108,3 +108,69 @@ END
     assert_stderr 'would remove an input'
     [[ -s small/graph.yaml ]]
 }
+
+@test "--test may have {} in quotes" {
+    many_memsets
+    mkdir 'a b'
+    tool_json reduce graph.yaml -o 'a b/small' --test "grep -q 'value: 3\b' \"{}\" && test -s '{}'"
+    assert_status 0
+    assert_report '.reduce.after.nodes == 1 and .diagnostics == []'
+}
+
+@test "a lifetime error keeps the check or the launches that cause it, and one that a save causes is only reported" {
+    local cause nodes='t: {type: alloc, shape: 4}, other: {type: empty}' free='f: {type: free, buffer: t, after: t}'
+    for cause in "$free}, expect: {t: 0}" '}, params: {p: 0}, launches: 2, each_launch: {params: {p: launch}}'; do
+        graph <<<"{nodes: {$nodes, $cause}"
+        tool_json reduce graph.yaml -o small --force
+        assert_status 0
+        tool_json check small/graph.yaml
+        assert_report '.graph.types.empty == null and [.diagnostics[].code] == ["lifetime"]'
+    done
+    graph <<<"{nodes: {$nodes, $free}, save: {t: t.bin}}"
+    tool_json reduce graph.yaml -o none
+    assert_status 2
+    assert_diagnostic lifetime 1 'read after the run'
+    [[ ! -e none ]]
+}
+
+@test "data that only an update brings stays if it is needed, and is counted" {
+    head -c 4096 /dev/urandom >late.bin
+    graph <<'END'
+buffers: {x: {shape: 4096}, y: {init: [1, 2, 3]}}
+nodes: {a: {type: memcpy, from: y, to: x(0..3)}}
+updates: [{buffers: {x: {init: {file: late.bin}}}}]
+END
+    tool_json reduce graph.yaml -o small --test 'grep -q updates {} && grep -q late.bin {} && grep -q "1, 2, 3" {}'
+    assert_status 0
+    assert_report '.diagnostics == [] and .reduce.after.data_bytes == 4096'
+    cmp late.bin small/late.bin
+}
+
+@test "one launch of each_launch starts from the file's initial data, and needs none of its checks" {
+    graph <<'END'
+params: {p: 1}
+buffers: {x: {shape: 4, init: p}}
+launches: 2
+each_launch: {params: {p: launch + 2}}
+nodes: {a: {type: memset, to: x(p)}}
+expect: {x(0): 1}
+END
+    tool reduce graph.yaml -o small --test 'grep -q memset'
+    assert_status 0
+    grep -q 'init: 1}' small/graph.yaml
+    [[ $(grep -c 'each_launch\|expect' small/graph.yaml) == 0 ]]
+}
+
+@test "--node keeps the modules that its kernel is linked with, and no other" {
+    use_stub
+    graph <<'END'
+modules:
+  callee: {source: "__device__ int twice(int x) { return 2 * x; }", options: [-rdc=true]}
+  caller: {source: "__device__ int twice(int); __global__ void f() { twice(clock()); }", options: [-rdc=true]}
+  unused: "__global__ void g() {}"
+nodes: {a: {type: kernel, function: f}}
+END
+    tool reduce graph.yaml -o small --node a
+    assert_status 0
+    [[ $(grep -oE '^  (callee|caller|unused):' small/graph.yaml | xargs) == 'callee: caller:' ]]
+}

@@ -25,8 +25,10 @@ void slots_assign(Reducer *reducer) {
     for (uint32_t s = 0; s < reducer->workload->stages->len; s++) {
         const Stage *stage = reducer->workload->stages->pdata[s];
         assign_plan(reducer, stage->plan);
-        for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+        for (uint32_t i = 0; i < stage->launch_plans->len; i++) {
             assign_plan(reducer, stage->launch_plans->pdata[i]);
+            g_hash_table_insert(reducer->plan_stages, stage->launch_plans->pdata[i], (gpointer)stage);
+        }
     }
     g_ptr_array_set_size(reducer->originals, (int)g_hash_table_size(reducer->buffer_slots));
     g_ptr_array_set_size(reducer->written, (int)g_hash_table_size(reducer->buffer_slots));
@@ -44,7 +46,7 @@ Cut cut_new(const Reducer *reducer) {
     const Workload *workload = reducer->workload;
     const Cut cut = {workload->first,
                      .update_count = workload->updates->len,
-                     .launch = workload->is_prepared || !workload->first->plan->each_launch ? ALL_LAUNCHES : 0,
+                     .launch = ALL_LAUNCHES,
                      .is_removed = g_new0(bool, g_hash_table_size(reducer->node_slots) + 1),
                      .lifted = NONE,
                      .is_dropped = g_new0(bool, reducer->originals->len + 1),
@@ -232,6 +234,17 @@ static void drop_idle_graphs(Plan *plan) {
         plan->setup = NONE;
 }
 
+// Modules of relocatable device code that are linked with each other have one image in common.
+static void add_linked_modules(const Plan *plan, bool *is_used) {
+    g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < plan->builtin_module; i++)
+        for (uint32_t k = 0; is_used[i] && module_image(plan_module(plan, i)->module, k); k++)
+            g_hash_table_add(images, (gpointer)module_image(plan_module(plan, i)->module, k));
+    for (uint32_t i = 0; i < plan->builtin_module; i++)
+        for (uint32_t k = 0; module_image(plan_module(plan, i)->module, k); k++)
+            is_used[i] |= g_hash_table_contains(images, module_image(plan_module(plan, i)->module, k));
+}
+
 static void drop_unused_modules(const PlanBuilder *builder) {
     const Plan *plan = builder->plan;
     g_autofree bool *is_used = g_new0(bool, plan->modules->len);
@@ -241,6 +254,7 @@ static void drop_unused_modules(const PlanBuilder *builder) {
     for (uint32_t i = 0; i < plan->buffers->len; i++)
         if (plan_buffer(plan, i)->symbol != NONE)
             is_used[plan_symbol(plan, plan_buffer(plan, i)->symbol)->module] = true;
+    add_linked_modules(plan, is_used);
     for (uint32_t i = plan->builtin_module; i-- > 0;)
         if (!is_used[i])
             builder_remove_module(builder, i);
@@ -255,12 +269,20 @@ static void fill_buffers(const Cutting *cutting, Plan *plan) {
     }
 }
 
+// A run starts from the `init` of its stage, whatever the params of a launch would make of that.
+static void take_stage_init(const Stage *stage, const Plan *plan) {
+    for (uint32_t i = 0; stage && i < plan_declared_buffers(plan); i++)
+        if (plan_buffer(plan, i)->dtype == plan_buffer(stage->plan, i)->dtype)
+            plan_buffer(plan, i)->init = plan_buffer(stage->plan, i)->init;
+}
+
 static Plan *apply_cut(const Plan *original, const void *context) {
     const Cutting *cutting = context;
     const Cut *cut = cutting->cut;
     g_auto(PlanBuilder) builder = builder_copy(original);
     Plan *plan = builder.plan;
     plan->comment = cutting->comment;
+    take_stage_init(g_hash_table_lookup(cutting->reducer->plan_stages, original), plan);
     g_array_set_size(plan->saves, 0);
     if (cut->launch != ALL_LAUNCHES) {
         plan->launches = 1;
@@ -285,6 +307,13 @@ static Plan *apply_cut(const Plan *original, const void *context) {
 
 Plan *cut_plan(const Reducer *reducer, const Cut *cut) {
     return apply_cut(cut_base(cut), &(Cutting){reducer, cut});
+}
+
+Plan *cut_stage_plan(const Reducer *reducer, const Cut *cut, uint32_t updates) {
+    if (!updates)
+        return cut_plan(reducer, cut);
+    const Stage *stage = g_array_index(reducer->workload->updates, PlannedUpdate, cut->first_update + updates - 1).to;
+    return apply_cut(stage->plan, &(Cutting){reducer, cut});
 }
 
 GBytes *cut_text(const Reducer *reducer, const Cut *cut, const char *folder, const char *data_folder,

@@ -248,16 +248,31 @@ const char *cut_observe(const Reducer *reducer, const Cut *cut, ByteSet *reads, 
     return NULL;
 }
 
-GraphSize cut_size(const Reducer *reducer, const Cut *cut) {
-    g_autoptr(Plan) plan = cut_plan(reducer, cut);
-    GraphSize size = {plan->nodes->len, plan->buffers->len};
+// `counted` has the buffers and files that an earlier stage has had. With updates, a file stays whole or goes whole.
+static uint64_t count_data(const Reducer *reducer, const Cut *cut, const Plan *plan, GHashTable *counted) {
+    uint64_t bytes = 0;
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
         g_autoptr(ByteSet) kept = buffer_kept_bytes(reducer, cut, buffer);
-        const bool is_dump = dump_of(reducer, cut, buffer);
-        if (buffer_has_data(reducer, cut, buffer) && (is_dump || buffer->init.kind == CONTENTS_FILE))
-            size.data_bytes += is_dump || byte_set_count(kept) < buffer_bytes(buffer) ? byte_set_count(kept)
-                                                                                      : buffer->init.file->bytes;
+        const bool is_part = !cut->update_count && byte_set_count(kept) < buffer_bytes(buffer);
+        const bool is_file = buffer->init.kind == CONTENTS_FILE;
+        if (!kept->len || !buffer_has_data(reducer, cut, buffer))
+            continue;
+        if (dump_of(reducer, cut, buffer) || (is_file && is_part))
+            bytes += byte_set_count(kept);
+        else if (is_file && g_hash_table_add(counted, g_strconcat(buffer->name, " ", buffer->init.file->path, NULL)))
+            bytes += buffer->init.file->bytes;
+    }
+    return bytes;
+}
+
+GraphSize cut_size(const Reducer *reducer, const Cut *cut) {
+    g_autoptr(Plan) plan = cut_plan(reducer, cut);
+    g_autoptr(GHashTable) counted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GraphSize size = {plan->nodes->len, plan->buffers->len, count_data(reducer, cut, plan, counted)};
+    for (uint32_t updates = 1; updates <= cut->update_count; updates++) {
+        g_autoptr(Plan) later = cut_stage_plan(reducer, cut, updates);
+        size.data_bytes += count_data(reducer, cut, later, counted);
     }
     return size;
 }

@@ -184,6 +184,13 @@ static bool find_race(Reducer *reducer) {
     return set_race(reducer, CRITERION_OBSERVED_RACE, plan, races);
 }
 
+// The file's checks stay for now, since one that reads freed memory is itself the error.
+static bool find_error(Reducer *reducer, const Diagnostic *error, GBytes *text, const char *path) {
+    set_criterion(reducer, CRITERION_ERROR, error->code, error->message);
+    reducer->description = error->message;
+    return text_fails(reducer, &reducer->best, text, path);
+}
+
 static bool find_test_failure(Reducer *reducer, const char *path) {
     const double start = monotonic_us();
     const int status = test_command_status(reducer->options->test, path, reducer->options->budget_us);
@@ -225,7 +232,7 @@ bool find_failure(Reducer *reducer) {
     if (!text || reducer->options->test)
         return text && find_test_failure(reducer, path);
     if (error)
-        return set_failure(reducer, CRITERION_ERROR, error->code, error->message);
+        return find_error(reducer, error, text, path);
     const TrialOutcome outcome = reducer->outcome = reducer->gpu
                                                         ? run_text(reducer, text, path, reducer->best.update_count)
                                                         : (TrialOutcome){TRIAL_PASSED, .refused_update = NONE};

@@ -105,6 +105,7 @@ void reduce_file(const LoadOptions *load, const ReduceOptions *options, Printer 
     g_autoptr(Diagnostics) diags = result->diags = diagnostics_new(false);
     g_autoptr(GHashTable) node_slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) plan_slots = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) plan_stages = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) buffer_slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) originals = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
@@ -117,6 +118,7 @@ void reduce_file(const LoadOptions *load, const ReduceOptions *options, Printer 
                        workload->gpu,
                        .node_slots = node_slots,
                        plan_slots,
+                       plan_stages,
                        buffer_slots,
                        originals,
                        written,
@@ -129,6 +131,8 @@ void reduce_file(const LoadOptions *load, const ReduceOptions *options, Printer 
     cut_clear(&reducer.best);
     reducer.time_us = monotonic_us() - start;
     result->section = is_written ? &reducer.section : NULL;
+    if (!is_written && !diag_error_count(diags))
+        result->diags = workload->diags;
     progress_clear();
     printer_add(printer, result);
 }

@@ -56,6 +56,7 @@ typedef struct {
 
     GHashTable *node_slots;   // by path: 1 + the slot
     GHashTable *plan_slots;   // by Plan: the slot of each node
+    GHashTable *plan_stages;  // by the Plan of a launch: its Stage
     GHashTable *buffer_slots; // by name: 1 + the slot
     GPtrArray *originals;     // by buffer slot: GBytes of its `init`, once they are needed
     GPtrArray *written;       // by buffer slot: GBytes that tell what its file in `folder` holds
@@ -93,6 +94,8 @@ void cut_clear(Cut *cut);
 const Plan *cut_base(const Cut *cut);
 // What is left of that. Nodes have their `origin`, and buffers their first names and `init`.
 Plan *cut_plan(const Reducer *reducer, const Cut *cut);
+// Likewise for the stage that the first `updates` of the cut's updates leave.
+Plan *cut_stage_plan(const Reducer *reducer, const Cut *cut, uint32_t updates);
 // Removes all but one node of the base plan, and the graphs in it.
 void cut_isolate(const Reducer *reducer, Cut *cut, uint32_t node);
 // The file, with paths that work from `folder`, or absolute ones if that is NULL, and its data in `data_folder`. NULL
@@ -129,7 +132,8 @@ TrialRunner *fresh_trials(Reducer *reducer);
 Workload *load_candidate(const Reducer *reducer, LoadOptions *load, GBytes *text, const char *path);
 // Runs the best cut, and takes the check that it fails as the criterion. False if it fails none.
 bool find_failed_check(Reducer *reducer);
-// Sets the criterion and the best cut. False after a report, if the original does not fail.
+// Sets the criterion and the best cut. False after a report, if the original does not fail; and without one, if it has
+// an error that no flat file can hold.
 bool find_failure(Reducer *reducer);
 // While the best cut is a whole stage, and was the last to be run: sets the culprit, if there is one.
 void find_culprit(Reducer *reducer);

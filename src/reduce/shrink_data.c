@@ -141,16 +141,25 @@ static void bisect_ranges(Reducer *reducer, GArray *needed, const bool *can_spli
     }
 }
 
+static void add_stage_data(const Reducer *reducer, uint32_t updates, ByteSet *all) {
+    g_autoptr(Plan) plan = cut_stage_plan(reducer, &reducer->best, updates);
+    for (uint32_t i = 0; i < plan->buffers->len; i++) {
+        const Buffer *buffer = plan_buffer(plan, i);
+        if (buffer_has_data(reducer, &reducer->best, buffer))
+            g_array_append_val(all, ((ByteRange){buffer_slot(reducer, buffer), 0, (int64_t)buffer_bytes(buffer)}));
+    }
+}
+
 void shrink_data(Reducer *reducer) {
     g_autoptr(ByteSet) pointers = shrink_buffers(reducer);
     g_autoptr(Plan) plan = cut_plan(reducer, &reducer->best);
     g_autoptr(ByteSet) all = byte_set_new();
     g_autofree bool *can_split = g_new0(bool, reducer->best.dumps->len + 1);
+    for (uint32_t updates = 0; updates <= reducer->best.update_count; updates++)
+        add_stage_data(reducer, updates, all);
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
         const Buffer *buffer = plan_buffer(plan, i);
         const uint32_t slot = buffer_slot(reducer, buffer);
-        if (buffer_has_data(reducer, &reducer->best, buffer))
-            g_array_append_val(all, ((ByteRange){slot, 0, (int64_t)buffer_bytes(buffer)}));
         can_split[slot] =
             !reducer->best.update_count && (buffer->init.kind == CONTENTS_FILE || reducer->best.dumps->pdata[slot]);
     }

@@ -195,7 +195,8 @@ static void shrink_others(Reducer *reducer) {
 void shrink_nodes(Reducer *reducer) {
     shrink_updates(reducer);
     find_culprit(reducer);
-    if (reducer->criterion == CRITERION_TEST && cut_base(&reducer->best)->expectations->len) {
+    if ((reducer->criterion == CRITERION_TEST || reducer->criterion == CRITERION_ERROR) &&
+        reducer->best.stage->plan->expectations->len) {
         Cut candidate = cut_copy(reducer, &reducer->best);
         candidate.expectations = EXPECT_NONE;
         try_cut(reducer, &candidate);

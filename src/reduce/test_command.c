@@ -35,6 +35,8 @@ bool is_interrupted(void) {
 // that all of it can be ended.
 static pid_t start_command(const char *command, const char *path) {
     g_autoptr(GString) script = g_string_new(command);
+    g_string_replace(script, "\"{}\"", "{}", 0);
+    g_string_replace(script, "'{}'", "{}", 0);
     if (!g_string_replace(script, "{}", "\"$1\"", 0) && !g_regex_match_simple("\\$\\{?[1@*]", command, G_REGEX_RAW, 0))
         g_string_append(script, " \"$1\"");
     posix_spawn_file_actions_t actions;
