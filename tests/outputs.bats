@@ -42,11 +42,27 @@ assert_refused() {
     [[ $(<later.bin) == data ]]
 }
 
+@test "no output replaces a library, or what only one launch reads" {
+    echo '__global__ void f(int) {}' | tee k0.cu >k1.cu
+    cp original libown.so
+    graph <<'EOF'
+modules: {k: k0.cu, h: {language: c, source: "void g(void **args) {}", libraries: [libown.so]}}
+nodes: {a: {type: kernel, function: f, args: 1}}
+each_launch: {patches: [{}, {modules: {k: k1.cu}, nodes: {a: {args: [{file: later.bin}]}}}]}
+EOF
+    for path in libown.so k1.cu later.bin; do
+        assert_refused dot graph.yaml -o $path
+        assert_refused expand graph.yaml -o $path
+    done
+}
+
 @test "no output replaces the file on standard input, or the report that is drawn" {
     cp graph.yaml copy
     # shellcheck disable=SC2094 # that is the mistake
     assert_refused expand - -o graph.yaml <graph.yaml
     cmp graph.yaml copy
+    # shellcheck disable=SC2094 # likewise
+    assert_refused expand graph.yaml --update - -o copy <copy
     echo '{"profile": {"nodes": [{"node": "a", "count": 1, "total_us": 1}]}}' >report.json
     assert_refused dot graph.yaml --report report.json -o ./report.json
 }

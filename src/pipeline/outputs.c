@@ -2,6 +2,7 @@
 #include "pipeline/outputs.h"
 
 #include "base/output.h"
+#include "base/path.h"
 #include "nodes/nodes.h"
 
 #include <string.h>
@@ -48,25 +49,41 @@ static void add_argument_files(GPtrArray *paths, const Node *node) {
     }
 }
 
+static void add_module_files(GPtrArray *paths, const ModuleSpec *spec) {
+    if (spec->path)
+        g_ptr_array_add(paths, g_strdup(spec->path));
+    for (const char *const *library = spec->libraries; library && *library; library++)
+        if (strpbrk(*library, "/."))
+            g_ptr_array_add(paths, path_join(spec->directory, *library));
+}
+
+static char *input_path(const char *path) {
+    return g_strdup(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+}
+
+static void add_plan_files(GPtrArray *paths, const Plan *plan) {
+    for (uint32_t i = 0; i < plan->modules->len; i++)
+        add_module_files(paths, &plan_module(plan, i)->spec);
+    for (uint32_t i = 0; i < plan->buffers->len; i++)
+        add_contents(paths, &plan_buffer(plan, i)->init);
+    for (uint32_t i = 0; i < plan->nodes->len; i++)
+        add_argument_files(paths, plan_node(plan, i));
+    for (uint32_t i = 0; i < plan->expectations->len; i++)
+        add_contents(paths, &plan_expectation(plan, i)->equals);
+    for (uint32_t i = 0; i < plan->updates->len; i++)
+        if (plan_update(plan, i)->file)
+            g_ptr_array_add(paths, input_path(plan_update(plan, i)->file));
+}
+
 GPtrArray *workload_list_inputs(const Workload *workload, bool will_write) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    const char *file = workload->options->path;
-    g_ptr_array_add(paths, g_strdup(strcmp(file, "-") == 0 ? "/dev/stdin" : file));
+    g_ptr_array_add(paths, input_path(workload->options->path));
     compiler_list_headers(workload->compiler, will_write, paths);
     for (uint32_t s = 0; s < workload->stages->len; s++) {
-        const Plan *plan = ((const Stage *)workload->stages->pdata[s])->plan;
-        for (uint32_t i = 0; i < plan->modules->len; i++)
-            if (plan_module(plan, i)->spec.path)
-                g_ptr_array_add(paths, g_strdup(plan_module(plan, i)->spec.path));
-        for (uint32_t i = 0; i < plan->buffers->len; i++)
-            add_contents(paths, &plan_buffer(plan, i)->init);
-        for (uint32_t i = 0; i < plan->nodes->len; i++)
-            add_argument_files(paths, plan_node(plan, i));
-        for (uint32_t i = 0; i < plan->expectations->len; i++)
-            add_contents(paths, &plan_expectation(plan, i)->equals);
-        for (uint32_t i = 0; i < plan->updates->len; i++)
-            if (plan_update(plan, i)->file)
-                g_ptr_array_add(paths, g_strdup(plan_update(plan, i)->file));
+        const Stage *stage = workload->stages->pdata[s];
+        add_plan_files(paths, stage->plan);
+        for (uint32_t i = 0; i < stage->launch_plans->len; i++)
+            add_plan_files(paths, stage->launch_plans->pdata[i]);
     }
     return paths;
 }
