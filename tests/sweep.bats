@@ -106,6 +106,9 @@ EOF
     printf '%s\n' 'buffers: {x: {shape: 1}}' 'save: {x: out.bin}' >>graph.yaml
     tool_json graph.yaml -n 0 --sweep n=1,2
     assert_diagnostic bad-value 5 'several points'
+    sed -i 's/shape: 1/shape: n/' graph.yaml
+    tool graph.yaml -n 0 --sweep n=0.5,1,2
+    assert_stderr 'several points'
     [[ ! -e out.bin ]]
     # shellcheck disable=SC2016 # the graph file's own $
     sed -i 's/out.bin/out-$n.bin/' graph.yaml

@@ -185,8 +185,9 @@ static bool add_saves(Outputs *outputs, const Plan *plan, Diagnostics *diags) {
 // the first point.
 static bool check_all_outputs(const Sweep *sweep, const LoadOptions *load, const RunOptions *options,
                               const Workload *first, Printer *printer) {
+    // An error may have left the first point's plan without the saves that the other points have.
     if (sweep->points == 1 || !first->first ||
-        (!plan_output_count(first->first->plan) && !options->trace && !options->plot))
+        !(tree_get(first->first->root, "save") || load->saves || options->trace || options->plot))
         return true;
     g_auto(Outputs) outputs = outputs_new();
     if (options->trace)
