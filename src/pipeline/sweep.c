@@ -4,9 +4,10 @@
 #include "base/terminal.h"
 #include "pipeline/pipeline.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MOST_POINTS = 100000 };
+enum { MOST_POINTS = 100000, SUM_DIGITS = 14, PRODUCT_DIGITS = 12 };
 
 Sweep *sweep_new(void) {
     Sweep *sweep = g_new(Sweep, 1);
@@ -54,15 +55,29 @@ static bool read_range(const char *item, SweepRange *range) {
     return !parts[2] || read_literal(parts[2] + range->is_geometric, &range->step);
 }
 
-// Reals are cut to twelve digits, so that 0.1:0.3:0.1 ends at 0.3 and reads so.
+static double cut_to_digits(double value, int digits) {
+    char format[sizeof "%.-2147483648g"];
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_snprintf(format, sizeof format, "%%.%dg", digits);
+    return digits < 1 ? 0 : g_ascii_strtod(g_ascii_formatd(text, sizeof text, format, value), NULL);
+}
+
+// A sum that nearly cancels has the error of its terms, and so fewer digits that are right.
+static int digits_of_sum(double first, double offset) {
+    const double sum = fabs(first + offset);
+    return isnormal(sum) ? SUM_DIGITS - (int)(floor(log10(fmax(sum, fabs(first)))) - floor(log10(sum))) : SUM_DIGITS;
+}
+
+// Reals are cut to the digits that are right, so that 0.1:0.3:0.1 ends at 0.3 and reads so.
 static bool range_value(const SweepRange *range, uint32_t k, Number *value) {
     Number offset;
     if (expr_apply(range->is_geometric ? OP_POWER : OP_MULTIPLY, range->step, number_integer(k), &offset) ||
         expr_apply(range->is_geometric ? OP_MULTIPLY : OP_ADD, range->first, offset, value))
         return false;
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    const int digits =
+        range->is_geometric ? PRODUCT_DIGITS : digits_of_sum(number_to_real(range->first), number_to_real(offset));
     if (value->kind == NUMBER_REAL)
-        value->real = g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.12g", value->real), NULL);
+        value->real = cut_to_digits(value->real, digits);
     Number is_within;
     expr_apply(range->is_half_open ? OP_LESS : OP_LESS_EQUAL, *value, range->last, &is_within);
     return number_is_true(is_within);
