@@ -116,3 +116,9 @@ EOF
     tool graph.yaml -n 0 --sweep n=1,2
     [[ -e out-1.bin && -e out-2.bin ]]
 }
+
+@test "every point gets an update that comes through a pipe" {
+    tool_json graph.yaml -n 0 --sweep n=1,2 --update <(cat graph.yaml)
+    assert_status 0
+    assert_reports 'map(.updates[0].result) == ["success", "success"]'
+}

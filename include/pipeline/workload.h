@@ -14,6 +14,7 @@ typedef struct {
     const char *const *update_files; // more steps, after the file's own
     const char *const *shows;        // VIEW[:DTYPE], likewise
     const char *const *saves;        // VIEW[:DTYPE]=PATH
+    GHashTable *update_texts;        // GBytes by path, or NULL: `update_files` are read once, since one may be a pipe
     const char *flags;               // separated by commas, or NULL for the file's own
     const char *arch;                // or NULL
     bool is_for_any_gpu;             // it is only drawn or written, so its images need not suit the target

@@ -155,12 +155,14 @@ static bool read_shared(const Usage *usage, Options *options) {
                            : options->is_json ? REPORT_JSON
                            : options->is_csv  ? REPORT_CSV
                                               : REPORT_TEXT;
-    options->load = (LoadOptions){.path = options->operands[0],
-                                  .defines = (const char *const *)options->defines,
-                                  .update_files = (const char *const *)options->update_files,
-                                  .flags = options->flags,
-                                  .arch = options->arch,
-                                  .is_strict = options->is_strict};
+    options->load = (LoadOptions){
+        .path = options->operands[0],
+        .defines = (const char *const *)options->defines,
+        .update_files = (const char *const *)options->update_files,
+        .update_texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref),
+        .flags = options->flags,
+        .arch = options->arch,
+        .is_strict = options->is_strict};
     return options_read_duration(options, "--timeout", options->timeout ? options->timeout : default_timeout(usage),
                                  &options->load.timeout_us);
 }
@@ -187,6 +189,7 @@ void options_clear(Options *options) {
     g_strfreev(options->operands);
     g_strfreev(options->defines);
     g_strfreev(options->update_files);
+    g_clear_pointer(&options->load.update_texts, g_hash_table_unref);
     g_free(options->flags);
     g_free(options->arch);
     g_free(options->timeout);

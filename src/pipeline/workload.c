@@ -110,12 +110,23 @@ static bool has_room_for_update(const Workload *workload, const UpdateStep *step
     return false;
 }
 
+static GBytes *read_update_file(const Workload *workload, const UpdateStep *step) {
+    GHashTable *texts = step->place.source ? NULL : workload->options->update_texts;
+    GBytes *known = texts ? g_hash_table_lookup(texts, step->file) : NULL;
+    if (known)
+        return g_bytes_ref(known);
+    GBytes *text = tree_read_file(step->file, step->place, workload->diags);
+    if (texts && text)
+        g_hash_table_insert(texts, g_strdup(step->file), g_bytes_ref(text));
+    return text;
+}
+
 static const Stage *make_update_stage(Workload *workload, const UpdateStep *step, const Stage *from) {
     if (!has_room_for_update(workload, step))
         return NULL;
     const size_t tree_bytes = arena_bytes(workload->arena);
     const uint64_t errors = diag_error_count(workload->diags);
-    g_autoptr(GBytes) text = step->file ? tree_read_file(step->file, step->place, workload->diags) : NULL;
+    g_autoptr(GBytes) text = step->file ? read_update_file(workload, step) : NULL;
     const Value *root =
         step->file ? parse(workload, step->file, text) : plan_patch(workload->arena, from->root, step->patch);
     if (!root)
