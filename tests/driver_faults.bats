@@ -132,6 +132,16 @@ END
     assert_report '.devices[0] | (.unavailable | has("else_and_switch")) and (.features | any(. == "cluster"))'
 }
 
+@test "a feature that only one launch needs is asked for too" {
+    graph <<'END'
+nodes: {a: {type: kernel, function: nop, grid: 2}}
+each_launch: {method: reinstantiate, patches: [{}, {nodes: {a: {cluster: 2}}}]}
+END
+    STUB_MAJOR=8 tool_json graph.yaml -n 0
+    assert_status 5
+    assert_diagnostic no-gpu 1 "'cluster' needs compute capability 9.0"
+}
+
 @test "without Vulkan for the GPU, semaphores exit 5 and say what to install" {
     tool_json "$ROOT/graphs/semaphores.yaml"
     assert_status 5

@@ -7,12 +7,18 @@
 #include "gpu/build.h"
 #include "step/stepper.h"
 
+static bool plan_suits(const Plan *plan, const Device *device) {
+    const bool has_features = features_require(device, plan);
+    return buffers_fit(device, plan) && has_features;
+}
+
 bool pipeline_can_run(const Workload *workload, const Device *device) {
     bool can = true;
     for (uint32_t i = 0; i < workload->stages->len && can; i++) {
-        const Plan *plan = ((const Stage *)workload->stages->pdata[i])->plan;
-        can = features_require(device, plan);
-        can &= buffers_fit(device, plan);
+        const Stage *stage = workload->stages->pdata[i];
+        can = plan_suits(stage->plan, device);
+        for (uint32_t k = 0; k < stage->launch_plans->len && can; k++)
+            can = plan_suits(stage->launch_plans->pdata[k], device);
     }
     return can;
 }
