@@ -189,3 +189,22 @@ END
     run --separate-stderr env PATH=/nowhere "$CUGRAPHRUN" devices --json
     assert_report '.software | any(.name == "gnuplot" and .path == null and (.help | test("install")))'
 }
+
+@test "--stop-after takes a label for the last of its nodes to end" {
+    graph <<'END'
+buffers: {x: {dtype: i32, shape: 2}}
+graphs: {early: {nodes: {e: {type: empty, label: layer}}}}
+launch: [early, main]
+nodes:
+  a: {type: graph, label: layer/one, nodes: {inner: {type: memset, to: x(0), value: 1}}}
+  b: {type: memset, to: x(1), value: 2, after: a, label: layer/two}
+  c: {type: conditional, if: 1, then: {t: {type: empty}}, else: {f: {type: empty}}, label: choice}
+  d: {type: conditional, while: 1, body: {t: {type: empty}}, label: turns, after: [b, c], allow: hang}
+END
+    tool_json graph.yaml --stop-after layer --show x
+    assert_report ".stopped_after == \"'b'\" and .shown[0].values == [1, 2]"
+    tool graph.yaml --stop-after choice
+    assert_stdout "stopped after 'c'"
+    tool graph.yaml --stop-after turns@0.2
+    assert_stdout "stopped after 'd/body/t' in iteration 2"
+}
