@@ -260,3 +260,15 @@ END
         assert_stderr 'cannot write to standard output: Broken pipe'
     done
 }
+
+@test "a batch that writes the value which is there already is blamed for it" {
+    graph <<'END'
+buffers: {x: {dtype: i32, shape: 2}}
+nodes:
+  a: {type: batch_mem_op, ops: [{write: x(1), value: 0}]}
+  b: {type: batch_mem_op, ops: [{write: x(0), value: 0}, {wait: x(1), eq: 0}], after: a}
+expect: {x(1): 1}
+END
+    tool_json graph.yaml -n 0
+    assert_report '.diagnostics[0] | .code == "expect" and .node == "a"'
+}

@@ -45,6 +45,16 @@ static bool is_probe(const Stepper *stepper) {
     return watch->is_probing && (watch->writer.id.node == NONE || stepper->steps > watch->writer_step);
 }
 
+static bool writes_element(const Stepper *stepper, const MemOp *op) {
+    const Symptom *symptom = ((const Watch *)stepper->context)->symptom;
+    const Plan *plan = stepper->runner->stage->plan;
+    if (op->kind != MEM_OP_WRITE || plan_unaliased(plan, op->view.buffer) != plan_unaliased(plan, symptom->buffer))
+        return false;
+    const Buffer *buffer = plan_buffer(stepper_build(stepper, stepper->now.id)->plan, op->view.buffer);
+    const uint64_t first = op->view.first * dtype_size(buffer->dtype);
+    return first < symptom->offset + dtype_size(symptom->dtype) && symptom->offset < first + dtype_size(op->dtype);
+}
+
 static bool watch_element(Stepper *stepper, const MemOp *op) {
     Watch *watch = stepper->context;
     const bool probes = is_probe(stepper) && !op;
@@ -55,7 +65,8 @@ static bool watch_element(Stepper *stepper, const MemOp *op) {
         return false;
     if (watch->is_probing && !probes)
         return true;
-    if (after != before && stepper_node(stepper, stepper->now.id)->type != NODE_ALLOC) {
+    if (op ? writes_element(stepper, op)
+           : after != before && stepper_node(stepper, stepper->now.id)->type != NODE_ALLOC) {
         watch->writer = stepper->now;
         watch->writer_step = stepper->steps;
     }
