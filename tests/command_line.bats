@@ -208,3 +208,26 @@ END
     tool graph.yaml --stop-after turns@0.2
     assert_stdout "stopped after 'd/body/t' in iteration 2"
 }
+
+@test "one node at a time, a wait is met from outside its child graph, and from a later graph on another stream" {
+    graph <<'END'
+params: {value: 1}
+buffers: {x: {dtype: i32, shape: 2}, flags: {dtype: u32, shape: 2}}
+graphs:
+  late:
+    nodes:
+      put: {type: batch_mem_op, ops: [{write: flags(1), value: value}]}
+      join: {type: event_wait, event: done, after: put}
+      copy: {type: memcpy, from: x(0), to: x(1), after: join}
+launch: [main, {graph: late, stream: other}]
+nodes:
+  a: {type: graph, nodes: {wait: {type: batch_mem_op, ops: [{wait: flags(0), eq: 1}, {wait: flags(1), eq: 1}]}}}
+  b: {type: batch_mem_op, ops: [{write: flags(0), value: 1}]}
+  c: {type: memset, to: x(0), value: 3, after: [a, b]}
+  done: {type: event_record, after: c}
+END
+    tool_json graph.yaml --stop-after late/copy --show x
+    assert_report '.shown[0].values == [3, 3]'
+    tool graph.yaml --stop-after late/copy -D value=2
+    assert_stderr "'a/wait' waits for a value that no node writes"
+}

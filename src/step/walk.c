@@ -13,6 +13,13 @@ typedef enum {
     NODE_ENDS_WALK, // it has failed and been reported, or the walk is to stop
 } NodeState;
 
+// How far the graphs of one launch have got. The nodes of a graph that has ended are pending again, for its next turn.
+typedef struct {
+    NodeState *states;    // by node
+    uint32_t *operations; // likewise: the one at which a batch goes on
+    bool is_ahead;        // of a graph that was launched earlier, on another stream, and waits
+} Progress;
+
 static const Plan *current_plan(const Stepper *stepper) {
     return stepper_build(stepper, stepper->now.id)->plan;
 }
@@ -61,9 +68,15 @@ static bool is_in_target_turn(const Stepper *stepper) {
            memcmp(now->iterations, stepper->target.iterations, now->depth * sizeof *now->iterations) == 0;
 }
 
-static NodeState walk_graph(Stepper *stepper, uint32_t index);
+static NodeState walk_graph(Stepper *stepper, Progress *progress, uint32_t index);
 
-static NodeState walk_loop(Stepper *stepper, const Node *node) {
+// A body holds no wait, so one that does not end now never will.
+static NodeState walk_body(Stepper *stepper, Progress *progress, uint32_t index) {
+    const NodeState state = walk_graph(stepper, progress, index);
+    return state == NODE_PENDING ? NODE_STUCK : state;
+}
+
+static NodeState walk_loop(Stepper *stepper, Progress *progress, const Node *node) {
     const uint32_t outer = stepper->turn;
     const uint32_t depth = stepper->now.depth;
     stepper->loops[depth].node = stepper->now.id.node;
@@ -73,17 +86,17 @@ static NodeState walk_loop(Stepper *stepper, const Node *node) {
     for (uint64_t i = 0; stepper->values[node->conditional->handle] && state == NODE_DONE; i++) {
         stepper->now.iterations[depth] = i;
         begin_turn(stepper, outer);
-        state = walk_graph(stepper, node->first_nested);
+        state = walk_body(stepper, progress, node->first_nested);
     }
     stepper->turn = outer;
     stepper->now.depth -= state != NODE_ENDS_WALK;
     return state;
 }
 
-static NodeState walk_branch(Stepper *stepper, const Node *node) {
+static NodeState walk_branch(Stepper *stepper, Progress *progress, const Node *node) {
     const uint32_t value = stepper->values[node->conditional->handle];
     const uint32_t body = node->conditional->form == CONDITIONAL_SWITCH ? value : !value;
-    return body < node->nested_count ? walk_graph(stepper, node->first_nested + body) : NODE_DONE;
+    return body < node->nested_count ? walk_body(stepper, progress, node->first_nested + body) : NODE_DONE;
 }
 
 // `next` is the operation at which it goes on.
@@ -102,15 +115,17 @@ static NodeState walk_batch(Stepper *stepper, const BatchNode *batch, uint32_t *
     return NODE_DONE;
 }
 
-static NodeState run_node(Stepper *stepper, const Node *node, uint32_t *next_operation) {
+static NodeState run_node(Stepper *stepper, Progress *progress, const Node *node) {
     if (node->type == NODE_CONDITIONAL)
-        return node_is_loop(node) ? walk_loop(stepper, node) : walk_branch(stepper, node);
+        return node_is_loop(node) ? walk_loop(stepper, progress, node) : walk_branch(stepper, progress, node);
     if (node_is_child(node))
-        return walk_graph(stepper, node->first_nested);
+        return walk_graph(stepper, progress, node->first_nested);
+    if (progress->is_ahead && (node->type == NODE_EVENT_WAIT || node->type == NODE_SEMAPHORE_WAIT))
+        return NODE_PENDING;
     if (node->is_disabled || (!node_touches_memory(node) && node->type != NODE_ALLOC && node->type != NODE_FREE))
         return NODE_DONE;
     if (node->type == NODE_BATCH_MEM_OP)
-        return walk_batch(stepper, node->batch, next_operation);
+        return walk_batch(stepper, node->batch, &progress->operations[stepper->now.id.node]);
     if (!can_run_alone(stepper, node)) {
         note_stuck(stepper, stepper->now.id.node);
         give_up_node(stepper, stepper->now.id.node, OPAQUE_NOT_ALONE);
@@ -125,12 +140,12 @@ static NodeState run_node(Stepper *stepper, const Node *node, uint32_t *next_ope
     return NODE_DONE;
 }
 
-static NodeState walk_node(Stepper *stepper, uint32_t index, uint32_t *next_operation) {
+static NodeState walk_node(Stepper *stepper, Progress *progress, uint32_t index) {
     stepper->now.id.node = index;
     const bool is_target = index == stepper->target.id.node && is_in_target_turn(stepper);
     const NodeState state = is_target && stepper->stop == STOP_BEFORE
                                 ? NODE_DONE
-                                : run_node(stepper, plan_node(current_plan(stepper), index), next_operation);
+                                : run_node(stepper, progress, plan_node(current_plan(stepper), index));
     if (!is_target || state != NODE_DONE)
         return state;
     stepper->has_stopped = true;
@@ -156,29 +171,28 @@ static bool *find_needless(const Stepper *stepper, uint32_t index) {
     return is_needless;
 }
 
-static bool is_ready(const Plan *plan, const Graph *graph, const NodeState *states, uint32_t position) {
-    const Node *node = plan_node(plan, graph->first_node + position);
-    bool is_pending = states[position] == NODE_PENDING;
+static bool is_ready(const Plan *plan, const Progress *progress, uint32_t index) {
+    const Node *node = plan_node(plan, index);
+    bool is_pending = progress->states[index] == NODE_PENDING;
     for (uint32_t at = node->first_edge; at < node->first_edge + node->edge_count; at++)
-        is_pending &= states[plan_edge(plan, at)->from - graph->first_node] == NODE_DONE;
+        is_pending &= progress->states[plan_edge(plan, at)->from] == NODE_DONE;
     return is_pending;
 }
 
 // A wait may be for a node that comes later, so the nodes are gone through for as long as that gets anywhere. That node
-// may be one that the target has no edge from.
-static NodeState walk_graph(Stepper *stepper, uint32_t index) {
+// may be one that the target has no edge from. If it is in another graph, this one is left pending, to go on later.
+static NodeState walk_graph(Stepper *stepper, Progress *progress, uint32_t index) {
     const Plan *plan = current_plan(stepper);
     const Graph *graph = plan_graph(plan, index);
-    g_autofree NodeState *states = g_new0(NodeState, graph->node_count + 1);
-    g_autofree uint32_t *operations = g_new0(uint32_t, graph->node_count + 1);
+    NodeState *states = progress->states + graph->first_node;
     g_autofree bool *is_needless = find_needless(stepper, index);
     uint32_t done = 0;
     for (bool has_moved = true; has_moved && done < graph->node_count;) {
         const uint64_t steps = stepper->steps;
+        done = 0;
         for (uint32_t i = 0; i < graph->node_count; i++) {
-            if ((is_needless && is_needless[i]) || !is_ready(plan, graph, states, i))
-                continue;
-            states[i] = walk_node(stepper, graph->first_node + i, &operations[i]);
+            if (!(is_needless && is_needless[i]) && is_ready(plan, progress, graph->first_node + i))
+                states[i] = walk_node(stepper, progress, graph->first_node + i);
             if (states[i] == NODE_ENDS_WALK)
                 return NODE_ENDS_WALK;
             done += states[i] == NODE_DONE;
@@ -187,23 +201,89 @@ static NodeState walk_graph(Stepper *stepper, uint32_t index) {
         if (stepper->steps == steps)
             g_clear_pointer(&is_needless, g_free);
     }
+    if (done < graph->node_count)
+        return NODE_PENDING;
     for (uint32_t i = 0; i < graph->node_count; i++) {
-        if (is_ready(plan, graph, states, i))
-            note_stuck(stepper, graph->first_node + i);
-        if (states[i] != NODE_DONE)
-            give_up_node(stepper, graph->first_node + i, OPAQUE_NOT_REACHED);
+        states[i] = NODE_PENDING;
+        progress->operations[graph->first_node + i] = 0;
     }
-    return done == graph->node_count ? NODE_DONE : NODE_STUCK;
+    return NODE_DONE;
 }
 
-// After a graph that is stuck, no data is true any more.
-static NodeState walk_root(Stepper *stepper, uint32_t graph, NodeState state) {
+static void note_endless_wait(Stepper *stepper, const Progress *progress, uint32_t index) {
     const Plan *plan = current_plan(stepper);
-    for (uint32_t handle = 0; handle < plan->conditionals->len; handle++)
-        stepper->values[handle] = plan_conditional(plan, handle)->conditional->initial;
-    if (state == NODE_STUCK)
-        give_up_graph(stepper, graph);
-    return state == NODE_DONE ? walk_graph(stepper, graph) : state;
+    const Graph *graph = plan_graph(plan, index);
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++) {
+        if (!is_ready(plan, progress, i))
+            continue;
+        if (node_is_child(plan_node(plan, i)))
+            note_endless_wait(stepper, progress, plan_node(plan, i)->first_nested);
+        else
+            note_stuck(stepper, i);
+    }
+}
+
+static void give_up_rest(Stepper *stepper, const Progress *progress, uint32_t index) {
+    const Graph *graph = plan_graph(current_plan(stepper), index);
+    note_endless_wait(stepper, progress, index);
+    for (uint32_t i = graph->first_node; i < graph->first_node + graph->node_count; i++)
+        if (progress->states[i] != NODE_DONE)
+            give_up_node(stepper, i, OPAQUE_NOT_REACHED);
+}
+
+// For the conditionals of one outermost graph, or with NONE for all.
+static void reset_handles(const Stepper *stepper, uint32_t root) {
+    const Plan *plan = current_plan(stepper);
+    for (uint32_t handle = 0; handle < plan->conditionals->len; handle++) {
+        const Node *node = plan_conditional(plan, handle);
+        if (root == NONE || plan_graph(plan, node->graph)->root == root)
+            stepper->values[handle] = node->conditional->initial;
+    }
+}
+
+// Whether the last of these launches need not wait for the end of any that is before it and has not ended.
+static bool may_go_ahead(const Launch *launches, const bool *has_ended, uint32_t last) {
+    for (uint32_t i = 0; i < last; i++)
+        if (!has_ended[i] && (launches[i].stream == launches[last].stream || launches[i].graph == launches[last].graph))
+            return false;
+    return true;
+}
+
+// A graph may wait for a value from one that is launched later, on another stream. After a graph that is stuck, no data
+// is true any more.
+static NodeState walk_roots(Stepper *stepper, const Launch *launches, uint32_t count, NodeState state) {
+    const uint32_t node_count = current_plan(stepper)->nodes->len;
+    g_autofree NodeState *states = g_new0(NodeState, node_count + 1);
+    g_autofree uint32_t *operations = g_new0(uint32_t, node_count + 1);
+    g_autofree bool *has_ended = g_new0(bool, count + 1);
+    Progress progress = {states, operations};
+    uint32_t first = 0; // that has not ended
+    reset_handles(stepper, NONE);
+    for (bool has_moved = state == NODE_DONE; has_moved && first < count;) {
+        const uint64_t steps = stepper->steps;
+        for (uint32_t i = first; i < count; i++) {
+            progress.is_ahead = i > first;
+            if (has_ended[i] || (progress.is_ahead && (stepper->stuck.id.node != NONE ||
+                                                       !may_go_ahead(launches + first, has_ended + first, i - first))))
+                continue;
+            const NodeState own = walk_graph(stepper, &progress, launches[i].graph);
+            if (own == NODE_ENDS_WALK)
+                return own;
+            has_ended[i] = own == NODE_DONE;
+            if (has_ended[i])
+                reset_handles(stepper, launches[i].graph);
+            while (has_ended[first])
+                first++;
+        }
+        has_moved = stepper->steps > steps;
+    }
+    for (uint32_t i = first; i < count; i++) {
+        if (i == first && state == NODE_DONE)
+            give_up_rest(stepper, &progress, launches[i].graph);
+        else if (!has_ended[i])
+            give_up_graph(stepper, launches[i].graph);
+    }
+    return first < count ? NODE_STUCK : state;
 }
 
 static NodeState walk_launch(Stepper *stepper, NodeState state) {
@@ -211,9 +291,9 @@ static NodeState walk_launch(Stepper *stepper, NodeState state) {
     stepper->runner->stepped = stepper_build(stepper, stepper->now.id);
     begin_turn(stepper, NONE);
     if (!stepper->now.launch && stepper->runner->is_stepped && plan->setup != NONE)
-        state = walk_root(stepper, plan->setup, state);
-    for (uint32_t i = 0; i < plan->launch->len; i++)
-        state = walk_root(stepper, plan_launch(plan, i)->graph, state);
+        state = walk_roots(stepper, &(Launch){plan->setup}, 1, state);
+    if (state != NODE_ENDS_WALK)
+        state = walk_roots(stepper, (const Launch *)plan->launch->data, plan->launch->len, state);
     for (uint32_t i = 0; i < plan->graphs->len && state == NODE_STUCK; i++)
         if (plan_graph(plan, i)->is_argument)
             give_up_graph(stepper, i);
