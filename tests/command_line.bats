@@ -231,3 +231,18 @@ END
     tool graph.yaml --stop-after late/copy -D value=2
     assert_stderr "'a/wait' waits for a value that no node writes"
 }
+
+@test "one node at a time, the setup has the file's params, and not those of a launch" {
+    graph <<'END'
+params: {pos: 5}
+buffers: {x: {dtype: i32, shape: 2}}
+setup: {fill: {type: memset, to: x(0), value: pos}}
+nodes: {a: {type: memset, to: x(1), value: pos}}
+launches: 2
+each_launch: {params: {pos: launch}}
+END
+    tool_json graph.yaml --stop-after a@1 --show x
+    assert_report '.shown[0].values == [5, 1]'
+    tool_json graph.yaml --stop-after setup/fill --show x
+    assert_report '.shown[0].values == [5, 0]'
+}
