@@ -75,6 +75,8 @@ static bool apply(Workload *workload, Runner *runner, const PlannedUpdate *updat
         return false;
     g_autoptr(Buffers) buffers = buffers_new(device, plan, runner->buffers);
     UpdateAnswer answer;
+    if (device->symptoms)
+        device->symptoms->plan = plan;
     if (!buffers || !warm_up_calls(buffers, update->to) || !ask_driver(runner, update, buffers, &answer))
         return false;
     record_answer(workload->result, update, &answer, outcome);
