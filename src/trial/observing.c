@@ -50,7 +50,7 @@ ObservedWorkload *trial_observe(const Workload *workload, int device, char **env
     options.environment = environment;
     options.node_timeout_us = load->timeout_us ? MIN(patience_us, load->timeout_us) : patience_us;
     options.observes = true;
-    g_autoptr(GBytes) flat = workload_to_yaml(workload, NULL, NULL, NULL, diags);
+    g_autoptr(GBytes) flat = stage_alone_to_yaml(workload->first, diags);
     Observation *observation = flat ? observe_flat(flat, options, diags) : NULL;
     progress_clear();
     if (!observation)
