@@ -65,6 +65,9 @@ bool workload_prepare(Workload *workload);
 // All three, as far as the file allows. False after an error.
 bool workload_load(Workload *workload, GBytes *text, const DeviceInfo *gpu);
 
+// The most nodes that one plan leaves unjudged for races, in the stages from that one on.
+uint32_t workload_most_unjudged(const Workload *workload, uint32_t first_stage);
+
 // The stage that has this as its own plan.
 const Stage *workload_find_stage(const Workload *workload, const Plan *plan);
 

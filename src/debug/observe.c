@@ -32,7 +32,9 @@ void observe_workload(Workload *workload, const RunOptions *options) {
     result->observed->time_us = observed->time_us;
     result->observed->race_count = analyse_observed(observed->run, NULL, workload->diags);
     const uint32_t unobserved = judge_unobserved(observed->run, workload->diags);
-    if (!workload->updates->len)
-        result->graph.unjudged_nodes =
-            plan_is_chain(workload->first->plan) ? 0 : result->observed->opaque_count + unobserved;
+    bool are_chains = true;
+    for (uint32_t i = 0; i < observed->run->plan_count; i++)
+        are_chains &= plan_is_chain(observed->run->plans[i]);
+    const uint32_t unjudged = are_chains ? 0 : result->observed->opaque_count + unobserved;
+    result->graph.unjudged_nodes = MAX(unjudged, workload_most_unjudged(workload, 1));
 }

@@ -230,14 +230,14 @@ static void plan_updates(Workload *workload) {
     }
 }
 
-// The report gives the most of any one plan.
-static void count_unjudged(const Workload *workload) {
-    uint32_t *most = &workload->result->graph.unjudged_nodes;
-    for (uint32_t i = 0; i < workload->stages->len; i++) {
+uint32_t workload_most_unjudged(const Workload *workload, uint32_t first_stage) {
+    uint32_t most = 0;
+    for (uint32_t i = first_stage; i < workload->stages->len; i++) {
         const Stage *stage = workload->stages->pdata[i];
         for (uint32_t k = 0; k < stage_plan_count(stage); k++)
-            *most = MAX(*most, stage_plan(stage, k)->unjudged_nodes);
+            most = MAX(most, stage_plan(stage, k)->unjudged_nodes);
     }
+    return most;
 }
 
 bool workload_prepare(Workload *workload) {
@@ -249,7 +249,9 @@ bool workload_prepare(Workload *workload) {
     // Updates and launches may read more files.
     if (workload->updates->len || workload->first->launch_plans->len)
         check_outputs(workload, NULL, false);
-    count_unjudged(workload);
+    GraphSummary *graph = &workload->result->graph;
+    const uint32_t unjudged = workload_most_unjudged(workload, 0);
+    graph->unjudged_nodes = MAX(graph->unjudged_nodes, unjudged);
     end_loading(workload, start);
     workload->is_prepared = !diag_error_count(workload->diags);
     return workload->is_prepared;
