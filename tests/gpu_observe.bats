@@ -160,6 +160,20 @@ EOF
     assert_report '.observed | .opaque_nodes == 0 and all(.nodes[]; .read_bytes > 0 and .read_bytes == .written_bytes)'
 }
 
+@test "a write to a surface is seen in its own CUDA array, and not in the next" {
+    observe <<EOF
+modules: {m: $ROOT/tests/data/descriptors.cu}
+buffers:
+  a: {dtype: f32, shape: [4, 8], memory: array, init: i}
+  b: {dtype: f32, shape: [4, 8], memory: array, init: i}
+nodes:
+  first: {type: kernel, function: increase_surface, block: [8, 4], args: {surface: a}}
+  second: {type: kernel, function: increase_surface, block: [8, 4], args: {surface: b}}
+EOF
+    assert_codes ""
+    assert_report '[.observed.nodes[] | .writes] == [["a"], ["b"]]'
+}
+
 @test "a node that cannot be proved is opaque, and is not said to be free of races" {
     observe <<'EOF'
 modules:

@@ -99,7 +99,8 @@ DEFINE_ORDER(compare_starts, TrackedRegion, item->start)
 
 static bool has_guards(const TrackedBuffer *tracked) {
     const Buffer *buffer = tracked->buffer;
-    return buffer->memory == MEMORY_GRAPH || (buffer->symbol == NONE && !buffer->address && buffer->place.source);
+    return buffer->memory == MEMORY_GRAPH ||
+           (buffer->memory != MEMORY_ARRAY && buffer->symbol == NONE && !buffer->address && buffer->place.source);
 }
 
 // Returns the number of positions, and sets that of the shadow's bytes.
