@@ -174,6 +174,19 @@ EOF
     assert_report '[.observed.nodes[] | .writes] == [["a"], ["b"]]'
 }
 
+@test "a stored pointer to an alias leads to its original, and is no overrun" {
+    observe <<'EOF'
+modules: {m: "__global__ void put(int *const *table) { **table = 1; }"}
+buffers:
+  own: {dtype: i32, shape: 512Ki, address: 0x300000000000}
+  twin: {dtype: i32, shape: 512Ki, address: 0x300000200000, alias: own}
+  table: {dtype: u64, shape: 1, init: 0x300000200008}
+nodes: {put: {type: kernel, function: put, args: table}}
+EOF
+    assert_codes ""
+    assert_seen put table "own(2..3)"
+}
+
 @test "a node that cannot be proved is opaque, and is not said to be free of races" {
     observe <<'EOF'
 modules:

@@ -72,8 +72,8 @@ static inline TrackedBuffer *tracked_buffer(const Tracker *tracker, uint64_t ind
     return &g_array_index(tracker->buffers, TrackedBuffer, index);
 }
 
-// The buffer that holds an address, or NONE.
-uint32_t tracker_find(const Tracker *tracker, uint64_t address);
+// The buffer that holds an address, or NONE. Sets `offset` to where in it that is.
+uint32_t tracker_find(const Tracker *tracker, uint64_t address, uint64_t *offset);
 // Appends the view's bytes, and leaves the set untidy.
 void tracker_add_view(const Tracker *tracker, const Plan *plan, uint32_t plan_index, View view, ByteSet *set);
 

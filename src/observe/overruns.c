@@ -70,7 +70,7 @@ static bool follow_stored_pointers(const NodeObserver *observer, const ByteSet *
                        device_wait(tracker->device)))
             return false;
         for (int64_t k = 0; words && k < count; k++) {
-            const uint32_t target = tracker_find(tracker, words[k]);
+            const uint32_t target = tracker_find(tracker, words[k], &(uint64_t){0});
             if (target != NONE)
                 is_open[target] = true;
         }

@@ -55,10 +55,9 @@ static ByteSet *guess_tensor_map(const Tracker *tracker, const RawTensorMap *map
             tensor.stride[rank - 1 - d] = d ? map->strides[d - 1] * 16ULL / dtype_size(tensor.dtype) : 1;
         }
     }
-    const uint32_t buffer = tracker_find(tracker, map->address);
-    return buffer == NONE
-               ? NULL
-               : tensor_bytes(tracker, buffer, map->address - tracked_buffer(tracker, buffer)->address, tensor);
+    uint64_t offset = 0;
+    const uint32_t buffer = tracker_find(tracker, map->address, &offset);
+    return buffer == NONE ? NULL : tensor_bytes(tracker, buffer, offset, tensor);
 }
 
 typedef struct {

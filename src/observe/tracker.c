@@ -196,15 +196,21 @@ void tracker_free(Tracker *tracker) {
     g_free(tracker);
 }
 
-uint32_t tracker_find(const Tracker *tracker, uint64_t address) {
-    const TrackedRegion *regions = (const TrackedRegion *)tracker->regions->data;
-    const TrackedRegion *last = &regions[tracker->regions->len - 1];
-    for (uint32_t i = 0; address >= regions[MIN(tracker->regions->len - 1, 1)].start &&
-                         address < last->start + last->size && i < tracker->buffers->len;
-         i++)
-        if (tracked_buffer(tracker, i)->address &&
-            address - tracked_buffer(tracker, i)->address < tracked_buffer(tracker, i)->size)
+// An alias has a region of its own, with the positions of its original.
+uint32_t tracker_find(const Tracker *tracker, uint64_t address, uint64_t *offset) {
+    const TrackedRegion *region = (const TrackedRegion *)tracker->regions->data;
+    for (uint32_t count = tracker->regions->len; count > 1;) {
+        const uint32_t half = count / 2;
+        const bool is_above = region[half].start <= address;
+        region += is_above ? half : 0;
+        count = is_above ? count - half : half;
+    }
+    for (uint32_t i = 0; address - region->start < region->size && i < tracker->buffers->len; i++) {
+        const TrackedBuffer *tracked = tracked_buffer(tracker, i);
+        *offset = region->position + (address - region->start) - tracked->position;
+        if (tracked->address && *offset < tracked->size)
             return i;
+    }
     return NONE;
 }
 
