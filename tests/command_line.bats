@@ -246,3 +246,9 @@ END
     tool_json graph.yaml --stop-after setup/fill --show x
     assert_report '.shown[0].values == [5, 0]'
 }
+
+@test "dot reads a report that was saved with a byte order mark" {
+    printf '\xef\xbb\xbf%s\r\n' '{"profile": {"nodes": [{"node": "a(0)", "count": 1, "total_us": 1}]}}' >report.json
+    tool dot graph.yaml --report report.json
+    assert_status 0
+}
