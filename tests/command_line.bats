@@ -252,3 +252,11 @@ END
     tool dot graph.yaml --report report.json
     assert_status 0
 }
+
+@test "--strict makes errors of the warnings about two reports" {
+    "$CUGRAPHRUN" graph.yaml -n 6 --json >warm.json
+    "$CUGRAPHRUN" graph.yaml -n 6 --json --cold >cold.json
+    tool compare warm.json cold.json --strict
+    assert_status 2
+    assert_stderr 'error: the values of --cold differ'
+}

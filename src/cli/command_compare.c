@@ -120,7 +120,7 @@ ExitStatus command_compare(char **argv) {
         return STATUS_BAD_INPUT;
     if (are_graphs)
         return run_graphs(&options, &texts, compare);
-    g_autoptr(Diagnostics) diags = diagnostics_new(false);
+    g_autoptr(Diagnostics) diags = diagnostics_new(options.is_strict);
     g_autoptr(Differences) comparison = compare_reports(&compare, diags);
     return print_comparison(comparison, diags, options.report.form);
 }
