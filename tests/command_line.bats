@@ -232,6 +232,19 @@ END
     assert_stderr "'a/wait' waits for a value that no node writes"
 }
 
+@test "the setup is not judged by the params of a launch" {
+    graph <<'END'
+params: {pos: 0, last: pos + 1}
+buffers: {x: {dtype: i32, shape: 2}}
+setup: {fill: {type: memset, to: x(last), for: {k: last}}}
+nodes: {a: {type: memset, to: x, value: pos}}
+each_launch: {patches: [{params: {pos: 7}}]}
+updates: [{launches: 3, each_launch: {patches: null, params: {pos: 5 + launch}}}]
+END
+    tool check graph.yaml --strict
+    assert_status 0
+}
+
 @test "one node at a time, the setup has the file's params, and not those of a launch" {
     graph <<'END'
 params: {pos: 5}

@@ -12,9 +12,12 @@ typedef enum {
     PURPOSE_LAUNCH, // the file with the params of `each_launch` for one launch: without `expect` either
 } PlanPurpose;
 
-// Always gives a plan; after an error it is incomplete. `launch` is for PURPOSE_LAUNCH. `steps`, which may be NULL,
-// counts values and loop steps against the limit over several calls.
-Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags);
+// Always gives a plan; after an error it is incomplete. `steps`, which may be NULL, counts values and loop steps
+// against the limit over several calls.
+Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t *steps, Diagnostics *diags);
+// For PURPOSE_LAUNCH. `root` is `stage_root` with the launch's patch, if there is one.
+Plan *plan_resolve_launch(const Value *stage_root, const Value *root, uint64_t launch, uint64_t *steps,
+                          Diagnostics *diags);
 
 // A view that --show or --save names. `dtype` and `path` may be NULL.
 typedef struct {

@@ -31,7 +31,6 @@ struct Stepper {
     Runner *runner;
     Device *device;
     GPtrArray *builds; // by plan, as stage_plan counts them
-    Build *own_build;  // of the stage's own plan, if that is none of these and its setup is to be run
     StepHooks hooks;
     void *context; // for the hooks
     StopKind stop;

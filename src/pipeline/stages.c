@@ -13,7 +13,7 @@ Stage *stage_resolve(Workload *workload, const Value *root, const GArray *peeks)
     Stage *stage = g_new(Stage, 1);
     *stage = (Stage){root,
                      peeks ? plan_resolve_file(root, peeks, workload->diags)
-                           : plan_resolve(root, PURPOSE_UPDATE, 0, NULL, workload->diags),
+                           : plan_resolve(root, PURPOSE_UPDATE, NULL, workload->diags),
                      g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
                      g_ptr_array_new_with_free_func((GDestroyNotify)prediction_free)};
     g_ptr_array_add(workload->stages, stage);
@@ -67,7 +67,7 @@ static void resolve_launches(Workload *workload, Stage *stage) {
         const Value *root = base->launch_patches
                                 ? plan_patch(workload->arena, stage->root, &base->launch_patches[launch])
                                 : stage->root;
-        Plan *plan = plan_resolve(root, PURPOSE_LAUNCH, launch, &steps, workload->diags);
+        Plan *plan = plan_resolve_launch(stage->root, root, launch, &steps, workload->diags);
         g_ptr_array_add(stage->launch_plans, plan);
         plan_request(plan, workload->compiler);
         explain_launch(workload, stage, mark, launch);

@@ -30,6 +30,23 @@ void override_params(Resolver *resolver, const Value *params) {
     }
 }
 
+GHashTable *names_with_stage_params(Resolver *resolver) {
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, resolver->file_scope.table);
+    for (gpointer name, binding; g_hash_table_iter_next(&iterator, &name, &binding);)
+        g_hash_table_insert(names, name, binding);
+    const Value *params = tree_get(resolver->stage_root, "params");
+    for (uint32_t i = 0; i < pair_count(params); i++) {
+        const Pair *pair = &params->pairs[i];
+        const Binding own = {pair->key.text, pair->key.place, BINDING_PARAM, .value = &pair->value,
+                             .home = &resolver->file_scope};
+        if (pair->value.kind != VALUE_NULL)
+            g_hash_table_insert(names, (gpointer)own.name, ARENA_COPY(resolver->reader.syntax, &own));
+    }
+    return names;
+}
+
 static void collect_references(G_GNUC_UNUSED const char *key, const char *text, GHashTable *names) {
     for (const char *at = text; (at = strchr(at, '$'));) {
         const char *first = at + 1 + (at[1] == '{');

@@ -103,16 +103,15 @@ static bool read_file_keys(Reader *reader, const Value *root, const Value **file
     return root->kind == VALUE_MAP && !lacks_names(root, file);
 }
 
-static Plan *resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, const GArray *peeks,
-                     Diagnostics *diags) {
+// `resolver` has only what it is to resolve, and for which purpose.
+static Plan *resolve(Resolver resolver, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
     Plan *plan = plan_new();
     Binding builtins[] = {
         {"main", .kind = BINDING_GRAPH, .is_known = true, .term = {TERM_GRAPH, .graph = MAIN_GRAPH}},
         {"launch", .kind = BINDING_INDEX, .is_known = true, .term = {TERM_NUMBER, .number = number_unsigned(launch)}},
     };
-    Resolver resolver = {
-        .purpose = purpose, .root = root, .peeks = peeks, .named = g_array_new(false, true, sizeof(NamedGraph))};
-    resolver.builtin_scope = (Scope){.locals = builtins, .local_count = purpose == PURPOSE_LAUNCH ? 2 : 1};
+    resolver.named = g_array_new(false, true, sizeof(NamedGraph));
+    resolver.builtin_scope = (Scope){.locals = builtins, .local_count = resolver.purpose == PURPOSE_LAUNCH ? 2 : 1};
     resolver.file_scope = (Scope){&resolver.builtin_scope, g_hash_table_new(g_str_hash, g_str_equal)};
     resolver.launched_scope = (Scope){&resolver.file_scope, g_hash_table_new(g_str_hash, g_str_equal)};
     reader_init(&resolver.reader, plan, diags);
@@ -120,7 +119,7 @@ static Plan *resolve(const Value *root, PlanPurpose purpose, uint64_t launch, ui
     resolver.reader.steps = steps ? *steps : 0;
 
     const Value *file[FILE_KEY_COUNT];
-    if (read_file_keys(&resolver.reader, root, file))
+    if (read_file_keys(&resolver.reader, resolver.root, file))
         resolve_sections(&resolver, file);
     else
         plan->is_partial = true;
@@ -137,10 +136,15 @@ static Plan *resolve(const Value *root, PlanPurpose purpose, uint64_t launch, ui
     return plan;
 }
 
-Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t launch, uint64_t *steps, Diagnostics *diags) {
-    return resolve(root, purpose, launch, steps, NULL, diags);
+Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t *steps, Diagnostics *diags) {
+    return resolve((Resolver){.purpose = purpose, .root = root}, 0, steps, diags);
+}
+
+Plan *plan_resolve_launch(const Value *stage_root, const Value *root, uint64_t launch, uint64_t *steps,
+                          Diagnostics *diags) {
+    return resolve((Resolver){.purpose = PURPOSE_LAUNCH, .root = root, .stage_root = stage_root}, launch, steps, diags);
 }
 
 Plan *plan_resolve_file(const Value *root, const GArray *peeks, Diagnostics *diags) {
-    return resolve(root, PURPOSE_FILE, 0, NULL, peeks, diags);
+    return resolve((Resolver){.purpose = PURPOSE_FILE, .root = root, .peeks = peeks}, 0, NULL, diags);
 }

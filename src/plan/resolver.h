@@ -55,11 +55,12 @@ typedef struct {
     Reader reader;
     PlanPurpose purpose;
     const Value *root;
-    Scope builtin_scope;  // `main`, and `launch` for each_launch
-    Scope file_scope;     // params, buffers and graphs
-    Scope launched_scope; // the alloc and device-updatable nodes of the graphs launched so far
-    GArray *named;        // NamedGraph, by graph
-    uint32_t depth;       // of graphs within graphs
+    const Value *stage_root; // for a launch: the file without the launch's patch; else NULL
+    Scope builtin_scope;     // `main`, and `launch` for each_launch
+    Scope file_scope;        // params, buffers and graphs
+    Scope launched_scope;    // the alloc and device-updatable nodes of the graphs launched so far
+    GArray *named;           // NamedGraph, by graph
+    uint32_t depth;          // of graphs within graphs
     bool has_launch_method;
     const GArray *peeks; // Peek; may be NULL
 } Resolver;
@@ -73,6 +74,8 @@ void blame_node(const Plan *plan, const Node *node, uint32_t mark, Diagnostics *
 void declare_params(Resolver *resolver, const Value *params);
 // For the params of `each_launch`. It checks their names, and replaces their values only in the plan of a launch.
 void override_params(Resolver *resolver, const Value *params);
+// For a launch: a copy of the file scope's table, in which the params are those that the file itself gives.
+GHashTable *names_with_stage_params(Resolver *resolver);
 // Evaluates every param, for the report.
 void finish_params(Resolver *resolver, const Value *params);
 

@@ -139,16 +139,25 @@ static void list_allocs(Resolver *resolver) {
     }
 }
 
+// The setup runs once, before any launch, so in the plan of a launch too it goes by the file's own params.
+static void resolve_setup(Resolver *resolver, const Value *setup) {
+    Plan *plan = resolver->reader.plan;
+    plan->setup = plan->graphs->len;
+    const Graph graph = {GRAPH_SETUP, "setup", setup->place, .parent = NONE, .root = plan->setup};
+    g_array_append_val(plan->graphs, graph);
+    GHashTable *names = resolver->file_scope.table;
+    g_autoptr(GHashTable) stage_names = resolver->stage_root ? names_with_stage_params(resolver) : NULL;
+    resolver->file_scope.table = stage_names ? stage_names : names;
+    resolve_graph(resolver, plan->setup, setup, NULL);
+    resolver->file_scope.table = names;
+}
+
 void resolve_graphs(Resolver *resolver, const Value *setup) {
     Plan *plan = resolver->reader.plan;
     if (setup || resolver->named->len > 1)
         list_allocs(resolver);
-    if (setup) {
-        plan->setup = plan->graphs->len;
-        const Graph graph = {GRAPH_SETUP, "setup", setup->place, .parent = NONE, .root = plan->setup};
-        g_array_append_val(plan->graphs, graph);
-        resolve_graph(resolver, plan->setup, setup, NULL);
-    }
+    if (setup)
+        resolve_setup(resolver, setup);
     for (uint32_t i = 0; i < plan->launch->len; i++)
         resolve_named(resolver, plan_launch(plan, i)->graph);
     resolve_argument_graphs(resolver);

@@ -3,10 +3,15 @@
 
 Stepper *stepper_new(Runner *runner, StepHooks hooks, void *context) {
     g_autoptr(Stepper) stepper = g_new(Stepper, 1);
-    *stepper =
-        (Stepper){runner,           runner->device,     g_ptr_array_new_with_free_func((GDestroyNotify)build_unref),
-                  .hooks = hooks,   .context = context, .target = NO_MOMENT,
-                  .now = NO_MOMENT, .stuck = NO_MOMENT, .allocations = g_array_new(false, false, sizeof(CUdeviceptr))};
+    *stepper = (Stepper){runner,
+                         runner->device,
+                         g_ptr_array_new_with_free_func((GDestroyNotify)build_unref),
+                         hooks,
+                         context,
+                         .target = NO_MOMENT,
+                         .now = NO_MOMENT,
+                         .stuck = NO_MOMENT,
+                         .allocations = g_array_new(false, false, sizeof(CUdeviceptr))};
     uint32_t conditionals = 0;
     for (uint32_t i = 0; i < stage_plan_count(runner->stage); i++) {
         Build *build = build_new(runner->buffers, stage_plan(runner->stage, i));
@@ -14,13 +19,6 @@ Stepper *stepper_new(Runner *runner, StepHooks hooks, void *context) {
             return NULL;
         g_ptr_array_add(stepper->builds, build);
         conditionals = MAX(conditionals, build->plan->conditionals->len);
-    }
-    const Plan *own = runner->stage->plan;
-    if (runner->is_stepped && runner->stage->launch_plans->len && own->setup != NONE) {
-        stepper->own_build = build_new(runner->buffers, own);
-        if (!stepper->own_build)
-            return NULL;
-        conditionals = MAX(conditionals, own->conditionals->len);
     }
     stepper->values = g_new0(uint32_t, conditionals + 1);
     for (uint32_t i = 0; i < runner->buffers->count; i++)
@@ -41,7 +39,6 @@ void stepper_free(Stepper *stepper) {
         driver.cuMemFree(stepper->answers);
     g_array_unref(stepper->allocations);
     g_ptr_array_unref(stepper->builds);
-    g_clear_pointer(&stepper->own_build, build_unref);
     g_free(stepper->values);
     g_free(stepper);
 }

@@ -286,54 +286,12 @@ static NodeState walk_roots(Stepper *stepper, const Launch *launches, uint32_t c
     return first < count ? NODE_STUCK : state;
 }
 
-// Whether each node and allocation of one plan's setup is at the same index in the other.
-static bool has_same_layout(const Plan *plan, const Plan *other) {
-    bool is_same = plan->nodes->len == other->nodes->len && plan->buffers->len == other->buffers->len;
-    for (uint32_t i = 0; i < plan->nodes->len && is_same; i++) {
-        const Node *node = plan_node(plan, i);
-        const Node *twin = plan_node(other, i);
-        if (root_graph(plan, node)->role != GRAPH_SETUP && root_graph(other, twin)->role != GRAPH_SETUP)
-            continue;
-        is_same = node->graph == twin->graph && node->type == twin->type && strcmp(node->name, twin->name) == 0 &&
-                  (node->type != NODE_ALLOC ||
-                   buffer_bytes(plan_buffer(plan, node->buffer)) == buffer_bytes(plan_buffer(other, twin->buffer)));
-    }
-    return is_same;
-}
-
-static void swap_first_build(Stepper *stepper) {
-    Build *first = stepper->builds->pdata[0];
-    stepper->builds->pdata[0] = stepper->own_build;
-    stepper->own_build = first;
-}
-
-// A run has the setup of the stage's own plan, whose params may differ from those of launch 0. That plan stands in for
-// the launch's, unless a moment in the setup could then name another node.
-static NodeState walk_setup(Stepper *stepper) {
-    const StopKind stop = stepper->stop;
-    const bool stops_here =
-        stop != STOP_NEVER && !stepper->target.launch &&
-        root_graph(current_plan(stepper), stepper_node(stepper, stepper->target.id))->role == GRAPH_SETUP;
-    const bool swaps = stepper->own_build && (!(stops_here || stepper->hooks.execute) ||
-                                              has_same_layout(stepper->own_build->plan, current_plan(stepper)));
-    if (swaps)
-        swap_first_build(stepper);
-    stepper->runner->stepped = stepper->builds->pdata[0];
-    stepper->stop = stops_here ? stop : STOP_NEVER;
-    const uint32_t setup = current_plan(stepper)->setup;
-    const NodeState state = walk_roots(stepper, &(Launch){setup}, setup != NONE, NODE_DONE);
-    stepper->stop = stop;
-    if (swaps && state == NODE_DONE)
-        swap_first_build(stepper);
-    return state;
-}
-
 static NodeState walk_launch(Stepper *stepper, NodeState state) {
-    begin_turn(stepper, NONE);
-    if (!stepper->now.launch && stepper->runner->is_stepped && stepper->runner->stage->plan->setup != NONE)
-        state = walk_setup(stepper);
     const Plan *plan = current_plan(stepper);
     stepper->runner->stepped = stepper_build(stepper, stepper->now.id);
+    begin_turn(stepper, NONE);
+    if (!stepper->now.launch && stepper->runner->is_stepped && plan->setup != NONE)
+        state = walk_roots(stepper, &(Launch){plan->setup}, 1, state);
     if (state != NODE_ENDS_WALK)
         state = walk_roots(stepper, (const Launch *)plan->launch->data, plan->launch->len, state);
     for (uint32_t i = 0; i < plan->graphs->len && state == NODE_STUCK; i++)

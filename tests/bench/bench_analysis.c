@@ -76,7 +76,7 @@ static ExitStatus measure(const char *name, const char *shape) {
     g_autoptr(Compiler) compiler = compiler_new(diags);
     g_autofree char *text = g_strconcat(PRELUDE, shape, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new(text, strlen(text));
-    g_autoptr(Plan) plan = plan_resolve(tree_parse(arena, name, bytes, diags), PURPOSE_FILE, 0, NULL, diags);
+    g_autoptr(Plan) plan = plan_resolve(tree_parse(arena, name, bytes, diags), PURPOSE_FILE, NULL, diags);
     plan_request(plan, compiler);
     compiler_build(compiler, "sm_90");
     plan_bind(plan, diags);

@@ -14,7 +14,7 @@ static Plan *load(Arena *arena, GBytes *text, uint64_t budget, Diagnostics *diag
     if (!root)
         return NULL;
     uint64_t steps = LIMIT_VALUES - budget;
-    Plan *plan = plan_resolve(root, PURPOSE_FILE, 0, &steps, diags);
+    Plan *plan = plan_resolve(root, PURPOSE_FILE, &steps, diags);
     bind_by_names(plan, diags);
     analyse(plan, NULL, diags);
     return plan;

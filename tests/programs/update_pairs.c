@@ -55,7 +55,7 @@ static const Version *add_version(History *history, const Sketch *sketch) {
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     const Value *root = tree_parse(version->arena, "sketch.yaml", bytes, diags);
     g_assert_nonnull(root);
-    version->plan = plan_resolve(root, PURPOSE_UPDATE, 0, NULL, diags);
+    version->plan = plan_resolve(root, PURPOSE_UPDATE, NULL, diags);
     // The compiler has diagnostics of its own, which do not know this text.
     for (uint32_t i = 0; i < version->plan->modules->len; i++)
         plan_module(version->plan, i)->spec.place = NOWHERE;

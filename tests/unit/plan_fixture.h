@@ -11,7 +11,7 @@ typedef struct {
 
 static inline Planned plan_text(const char *text) {
     Planned planned = {parse(text)};
-    planned.plan = plan_resolve(planned.parsed.root, PURPOSE_FILE, 0, NULL, planned.parsed.diags);
+    planned.plan = plan_resolve(planned.parsed.root, PURPOSE_FILE, NULL, planned.parsed.diags);
     diag_print(planned.parsed.diags, stderr);
     g_assert_cmpuint(diag_error_count(planned.parsed.diags), ==, 0);
     return planned;

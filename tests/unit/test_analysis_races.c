@@ -259,7 +259,7 @@ static uint32_t count_race_warnings(const Diagnostics *diags) {
 static uint32_t compare_on_file(uint32_t seed) {
     g_autofree char *text = random_file(seed);
     g_auto(Parsed) parsed = parse(text);
-    g_autoptr(Plan) plan = plan_resolve(parsed.root, PURPOSE_FILE, 0, NULL, parsed.diags);
+    g_autoptr(Plan) plan = plan_resolve(parsed.root, PURPOSE_FILE, NULL, parsed.diags);
     g_assert_cmpuint(diag_count(parsed.diags), ==, 0);
     g_assert_cmpuint(plan->nodes->len, <=, MOST_NODES);
     bind_kernels(plan);

@@ -41,7 +41,7 @@ static Lowered load(const char *yaml) {
     static const atomic_bool PRINTS_ENABLED = true;
     g_autofree char *text = g_strconcat(BUFFERS, yaml, NULL);
     Lowered lowered = {parse(text)};
-    lowered.plan = plan_resolve(lowered.parsed.root, PURPOSE_FILE, 0, NULL, lowered.parsed.diags);
+    lowered.plan = plan_resolve(lowered.parsed.root, PURPOSE_FILE, NULL, lowered.parsed.diags);
     bind_by_names(lowered.plan, lowered.parsed.diags);
     assert_diagnostics(lowered.parsed.diags, "");
     plan_add_condition_kernels(lowered.plan);

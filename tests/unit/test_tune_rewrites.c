@@ -120,7 +120,7 @@ static void write_file(Author *author) {
 
 static Plan *load(Parsed *parsed) {
     g_assert_nonnull(parsed->root);
-    Plan *plan = plan_resolve(parsed->root, PURPOSE_FILE, 0, NULL, parsed->diags);
+    Plan *plan = plan_resolve(parsed->root, PURPOSE_FILE, NULL, parsed->diags);
     // The kernels that rewrites add have no signature in their names.
     for (uint32_t i = 0; i < plan->symbols->len; i++)
         if (g_str_has_prefix(plan_symbol(plan, i)->name, "fill<"))
