@@ -312,9 +312,9 @@ EOF
     assert_diagnostic compare null 'batch differ: 1 before, 10 now'
 }
 
-@test "reports may have a byte order mark, be UTF-16, or have been rewritten with 2 for 2.0" {
+@test "reports may have a byte order mark and CRLF, or have been rewritten with 2 for 2.0" {
     { report 100 '.params.n = 0.5' && report 100 '.params.n = 2'; } >plain.json
     { printf '\xef\xbb\xbf' && cat plain.json; } >old.json
-    sed 's/"n":2/&.0/; s/$/\r/' plain.json | iconv -f UTF-8 -t UTF-16 >new.json
+    sed 's/"n":2/&.0/; s/$/\r/' plain.json >new.json
     assert_verdicts '["same", "same"]'
 }

@@ -208,6 +208,18 @@ END
     done
 }
 
+@test "--stop-after reports a condition that cannot be evaluated" {
+    graph <<'END'
+buffers: {x: {dtype: i32, shape: 1}}
+nodes:
+  choose: {type: conditional, if: 1 // x(0) > 0, then: {fill: {type: memset, to: x, value: 1}}}
+  last: {type: memset, to: x, value: 2, after: choose}
+END
+    tool graph.yaml --stop-after last
+    assert_status 3
+    assert_stderr "the condition of 'choose' could not be evaluated"
+}
+
 @test "what a kernel prints is shown once" {
     graph <<'END'
 modules: {k: '__global__ void greet() { printf("hello\n"); }'}

@@ -174,3 +174,18 @@ END
     assert_status 0
     [[ $(grep -oE '^  (callee|caller|unused):' small/graph.yaml | xargs) == 'callee: caller:' ]]
 }
+
+@test "the folder has the files that only a later launch reads, and libraries that are given by path" {
+    printf abcd | tee a0.bin >a1.bin
+    cc -shared -xc /dev/null -o libown.so
+    graph <<'END'
+params: {p: 0}
+modules: {k: "__global__ void f(int) {}", h: {language: c, source: "void g(void **args) {}", libraries: [./libown.so]}}
+launches: 2
+each_launch: {params: {p: launch}}
+nodes: {a: {type: kernel, function: f, args: [{file: a$p.bin}]}, b: {type: host, function: g}}
+END
+    tool reduce graph.yaml -o small --test 'grep -q a1.bin {} && grep -q "function: g" {}'
+    assert_status 0
+    [[ -s small/a1.bin && -s small/libown.so ]]
+}

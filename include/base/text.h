@@ -26,6 +26,11 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate);
 // Sets the help to "did you mean", if there is a candidate.
 Diagnostic *diag_suggest(Diagnostic *diagnostic, const Suggestion *suggestion);
 
+// Editors may start a file of UTF-8 with this.
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+// 0 if the text does not start with one.
+size_t byte_order_mark_length(const char *text, size_t size);
+
 bool text_is_identifier(const char *text);
 // The text as it may go to a terminal: control characters and bytes that are not UTF-8 are spelt out, as in \x1b. Those
 // in `kept`, such as "\n", stay as they are. The result is `text` itself, or lasts as long as the process.

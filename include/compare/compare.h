@@ -104,6 +104,8 @@ bool difference_judge_paired(Difference *difference, const double *old, const do
 // Each side is a list of `profile` objects from reports of one graph. NULL if either is empty.
 GArray *compare_profiles(const json_t *old, const json_t *new, double threshold, Arena *arena);
 
+// The text of a file of JSON reports, without a byte order mark. NULL after a report.
+GBytes *report_file_read(const char *path, Diagnostics *diags);
 // Whether the file is a graph file, and not one of reports. A pipe, which can be read only once, is taken to have
 // reports.
 bool file_is_graph(const char *path);

@@ -80,6 +80,8 @@ Runner *runner_start(Device *device, const Stage *stage, const Runner *earlier);
 // By buffer, whether it is graph memory that the executable graphs allocate and do not free. The caller frees it.
 bool *find_unfreed(const Exec *exec);
 
+// False after a report, if one of the tool's condition kernels could not evaluate its expression.
+bool check_conditions(const Device *device, const Plan *plan);
 // Sets `checks` to the CheckResult of each `expect`, and passes over those that have failed already. `when` is as for
 // data_check. False only if a check could not be made.
 bool runner_check(const Runner *runner, const char *when, GArray *checks);

@@ -220,7 +220,7 @@ static void withhold_second_upload(Predictor *predictor) {
                    (Refusal){UPDATE_NOT_SUPPORTED, "device_updatable",
                              "is device-updatable, in a file with a partition and a launch-order edge; the driver "
                              "may crash when it uploads the change, so it is not asked",
-                             "use 'method: reinstantiate'"});
+                             "instantiate the graph afresh"});
 }
 
 static void predict_by_nodes(Predictor *predictor, Break at) {

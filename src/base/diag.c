@@ -130,8 +130,7 @@ char *diag_source_line(const Diagnostics *diags, uint16_t source, uint32_t line)
     if (!at)
         return NULL;
     const char *end = at + size;
-    if (size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
-        at += 3;
+    at += byte_order_mark_length(at, size);
     while (--line) {
         at = line_end(at, end);
         if (at == end)

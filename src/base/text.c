@@ -104,6 +104,11 @@ const char *printable_except(const char *text, const char *kept) {
     return shown->len == strlen(text) ? text : g_intern_string(shown->str);
 }
 
+size_t byte_order_mark_length(const char *text, size_t size) {
+    const size_t length = strlen(BYTE_ORDER_MARK);
+    return size >= length && memcmp(text, BYTE_ORDER_MARK, length) == 0 ? length : 0;
+}
+
 bool text_is_identifier(const char *text) {
     if (!*text || g_ascii_isdigit(*text))
         return false;

@@ -68,7 +68,7 @@ static ExitStatus run_graphs(const Options *options, const GraphTexts *texts, Co
         if (texts->sweep)
             *titles[side] = arena_printf(arena, "%s %s", *titles[side], (const char *)own->pdata[own->len - 2]);
     }
-    g_autoptr(Diagnostics) diags = diagnostics_new(false);
+    g_autoptr(Diagnostics) diags = diagnostics_new(options->is_strict);
     g_autoptr(Differences) comparison = compare_graphs(&compare, &paired, options->report.form, diags);
     return print_comparison(comparison, diags, options->report.form);
 }

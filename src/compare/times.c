@@ -154,20 +154,16 @@ static bool add_values(ReportReader *reading, const char *text, size_t size) {
     return true;
 }
 
-// The file as UTF-8 without a byte order mark. Editors add one, and PowerShell's > writes UTF-16. NULL after a report.
-static GBytes *read_text(const char *path, Diagnostics *diags) {
+GBytes *report_file_read(const char *path, Diagnostics *diags) {
     g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
-    size_t size = 0;
-    const char *text = bytes ? g_bytes_get_data(bytes, &size) : NULL;
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
-        return g_bytes_new_from_bytes(bytes, 3, size - 3);
-    const bool is_utf16 = size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
-    char *converted = is_utf16 ? g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL) : NULL;
-    return converted ? g_bytes_new_take(converted, size) : g_steal_pointer(&bytes);
+    if (!bytes)
+        return NULL;
+    const size_t mark = byte_order_mark_length(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    return g_bytes_new_from_bytes(bytes, mark, g_bytes_get_size(bytes) - mark);
 }
 
 bool file_is_graph(const char *path) {
-    g_autoptr(GBytes) bytes = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? tree_read_file(path, NOWHERE, NULL) : NULL;
+    g_autoptr(GBytes) bytes = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? report_file_read(path, NULL) : NULL;
     const size_t size = bytes ? g_bytes_get_size(bytes) : 0;
     json_auto_t *first = size ? json_loadb(g_bytes_get_data(bytes, NULL), size, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     if (first)
@@ -181,7 +177,7 @@ bool file_is_graph(const char *path) {
 
 bool side_read(ReportSet *side, const char *path, bool is_new, Metric metric, Diagnostics *diags) {
     *side = (ReportSet){path, json_array(), g_array_new(false, false, sizeof(Time))};
-    g_autoptr(GBytes) bytes = read_text(path, diags);
+    g_autoptr(GBytes) bytes = report_file_read(path, diags);
     if (!bytes)
         return false;
     // Without its text: a report's one line is too long to show.

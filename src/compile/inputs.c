@@ -48,8 +48,7 @@ GBytes *file_read_text(const char *path, const char **reason) {
             *reason = "it is not UTF-8 text";
         return NULL;
     }
-    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    text += byte_order_mark_length(text, size);
     return g_bytes_new_take(g_strdup(text), strlen(text));
 }
 

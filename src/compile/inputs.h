@@ -41,8 +41,6 @@ char *c_string(const char *text);
 #define OPTION_ARCH "--gpu-architecture="
 #define OPTION_PRE_INCLUDE "--pre-include="
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 // Reads a regular file, since a pipe or a device may never end. A NUL follows the bytes. On failure it returns NULL
 // and sets `reason`, if that is not NULL.
 GBytes *file_read(const char *path, const char **reason);

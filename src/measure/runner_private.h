@@ -11,8 +11,6 @@ void note_leftovers(const Runner *runner);
 bool free_leftovers(const Runner *runner);
 // Reports the failure that the device noted last, as one of running that outermost graph. Returns false.
 bool report_run_failure(const Device *device, const Plan *plan, uint32_t root);
-// False after a report, if one of the tool's condition kernels could not evaluate its expression.
-bool check_conditions(const Device *device, const Plan *plan);
 
 // Turns to one of a run's launches.
 void stream_work_select(StreamWork *work, uint32_t launch);

@@ -53,7 +53,7 @@ static void add_module_files(GPtrArray *paths, const ModuleSpec *spec) {
     if (spec->path)
         g_ptr_array_add(paths, g_strdup(spec->path));
     for (const char *const *library = spec->libraries; library && *library; library++)
-        if (strpbrk(*library, "/."))
+        if (library_is_path(*library))
             g_ptr_array_add(paths, path_join(spec->directory, *library));
 }
 

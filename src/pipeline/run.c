@@ -158,7 +158,8 @@ static void run_until_stop(Workload *workload, Device *device, const char *node)
     stepper->stop = STOP_AFTER_NEEDED;
     device->prints_enabled = true;
     watchdog_begin(ACTIVITY_RUN);
-    const bool has_stopped = stepper_walk(stepper) && stepper_reached_target(stepper);
+    const bool has_stopped =
+        stepper_walk(stepper) && check_conditions(device, runner->stepped->plan) && stepper_reached_target(stepper);
     watchdog_end();
     device->prints_enabled = false;
     if (!has_stopped)

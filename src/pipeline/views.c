@@ -6,8 +6,6 @@
 #include "emit/emit.h"
 #include "pipeline/pipeline.h"
 
-#include <string.h>
-
 // Given a workload that is bound and sound. Returns NULL after an error.
 typedef GBytes *Render(Workload *workload, const ViewOptions *options);
 
@@ -58,14 +56,13 @@ static ExitStatus show(const LoadOptions *load, ViewOptions options, Render *ren
 
 // The first of its reports, since a sweep writes several.
 static json_t *read_report(const char *path, Diagnostics *diags) {
-    g_autoptr(GBytes) bytes = tree_read_file(path, NOWHERE, diags);
+    g_autoptr(GBytes) bytes = report_file_read(path, diags);
     if (!bytes)
         return NULL;
     json_error_t error;
     const size_t size = g_bytes_get_size(bytes);
-    const char *text = size ? g_bytes_get_data(bytes, NULL) : "";
-    const size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_t *report = json_loadb(text + mark, size - mark, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
+    json_t *report = json_loadb(size ? g_bytes_get_data(bytes, NULL) : "", size,
+                                JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
     if (json_is_array(json_object_get(json_object_get(report, "profile"), "nodes")) ||
         json_is_array(json_object_get(json_object_get(report, "observed"), "nodes")))
         return report;

@@ -53,7 +53,7 @@ static const char *find_flaw(const Result *result, const UpdateOutcome *update) 
                                                               [STATUS_BAD_INPUT] = "invalid",
                                                               [STATUS_FAILED] = "failed",
                                                               [STATUS_TIMEOUT] = "timeout",
-                                                              [STATUS_UNAVAILABLE] = "valid, not run"};
+                                                              [STATUS_UNAVAILABLE] = "not run"};
     const Outcome *outcome = result_outcome(result, update);
     if (!outcome_holds(outcome))
         return "wrong result";
