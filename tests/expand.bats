@@ -149,6 +149,7 @@ updates:
     given <<<'params: {k: 0}
 buffers: {x: {dtype: i32, shape: 8, memory: pinned}}
 launches: 3
+work: {items: 3}
 each_launch: {params: {k: launch}, method: reinstantiate}'
     means 'nodes: {a: {type: memset, to: x(2 * k..2 * k + 2), value: -k}}' \
         'to: x(0..2), value: 0' 'method: reinstantiate' '- {}' 'a: {to: x(2..4), value: -1}' 'a: {to: x(4..6), value: -2}'

@@ -45,7 +45,7 @@ static const Value *parse(const FlatFile *file, const GString *text) {
 }
 
 static const Value *each_launch_of(const FlatFile *file, const Value *tree, const FlatStage *stage) {
-    static const char *const FIXED[] = {"name", "launches", "expect", "save", NULL};
+    static const char *const FIXED[] = {"name", "launches", "work", "expect", "save", NULL};
     g_autoptr(GArray) base_sections = list_sections(tree, FIXED);
     const Value *base = map_of(file->arena, base_sections);
     Value *patches = ARENA_NEW(file->arena, Value, stage->launches->len);
