@@ -72,6 +72,13 @@ EOF
     means '{buffers: {x: {shape: 2}}, nodes: {}, expect: {x(0..2): {max: 3}, x: {min: 1}}}' 'x: {min: 1}' '(x): {max: 3}'
 }
 
+@test "an index keeps the bounds of its dimension, and of the view that it counts in" {
+    given <<<'buffers: {x: {shape: [2, 3, 4], memory: pinned}, k: {shape: 1, memory: pinned}}'
+    means $'nodes: {}\nexpect: {k: x(0)(i)(i + 1) + x(i)(2)(0) + x(1)(2)(3)}' 'x(0)(i)(i + 1) + x(i)(2)(0) + x(23)'
+    means 'nodes: {a: {type: host, let: {row: x(0)(1)}, print: "{row(k)}"}}' \
+        'x(4 + k(0) if k(0) >= 0 and k(0) < 4 else -1)'
+}
+
 @test "text stays text" {
     printf ab >'a $b: #c.bin'
     means 'name: "x: [y] # z"

@@ -26,7 +26,9 @@ typedef enum {
     EXPR_INDEX,   // i at level 0, else the counter of the EXPR_REDUCE of that level
     EXPR_REDUCE,  // `op` over the values of operand 0, as the counter of `level` goes from 0 to below operand 1
     EXPR_BOUNDED, // operand 0, which must be a whole number from 0 to below operand 1, an EXPR_NUMBER
-    EXPR_LOAD,    // the element of an array at a flat index that EXPR_BOUNDED keeps in range
+    // The element of an array at a flat index. That is a number, an EXPR_BOUNDED or, with an index for each dimension,
+    // OUTER * extent + LAST, where OUTER has one of these three forms and LAST one of the first two.
+    EXPR_LOAD,
 } ExprKind;
 
 typedef enum {

@@ -38,7 +38,7 @@ typedef struct {
 // For `count` indexes. Without `arrays`, a range that depends on their contents counts as empty.
 FormulaCost formula_cost(const Expr *formula, uint64_t count, const Arrays *arrays);
 
-// Appends text that means the same in a graph file. A load is written NAME(flat index), or inside initial().
+// Appends text that means the same in a graph file. A load is written NAME(index)..., or inside initial().
 void formula_write(GString *out, const Expr *formula, const char *const *array_names);
 
 // What a condition kernel takes in place of a literal or an array, so that one kernel serves all formulas of one form.

@@ -39,12 +39,22 @@ static void write_number(GString *out, Number number) {
         g_string_append(out, isnan(number.real) ? ".nan" : number.real < 0 ? "-.inf" : ".inf");
 }
 
+// The dimensions stay apart, since each has its own bounds.
+static void write_indexes(FormulaText writer, const Expr *index) {
+    const bool has_outer = index->kind == EXPR_APPLY;
+    if (has_outer)
+        write_indexes(writer, index->operand[0]->operand[0]);
+    g_string_append_c(writer.out, '(');
+    write_formula(writer, has_outer ? index->operand[1] : index, BINDS_CHOICE);
+    g_string_append_c(writer.out, ')');
+}
+
 static void write_load(FormulaText writer, const ExprLoad *load) {
     const bool opens_initial = load->is_initial && !writer.is_in_initial;
     writer.is_in_initial |= load->is_initial;
-    g_string_append_printf(writer.out, "%s%s(", opens_initial ? "initial(" : "", writer.array_names[load->array]);
-    write_formula(writer, load->index, BINDS_CHOICE);
-    g_string_append(writer.out, opens_initial ? "))" : ")");
+    g_string_append_printf(writer.out, "%s%s", opens_initial ? "initial(" : "", writer.array_names[load->array]);
+    write_indexes(writer, load->index);
+    g_string_append(writer.out, opens_initial ? ")" : "");
 }
 
 // min(min(a, b), c) is written min(a, b, c), so that a long list does not nest too deep.

@@ -77,16 +77,27 @@ static Term narrow_view(const Evaluation *evaluation, View view, const PendingSu
     return (Term){TERM_VIEW, .view = view};
 }
 
+// Adds to `inside`, unless that is NULL, the condition that the index is in bounds.
 static Term bounded_index(const Evaluation *evaluation, const PendingSubscripts *rest, const Expr *index,
-                          uint64_t extent) {
+                          uint64_t extent, Term *inside) {
     const Term term = evaluate_value(evaluation, index);
-    if (term.kind != TERM_NUMBER)
-        return term_combine(evaluation, index, (Expr){EXPR_BOUNDED},
-                            (Term[]){term, term_number(number_unsigned(extent))}, 2);
-    const Expr constant = {EXPR_NUMBER, .offset = index->offset, .length = index->length, .number = term.number};
-    int64_t low;
-    int64_t high;
-    return evaluate_slice(evaluation, rest, &constant, extent, &low, &high) ? term_number(number_integer(low)) : FAILED;
+    if (term.kind == TERM_NUMBER) {
+        const Expr constant = {EXPR_NUMBER, .offset = index->offset, .length = index->length, .number = term.number};
+        int64_t low;
+        int64_t high;
+        return evaluate_slice(evaluation, rest, &constant, extent, &low, &high) ? term_number(number_integer(low))
+                                                                                : FAILED;
+    }
+    const Term limit = term_number(number_unsigned(extent));
+    if (inside) {
+        const Term tests[] = {term_apply(evaluation, index, OP_GREATER_EQUAL, term, term_number(number_integer(0))),
+                              term_apply(evaluation, index, OP_LESS, term, limit)};
+        for (size_t k = 0; k < G_N_ELEMENTS(tests); k++)
+            *inside = inside->kind == TERM_NUMBER
+                          ? tests[k]
+                          : term_combine(evaluation, index, (Expr){EXPR_AND}, (Term[]){*inside, tests[k]}, 2);
+    }
+    return term_combine(evaluation, index, (Expr){EXPR_BOUNDED}, (Term[]){term, limit}, 2);
 }
 
 // sum + index * stride, without the operations that change nothing.
@@ -100,10 +111,10 @@ static Term add_scaled(const Evaluation *evaluation, const PendingSubscripts *re
 }
 
 // One index alone counts through all the view's elements. Returns that element's flat index in the buffer.
-static Term flat_element(const Evaluation *evaluation, const PendingSubscripts *rest, const Box *whole,
-                         uint64_t count) {
+static Term flat_element(const Evaluation *evaluation, const PendingSubscripts *rest, const Box *whole, uint64_t count,
+                         Term *inside) {
     const Box box = box_merged(*whole);
-    Term k = bounded_index(evaluation, rest, rest->index[0], count);
+    Term k = bounded_index(evaluation, rest, rest->index[0], count, inside);
     Term element = term_number(number_unsigned(box.first));
     for (uint32_t d = box.rank; d-- > 1;) {
         const Term extent = term_number(number_unsigned(box.extent[d]));
@@ -114,12 +125,37 @@ static Term flat_element(const Evaluation *evaluation, const PendingSubscripts *
     return add_scaled(evaluation, rest, element, k, box.stride[0]);
 }
 
-static Term element_index(const Evaluation *evaluation, View view, const PendingSubscripts *rest) {
+// For an index in each dimension of a whole buffer, in the form that EXPR_LOAD describes.
+static Term nested_element(const Evaluation *evaluation, const PendingSubscripts *rest, const Shape *shape) {
+    Term indexes[MOST_RANK];
+    bool are_constant = true;
+    for (uint32_t d = 0; d < shape->rank; d++) {
+        indexes[d] = bounded_index(evaluation, rest, rest->index[d], shape->extent[d], NULL);
+        if (indexes[d].kind == TERM_FAILED)
+            return FAILED;
+        are_constant &= indexes[d].kind == TERM_NUMBER;
+    }
+    Term element = term_number(number_integer(0));
+    for (uint32_t d = 0; d < shape->rank; d++) {
+        const Term extent = term_number(number_unsigned(shape->extent[d]));
+        if (are_constant || !d) {
+            element = d ? add_scaled(evaluation, rest, indexes[d], element, shape->extent[d]) : indexes[d];
+            continue;
+        }
+        const Term row =
+            term_combine(evaluation, rest->whole, (Expr){EXPR_APPLY, OP_MULTIPLY}, (Term[]){element, extent}, 2);
+        element = term_combine(evaluation, rest->whole, (Expr){EXPR_APPLY, OP_ADD}, (Term[]){row, indexes[d]}, 2);
+    }
+    return element;
+}
+
+// `inside` is NULL for a whole buffer.
+static Term element_index(const Evaluation *evaluation, View view, const PendingSubscripts *rest, Term *inside) {
     const Shape *shape = &buffer_of(evaluation, view)->shape;
     const Box box = view_box(view, shape);
     const uint64_t count = view_count(view, shape);
     if (rest->count == 1)
-        return flat_element(evaluation, rest, &box, count);
+        return flat_element(evaluation, rest, &box, count, inside);
     Term element = term_number(number_unsigned(view.first));
     if (!rest->count && count == 1)
         return element;
@@ -132,10 +168,13 @@ static Term element_index(const Evaluation *evaluation, View view, const Pending
     const uint32_t rank = view_shape(view, shape).rank;
     if (rest->count != rank)
         return report_index_count(evaluation, rest, rank);
+    if (!inside)
+        return nested_element(evaluation, rest, shape);
     for (uint32_t d = 0, used = 0; d < box.rank && element.kind != TERM_FAILED; d++)
         if (!(view.fixed & (1U << d)))
-            element = add_scaled(evaluation, rest, element,
-                                 bounded_index(evaluation, rest, rest->index[used++], box.extent[d]), box.stride[d]);
+            element =
+                add_scaled(evaluation, rest, element,
+                           bounded_index(evaluation, rest, rest->index[used++], box.extent[d], inside), box.stride[d]);
     return element;
 }
 
@@ -148,7 +187,18 @@ static Term read_element(const Evaluation *evaluation, View view, const PendingS
     }
     const Expr load = {EXPR_LOAD,
                        .load = {.array = view.buffer, .dtype = buffer->dtype, .is_initial = evaluation->is_initial}};
-    return term_combine(evaluation, rest->whole, load, (Term[]){element_index(evaluation, view, rest)}, 1);
+    const uint64_t count = shape_count(&buffer->shape);
+    const bool is_whole = !view.fixed && view.end - view.first == count;
+    Term inside = term_number(number_integer(1));
+    Term index = element_index(evaluation, view, rest, is_whole ? NULL : &inside);
+    // Without `let`, no text can read from a part of a buffer, so the formula itself states the bounds of that part.
+    if (inside.kind != TERM_NUMBER) {
+        index = term_combine(evaluation, rest->whole, (Expr){EXPR_CHOICE},
+                             (Term[]){index, inside, term_number(number_integer(-1))}, 3);
+        index = term_combine(evaluation, rest->whole, (Expr){EXPR_BOUNDED},
+                             (Term[]){index, term_number(number_unsigned(count))}, 2);
+    }
+    return term_combine(evaluation, rest->whole, load, &index, 1);
 }
 
 // Takes the node's own indexes from the front of `rest`.
