@@ -1,5 +1,6 @@
 # sum, min and max over `for`, in expected values. The stub driver copies the initial data, which is all these need.
 load helpers
+load format
 
 # equals SHAPE INIT EXPECTED: a buffer with that `init` has the expected values, and so has its expansion.
 equals() {
@@ -21,6 +22,15 @@ EOF
 setup() {
     common_setup
     use_stub
+}
+
+@test "a flat file has each range with its start and step, and no guard that is constant" {
+    given <<<'nodes: {}
+buffers: {x: {shape: 4}, head: {shape: 1}, ceil: {shape: 1}}'
+    means 'expect: {x: "sum(initial(x(k)) for k in range(head(0), 4))"}' 'sum(initial(x(j1)) for j1 in range(head(0), 4))'
+    means 'expect: {x: "sum(-k for k in range(0, i, 2))"}' 'sum(-j1 for j1 in range(0, i, 2))'
+    means 'expect: {x: "sum(x(k) for k in range(4) if 1) + max(1 / 0 for k in range(4) if 0)"}' \
+        'sum(x(j1) for j1 in range(4)) + max(-.inf for j1 in range(4))'
 }
 
 @test "ranges may be short or long, depend on the index, and nest" {

@@ -23,8 +23,11 @@ typedef enum {
     EXPR_FOR, // operand 0, for the name in operand 1, in operand 2. An `if` after it is a guard around operand 0
 
     // In formulas only.
-    EXPR_INDEX,   // i at level 0, else the counter of the EXPR_REDUCE of that level
-    EXPR_REDUCE,  // `op` over the values of operand 0, as the counter of `level` goes from 0 to below operand 1
+    EXPR_INDEX, // i at level 0, else the counter of the EXPR_REDUCE of that level
+    // `op` over the values of operand 0, as the counter of `level` goes from 0 to below operand 1. For a range with a
+    // start or a step, operand 2 is an EXPR_RANGE of the start, the stop and any step, which serves only to write it,
+    // and the EXPR_APPLY that makes the range's value from the counter has the same `level`.
+    EXPR_REDUCE,
     EXPR_BOUNDED, // operand 0, which must be a whole number from 0 to below operand 1, an EXPR_NUMBER
     // The element of an array at a flat index. That is a number, an EXPR_BOUNDED or, with an index for each dimension,
     // OUTER * extent + LAST, where OUTER has one of these three forms and LAST one of the first two.

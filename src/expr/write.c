@@ -14,12 +14,17 @@ typedef struct {
 
 static void write_formula(FormulaText writer, const Expr *formula, Precedence loosest);
 
+// Whether it is written as the name that a reduction's `for` gives.
+static bool is_counter(const Expr *formula) {
+    return formula->level && formula->kind != EXPR_REDUCE;
+}
+
 static Precedence binding_of(const Expr *formula) {
     switch (formula->kind) {
     case EXPR_NUMBER:
         return signbit(number_to_real(formula->number)) ? BINDS_SIGN : BINDS_CALL;
     case EXPR_APPLY:
-        return op_precedence(formula->op);
+        return is_counter(formula) ? BINDS_CALL : op_precedence(formula->op);
     case EXPR_AND:
         return BINDS_AND;
     case EXPR_OR:
@@ -104,7 +109,12 @@ static void write_reduction(FormulaText writer, const Expr *reduction) {
     g_string_append_printf(writer.out, "%s(", reduction->op == OP_ADD ? "sum" : expr_op_text(reduction->op));
     write_formula(writer, reduction->operand[0], BINDS_CHOICE);
     g_string_append_printf(writer.out, " for %s%u in range(", writer.counter, reduction->level);
-    write_formula(writer, reduction->operand[1], BINDS_CHOICE);
+    const Expr *range = reduction->operand[2];
+    write_formula(writer, range ? range->operand[0] : reduction->operand[1], BINDS_CHOICE);
+    for (size_t k = 1; range && k < G_N_ELEMENTS(range->operand) && range->operand[k]; k++) {
+        g_string_append(writer.out, ", ");
+        write_formula(writer, range->operand[k], BINDS_CHOICE);
+    }
     g_string_append(writer.out, "))");
 }
 
@@ -117,7 +127,7 @@ static void write_formula(FormulaText writer, const Expr *formula, Precedence lo
         write_number(writer.out, formula->number);
     } else if (formula->kind == EXPR_REDUCE) {
         write_reduction(writer, formula);
-    } else if (formula->kind == EXPR_INDEX && formula->level) {
+    } else if (is_counter(formula)) {
         g_string_append_printf(writer.out, "%s%u", writer.counter, formula->level);
     } else if (formula->kind == EXPR_INDEX) {
         g_string_append_c(writer.out, 'i');

@@ -6,6 +6,7 @@
 // A counter runs from 0 to below `length`, and the name stands for start + step * counter.
 typedef struct {
     Term start;
+    Term stop;
     int64_t step;
     Term length;
 } CounterRange;
@@ -54,12 +55,13 @@ static bool evaluate_range(const Evaluation *evaluation, const Expr *call, Count
                          "'in' needs range(STOP), range(START, STOP) or range(START, STOP, STEP)");
         return false;
     }
-    *range = (CounterRange){count > 1 ? evaluate_limit(evaluation, parts[0]) : term_number(number_integer(0)), 1};
-    const Term stop = evaluate_limit(evaluation, parts[count > 1]);
-    if (range->start.kind == TERM_FAILED || stop.kind == TERM_FAILED ||
+    *range =
+        (CounterRange){count > 1 ? evaluate_limit(evaluation, parts[0]) : term_number(number_integer(0)), .step = 1};
+    range->stop = evaluate_limit(evaluation, parts[count > 1]);
+    if (range->start.kind == TERM_FAILED || range->stop.kind == TERM_FAILED ||
         (parts[2] && !evaluate_step(evaluation, parts[2], &range->step)))
         return false;
-    range->length = apply_unless(evaluation, call, OP_SUBTRACT, stop, range->start, 0);
+    range->length = apply_unless(evaluation, call, OP_SUBTRACT, range->stop, range->start, 0);
     if (range->step != 1) {
         const Term steps =
             term_apply(evaluation, call, OP_DIVIDE, range->length, term_number(number_integer(range->step)));
@@ -76,8 +78,11 @@ static Term evaluate_body(const Evaluation *evaluation, const Expr *body, Op op)
         return evaluate_loop(evaluation, body, op);
     if (body->kind != EXPR_CHOICE || body->operand[2])
         return evaluate_value(evaluation, body);
-    const Term operands[] = {evaluate_body(evaluation, body->operand[0], op),
-                             evaluate_value(evaluation, body->operand[1]), term_number(expr_identity(op))};
+    const Term guard = evaluate_value(evaluation, body->operand[1]);
+    const Term identity = term_number(expr_identity(op));
+    if (guard.kind == TERM_NUMBER)
+        return number_is_true(guard.number) ? evaluate_body(evaluation, body->operand[0], op) : identity;
+    const Term operands[] = {evaluate_body(evaluation, body->operand[0], op), guard, identity};
     return term_combine(evaluation, body, (Expr){EXPR_CHOICE}, operands, G_N_ELEMENTS(operands));
 }
 
@@ -94,10 +99,22 @@ static Term evaluate_loop(const Evaluation *evaluation, const Expr *loop, Op op)
     Term value = term_combine(evaluation, loop, (Expr){EXPR_INDEX, .level = inner.level}, NULL, 0);
     value = apply_unless(evaluation, loop, OP_MULTIPLY, value, term_number(number_integer(range.step)), 1);
     value = apply_unless(evaluation, loop, OP_ADD, value, range.start, 0);
+    Expr reduction = {EXPR_REDUCE, op, inner.level};
+    if (value.kind == TERM_FORMULA && value.formula->kind == EXPR_APPLY) {
+        Arena *arena = evaluation->reader->plan->arena;
+        Expr *marked = ARENA_COPY(arena, value.formula);
+        marked->level = inner.level;
+        value.formula = marked;
+        const Expr written = {
+            EXPR_RANGE,
+            .operand = {term_formula(arena, range.start), term_formula(arena, range.stop),
+                        range.step == 1 ? NULL : term_formula(arena, term_number(number_integer(range.step)))}};
+        reduction.operand[2] = ARENA_COPY(arena, &written);
+    }
     Binding name = {loop->operand[1]->name, .kind = BINDING_INDEX, .is_known = true, .term = value};
     const Scope scope = {(Scope *)evaluation->scope, .locals = &name, .local_count = 1};
     inner.scope = &scope;
-    return term_combine(evaluation, loop, (Expr){EXPR_REDUCE, op, inner.level},
+    return term_combine(evaluation, loop, reduction,
                         (Term[]){evaluate_body(&inner, loop->operand[0], op), range.length}, 2);
 }
 
