@@ -79,6 +79,15 @@ EOF
         'x(4 + k(0) if k(0) >= 0 and k(0) < 4 else -1)'
 }
 
+@test "a NaN keeps its sign, and no buffer hides it or an infinity" {
+    given <<<'modules: {m: "__global__ void f(float, float, cudaTextureObject_t) {}"}
+buffers: {nan: {dtype: f32, shape: 4, init: -.nan}, inf: {dtype: f32, shape: 4}}'
+    means 'nodes: {a: {type: memset, to: nan, value: -.nan}}' 'init: -.nan' 'value: -.nan'
+    means $'nodes: {}\nexpect: {nan: {equals: 0, rtol: .inf, atol: .inf}}' 'rtol: .inf, atol: .inf'
+    means 'nodes: {a: {type: kernel, function: f, args: [-.inf, {struct: f32(.nan)}, {texture: inf, border: .nan}]}}' \
+        '-.inf, {struct: [f32(.nan)]}' 'border: [.nan,'
+}
+
 @test "text stays text" {
     printf ab >'a $b: #c.bin'
     means 'name: "x: [y] # z"

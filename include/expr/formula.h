@@ -38,6 +38,9 @@ typedef struct {
 // For `count` indexes. Without `arrays`, a range that depends on their contents counts as empty.
 FormulaCost formula_cost(const Expr *formula, uint64_t count, const Arrays *arrays);
 
+// A number for a graph file. Infinities and NaNs keep their sign, and have YAML's spellings, which no name can hide.
+ShortText number_literal(Number number);
+
 // Appends text that means the same in a graph file. A load is written NAME(index)..., or inside initial().
 void formula_write(GString *out, const Expr *formula, const char *const *array_names);
 

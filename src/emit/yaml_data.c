@@ -122,9 +122,9 @@ static void write_expectation(const Flat *flat, uint32_t index) {
     if (expectation->has_dtype)
         writer_pair(writer, "dtype", "%s", dtype_name(expectation->dtype));
     if (expectation->rtol)
-        writer_pair(writer, "rtol", "%s", number_format(number_real(expectation->rtol)).text);
+        writer_pair(writer, "rtol", "%s", number_literal(number_real(expectation->rtol)).text);
     if (expectation->atol)
-        writer_pair(writer, "atol", "%s", number_format(number_real(expectation->atol)).text);
+        writer_pair(writer, "atol", "%s", number_literal(number_real(expectation->atol)).text);
     if (expectation->ulp)
         writer_pair(writer, "ulp", "%" PRIu64, expectation->ulp);
     if (expectation->min)

@@ -36,12 +36,12 @@ static Precedence binding_of(const Expr *formula) {
     }
 }
 
-// YAML's spellings of inf and nan, which no name can shadow.
-static void write_number(GString *out, Number number) {
+ShortText number_literal(Number number) {
     if (number.kind != NUMBER_REAL || isfinite(number.real))
-        g_string_append(out, number_format(number).text);
-    else
-        g_string_append(out, isnan(number.real) ? ".nan" : number.real < 0 ? "-.inf" : ".inf");
+        return number_format(number);
+    ShortText out;
+    g_snprintf(out.text, sizeof out.text, "%s.%s", signbit(number.real) ? "-" : "", isnan(number.real) ? "nan" : "inf");
+    return out;
 }
 
 // The dimensions stay apart, since each has its own bounds.
@@ -124,7 +124,7 @@ static void write_formula(FormulaText writer, const Expr *formula, Precedence lo
         write_formula(writer, formula, BINDS_CHOICE);
         g_string_append_c(writer.out, ')');
     } else if (formula->kind == EXPR_NUMBER) {
-        write_number(writer.out, formula->number);
+        g_string_append(writer.out, number_literal(formula->number).text);
     } else if (formula->kind == EXPR_REDUCE) {
         write_reduction(writer, formula);
     } else if (is_counter(formula)) {

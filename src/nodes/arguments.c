@@ -1,6 +1,8 @@
 // Reads, packs, renumbers and writes arguments. arguments_bind.c checks them against a signature.
 #include "arguments.h"
 
+#include "expr/formula.h"
+
 #include <string.h>
 
 const Key COMPOUND_KEYS[] = {
@@ -400,9 +402,9 @@ static void write_compound(const NodeWriter *out, const Argument *argument) {
 
 void write_argument(const NodeWriter *out, const Argument *argument) {
     if (argument->kind == ARGUMENT_NUMBER && argument->is_typed)
-        writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_format(argument->number).text);
+        writer_format(out->writer, "%s(%s)", dtype_name(argument->dtype), number_literal(argument->number).text);
     else if (argument->kind == ARGUMENT_NUMBER)
-        writer_text(out->writer, number_format(argument->number).text);
+        writer_text(out->writer, number_literal(argument->number).text);
     else if (argument->kind == ARGUMENT_VIEW)
         write_view(out, NULL, argument->view);
     else if (argument->kind == ARGUMENT_HANDLE)

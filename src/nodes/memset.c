@@ -1,6 +1,8 @@
 // The memset node.
 #include "common.h"
 
+#include "expr/formula.h"
+
 #include <inttypes.h>
 
 enum { TO, VALUE, DTYPE, ENABLED };
@@ -124,7 +126,7 @@ static void write_keys(const NodeWriter *out, const Node *node) {
     if (out->is_raw && (dtype == DTYPE_U8 || dtype == DTYPE_U16 || dtype == DTYPE_U32))
         writer_pair(out->writer, "value", "%#x", node->fill->pattern);
     else
-        writer_pair(out->writer, "value", "%s", number_format(node->fill->value).text);
+        writer_pair(out->writer, "value", "%s", number_literal(node->fill->value).text);
 }
 
 static void renumber(Renumbering *map, Node *node) {

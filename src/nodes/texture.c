@@ -1,7 +1,10 @@
 // The options of a texture, and the rules that cuda.h gives for them.
 #include "arguments.h"
 
+#include "expr/formula.h"
+
 #include <inttypes.h>
+#include <math.h>
 
 const Word FILTER_WORDS[] = {{"point", "CU_TR_FILTER_MODE_POINT cudaFilterModePoint"},
                              {"linear", "CU_TR_FILTER_MODE_LINEAR cudaFilterModeLinear"},
@@ -174,8 +177,10 @@ void write_texture_options(const NodeWriter *out, const Descriptor *descriptor) 
     if (texture->border[0] != 0 || texture->border[1] != 0 || texture->border[2] != 0 || texture->border[3] != 0) {
         writer_text(writer, "border");
         writer_begin_list(writer, LAYOUT_FLOW);
-        for (size_t i = 0; i < G_N_ELEMENTS(texture->border); i++)
-            writer_text(writer, dtype_format(DTYPE_F32, number_real(texture->border[i])).text);
+        for (size_t i = 0; i < G_N_ELEMENTS(texture->border); i++) {
+            const Number value = number_real(texture->border[i]);
+            writer_text(writer, (isfinite(value.real) ? dtype_format(DTYPE_F32, value) : number_literal(value)).text);
+        }
         writer_end_list(writer);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(SWITCHES); i++)
