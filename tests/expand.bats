@@ -65,7 +65,10 @@ EOF
         u: {type: memcpy, from: t_0, to: t(0), after: t}}}' 't_0_: {type: alloc' 'from: t_0, to: t_0_'
     means '{launch: [main, later], nodes: {t: {type: alloc, for: {i: 1}, shape: 4}},
         graphs: {later: {nodes: {t_0: {type: alloc, shape: 4}, u: {type: memcpy, from: t(0), to: t_0, after: t_0}}}}}' \
-        'from: t_0_, to: t_0,'
+'from: t_0_, to: t_0,'
+    means '{launch: [main, later], nodes: {t: {type: alloc, shape: 4}}, graphs: {later: {nodes: {g: {type: graph,
+        let: {old: t}, nodes: {t: {type: alloc, shape: 4}, u: {type: memcpy, from: old, to: t, after: t}}}}}}}' \
+        'from: t, to: t_,'
 }
 
 @test "two expectations that come to one view both stay" {

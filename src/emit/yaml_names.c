@@ -99,6 +99,26 @@ static void reserve_names(const Naming *naming) {
             g_hash_table_insert(naming->owners, (gpointer)plan_graph(plan, i)->name, "");
 }
 
+// Through `let`, a nested graph can use the memory or the handle of a launched graph's node whose name it has itself.
+static void reserve_launched_names(const Naming *naming) {
+    for (uint32_t i = 0; i < naming->plan->nodes->len; i++) {
+        const Node *node = plan_node(naming->plan, i);
+        if (plan_graph(naming->plan, node->graph)->is_launched && node->type != NODE_CONDITIONAL && is_in_scope(node))
+            g_hash_table_insert(naming->owners, (gpointer)naming->names[i], "");
+    }
+}
+
+static void name_graphs(const Naming *naming, bool those_nested) {
+    for (uint32_t i = 0; i < naming->plan->graphs->len; i++) {
+        const Graph *graph = plan_graph(naming->plan, i);
+        if ((graph->parent != NONE) != those_nested)
+            continue;
+        name_nodes(naming, graph, false);
+        if (!names_keep_order(naming, graph))
+            name_nodes(naming, graph, true);
+    }
+}
+
 // Appends the children within a graph, and returns how deeply graphs nest in it.
 static uint32_t list_children(const Plan *plan, const Graph *graph, GArray *children) {
     uint32_t depth = 0;
@@ -144,11 +164,9 @@ void flat_choose_names(Flat *flat) {
     g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
     const Naming naming = {plan, flat->arena, ARENA_NEW(flat->arena, const char *, plan->nodes->len), owners};
     reserve_names(&naming);
-    for (uint32_t i = 0; i < plan->graphs->len; i++) {
-        name_nodes(&naming, plan_graph(plan, i), false);
-        if (!names_keep_order(&naming, plan_graph(plan, i)))
-            name_nodes(&naming, plan_graph(plan, i), true);
-    }
+    name_graphs(&naming, false);
+    reserve_launched_names(&naming);
+    name_graphs(&naming, true);
 
     const char **buffers = ARENA_NEW(flat->arena, const char *, plan->buffers->len);
     for (uint32_t i = 0; i < plan->buffers->len; i++) {
