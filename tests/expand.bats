@@ -127,6 +127,33 @@ EOF
     assert_status 0
 }
 
+@test "a flat file in another folder gets the same headers and the same C files" {
+    mkdir -p old/src
+    echo 'typedef int Number;' | tee old/type.h >old/named.h
+    echo 'typedef int *Number;' >type.h
+    echo 'void helper(void) {}' >old/helper.c
+    printf '%s\n' '#include "named.h"' 'void helper(void);' 'void call(void **args) { helper(); }' >old/src/host.c
+    graph old/graph.yaml <<'EOF'
+modules:
+  hidden: "#include \"type.h\"\n__global__ void f(Number) {}"
+  macro: {source: "#include HEADER\n__global__ void g(Number) {}", defines: {HEADER: '"named.h"'}}
+  host: {file: src/host.c, options: helper.c}
+nodes:
+  f: {type: kernel, function: f, args: 1}
+  g: {type: kernel, function: g, args: 1}
+  call: {type: host, function: call}
+EOF
+    use_stub
+    "$CUGRAPHRUN" expand old/graph.yaml >absolute.yaml
+    "$CUGRAPHRUN" expand old/graph.yaml -o flat.yaml
+    "$CUGRAPHRUN" expand flat.yaml -o again.yaml
+    cmp flat.yaml again.yaml
+    tool flat.yaml -n 0
+    assert_status 0
+    tool absolute.yaml -n 0
+    assert_status 0
+}
+
 @test "-o overwrites no input, and a wrong file prints nothing" {
     graph <<<'nodes: {}'
     tool expand graph.yaml -o ./graph.yaml

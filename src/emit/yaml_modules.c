@@ -1,14 +1,15 @@
 // Writes `modules`, with paths as they are seen from the file's folder.
 #include "flat.h"
 
+#include "base/output.h"
 #include "base/path.h"
 
 #include <string.h>
 
 // Where the path starts in an option that takes one, which is its end if the path is the next word; or NULL.
 static const char *path_in_option(const char *option) {
-    static const char *const TAKING_PATHS[] = {"-I",       "-L",      "--include-path", "--library-path",
-                                               "-isystem", "-iquote", "-include",       "--pre-include"};
+    static const char *const TAKING_PATHS[] = {"-I",      "-L",       "--include-path", "--library-path", "-isystem",
+                                               "-iquote", "-include", "--pre-include",  "-idirafter",     "-imacros"};
     for (size_t i = 0; i < G_N_ELEMENTS(TAKING_PATHS); i++) {
         if (g_str_has_prefix(option, TAKING_PATHS[i])) {
             const char *rest = option + strlen(TAKING_PATHS[i]);
@@ -28,28 +29,71 @@ static char *move_option(const Flat *flat, const ModuleSpec *spec, const char *o
     return g_strdup_printf("%.*s%s", (int)(path - option), option, moved);
 }
 
+// A C compiler takes further sources, objects and libraries among its options.
+static bool is_input_file(const ModuleSpec *spec, const char *option) {
+    return spec->kind == MODULE_C && *option != '-' && strchr(option, '.');
+}
+
+static bool has_file(const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
+// Inline source finds headers in the graph file's folder, and so does a C file. A macro may name any header.
 static bool includes_from_its_folder(const ModuleSpec *spec) {
-    g_autoptr(GRegex) directive = g_regex_new("#\\s*include\\s*[\"<]([^\">\n]+)", 0, 0, NULL);
+    g_autofree char *contents = NULL;
+    if (!spec->source && (spec->kind != MODULE_C || !g_file_test(spec->path, G_FILE_TEST_IS_REGULAR) ||
+                          !g_file_get_contents(spec->path, &contents, NULL, NULL)))
+        return false;
+    g_autofree char *own_folder = contents ? g_path_get_dirname(spec->path) : NULL;
+    g_autoptr(GRegex) directive = g_regex_new("#\\s*include(?:\\s*[\"<]([^\">\n]+)|[ \t]+\\w)", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(directive, spec->source, 0, &match); g_match_info_matches(match);
+    for (g_regex_match(directive, contents ? contents : spec->source, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         g_autofree char *name = g_match_info_fetch(match, 1);
-        g_autofree char *path = g_build_filename(spec->directory, name, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (!name || !*name || (has_file(spec->directory, name) && !(own_folder && has_file(own_folder, name))))
             return true;
     }
     return false;
+}
+
+typedef struct {
+    const char *folder; // as in YamlOptions
+    const ModuleSpec *spec;
+} ModuleMove;
+
+static gboolean move_include(const GMatchInfo *match, GString *out, gpointer context) {
+    const ModuleMove *move = context;
+    const char *folder = move->folder ? move->folder : ".";
+    g_autofree char *directive = g_match_info_fetch(match, 1);
+    g_autofree char *name = g_match_info_fetch(match, 2);
+    g_autofree char *own = path_join(move->spec->directory, name);
+    g_autofree char *other = path_join(folder, name);
+    g_autofree char *own_identity = file_identity(own);
+    g_autofree char *other_identity = file_identity(other);
+    const bool is_hidden =
+        has_file(move->spec->directory, name) && has_file(folder, name) && strcmp(own_identity, other_identity) != 0;
+    g_autofree char *moved = is_hidden ? path_from(move->folder, own) : NULL;
+    g_string_append_printf(out, "%s%s", directive, moved ? moved : name);
+    return false;
+}
+
+// A header beside the flat file comes before any -I. If one would be taken for the source's own, that gets its path.
+static char *move_source(const Flat *flat, const ModuleSpec *spec) {
+    g_autoptr(GRegex) directive = g_regex_new("(#\\s*include\\s*\")([^\"\n]+)", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(directive, spec->source, -1, 0, 0, move_include, &(ModuleMove){flat->out.folder, spec},
+                                NULL);
 }
 
 static GPtrArray *move_options(const Flat *flat, const ModuleSpec *spec) {
     GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
     bool is_path_next = false;
     for (const char *const *option = spec->options; *option; option++) {
-        const char *path = is_path_next ? *option : path_in_option(*option);
+        const char *path = is_path_next || is_input_file(spec, *option) ? *option : path_in_option(*option);
         is_path_next = path && !*path;
         g_ptr_array_add(options, move_option(flat, spec, *option, path));
     }
-    if (spec->source && includes_from_its_folder(spec)) {
+    if (includes_from_its_folder(spec)) {
         g_autofree char *folder = path_from(flat->out.folder, spec->directory);
         g_autofree char *option = g_strconcat("-I", folder, NULL);
         if (strcmp(folder, ".") != 0 && !g_ptr_array_find_with_equal_func(options, option, g_str_equal, NULL))
@@ -90,8 +134,9 @@ static void write_module(const Flat *flat, const ModuleSpec *spec) {
         writer_pair(writer, "compiler", "%s", spec->compiler == COMPILER_NVCC ? "nvcc" : "nvrtc");
     if (spec->libraries && *spec->libraries)
         write_libraries(flat, spec);
-    if (spec->source)
-        writer_pair(writer, "source", "%s", spec->source);
+    g_autofree char *source = spec->source ? move_source(flat, spec) : NULL;
+    if (source)
+        writer_pair(writer, "source", "%s", source);
     writer_end_map(writer);
 }
 
