@@ -121,3 +121,10 @@ call() {
     assert_status 2
     assert_stderr 'quot'
 }
+
+@test "a fixed address counts in the alignment of a pointer" {
+    given <<<'modules: {m: "__global__ void f(float *) {}"}
+buffers: {x: {shape: 16, address: 0x7000000002}}'
+    rejects 'nodes: {a: {type: kernel, function: f, args: x}}' arguments 'not aligned'
+    accepts 'nodes: {a: {type: kernel, function: f, args: x(2..)}}'
+}

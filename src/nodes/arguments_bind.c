@@ -133,7 +133,7 @@ static bool bind_view(const ArgumentSite *site, const Parameter *parameter, Argu
                   dtype_name(parameter->dtype));
         return false;
     }
-    if (argument->view.first * dtype_size(buffer->dtype) % dtype_size(parameter->dtype) == 0)
+    if (view_address_for_alignment(site->plan, argument->view) % dtype_size(parameter->dtype) == 0)
         return true;
     report_mismatch(site, parameter, argument, "an address that is not aligned for it");
     return false;
