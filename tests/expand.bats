@@ -178,6 +178,21 @@ updates:
     [[ $output != *params* ]]
 }
 
+@test "an update whose result cannot be predicted is dropped if it says that it is refused" {
+    graph <<'END'
+buffers: {v: {shape: 8}}
+nodes:
+  tmp: {type: alloc, shape: 8}
+  use: {type: memset, to: tmp, after: tmp}
+  drop: {type: free, buffer: tmp, after: use}
+  later: {type: alloc, shape: 8, after: drop}
+  last: {type: free, buffer: later, after: later}
+updates: [{nodes: {use: {value: 1}}, result: error, on_failure: keep}, {nodes: {use: {value: 1}}}]
+END
+    tool expand graph.yaml
+    (($(grep -c 'value: 1' <<<"$output") == 2))
+}
+
 @test "an update from a file becomes a patch too" {
     graph other.yaml <<<'nodes: {a: {type: kernel, function: spin, args: [7]}}'
     means '{nodes: {a: {type: kernel, function: nop}}, updates: {file: other.yaml}}' 'a: {function: spin, args: [7]}'

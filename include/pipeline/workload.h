@@ -31,6 +31,13 @@ typedef struct {
     Prediction *prediction;   // likewise
 } PlannedUpdate;
 
+// Whether the driver is to refuse it: by the prediction or, where that is unknown, by the step's own `result`.
+static inline bool update_will_be_refused(const PlannedUpdate *update) {
+    const UpdateResult predicted = update->prediction->result;
+    const UpdateResult result = predicted == UPDATE_UNKNOWN ? update->step->declared : predicted;
+    return result != UPDATE_SUCCESS && result != UPDATE_UNKNOWN;
+}
+
 typedef struct {
     const LoadOptions *options;
     Diagnostics *diags;

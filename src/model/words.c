@@ -25,7 +25,7 @@ const Word PORT_WORDS[] = {
 const char *const EDGE_NAMES[] = {"default", "programmatic", "programmatic launch_order", "launch_order"};
 
 const Word CACHE_WORDS[] = {
-    {"default", "none CU_FUNC_CACHE_PREFER_NONE cudaFuncCachePreferNone"},
+    {"default", "none prefer_none CU_FUNC_CACHE_PREFER_NONE cudaFuncCachePreferNone"},
     {"prefer_shared", "CU_FUNC_CACHE_PREFER_SHARED cudaFuncCachePreferShared"},
     {"prefer_l1", "CU_FUNC_CACHE_PREFER_L1 cudaFuncCachePreferL1"},
     {"prefer_equal", "CU_FUNC_CACHE_PREFER_EQUAL cudaFuncCachePreferEqual"},

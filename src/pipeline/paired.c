@@ -129,8 +129,7 @@ static const Stage *stage_at(const Workload *workload, uint32_t step) {
 
 // An update that is to be refused and to leave the old graph makes no new one.
 static bool keeps_old_graph(const PlannedUpdate *update) {
-    return update->step->keeps_on_failure && update->prediction->result != UPDATE_SUCCESS &&
-           update->prediction->result != UPDATE_UNKNOWN;
+    return update->step->keeps_on_failure && update_will_be_refused(update);
 }
 
 // Only `each_launch` has an update_us.

@@ -220,8 +220,7 @@ static void plan_updates(Workload *workload) {
         if (!update->to)
             return;
         warn_of_other_result(workload, update);
-        const UpdateResult result = update->prediction->result;
-        const bool is_refused = result != UPDATE_SUCCESS && result != UPDATE_UNKNOWN;
+        const bool is_refused = update_will_be_refused(update);
         if (is_refused && update->step->keeps_on_failure)
             continue;
         stage = update->to;
