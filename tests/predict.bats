@@ -114,6 +114,20 @@ EOF
     predict '{nodes: {m: null, z: {type: empty}}}' node_type_changed z "by position.*'z' has the place of 'n'"
 }
 
+@test "a library call hides neither a sure refusal nor stale state" {
+    command -v nvcc || skip "needs nvcc"
+    graph base.yaml <<'EOF'
+modules: {k: "void queue(cudaStream_t stream) {}"}
+nodes:
+  a: {type: kernel, function: nop, grid: 2, cluster: 2}
+  m: {type: graph, call: queue, after: a}
+EOF
+    predict '{nodes: {a: {type: empty}}}' node_type_changed a 'changed its type'
+    predict '{nodes: {a: {cooperative: true, cluster: null}}}' attributes_changed a 'cooperative'
+    predict '{nodes: {a: {cluster: null}, m: {call: null, nodes: {b: {type: empty}}}}}' unknown m 'written out'
+    assert_report '[.diagnostics[].code] == ["stale-update"]'
+}
+
 @test "a refusal without help of its own gets only the help about position" {
     command -v nvcc || skip "needs nvcc"
     graph base.yaml <<'EOF'

@@ -1,10 +1,13 @@
 // Pairs two plans, and asks each node's type what the driver makes of its change.
 #include "pairing.h"
 
+typedef enum { WEIGHT_NONE, WEIGHT_DOUBT, WEIGHT_REFUSAL, WEIGHT_WITHHELD } Weight;
+
 typedef struct {
     Pairing pairing;
     Prediction *prediction;
     UpdateContext update;
+    Weight weight; // of the node that is blamed
 } Predictor;
 
 // The first device-updatable node in an outermost graph, or NULL.
@@ -94,11 +97,15 @@ static Break pair_plans(Pairing *pairing, UpdateMethod method) {
     return at;
 }
 
-// How strongly a node's result settles the whole update's. Among equals the first counts.
-static int weight(UpdateResult result, UpdateMethod method) {
+// How strongly a node's result settles the whole update's. Among equals the first counts. A doubt gives way to a
+// refusal that is sure, unless the driver may stop at the doubtful node with another result. A call is doubtful
+// whether or not it has changed, and would hide every refusal behind it.
+static Weight weight(const Node *node, UpdateResult result, UpdateMethod method) {
     if (result == UPDATE_SUCCESS)
-        return 0;
-    return method == METHOD_NODES && result == UPDATE_NOT_SUPPORTED ? 2 : 1;
+        return WEIGHT_NONE;
+    if (result == UPDATE_UNKNOWN && (method == METHOD_NODES || node->is_call))
+        return WEIGHT_DOUBT;
+    return method == METHOD_NODES && result == UPDATE_NOT_SUPPORTED ? WEIGHT_WITHHELD : WEIGHT_REFUSAL;
 }
 
 static void compare_nodes(Predictor *predictor, GArray *changed) {
@@ -114,8 +121,10 @@ static void compare_nodes(Predictor *predictor, GArray *changed) {
         Refusal refusal = {UPDATE_SUCCESS};
         if (node_diff(&predictor->update, plan_node(pairing->old, pairing->partners[index]), new, &refusal))
             g_array_append_val(changed, index);
-        if (weight(refusal.result, method) > weight(predictor->prediction->result, method))
+        if (weight(new, refusal.result, method) > predictor->weight) {
+            predictor->weight = weight(new, refusal.result, method);
             blame_node(predictor, index, refusal);
+        }
         g_free(refusal.text);
     }
 }
@@ -193,7 +202,7 @@ static void predict_by_graph(Predictor *predictor, Break at) {
     const UpdateResult result = predictor->prediction->result;
     if (withhold_moved_transfer(predictor, changed))
         return;
-    if (result == UPDATE_SUCCESS && at.result != UPDATE_SUCCESS)
+    if (predictor->weight <= WEIGHT_DOUBT && at.result != UPDATE_SUCCESS)
         blame_break(predictor, at);
     // Of several graphs, one may be updated before another is refused.
     if ((at.result == UPDATE_SUCCESS && (result == UPDATE_SUCCESS || result == UPDATE_UNKNOWN)) ||
@@ -249,7 +258,8 @@ Prediction *predict_update(const Plan *instantiated, const Plan *old, const Plan
         predict_by_nodes(&predictor, at);
     else
         predict_by_graph(&predictor, at);
-    if (diags && prediction->result == UPDATE_SUCCESS)
+    if (diags && at.result == UPDATE_SUCCESS &&
+        (prediction->result == UPDATE_SUCCESS || prediction->result == UPDATE_UNKNOWN))
         warn_stale(&predictor.pairing, &predictor.update, diags);
     prediction->partners = g_steal_pointer(&predictor.pairing.partners);
     update_clear(&predictor.update);

@@ -113,7 +113,10 @@ static void warn_graph(const StaleCheck *check, uint32_t graph, uint32_t namesak
         }
         if (old && !is_silenced)
             warn_enabled(pairing, own->first_node + i, old, check->diags);
-        for (uint32_t k = 0; k < new->nested_count; k++)
+        // A child that takes over from a library call has no partners.
+        const bool is_paired =
+            plan_node(pairing->old, pairing->partners[own->first_node + i])->nested_count == new->nested_count;
+        for (uint32_t k = 0; k < new->nested_count &&is_paired; k++)
             warn_graph(check, new->first_nested + k, old && k < old->nested_count ? old->first_nested + k : NONE);
     }
 }
