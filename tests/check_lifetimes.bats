@@ -167,6 +167,23 @@ EOF
     assert_stderr auto_free_on_launch
 }
 
+# freed_by_launch STREAM
+freed_by_launch() {
+    check_graph <<EOF
+nodes: {t: {type: alloc, shape: 4}, made: {type: event_record, after: t}}
+graphs: {user: {nodes: {wait: {type: event_wait, event: made}, use: {type: memset, to: t, after: wait}}}}
+flags: auto_free_on_launch
+launch: [{graph: main, stream: one}, {graph: user, stream: $1}, {graph: main, stream: one}]
+EOF
+}
+
+@test "a launch that frees what the one before left must wait for its uses" {
+    freed_by_launch one
+    assert_clean
+    freed_by_launch two
+    assert_only lifetime 1 "while the next launch of 'main' may free it"
+}
+
 @test "expect and save cannot read what has been freed" {
     check_graph <<EOF
 nodes: {tmp: {type: alloc, shape: 8}, kept: {type: alloc, shape: 8}, drop: {type: free, buffer: tmp, after: tmp}}

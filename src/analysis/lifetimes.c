@@ -7,8 +7,9 @@
 
 // One run of an alloc node.
 typedef struct {
-    uint32_t alloc; // steps
-    uint32_t free;  // or NONE
+    uint32_t alloc;   // steps
+    uint32_t free;    // or NONE
+    uint32_t renewal; // the alloc's next run, if auto_free_on_launch frees the memory for it; or NONE
 } AllocationSteps;
 
 typedef struct {
@@ -58,13 +59,18 @@ static void report_disorder(const Lifetimes *lifetimes, LifetimeRule need, uint3
     if (need == NEEDS_ALLOC)
         error = diag_error(lifetimes->diags, DIAG_LIFETIME, node_place(node), "'%s' %s '%s' %s", path, verb, memory,
                            is_reversed ? "before it is allocated" : "without waiting for it to be allocated");
+    else if (other->type == NODE_ALLOC)
+        error = diag_error(lifetimes->diags, DIAG_LIFETIME, node_place(node),
+                           "'%s' uses '%s' while the next launch of '%s' may free it", path, memory,
+                           root_graph(lifetimes->plan, other)->name);
     else if (need == NEEDS_LIFE)
         error = diag_error(lifetimes->diags, DIAG_LIFETIME, node_place(node), "'%s' uses '%s' %s '%s' %s", path, memory,
                            is_reversed ? "after" : "while", other_path, is_reversed ? "has freed it" : "may free it");
     else
         error = diag_error(lifetimes->diags, DIAG_LIFETIME, node_place(node),
                            "'%s' is allocated again without waiting for '%s' to free it", path, other_path);
-    diag_note(diag_node(error, path), node_place(other), "it is %s here", need == NEEDS_ALLOC ? "allocated" : "freed");
+    diag_note(diag_node(error, path), node_place(other), "it is %s here",
+              other->type == NODE_ALLOC ? "allocated" : "freed");
     if (is_reversed)
         return;
     g_autofree char *advice =
@@ -96,12 +102,14 @@ static void require_freed(const Lifetimes *lifetimes, const AllocationSteps *all
 
 static void enter_alloc(Lifetimes *lifetimes, uint32_t step) {
     const uint32_t buffer = node_at(lifetimes, step)->buffer;
-    const AllocationSteps *before = current_allocation(lifetimes, buffer);
+    AllocationSteps *before = current_allocation(lifetimes, buffer);
+    if (before && before->free == NONE && root_graph(lifetimes->plan, node_at(lifetimes, step))->flags & FLAG_AUTO_FREE)
+        before->renewal = step;
     if (before)
         require_freed(lifetimes, before, "its graph's next turn in 'launch'");
     if (before && before->free != NONE)
         require(lifetimes, NEEDS_FREE, step, before->free);
-    g_array_append_val(lifetimes->allocations, ((AllocationSteps){step, NONE}));
+    g_array_append_val(lifetimes->allocations, ((AllocationSteps){step, NONE, NONE}));
     lifetimes->current[buffer] = lifetimes->allocations->len;
 }
 
@@ -155,6 +163,8 @@ static void check_uses(const Lifetimes *lifetimes) {
         // A free that is itself out of place would make every use look wrong.
         if (allocation->free != NONE && timeline_precedes(lifetimes->timeline, allocation->alloc, allocation->free))
             require(lifetimes, NEEDS_LIFE, use.step, allocation->free);
+        if (allocation->renewal != NONE)
+            require(lifetimes, NEEDS_LIFE, use.step, allocation->renewal);
     }
 }
 
