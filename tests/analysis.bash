@@ -14,6 +14,7 @@ modules:
     __global__ void fire(cudaGraphExec_t g) { cudaGraphLaunch(g, cudaStreamGraphFireAndForget); }
     __global__ void follow(const void *from, void *to) { cudaGridDependencySynchronize(); }
     __device__ int counter;
+    __global__ void bump() { counter++; }
 buffers:
   v: {dtype: i32, shape: 8}
   w: {dtype: i32, shape: 8, init: i}

@@ -34,6 +34,16 @@ EOF
     assert_unjudged 2
 }
 
+@test "a node that silences its doubts hides none between two others" {
+    check_graph <<EOF
+nodes:
+  a: {type: kernel, function: bump}
+  b: {type: kernel, function: bump, allow: race-incomplete}
+  c: {type: kernel, function: bump}
+EOF
+    assert_only race-incomplete 3 "'c' and 'a'"
+}
+
 stating() {
     check_graph <<EOF
 nodes:
@@ -150,6 +160,9 @@ nodes:
 EOF
     assert_report '[.diagnostics[].code] == ["race-incomplete"]'
     assert_stderr "launch of 'worker'"
+    echo 'launch: [worker, main]' >>graph.yaml
+    tool_json check graph.yaml
+    assert_report '[.diagnostics[].code] == ["race-incomplete"]'
 }
 
 @test "a programmatic edge needs a kernel that waits, and a cubin can only show that it does" {

@@ -277,8 +277,8 @@ static bool may_conflict(const Touch *touches, uint32_t first) {
     return i != NONE && touches[first].next != NONE;
 }
 
-bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler) {
-    g_auto(Touches) all = touches_collect(timeline, takes_unknown);
+bool find_conflicts(Timeline *timeline, TouchChoice choice, const ConflictHandler *handler) {
+    g_auto(Touches) all = touches_collect(timeline, choice);
     g_autoptr(GArray) neighbours = g_array_new(false, false, sizeof(uint32_t));
     ConflictSearch sweep = {timeline, handler, &g_array_index(all.touches, Touch, 0), neighbours};
     bool has_budget = true;

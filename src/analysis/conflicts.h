@@ -38,8 +38,13 @@ typedef struct {
     bool has_unknown;   // some access is ACCESS_UNKNOWN
 } Touches;
 
-// With `takes_unknown`, an ACCESS_UNKNOWN counts as a write; without, it is left out.
-Touches touches_collect(Timeline *timeline, bool takes_unknown);
+typedef enum {
+    TAKES_SURE,       // an ACCESS_UNKNOWN is left out
+    TAKES_ALL,        // it counts as a write
+    TAKES_UNSILENCED, // likewise, but nodes that allow race-incomplete are left out
+} TouchChoice;
+
+Touches touches_collect(Timeline *timeline, TouchChoice choice);
 void touches_clear(Touches *all);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Touches, touches_clear)
@@ -60,5 +65,5 @@ typedef struct {
 
 // Every pair that it reports is a race, and with an edge for each, no race would be left. It does not report all the
 // pairs that those edges would order too.
-// `takes_unknown` is as for touches_collect. Returns whether any access is unknown.
-bool find_conflicts(Timeline *timeline, bool takes_unknown, const ConflictHandler *handler);
+// Returns whether any access is unknown.
+bool find_conflicts(Timeline *timeline, TouchChoice choice, const ConflictHandler *handler);

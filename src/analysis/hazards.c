@@ -1,6 +1,6 @@
 // Places where the edges look right and the data can still be wrong: a programmatic edge into a kernel that does not
-// wait, a node that a kernel changes at no fixed time, a copy that overlaps itself, and a copy from pageable memory
-// that the graph itself writes.
+// wait, a node or a condition that a kernel changes at no fixed time, a copy that overlaps itself, and a copy from
+// pageable memory that the graph itself writes.
 #include "checks.h"
 
 static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnostics *diags) {
@@ -38,20 +38,25 @@ static void check_programmatic_edges(Timeline *timeline, uint32_t step, Diagnost
     diag_node(warning, path);
 }
 
-// A kernel that is given the handle of a device-updatable node can change that node, so the two must be in order, and
-// the file does not say what the changed node touches. `steps` has the first step of each device-updatable node.
+// A kernel that is given the handle of a conditional or of a device-updatable node can change that node, so the two
+// must be in order. The file does not say what a changed kernel touches. `steps` has the first step of each node.
 static void check_node_handles(Timeline *timeline, uint32_t step, const Arguments *arguments, const uint32_t *steps,
                                Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     for (const Argument *argument = arguments->items; argument < arguments->items + arguments->count; argument++) {
         if (argument->kind == ARGUMENT_STRUCT)
             check_node_handles(timeline, step, &argument->fields, steps, diags);
-        if (argument->kind != ARGUMENT_DEVICE_NODE || steps[argument->handle] == NONE)
+        if (argument->kind != ARGUMENT_DEVICE_NODE && argument->kind != ARGUMENT_HANDLE)
             continue;
-        const uint32_t other = steps[argument->handle];
+        const bool is_condition = argument->kind == ARGUMENT_HANDLE;
+        const uint32_t index =
+            g_array_index(is_condition ? plan->conditionals : plan->device_nodes, uint32_t, argument->handle);
+        const uint32_t other = steps[index];
+        if (other == NONE)
+            continue;
         const Node *node = timeline_node(timeline, step);
-        const Node *target = plan_device_node(plan, argument->handle);
-        timeline->is_unjudged[timeline_step(timeline, other)->node] |= !target->kernel->stated;
+        const Node *target = plan_node(plan, index);
+        timeline->is_unjudged[index] |= !is_condition && !target->kernel->stated;
         if (timeline_are_ordered(timeline, step, other) || is_allowed(plan, node, DIAG_RACE) ||
             is_allowed(plan, target, DIAG_RACE))
             continue;
@@ -65,15 +70,13 @@ static void check_node_handles(Timeline *timeline, uint32_t step, const Argument
     }
 }
 
-static void check_device_updates(Timeline *timeline, Diagnostics *diags) {
-    if (!timeline->plan->device_nodes->len)
+static void check_handles(Timeline *timeline, Diagnostics *diags) {
+    if (!timeline->plan->device_nodes->len && !timeline->plan->conditionals->len)
         return;
-    g_autofree uint32_t *steps = indexes_new(timeline->plan->device_nodes->len);
-    for (uint32_t step = timeline->steps->len; step-- > 0;) {
-        const Node *node = timeline_any_node(timeline, step);
-        if (node && node->type == NODE_KERNEL && node->kernel->device_node)
-            steps[node->kernel->device_node - 1] = step;
-    }
+    g_autofree uint32_t *steps = indexes_new(timeline->plan->nodes->len);
+    for (uint32_t step = timeline->steps->len; step-- > 0;)
+        if (timeline_any_node(timeline, step))
+            steps[timeline_step(timeline, step)->node] = step;
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const Node *node = timeline_node(timeline, step);
         if (node && node->type == NODE_KERNEL)
@@ -147,7 +150,7 @@ static void check_pageable_source(Timeline *timeline, uint32_t step, const GArra
 void check_hazards(Timeline *timeline, Diagnostics *diags) {
     const Plan *plan = timeline->plan;
     g_autoptr(GArray) pageable_writes = NULL;
-    check_device_updates(timeline, diags);
+    check_handles(timeline, diags);
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const Node *node = timeline_node(timeline, step);
         if (node && node->type == NODE_KERNEL)

@@ -93,10 +93,6 @@ static bool report_if_shared(const ObservedSearch *search, const uint32_t steps[
     return false;
 }
 
-static const GArray *executions_of(const Timeline *timeline, uint32_t step) {
-    return timeline->observed->executions[timeline->observed_plan][timeline_step(timeline, step)->node];
-}
-
 // For two steps that nothing orders. They race only within one turn, and turns are numbered in the order in which they
 // began.
 static bool report_if_racing(const ObservedSearch *search, const uint32_t steps[2]) {
@@ -107,7 +103,7 @@ static bool report_if_racing(const ObservedSearch *search, const uint32_t steps[
         find_siblings(timeline->plan, &siblings[0], &siblings[1]) ? loops_around(timeline->plan, siblings[0]) : 0;
     TurnCursor cursors[2];
     for (int i = 0; i < 2; i++)
-        cursors[i] = (TurnCursor){timeline, timeline_step(timeline, steps[i]), executions_of(timeline, steps[i]),
+        cursors[i] = (TurnCursor){timeline, timeline_step(timeline, steps[i]), timeline_executions(timeline, steps[i]),
                                   loops_around(timeline->plan, nodes[i]) - shared_loops};
     while (next_turn(&cursors[0]) != NONE && next_turn(&cursors[1]) != NONE) {
         if (next_turn(&cursors[0]) != next_turn(&cursors[1])) {
@@ -142,7 +138,7 @@ static bool may_race(const Timeline *timeline, uint32_t step) {
     const Node *node = timeline_node(timeline, step);
     if (!node || is_allowed(timeline->plan, node, DIAG_RACE))
         return false;
-    const GArray *executions = executions_of(timeline, step);
+    const GArray *executions = timeline_executions(timeline, step);
     bool touches = opacity(timeline, step);
     for (uint32_t i = 0; executions && i < executions->len && !touches; i++)
         for (SeenKind kind = 0; kind < SEEN_KIND_COUNT; kind++)
@@ -186,7 +182,7 @@ void check_observed_races(Timeline *timeline, Diagnostics *diags) {
     g_autofree bool *needs_pairs = g_new0(bool, timeline->steps->len + 1);
     g_autofree bool *takes_part = g_new0(bool, timeline->steps->len + 1);
     ObservedSearch search = {timeline, reporter, diags, needs_pairs};
-    find_conflicts(timeline, false, &(ConflictHandler){is_settled, confirm, &search});
+    find_conflicts(timeline, TAKES_SURE, &(ConflictHandler){is_settled, confirm, &search});
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         takes_part[step] = may_race(timeline, step);
         g_autoptr(ByteSet) updates =

@@ -9,7 +9,8 @@ struct RaceReporter {
     GHashTable *reported; // of SourcePair
     GArray *accesses;
     Diagnostics *diags;
-    bool has_doubts; // the search for sure races has met a pair that is not one
+    bool has_doubts;   // the search for sure races has met a pair that is not one
+    bool has_silenced; // the search for doubtful pairs has met one that is allowed
 };
 
 typedef struct {
@@ -110,12 +111,14 @@ static bool surely_writes(const RaceReporter *reporter, RacingAccess party) {
     return false;
 }
 
-// If the nodes are in different outermost graphs and only kernels launch one of those, that graph; else NULL. The
+// If the steps are in different outermost graphs and a kernel has launched one of those, that graph; else NULL. The
 // launching kernel's code decides whether it runs at once or, as a tail launch, after the graph around that kernel.
-static const Graph *device_graph_of_one(const Plan *plan, const Node *a, const Node *b) {
-    const Graph *const roots[] = {root_graph(plan, a), root_graph(plan, b)};
+static const Graph *device_graph_of_one(const Timeline *timeline, RacingAccess a, RacingAccess b) {
+    const uint32_t steps[] = {a.step, b.step};
+    const Graph *const roots[] = {root_graph(timeline->plan, timeline_node(timeline, a.step)),
+                                  root_graph(timeline->plan, timeline_node(timeline, b.step))};
     for (size_t i = 0; i < G_N_ELEMENTS(roots) && roots[0] != roots[1]; i++)
-        if (roots[i]->is_argument && !roots[i]->is_launched)
+        if (timeline_step(timeline, steps[i])->is_from_kernel)
             return roots[i];
     return NULL;
 }
@@ -124,7 +127,7 @@ static void describe_doubt(const RaceReporter *reporter, RacingAccess first, Rac
     const Plan *plan = reporter->timeline->plan;
     const Node *earlier = timeline_node(reporter->timeline, first.step);
     const Node *later = timeline_node(reporter->timeline, second.step);
-    const Graph *launched = device_graph_of_one(plan, earlier, later);
+    const Graph *launched = device_graph_of_one(reporter->timeline, first, second);
     g_autofree char *other = node_path(plan, earlier);
     g_autofree char *path = node_path(plan, later);
     g_autofree char *shared = view_text(plan, view_intersection(plan, first.view, second.view), NULL);
@@ -153,11 +156,6 @@ static bool add_pair(RaceReporter *reporter, RacingAccess first, RacingAccess se
     return g_hash_table_add(reporter->reported, g_memdup2(&pair, sizeof pair));
 }
 
-static bool involves_device_graph(const Timeline *timeline, RacingAccess first, RacingAccess second) {
-    return device_graph_of_one(timeline->plan, timeline_node(timeline, first.step),
-                               timeline_node(timeline, second.step));
-}
-
 void race_report(RaceReporter *reporter, RacingAccess first, RacingAccess second, const char *shared) {
     const Timeline *timeline = reporter->timeline;
     add_pair(reporter, first, second);
@@ -171,7 +169,7 @@ void race_report(RaceReporter *reporter, RacingAccess first, RacingAccess second
 static void report_race(void *context, RacingAccess first, RacingAccess second) {
     RaceReporter *reporter = context;
     const Plan *plan = reporter->timeline->plan;
-    if (involves_device_graph(reporter->timeline, first, second)) {
+    if (device_graph_of_one(reporter->timeline, first, second)) {
         reporter->has_doubts = true;
         return;
     }
@@ -185,7 +183,7 @@ static void report_doubt(void *context, RacingAccess first, RacingAccess second)
     const Timeline *timeline = reporter->timeline;
     const bool is_sure =
         (!first.writes || surely_writes(reporter, first)) && (!second.writes || surely_writes(reporter, second));
-    if (is_sure && !involves_device_graph(timeline, first, second))
+    if (is_sure && !device_graph_of_one(timeline, first, second))
         return;
     const uint32_t nodes[] = {timeline_step(timeline, first.step)->node, timeline_step(timeline, second.step)->node};
     bool is_silenced = false;
@@ -194,13 +192,19 @@ static void report_doubt(void *context, RacingAccess first, RacingAccess second)
         is_silenced |= is_allowed(timeline->plan, plan_node(timeline->plan, nodes[i]), DIAG_RACE_INCOMPLETE);
     }
     const bool is_reversed = is_meant_later(timeline, first, second);
+    reporter->has_silenced |= is_silenced;
     if (!is_silenced && add_pair(reporter, first, second))
         describe_doubt(reporter, is_reversed ? second : first, is_reversed ? first : second);
 }
 
 // An unknown access could hide a sure race behind it, so the sure ones have a search of their own, which comes first.
+// A node that silences its doubts could likewise hide one between two others.
 void check_races(Timeline *timeline, Diagnostics *diags) {
     g_autoptr(RaceReporter) reporter = race_reporter_new(timeline, diags);
-    if (find_conflicts(timeline, false, &(ConflictHandler){is_settled, report_race, reporter}) || reporter->has_doubts)
-        find_conflicts(timeline, true, &(ConflictHandler){are_both_observed, report_doubt, reporter});
+    const ConflictHandler doubts = {are_both_observed, report_doubt, reporter};
+    if (find_conflicts(timeline, TAKES_SURE, &(ConflictHandler){is_settled, report_race, reporter}) ||
+        reporter->has_doubts)
+        find_conflicts(timeline, TAKES_ALL, &doubts);
+    if (reporter->has_silenced)
+        find_conflicts(timeline, TAKES_UNSILENCED, &doubts);
 }

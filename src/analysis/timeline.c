@@ -39,6 +39,7 @@ static void add_edge(Builder *builder, uint32_t from) {
 }
 
 static uint32_t add_step(Builder *builder, Step step) {
+    step.is_from_kernel = builder->depth > 0;
     g_array_append_val(builder->timeline->steps, step);
     builder->size++;
     return paths_add_vertex(builder->timeline->paths);
@@ -143,8 +144,7 @@ static void add_device_launches(Builder *builder, const Arguments *arguments, ui
         const Argument *argument = &arguments->items[i];
         if (argument->kind == ARGUMENT_STRUCT)
             add_device_launches(builder, &argument->fields, step, ends);
-        if (argument->kind == ARGUMENT_GRAPH && !builder->is_open[argument->graph] && builder->depth < LIMIT_DEPTH &&
-            !plan_graph(builder->plan, argument->graph)->is_launched)
+        if (argument->kind == ARGUMENT_GRAPH && !builder->is_open[argument->graph] && builder->depth < LIMIT_DEPTH)
             g_array_append_vals(ends, (uint32_t[]){add_pass(builder, argument->graph, step)}, 1);
     }
 }
@@ -208,6 +208,8 @@ static void add_passes(Builder *builder) {
     if (plan->setup != NONE)
         last = add_pass(builder, plan->setup, last);
     last = add_launches(builder, last);
+    // The graphs that are left are given only to kernels that are disabled or never run.
+    builder->depth++;
     for (uint32_t index = 0; index < plan->graphs->len; index++) {
         const Graph *graph = plan_graph(plan, index);
         if (graph->is_argument && builder->ends[index] == NONE)
@@ -250,7 +252,7 @@ void timeline_free(Timeline *timeline) {
 // Atomic updates count as reads here, since they do not race with each other. A wait is meant to meet a write.
 static void add_observed(const Timeline *timeline, const Step *step, const Node *node, GArray *accesses) {
     const NodeId id = {timeline->observed_plan, step->node};
-    if (timeline->observed->opaque[id.plan][id.node] || !timeline->observed->executions[id.plan][id.node])
+    if (timeline->observed->opaque[id.plan][id.node])
         return;
     for (int writes = node->type == NODE_BATCH_MEM_OP; writes < 2; writes++) {
         g_autoptr(ByteSet) set =
@@ -289,7 +291,8 @@ void timeline_accesses(const Timeline *timeline, uint32_t step, GArray *accesses
     if (!node)
         return;
     if (timeline->observed) {
-        add_observed(timeline, timeline_step(timeline, step), node, accesses);
+        if (timeline_executions(timeline, step))
+            add_observed(timeline, timeline_step(timeline, step), node, accesses);
         return;
     }
     if (node->type == NODE_BATCH_MEM_OP) {

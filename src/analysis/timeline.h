@@ -15,8 +15,9 @@ typedef enum {
 
 typedef struct {
     uint32_t node;
-    uint32_t part : 30; // which operation of a batch, or which value of a semaphore node
+    uint32_t part : 29; // which operation of a batch, or which value of a semaphore node
     StepKind kind : 2;
+    bool is_from_kernel : 1; // its pass is a launch by a kernel, and not by the host
 } Step;
 
 // One run of an outermost graph.
@@ -76,6 +77,14 @@ static inline const Node *timeline_any_node(const Timeline *timeline, uint32_t s
 static inline const Node *timeline_node(const Timeline *timeline, uint32_t step) {
     const Node *node = timeline_any_node(timeline, step);
     return node && !node->is_disabled ? node : NULL;
+}
+
+// The step's executions in the observation, or NULL. Those of a graph that the host launches are of that launch.
+static inline const GArray *timeline_executions(const Timeline *timeline, uint32_t step) {
+    const Step *own = timeline_step(timeline, step);
+    if (own->is_from_kernel && root_graph(timeline->plan, plan_node(timeline->plan, own->node))->is_launched)
+        return NULL;
+    return timeline->observed->executions[timeline->observed_plan][own->node];
 }
 
 static inline uint32_t timeline_step_at(const Timeline *timeline, uint32_t vertex) {

@@ -17,7 +17,7 @@ typedef struct {
     Touches *all;
     BufferUsage *usages; // by buffer
     GHashTable *known;   // of Region
-    bool takes_unknown;
+    TouchChoice choice;
 } Collector;
 
 typedef void AccessVisitor(Collector *collector, const Access *access, uint32_t vertex);
@@ -30,7 +30,8 @@ static inline void visit_accesses(Collector *collector, AccessVisitor *visit) {
     for (uint32_t vertex = 0; vertex < vertex_count; vertex++) {
         const uint32_t step = timeline_step_at(timeline, vertex);
         const Node *node = step == NONE ? NULL : timeline_node(timeline, step);
-        if (!node || is_allowed(timeline->plan, node, DIAG_RACE))
+        if (!node || is_allowed(timeline->plan, node, DIAG_RACE) ||
+            (collector->choice == TAKES_UNSILENCED && is_allowed(timeline->plan, node, DIAG_RACE_INCOMPLETE)))
             continue;
         timeline_accesses(timeline, step, accesses);
         seen += accesses->len;
@@ -40,7 +41,7 @@ static inline void visit_accesses(Collector *collector, AccessVisitor *visit) {
             const Access *access = &g_array_index(accesses, Access, i);
             collector->all->has_unknown |= access->mode == ACCESS_UNKNOWN;
             if (access->mode == ACCESS_READ || access->mode == ACCESS_WRITE ||
-                (access->mode == ACCESS_UNKNOWN && collector->takes_unknown))
+                (access->mode == ACCESS_UNKNOWN && collector->choice != TAKES_SURE))
                 visit(collector, access, vertex);
         }
     }
@@ -110,14 +111,14 @@ static void form_clusters(const Touches *all) {
     }
 }
 
-Touches touches_collect(Timeline *timeline, bool takes_unknown) {
+Touches touches_collect(Timeline *timeline, TouchChoice choice) {
     Touches all = {arena_new(), g_ptr_array_new(), g_array_sized_new(false, false, sizeof(Touch), 1),
                    g_array_new(false, false, sizeof(Cluster))};
     const uint32_t buffer_count = timeline->plan->buffers->len;
     if (!buffer_count)
         return all;
     g_autofree BufferUsage *usages = g_new0(BufferUsage, buffer_count);
-    Collector collector = {timeline, &all, usages, g_hash_table_new(hash_region, same_region), takes_unknown};
+    Collector collector = {timeline, &all, usages, g_hash_table_new(hash_region, same_region), choice};
     visit_accesses(&collector, note_usage);
     uint32_t first = 0;
     while (first < buffer_count && !needs_sweep(&usages[first]))
