@@ -180,6 +180,40 @@ EOF
     assert_found 'race:2 race:3'
 }
 
+@test "a wait for a variable follows only the kernels that may write it" {
+    check_graph <<EOF
+nodes:
+  wait: {type: batch_mem_op, ops: {wait: global(0), geq: 1}}
+  signal: {type: kernel, function: bump, after: early}
+  early: {type: kernel, function: put, args: v}
+  loose: {type: kernel, function: put, args: w}
+  use: {type: memcpy, from: v, to: w, after: wait}
+EOF
+    assert_only race 5 "'loose'"
+}
+
+@test "a wait that an earlier value meets does not follow the write that comes next" {
+    for signal in 'type: kernel, function: put, args: w' 'type: memset, to: w(3), value: 1' \
+        'type: memset, to: w(3), value: 7'; do
+        check_graph <<EOF
+nodes:
+  make: {type: memset, to: v}
+  signal: {$signal, after: make}
+  wait: {type: batch_mem_op, ops: {wait: w(3), and: 1}}
+  use: {type: memset, to: v, after: wait}
+EOF
+        assert_found race:4
+    done
+}
+
+@test "a kernel that sets a condition must be in order with the conditional" {
+    local branch='type: conditional, if: 1, then: {inner: {type: kernel, function: set, args: branch}}'
+    check_graph <<<"nodes: {choose: {type: kernel, function: set, args: branch}, branch: {$branch}}"
+    assert_only race 0 "'choose' can change 'branch'"
+    check_graph <<<"nodes: {choose: {type: kernel, function: set, args: branch}, branch: {$branch, after: choose}}"
+    assert_clean
+}
+
 @test "a semaphore orders two streams" {
     for name in frame other; do
         two_streams "type: semaphore_signal, values: {$name: 1}" "type: semaphore_wait, values: {$name: 1}"

@@ -85,7 +85,7 @@ EOF
         waiting '{wait: v(2), geq: 2}' "$node"
         assert_clean
     done
-    waiting '{wait: global(0), geq: 2}' 'type: kernel, function: nop'
+    waiting '{wait: global(0), geq: 2}' 'type: kernel, function: bump'
     assert_clean
     waiting '{wait: raw(4..8), dtype: u32, eq: 0x01010102}' 'type: memset, to: raw(4), value: 2'
     assert_clean
@@ -113,6 +113,26 @@ launches: 3
 each_launch: {params: {n: launch}}
 EOF
     assert_clean
+}
+
+# turns WAITS_FOR TOP_KEYS
+turns() {
+    check_graph <<EOF
+nodes: {turn: {type: batch_mem_op, ops: [{wait: v(0), eq: $1}, {write: v(0), value: n + 1}]}}
+params: {n: 0}
+launches: 3
+${2-}
+EOF
+}
+
+@test "a later launch starts with what the one before left, and not with the initial data or the setup's" {
+    local each='each_launch: {params: {n: launch}}'
+    turns n "$each"$'\nsetup: {a: {type: memset, to: v}}'
+    assert_clean
+    turns '2 * n' "$each"
+    assert_only hang 0 'to equal 2, but it is 1'
+    turns 0
+    assert_only hang 0 'in the second launch.* but it is 1'
 }
 
 two_graphs() {
@@ -186,8 +206,10 @@ EOF
 @test "a loop on a condition needs a node that writes it, or a condition that is false" {
     loop 'while: v(0) < 5' 'type: kernel, function: put, args: v'
     assert_clean
-    loop 'while: global(0) < 5' 'type: kernel, function: nop'
+    loop 'while: global(0) < 5' 'type: kernel, function: bump'
     assert_clean
+    loop 'while: global(0) < 5' 'type: kernel, function: nop'
+    assert_found hang:1
     loop 'do_while: w(2) != 2' 'type: empty'
     assert_clean
     loop 'while: v(0) < 5' 'type: kernel, function: put, args: v(1)'
@@ -220,6 +242,34 @@ EOF
     assert_clean
 }
 
+@test "a wait for a buffer with an address follows a kernel only if it needs one" {
+    local wait='wait: {type: batch_mem_op, ops: {wait: twin(0), eq: 2}}'
+    aliased "$wait, a: {type: kernel, function: nop}"
+    assert_clean
+    aliased "$wait, a: {type: kernel, function: nop, writes: []}"
+    assert_found hang:0
+    aliased "$wait, signal: {type: memset, to: own(0), value: 2}, a: {type: memset, to: own(1), after: signal},
+        b: {type: kernel, function: nop, after: a}, c: {type: memset, to: own(1), after: wait}"
+    assert_only race 1 'own\(1\)'
+    aliased 'a: {type: kernel, function: nop}, set: {type: memcpy, from: own(8), to: own(0), after: idle},
+        idle: {type: empty}, wait: {type: batch_mem_op, ops: {wait: own(0), eq: 1}, after: set},
+        reset: {type: memcpy, from: own(9), to: own(0), after: set}, b: {type: memset, to: own(9), after: wait}'
+    assert_clean
+}
+
+@test "no launch can show other memory through an alias" {
+    graph <<EOF
+nodes: {a: {type: memset, to: twin}}
+buffers:
+  own: {shape: 2Mi, address: 0x6a0000000000}
+  other: {shape: 2Mi, address: 0x6a0000400000}
+  twin: {shape: 2Mi, address: 0x6a0000200000, alias: own}
+each_launch: {patches: [{}, {buffers: {twin: {alias: other}}}]}
+EOF
+    tool_json check graph.yaml
+    assert_only not-allowed 4 "the place of 'twin'"
+}
+
 @test "a copy must not overlap itself through an alias" {
     aliased 'copy: {type: memcpy, from: own(0..8), to: twin(4..12)}'
     assert_only race 0 'both reads and writes own\(4..8\)'
@@ -238,6 +288,15 @@ nodes:
 EOF
     tool_json check graph.yaml
     assert_clean
+}
+
+@test "a loop may get its condition from a graph that comes before its second launch" {
+    check_graph <<EOF
+nodes: {loop: {type: conditional, while: v(0), body: {}}}
+graphs: {between: {nodes: {a: {type: memset, to: v, value: 1}}}}
+launch: [main, between, main]
+EOF
+    assert_found hang:0
 }
 
 @test "a node beside a loop may end it" {

@@ -153,6 +153,7 @@ extern const Key WORK_KEYS[];
 typedef struct {
     View view;
     uint64_t bits;
+    bool is_known; // else it is only a value that meets the last wait
 } FlagValue;
 
 typedef struct {

@@ -30,14 +30,14 @@ static inline int compare_views(const View *a, const View *b) {
     return (a->end > b->end) - (a->end < b->end);
 }
 
-// Whether a kernel can get at the buffer without an argument: by the variable's name, or by a pointer in data.
+// Whether a kernel can get at the buffer by a pointer in data, which its accesses do not show.
 static inline bool is_reachable_unseen(const Buffer *buffer) {
-    return buffer->symbol != NONE || buffer->address;
+    return buffer->address;
 }
 
-// Whether it is a kernel, or a library call, which queues kernels that the file does not show.
-static inline bool runs_kernels(const Node *node) {
-    return node->type == NODE_KERNEL || node->is_call;
+// Whether it is a kernel or a library call, and does not state all that it touches.
+static inline bool may_write_unseen(const Node *node) {
+    return (node->type == NODE_KERNEL || node->is_call) && !node_stated(node);
 }
 
 // The data that buffers start with, worked out on demand and up to a limit.
@@ -60,6 +60,7 @@ void check_launchers(const Plan *plan, Diagnostics *diags);
 
 // Adds the order that waits for values and semaphores bring, and warns of those that hang. It goes before the rest.
 // It sets the plan's `final_flags`, and then warns of waits that `flags_before`, if not NULL, let pass too early.
+// Those are also what a later launch starts from.
 void follow_waits(Timeline *timeline, const GArray *flags_before, Diagnostics *diags);
 void check_events(Timeline *timeline, Diagnostics *diags);
 // `knows_all_frees` is false if a node that may be or hold a free has had an error.

@@ -54,7 +54,7 @@ static bool writes_condition(const LoopCheck *check, uint32_t step) {
     timeline_accesses(check->timeline, step, check->accesses);
     for (uint32_t i = 0; node && i < check->reads->len; i++) {
         const View read = g_array_index(check->reads, Access, i).view;
-        if (runs_kernels(node) && is_reachable_unseen(plan_buffer(plan, read.buffer)))
+        if (may_write_unseen(node) && is_reachable_unseen(plan_buffer(plan, read.buffer)))
             return true;
         for (uint32_t k = 0; k < check->accesses->len; k++) {
             const Access *access = &g_array_index(check->accesses, Access, k);
@@ -86,6 +86,14 @@ static bool is_false_at_first(LoopCheck *check, const Expr *formula) {
     return formula_evaluate(formula, 0, &(Arrays){bytes, bytes}, &value) != FAULT_NONE || !number_is_true(value);
 }
 
+static bool is_launched_twice(const Timeline *timeline, const Node *node) {
+    for (uint32_t i = 0; i < timeline->passes->len; i++)
+        if (timeline_pass(timeline, i)->is_repeat &&
+            timeline_pass(timeline, i)->graph == root_graph(timeline->plan, node)->root)
+            return true;
+    return false;
+}
+
 static bool formula_may_end(LoopCheck *check, const Loop *loop) {
     Timeline *timeline = check->timeline;
     const Node *node = timeline_node(timeline, loop->start);
@@ -96,7 +104,8 @@ static bool formula_may_end(LoopCheck *check, const Loop *loop) {
     check->scanned += (uint64_t)timeline->steps->len * check->reads->len;
     if (check->scanned > MOST_SCANNED)
         return true;
-    const bool runs_again = timeline->plan->launches > 1 || graph_is_in_loop(timeline->plan, node->graph);
+    const bool runs_again = timeline->plan->launches > 1 || is_launched_twice(timeline, node) ||
+                            graph_is_in_loop(timeline->plan, node->graph);
     bool is_as_at_first = true;
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         if (!writes_condition(check, step))

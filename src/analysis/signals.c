@@ -10,6 +10,8 @@
 
 // In the budget's units. It is high because each write to a cell takes memory.
 enum { CELL_WRITE_COST = 8 };
+// How far back the writes that meet a wait are followed, where no binary search can find the first.
+enum { MOST_STEADY_WRITES = 256 };
 
 typedef struct {
     uint64_t bits;
@@ -22,10 +24,14 @@ typedef struct {
     uint32_t size;  // in bytes
     bool is_unseen; // kernels can write it in ways that the file does not show
     bool is_known;
+    bool is_carried; // `last` is what the launch before left, which check_flags_left_set holds against the waits
     CellWrite last;
+    CellWrite lost;       // the latest known value that a lower or an unknown one has overwritten
+    uint32_t lost_at;     // the vertex that did so, or NONE
+    bool is_loss_unseen;  // that vertex only may have, so the next write that the file shows takes its place
     GArray *rises;        // CellWrite: the writes before `last` since the value last fell, in order; may be NULL
     uint32_t first_write; // its vertex, or NONE; the setup does not count
-    bool is_presumed; // a wait has passed since the last write, which is unknown, so `last.bits` is what would meet it
+    bool is_presumed;     // a wait has passed since the last write that the file shows, so `last.bits` would meet it
 } Cell;
 
 struct Signals {
@@ -34,9 +40,10 @@ struct Signals {
     GArray *order;
     GArray *cells; // Cell: the integers, in the order of their views
     Cell *semaphores;
-    Cell unseen;   // stands for each cell that `is_unseen`, and every kernel writes it
-    Cell imported; // stands for all semaphores whose other side is another process
-    bool has_unseen;
+    Cell imported;     // stands for all semaphores whose other side is another process
+    GPtrArray *unseen; // the cells that are `is_unseen`
+    const GArray *carried;
+    uint32_t carry_step; // the step at which `carried` takes over from the setup, or NONE
     GArray *accesses;
 };
 
@@ -102,8 +109,8 @@ static void find_cells(Signals *signals) {
     for (uint32_t step = 0; step < timeline->steps->len; step++) {
         const MemOp *op = op_of(timeline, step);
         if (op && op->kind == MEM_OP_WAIT)
-            g_array_append_val(
-                cells, ((Cell){view_of(signals, op), dtype_size(op->dtype), .last.vertex = NONE, .first_write = NONE}));
+            g_array_append_val(cells, ((Cell){view_of(signals, op), dtype_size(op->dtype), .last.vertex = NONE,
+                                              .lost_at = NONE, .first_write = NONE}));
     }
     g_array_sort(cells, compare_cells);
     g_auto(InitialData) initial = {timeline->plan};
@@ -113,7 +120,6 @@ static void find_cells(Signals *signals) {
         if (count && compare_cells(&cell, &g_array_index(cells, Cell, count - 1)) == 0)
             continue;
         read_initial(&cell, &initial);
-        signals->has_unseen |= cell.is_unseen;
         g_array_index(cells, Cell, count++) = cell;
     }
     g_array_set_size(cells, count);
@@ -143,11 +149,11 @@ static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex
     }
 }
 
-// With `each_launch`, this plan may be that of a later launch, which starts with what the one before it wrote.
+// With `each_launch`, this plan may be that of the file itself, whose params need not be those of the first launch.
 static void note_writer(Signals *signals, Cell *cell, uint32_t step, G_GNUC_UNUSED uint32_t vertex) {
     const Plan *plan = signals->timeline->plan;
     if (root_graph(plan, timeline_node(signals->timeline, step))->is_argument)
-        cell->is_unseen = signals->has_unseen = true;
+        cell->is_unseen = true;
     if (plan->each_launch)
         cell->is_known = false;
 }
@@ -159,7 +165,16 @@ static uint64_t with_vulkan_signal(const Semaphore *semaphore, uint64_t value) {
     return semaphore->has_signal && !is_held ? MAX(value, semaphore->signal) : value;
 }
 
-Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
+static uint32_t first_launched_step(const Timeline *timeline) {
+    for (uint32_t i = 0; i < timeline->passes->len; i++) {
+        const Pass *pass = timeline_pass(timeline, i);
+        if (pass->graph != timeline->plan->setup && !timeline_step(timeline, pass->first_step)->is_from_kernel)
+            return pass->first_step;
+    }
+    return NONE;
+}
+
+Signals *signals_new(Timeline *timeline, const GArray *carried, Paths *paths, GArray *order) {
     const Plan *plan = timeline->plan;
     Signals *signals = g_new(Signals, 1);
     *signals = (Signals){timeline,
@@ -167,8 +182,10 @@ Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
                          order,
                          .cells = g_array_new(false, false, sizeof(Cell)),
                          .semaphores = g_new0(Cell, plan->semaphores->len + 1),
-                         .unseen.last.vertex = NONE,
                          .imported.last.vertex = NONE,
+                         .unseen = g_ptr_array_new(),
+                         .carried = carried,
+                         .carry_step = carried ? first_launched_step(timeline) : NONE,
                          .accesses = g_array_new(false, false, sizeof(Access))};
     find_cells(signals);
     for (uint32_t i = 0; i < plan->semaphores->len; i++)
@@ -180,6 +197,9 @@ Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order) {
             for (uint32_t step = pass->first_step; step < pass->end_step; step++)
                 visit_written_cells(signals, step, NONE, note_writer);
     }
+    for (uint32_t i = 0; i < signals->cells->len; i++)
+        if (g_array_index(signals->cells, Cell, i).is_unseen)
+            g_ptr_array_add(signals->unseen, &g_array_index(signals->cells, Cell, i));
     return signals;
 }
 
@@ -189,6 +209,7 @@ void signals_free(Signals *signals) {
     for (uint32_t i = 0; i < signals->timeline->plan->semaphores->len; i++)
         g_clear_pointer(&signals->semaphores[i].rises, g_array_unref);
     g_array_unref(signals->cells);
+    g_ptr_array_unref(signals->unseen);
     g_free(signals->semaphores);
     g_array_unref(signals->accesses);
     g_free(signals);
@@ -209,12 +230,23 @@ static bool satisfies(const Cell *cell, uint64_t bits, Comparison comparison, ui
     }
 }
 
+// Makes way for a write that is no rise.
+static void lose_value(Cell *cell, uint32_t vertex) {
+    if (cell->is_known && !cell->is_carried) {
+        cell->lost = cell->last;
+        cell->lost_at = vertex;
+    }
+    if (cell->rises)
+        cell->rises->len = 0;
+    cell->is_carried = false;
+}
+
 static void write_known(Cell *cell, CellWrite write) {
-    if (cell->is_known && satisfies(cell, write.bits, COMPARE_GEQ, cell->last.bits)) {
+    if (cell->is_known && !cell->is_carried && satisfies(cell, write.bits, COMPARE_GEQ, cell->last.bits)) {
         cell->rises = cell->rises ? cell->rises : g_array_new(false, false, sizeof(CellWrite));
         g_array_append_val(cell->rises, cell->last);
-    } else if (cell->rises) {
-        cell->rises->len = 0;
+    } else {
+        lose_value(cell, write.vertex);
     }
     cell->is_known = true;
     cell->last = write;
@@ -223,6 +255,7 @@ static void write_known(Cell *cell, CellWrite write) {
 // A wait may be for any one of the writes whose values are unknown, or for all together, so it is taken to follow them
 // all.
 static void write_unknown(Signals *signals, Cell *cell, uint32_t vertex) {
+    lose_value(cell, vertex);
     if (cell->last.vertex != NONE) {
         paths_add_edge(signals->paths, cell->last.vertex);
         paths_add_edge(signals->paths, vertex);
@@ -243,15 +276,18 @@ static void write_cell(Signals *signals, Cell *cell, uint32_t step, uint32_t ver
     const Node *node = timeline_node(signals->timeline, step);
     const MemOp *op = op_of(signals->timeline, step);
     cell->is_presumed = false;
+    if (cell->is_loss_unseen)
+        cell->lost_at = vertex;
+    cell->is_loss_unseen = false;
     if (cell->first_write == NONE && root_graph(plan, node)->role != GRAPH_SETUP)
         cell->first_write = vertex;
-    // A node in a body may or may not run.
-    const MemsetNode *fill = node->type == NODE_MEMSET && !enclosing(plan, node, GRAPH_BODY) ? node->fill : NULL;
-    if (cell->is_unseen)
-        write_unknown(signals, &signals->unseen, vertex);
-    else if (op && compare_views(&op->view, &cell->view) == 0)
+    // A node in a body, or in a graph that a kernel launches, may or may not run.
+    const bool is_sure = !enclosing(plan, node, GRAPH_BODY) && !timeline_step(signals->timeline, step)->is_from_kernel;
+    const MemsetNode *fill = node->type == NODE_MEMSET && is_sure ? node->fill : NULL;
+    const View written = op ? view_of(signals, op) : fill ? view_unaliased(plan, fill->to) : (View){0};
+    if (op && compare_views(&written, &cell->view) == 0)
         write_known(cell, (CellWrite){op->bits, vertex});
-    else if (fill && covers(plan, fill->to, cell->view))
+    else if (fill && covers(plan, written, cell->view))
         write_known(
             cell, (CellWrite){repeat_pattern((const uint8_t *)&fill->pattern, fill->element_size, cell->size), vertex});
     else
@@ -273,13 +309,43 @@ static Cell *awaited_cell(const Signals *signals, const MemOp *op) {
 
 static void pass_wait(const Signals *signals, const MemOp *op) {
     Cell *cell = awaited_cell(signals, op);
-    if (cell->is_known && !cell->is_unseen)
-        return;
     cell->is_presumed = true;
-    cell->last.bits = op->comparison == COMPARE_NOR ? 0 : op->bits;
+    if (!cell->is_known)
+        cell->last.bits = op->comparison == COMPARE_NOR ? 0 : op->bits;
+}
+
+static int compare_flag(const void *view, const void *flag) {
+    return compare_views(view, &((const FlagValue *)flag)->view);
+}
+
+static const FlagValue *find_flag(const GArray *flags, const Cell *cell) {
+    return flags->len ? bsearch(&cell->view, flags->data, flags->len, sizeof(FlagValue), compare_flag) : NULL;
+}
+
+// A later launch starts with what the one before it left, and not with what the initial data or the setup gave.
+static void carry_over(const Signals *signals) {
+    for (uint32_t i = 0; i < signals->cells->len; i++) {
+        Cell *cell = &g_array_index(signals->cells, Cell, i);
+        const FlagValue *flag = find_flag(signals->carried, cell);
+        cell->is_known = cell->is_carried = flag && flag->is_known;
+        cell->is_presumed = cell->is_loss_unseen = false;
+        cell->last = (CellWrite){flag ? flag->bits : 0, NONE};
+        cell->lost_at = NONE;
+        g_clear_pointer(&cell->rises, g_array_unref);
+    }
+}
+
+static void write_unseen(Signals *signals, uint32_t step, uint32_t vertex) {
+    for (uint32_t i = 0; i < signals->unseen->len && timeline_spend(signals->timeline, CELL_WRITE_COST, step); i++) {
+        Cell *cell = signals->unseen->pdata[i];
+        cell->is_loss_unseen |= cell->is_known && !cell->is_carried;
+        write_unknown(signals, cell, vertex);
+    }
 }
 
 void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
+    if (step == signals->carry_step)
+        carry_over(signals);
     const Node *node = timeline_node(signals->timeline, step);
     if (!node)
         return;
@@ -287,8 +353,8 @@ void signals_run(Signals *signals, uint32_t step, uint32_t vertex) {
         pass_wait(signals, op_of(signals->timeline, step));
     if (node->type == NODE_SEMAPHORE_SIGNAL)
         signal_semaphore(signals, semaphore_value_of(signals->timeline, step), vertex);
-    if (runs_kernels(node) && signals->has_unseen)
-        write_unknown(signals, &signals->unseen, vertex);
+    if (may_write_unseen(node))
+        write_unseen(signals, step, vertex);
     if (signals->cells->len)
         visit_written_cells(signals, step, vertex, write_cell);
 }
@@ -307,32 +373,50 @@ static uint32_t first_cause(const Cell *cell, uint64_t operand) {
     return low < count ? g_array_index(cell->rises, CellWrite, low).vertex : cell->last.vertex;
 }
 
+// Any other may end with the first of the latest writes that all meet it.
+static uint32_t first_steady_cause(const Cell *cell, Comparison comparison, uint64_t operand) {
+    const uint32_t count = cell->rises ? cell->rises->len : 0;
+    uint32_t first = count;
+    while (first && count - first < MOST_STEADY_WRITES &&
+           satisfies(cell, g_array_index(cell->rises, CellWrite, first - 1).bits, comparison, operand))
+        first--;
+    return first < count ? g_array_index(cell->rises, CellWrite, first).vertex : cell->last.vertex;
+}
+
 static WaitPrediction predict_wait(const Cell *cell, Comparison comparison, uint64_t operand) {
     if (!cell->is_known)
         return (WaitPrediction){WAIT_MAY_BE_MET, cell->last.vertex};
     if (!satisfies(cell, cell->last.bits, comparison, operand))
         return (WaitPrediction){WAIT_UNMET, cell->last.vertex, cell->last.bits};
-    return (WaitPrediction){WAIT_MET, comparison == COMPARE_GEQ ? first_cause(cell, operand) : cell->last.vertex,
+    return (WaitPrediction){WAIT_MET,
+                            comparison == COMPARE_GEQ ? first_cause(cell, operand)
+                                                      : first_steady_cause(cell, comparison, operand),
                             cell->last.bits};
 }
 
 WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step) {
     const MemOp *op = op_of(signals->timeline, wait_step);
-    if (op) {
-        const Cell *cell = awaited_cell(signals, op);
-        return predict_wait(cell->is_unseen ? &signals->unseen : cell, op->comparison, op->bits);
-    }
+    if (op)
+        return predict_wait(awaited_cell(signals, op), op->comparison, op->bits);
     const SemaphoreValue wait = semaphore_value_of(signals->timeline, wait_step);
     const bool is_imported = plan_semaphore(signals->timeline->plan, wait.semaphore)->fd >= 0;
     return predict_wait(is_imported ? &signals->imported : &signals->semaphores[wait.semaphore], COMPARE_GEQ,
                         wait.value);
 }
 
+EarlierChance signals_earlier_chance(const Signals *signals, uint32_t wait_step) {
+    const MemOp *op = op_of(signals->timeline, wait_step);
+    const Cell *cell = op ? awaited_cell(signals, op) : NULL;
+    if (!cell || !satisfies(cell, cell->lost.bits, op->comparison, op->bits))
+        return (EarlierChance){NONE, NONE};
+    return (EarlierChance){cell->lost.vertex, cell->lost_at};
+}
+
 void signals_list_flags(const Signals *signals, GArray *flags) {
     for (uint32_t i = 0; i < signals->cells->len; i++) {
         const Cell *cell = &g_array_index(signals->cells, Cell, i);
-        if (cell->is_presumed || (cell->is_known && !cell->is_unseen))
-            g_array_append_val(flags, ((FlagValue){cell->view, cell->last.bits}));
+        if (cell->is_presumed || cell->is_known)
+            g_array_append_val(flags, ((FlagValue){cell->view, cell->last.bits, cell->is_known}));
     }
 }
 
@@ -341,15 +425,10 @@ uint32_t signals_first_write(const Signals *signals, uint32_t wait_step) {
     return op ? awaited_cell(signals, op)->first_write : NONE;
 }
 
-static int compare_flag(const void *view, const void *flag) {
-    return compare_views(view, &((const FlagValue *)flag)->view);
-}
-
 bool signals_is_met_by(const Signals *signals, uint32_t wait_step, const GArray *flags) {
     const MemOp *op = op_of(signals->timeline, wait_step);
     const Cell *cell = awaited_cell(signals, op);
-    const FlagValue *flag =
-        flags->len ? bsearch(&cell->view, flags->data, flags->len, sizeof *flag, compare_flag) : NULL;
+    const FlagValue *flag = find_flag(flags, cell);
     return flag && satisfies(cell, flag->bits, op->comparison, op->bits);
 }
 

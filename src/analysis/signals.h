@@ -6,8 +6,9 @@
 typedef struct Signals Signals;
 
 // The causes that it gives are vertices of `paths`. To join several writes it adds a vertex that belongs to no step,
-// and appends NONE to `order` for it.
-Signals *signals_new(Timeline *timeline, Paths *paths, GArray *order);
+// and appends NONE to `order` for it. `carried`, of FlagValue, is what the launch before left; with NULL the launch
+// starts from the initial data.
+Signals *signals_new(Timeline *timeline, const GArray *carried, Paths *paths, GArray *order);
 void signals_free(Signals *signals);
 
 // Enters what a step writes and signals. `vertex` is the step's.
@@ -25,8 +26,15 @@ typedef struct {
     uint64_t bits;  // what it sees, unless that is unknown
 } WaitPrediction;
 
+// A value that met a wait and was then overwritten. Unless the wait comes after that, it may have seen the value.
+typedef struct {
+    uint32_t cause;     // the vertex that wrote it, or NONE for the initial data
+    uint32_t overwrite; // a vertex, or NONE if there was no such value
+} EarlierChance;
+
 bool step_is_wait(const Timeline *timeline, uint32_t step);
 WaitPrediction signals_predict_wait(const Signals *signals, uint32_t wait_step);
+EarlierChance signals_earlier_chance(const Signals *signals, uint32_t wait_step);
 
 // The rest are for the end of the launch.
 

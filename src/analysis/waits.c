@@ -16,19 +16,26 @@ typedef struct {
     Paths *paths; // these three become the timeline's
     uint32_t *vertices;
     GArray *order;
-    uint32_t *unfinished; // by step: how many of its predecessors have yet to run
-    GArray *ready;        // steps
-    GArray *held;         // steps that are ready but for what they wait for
-    GArray *woken;        // waits that a write has ended
+    uint32_t *unfinished;   // by step: how many of its predecessors have yet to run
+    GArray *ready;          // steps
+    GArray *held;           // steps that are ready but for what they wait for
+    GArray *woken;          // waits that a write has ended
+    EarlierChance *chances; // by step, for the waits in `woken`
     Diagnostics *diags;
+    bool is_second_launch;
+    bool has_hang;
 } WaitSimulation;
 
-static void run_step(WaitSimulation *simulation, uint32_t step, uint32_t cause) {
+static void add_edges(const WaitSimulation *simulation, uint32_t step, uint32_t cause) {
     const Vertices before = paths_predecessors(simulation->timeline->paths, step);
     for (uint32_t i = 0; i < before.count; i++)
         paths_add_edge(simulation->paths, simulation->vertices[before.items[i]]);
     if (cause != NONE)
         paths_add_edge(simulation->paths, cause);
+}
+
+static void run_step(WaitSimulation *simulation, uint32_t step, uint32_t cause) {
+    add_edges(simulation, step, cause);
     simulation->vertices[step] = paths_add_vertex(simulation->paths);
     g_array_append_val(simulation->order, step);
     signals_run(simulation->signals, step, simulation->vertices[step]);
@@ -58,8 +65,9 @@ static Diagnostic *report_value(const WaitSimulation *simulation, const Node *no
     const Plan *plan = simulation->timeline->plan;
     g_autofree char *view = view_text(plan, op->view, NULL);
     return diag_help(diag_warning(simulation->diags, DIAG_HANG, node_place(node),
-                                  "'%s' waits for %s to %s %s, but it is %s once all that need not wait has run", path,
-                                  view, PHRASES[op->comparison], number_format(dtype_load(op->dtype, &op->bits)).text,
+                                  "%s'%s' waits for %s to %s %s, but it is %s once all that need not wait has run",
+                                  simulation->is_second_launch ? "in the second launch, " : "", path, view,
+                                  PHRASES[op->comparison], number_format(dtype_load(op->dtype, &op->bits)).text,
                                   number_format(dtype_load(op->dtype, &bits)).text),
                      "write it in a node that does not come after this one, or set it with 'init'");
 }
@@ -111,10 +119,12 @@ static void release_waits(WaitSimulation *simulation) {
             g_array_index(held, uint32_t, kept++) = step;
             continue;
         }
+        simulation->has_hang |= own.state == WAIT_UNMET;
         if (own.state == WAIT_UNMET)
             report_hang(simulation, step, own.bits);
         else if (own.cause != NONE)
             g_array_append_val(simulation->woken, step);
+        simulation->chances[step] = signals_earlier_chance(simulation->signals, step);
         run_step(simulation, step, own.cause);
     }
     held->len = kept;
@@ -164,32 +174,88 @@ static void check_flags_left_set(const WaitSimulation *simulation, const GArray 
     }
 }
 
+// Holding a wait back lets it follow writes that it need not wait for, if an earlier value meets it too. Paths can be
+// searched only once they are whole, so this makes new ones, in which such a wait follows just that earlier value.
+static void take_earlier_chances(WaitSimulation *simulation) {
+    g_autofree bool *is_early = g_new0(bool, simulation->order->len);
+    bool has_early = false;
+    for (uint32_t i = 0; i < simulation->woken->len; i++) {
+        const uint32_t step = g_array_index(simulation->woken, uint32_t, i);
+        const uint32_t overwrite = simulation->chances[step].overwrite;
+        if (overwrite != NONE && !follows_by_edges(simulation, step, overwrite))
+            has_early = is_early[simulation->vertices[step]] = true;
+    }
+    if (!has_early)
+        return;
+    g_autoptr(Paths) held_back = simulation->paths;
+    simulation->paths = paths_new();
+    for (uint32_t vertex = 0; vertex < simulation->order->len; vertex++) {
+        const uint32_t step = g_array_index(simulation->order, uint32_t, vertex);
+        const Vertices before = paths_predecessors(held_back, vertex);
+        if (is_early[vertex])
+            add_edges(simulation, step, simulation->chances[step].cause);
+        for (uint32_t i = 0; i < before.count && !is_early[vertex]; i++)
+            paths_add_edge(simulation->paths, before.items[i]);
+        paths_add_vertex(simulation->paths);
+    }
+}
+
+// Runs every step. `carried` is as for signals_new.
+static WaitSimulation simulate(Timeline *timeline, const GArray *carried, bool is_second_launch, Diagnostics *diags) {
+    const uint32_t count = timeline->steps->len;
+    WaitSimulation simulation = {timeline,
+                                 .paths = paths_new(),
+                                 .vertices = g_new0(uint32_t, count),
+                                 .order = g_array_sized_new(false, false, sizeof(uint32_t), count),
+                                 .unfinished = g_new0(uint32_t, count),
+                                 .ready = g_array_new(false, false, sizeof(uint32_t)),
+                                 .held = g_array_new(false, false, sizeof(uint32_t)),
+                                 .woken = g_array_new(false, false, sizeof(uint32_t)),
+                                 .chances = g_new(EarlierChance, count),
+                                 .diags = diags,
+                                 .is_second_launch = is_second_launch};
+    simulation.signals = signals_new(timeline, carried, simulation.paths, simulation.order);
+    for (uint32_t step = 0; step < count; step++) {
+        simulation.unfinished[step] = paths_predecessors(timeline->paths, step).count;
+        if (!simulation.unfinished[step])
+            g_array_append_val(simulation.ready, step);
+    }
+    for (run_ready(&simulation); simulation.held->len; run_ready(&simulation))
+        release_waits(&simulation);
+    return simulation;
+}
+
+static void simulation_clear(WaitSimulation *simulation) {
+    signals_free(simulation->signals);
+    g_clear_pointer(&simulation->paths, paths_free);
+    g_free(simulation->vertices);
+    g_clear_pointer(&simulation->order, g_array_unref);
+    g_free(simulation->unfinished);
+    g_array_unref(simulation->ready);
+    g_array_unref(simulation->held);
+    g_array_unref(simulation->woken);
+    g_free(simulation->chances);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WaitSimulation, simulation_clear)
+
 void follow_waits(Timeline *timeline, const GArray *flags_before, Diagnostics *diags) {
     if (!timeline->has_waits && !timeline->plan->semaphores->len)
         return;
-    const uint32_t count = timeline->steps->len;
-    g_autofree uint32_t *unfinished = g_new0(uint32_t, count);
-    g_autoptr(GArray) ready = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GArray) held = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GArray) woken = g_array_new(false, false, sizeof(uint32_t));
-    Paths *paths = paths_new();
-    GArray *order = g_array_sized_new(false, false, sizeof(uint32_t), count);
-    g_autoptr(Signals) signals = signals_new(timeline, paths, order);
-    WaitSimulation simulation = {timeline, signals, paths, g_new0(uint32_t, count), order, unfinished, ready,
-                                 held,     woken,   diags};
-    for (uint32_t step = 0; step < count; step++) {
-        unfinished[step] = paths_predecessors(timeline->paths, step).count;
-        if (!unfinished[step])
-            g_array_append_val(ready, step);
-    }
-    for (run_ready(&simulation); held->len; run_ready(&simulation))
-        release_waits(&simulation);
+    const bool has_other_plans = timeline->plan->each_launch;
+    g_auto(WaitSimulation) simulation = simulate(timeline, has_other_plans ? flags_before : NULL, false, diags);
     check_vulkan_side(&simulation);
-    signals_list_flags(signals, timeline->plan->final_flags);
+    signals_list_flags(simulation.signals, timeline->plan->final_flags);
     if (flags_before)
         check_flags_left_set(&simulation, flags_before);
+    // What one launch leaves may hold up the next.
+    if (flags_before && flags_before->len && !has_other_plans && !simulation.has_hang) {
+        WaitSimulation second = simulate(timeline, flags_before, true, diags);
+        simulation_clear(&second);
+    }
+    take_earlier_chances(&simulation);
     paths_free(timeline->paths);
-    timeline->paths = paths;
-    timeline->vertices = simulation.vertices;
-    timeline->order = order;
+    timeline->paths = g_steal_pointer(&simulation.paths);
+    timeline->vertices = g_steal_pointer(&simulation.vertices);
+    timeline->order = g_steal_pointer(&simulation.order);
 }

@@ -227,7 +227,8 @@ static bool same_shape(const Shape *a, const Shape *b) {
 
 bool buffer_keeps_address(const Plan *old_plan, const Buffer *old, const Plan *new_plan, const Buffer *new) {
     if (old->memory == MEMORY_GRAPH || old->memory != new->memory || old->address != new->address ||
-        buffer_bytes(old) != buffer_bytes(new) || strcmp(old->name, new->name) != 0)
+        buffer_bytes(old) != buffer_bytes(new) || strcmp(old->name, new->name) != 0 ||
+        g_strcmp0(old->alias, new->alias) != 0)
         return false;
     if (old->memory == MEMORY_ARRAY)
         return old->dtype == new->dtype && old->channels == new->channels &&
