@@ -222,6 +222,7 @@ EOF
 aliased() {
     graph <<EOF
 nodes: {$1}
+modules: {k: "__global__ void put(unsigned *to) {}\n"}
 buffers:
   own: {dtype: u32, shape: 512Ki, address: 0x6a0000000000, init: 1}
   twin: {dtype: u32, shape: 512Ki, address: 0x6a0000200000, alias: own}
@@ -234,6 +235,23 @@ EOF
     assert_clean
     aliased 'loop: {type: conditional, while: twin(0) == 1, body: {}}'
     assert_only hang 0 'nothing ends it'
+}
+
+@test "what a node states of an alias replaces its arguments in the same memory" {
+    aliased 'a: {type: kernel, function: put, args: own, writes: twin(0)}, b: {type: memset, to: own(1)}'
+    assert_clean
+}
+
+@test "two buffers that are one variable are not called valid" {
+    graph <<'EOF'
+buffers:
+  a: {dtype: i32, shape: 1, symbol: counter}
+  b: {dtype: u8, shape: 4, symbol: counter}
+modules: {k: "__device__ int counter;\n"}
+nodes: {first: {type: memset, to: a}, second: {type: memset, to: b, value: 1}}
+EOF
+    tool_json check graph.yaml
+    assert_only race-incomplete 2 "'a' and 'b' are both the variable 'counter'"
 }
 
 @test "a wait through an alias follows the write that ends it" {

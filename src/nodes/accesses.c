@@ -63,7 +63,7 @@ void add_device_accesses(const Plan *plan, const Node *node, const Accesses *sta
     for (uint32_t i = 0; i < variables->count; i++)
         if (variables->items[i].view.buffer < plan->buffers->len)
             g_array_append_val(accesses, variables->items[i]);
-    apply_stated(stated, accesses, first);
+    apply_stated(plan, stated, accesses, first);
 }
 
 bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated) {
@@ -84,14 +84,15 @@ bool read_stated(Reader *reader, const Value *reads, const Value *writes, const 
     return ok;
 }
 
-void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first) {
+void apply_stated(const Plan *plan, const Accesses *stated, GArray *accesses, uint32_t first) {
     if (!stated)
         return;
     for (uint32_t i = first; i < accesses->len; i++) {
         Access *access = &g_array_index(accesses, Access, i);
         bool is_replaced = access->mode == ACCESS_UNKNOWN || access->mode == ACCESS_POINTER;
         for (uint32_t k = 0; k < stated->count && !is_replaced; k++)
-            is_replaced = stated->items[k].view.buffer == access->view.buffer;
+            is_replaced =
+                plan_unaliased(plan, stated->items[k].view.buffer) == plan_unaliased(plan, access->view.buffer);
         if (is_replaced)
             access->mode = ACCESS_ADDRESS;
     }

@@ -115,7 +115,7 @@ void add_device_accesses(const Plan *plan, const Node *node, const Accesses *sta
 bool read_stated(Reader *reader, const Value *reads, const Value *writes, const Accesses **stated);
 // Appends the stated accesses. Of the others from number `first` on, those whose mode is unknown or whose buffer is
 // among the stated ones become ACCESS_ADDRESS.
-void apply_stated(const Accesses *stated, GArray *accesses, uint32_t first);
+void apply_stated(const Plan *plan, const Accesses *stated, GArray *accesses, uint32_t first);
 void write_stated(const NodeWriter *out, const Accesses *stated);
 
 void renumber_arguments(Renumbering *map, Arguments *arguments);

@@ -24,7 +24,7 @@ static void accesses(const Plan *plan, const Node *node, GArray *out) {
         add_formula_accesses(plan, node->host->pieces[i].formula, out);
     const uint32_t first = out->len;
     add_argument_accesses(&node->host->arguments, out);
-    apply_stated(node->host->stated, out, first);
+    apply_stated(plan, node->host->stated, out, first);
 }
 
 // `open` is at a brace in the scalar's text. Sets `close` to its partner.

@@ -149,6 +149,19 @@ static Diagnostic *report_missing(const Plan *plan, const Symbol *symbol, const 
     return diag_suggest(error, &suggestion);
 }
 
+// The analysis takes different buffers for different memory.
+static void warn_of_shared_variable(const Plan *plan, const Buffer *buffer, Diagnostics *diags) {
+    const Symbol *symbol = plan_symbol(plan, buffer->symbol);
+    for (const Buffer *other = plan_buffer(plan, 0); other < buffer; other++)
+        if (other->symbol != NONE && plan_symbol(plan, other->symbol)->variable == symbol->variable) {
+            diag_help(diag_warning(diags, DIAG_RACE_INCOMPLETE, buffer->place,
+                                   "'%s' and '%s' are both the variable '%s', so races between the two are not found",
+                                   other->name, buffer->name, symbol->name),
+                      "use one buffer for it");
+            return;
+        }
+}
+
 static void bind_buffer(const Plan *plan, const Buffer *buffer, const Search *searches, Diagnostics *diags) {
     const Symbol *symbol = plan_symbol(plan, buffer->symbol);
     if (searches[buffer->symbol].is_missing)
@@ -156,6 +169,8 @@ static void bind_buffer(const Plan *plan, const Buffer *buffer, const Search *se
     else if (buffer_bytes(buffer) > symbol->variable->size)
         diag_error(diags, DIAG_BOUNDS, buffer->place, "'%s' has %" PRIu64 " bytes, and the variable '%s' only %" PRIu64,
                    buffer->name, buffer_bytes(buffer), symbol->name, symbol->variable->size);
+    else
+        warn_of_shared_variable(plan, buffer, diags);
 }
 
 // By VariableInfo, a GArray with a View of each buffer that stands for it.
