@@ -283,7 +283,7 @@ assert_flat() {
 @test "capture: device-updatable nodes, with their handles as arguments and in memory" {
     captured device_nodes nvcc
     assert_faithful
-    assert_stderr 'the replay matches 8 B bit for bit; races were not checked for 2 opaque nodes$'
+    assert_stderr 'the replay matches 8 B bit for bit; races were not checked for 2 nodes$'
     assert_flat 'device_updatable: true' 'function: store_address'
 }
 

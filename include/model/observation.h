@@ -61,7 +61,7 @@ typedef struct {
     GArray *turns;      // uint32_t: for each launch and each turn of a loop, the turn around it or NONE
     GArray *executions; // Execution, in the order in which they ran
     GArray *ranges;     // ByteRange
-    GArray *opaque;     // OpaqueNode; a node may come more than once
+    GArray *opaque;     // OpaqueNode
 } Observation;
 
 enum { OBSERVATION_ARRAYS = 5 };

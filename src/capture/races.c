@@ -35,10 +35,11 @@ const char *find_races(Conversion *conversion, TrialOptions options) {
         return say_unchecked(conversion, workload->diags);
     g_autoptr(Diagnostics) diags = diagnostics_new(false);
     const uint32_t count = analyse_observed(observed->run, NULL, diags);
-    bool is_incomplete = false;
+    g_autoptr(GHashTable) unjudged = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < diag_count(diags); i++) {
         const Diagnostic *found = diag_at(diags, i);
-        is_incomplete |= found->code == DIAG_RACE_INCOMPLETE;
+        if (found->code == DIAG_RACE_INCOMPLETE)
+            g_hash_table_add(unjudged, found->node ? found->node : found->message);
         if (found->code == DIAG_RACE)
             keep_race(conversion, workload->diags, found);
         else
@@ -46,9 +47,8 @@ const char *find_races(Conversion *conversion, TrialOptions options) {
     }
     if (count)
         return arena_printf(conversion->arena, "; it has %s race%s", format_count(count).text, plural(count));
-    const uint32_t opaque = observed->observation->opaque->len;
-    if (is_incomplete && opaque)
-        return arena_printf(conversion->arena, "; races were not checked for %s opaque node%s",
-                            format_count(opaque).text, plural(opaque));
-    return is_incomplete ? "; races were checked only in part" : "";
+    const uint32_t nodes = g_hash_table_size(unjudged);
+    return nodes ? arena_printf(conversion->arena, "; races were not checked for %s node%s", format_count(nodes).text,
+                                plural(nodes))
+                 : "";
 }
