@@ -49,7 +49,7 @@ static const Execution *next_execution(const TurnCursor *cursor) {
 
 // The turn of the next execution, or NONE after the last.
 static uint32_t next_turn(const TurnCursor *cursor) {
-    uint32_t turn = cursor->next < cursor->executions->len ? next_execution(cursor)->turn : NONE;
+    uint32_t turn = cursor->executions && cursor->next < cursor->executions->len ? next_execution(cursor)->turn : NONE;
     for (uint32_t i = 0; i < cursor->own_loops && turn != NONE; i++)
         turn = g_array_index(cursor->timeline->observed->observation->turns, uint32_t, turn);
     return turn;

@@ -211,7 +211,7 @@ static WaitSimulation simulate(Timeline *timeline, const GArray *carried, bool i
                                  .ready = g_array_new(false, false, sizeof(uint32_t)),
                                  .held = g_array_new(false, false, sizeof(uint32_t)),
                                  .woken = g_array_new(false, false, sizeof(uint32_t)),
-                                 .chances = g_new(EarlierChance, count),
+                                 .chances = g_new0(EarlierChance, count),
                                  .diags = diags,
                                  .is_second_launch = is_second_launch};
     simulation.signals = signals_new(timeline, carried, simulation.paths, simulation.order);
