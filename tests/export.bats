@@ -102,13 +102,20 @@ END
     make -s -C program CFLAGS='-O2 -Wall -Wextra -Werror'
 }
 
+# on_stub ARGS...: runs the program. A stub that was built with AddressSanitizer needs that runtime to be loaded first.
+on_stub() {
+    local runtime
+    use_stub
+    runtime=$(ldd "$PROGRAMS/stub/libcuda.so.1" | awk '/libasan/ { print $3 }')
+    LD_PRELOAD=$runtime LD_BIND_NOW=1 program/graph "$@"
+}
+
 @test "the program makes as many streams as the graph is launched on, and refuses any bad option" {
     { echo 'nodes: {a: {type: empty}}' && echo 'launch:' && seq -f '- {graph: main, stream: s%g}' 1100; } | graph
     export_and_make graph.yaml program
-    use_stub
-    STUB_LOG=$PWD/calls program/graph -n 0
+    STUB_LOG=$PWD/calls on_stub -n 0
     [[ $(grep -cx cuStreamCreate calls) == 1101 ]]
-    run program/graph -x -n 0
+run on_stub -x -n 0
     assert_status 2
 }
 
@@ -120,8 +127,7 @@ expect: {x: [0, y(i - 1), y(i - 1)]}
 updates: [{name: faulty, expect: {y: 1 // x(i)}}]
 END
     export_and_make graph.yaml program
-    use_stub
-    run --separate-stderr program/graph -n 0
+    run --separate-stderr on_stub -n 0
     assert_status 1
     assert_stdout 'graph: 1 of 1 checks passed'
     assert_stdout 'faulty: FAILED'

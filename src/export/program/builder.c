@@ -116,7 +116,8 @@ static void run_alone(Builder *b, NodeId id, CUgraphNodeParams *params) {
     CUgraphExec exec = NULL;
     TRY(b, cuGraphCreate(&alone, 0));
     add_node(b, alone, id, NULL, params);
-    if (CHECK(b, cuGraphInstantiate(&exec, alone, 0)) && CHECK(b, cuGraphLaunch(exec, b->in->stream)))
+    if (CHECK(b, cuGraphInstantiateWithParams(&exec, alone, &(CUDA_GRAPH_INSTANTIATE_PARAMS){0})) &&
+        CHECK(b, cuGraphLaunch(exec, b->in->stream)))
         TRY(b, cuStreamSynchronize(b->in->stream));
     if (exec)
         cuGraphExecDestroy(exec);
