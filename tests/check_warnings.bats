@@ -135,6 +135,18 @@ EOF
     assert_only hang 0 'in the second launch.* but it is 1'
 }
 
+@test "with each_launch, the first launch can hang, and the file's own params cannot" {
+    turns 'n + (n == 0)' 'each_launch: {params: {n: launch}}'
+    assert_only hang 0 'to equal 1, but it is 0'
+    check_graph <<'EOF'
+nodes: {wait: {type: batch_mem_op, ops: {wait: v(0), eq: n}}}
+params: {n: 7}
+launches: 2
+each_launch: {params: {n: 0}}
+EOF
+    assert_clean
+}
+
 two_graphs() {
     check_graph <<EOF
 nodes: {wait: {type: batch_mem_op, ops: {wait: v(0), geq: 1}}}

@@ -191,6 +191,7 @@ typedef struct {
     const Value *each_launch;    // that key's params or else its patches; NULL if all launches are the same
     const Value *launch_patches; // one for each launch, or NULL
     UpdateMethod each_launch_method;
+    uint32_t launch_index; // of the launch that this plan is for, or NONE for the file's own plan
 
     double work[WORK_KIND_COUNT]; // 0 where it is not given
 

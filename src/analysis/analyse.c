@@ -69,7 +69,13 @@ void analyse(Plan *plan, const Plan *previous, Diagnostics *diags) {
         return;
     // Without `each_launch`, every launch after the first follows one of this same plan.
     const bool follows_itself = plan->launches > 1 && !plan->each_launch;
-    follow_waits(timeline, follows_itself ? plan->final_flags : previous ? previous->final_flags : NULL, diags);
+    // With it, the file's own plan is never launched, and so cannot hang.
+    const bool is_launched = !plan->each_launch || plan->launch_index != NONE;
+    follow_waits(timeline,
+                 follows_itself ? plan->final_flags
+                 : previous     ? previous->final_flags
+                                : NULL,
+                 is_launched ? diags : NULL);
     check_events(timeline, diags);
     check_lifetimes(timeline, !(failed & (1U << NODE_FREE | 1U << NODE_GRAPH)), diags);
     // An observation will report the races, but the plan still gets those that its arguments suggest.

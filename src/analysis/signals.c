@@ -149,12 +149,12 @@ static void visit_written_cells(Signals *signals, uint32_t step, uint32_t vertex
     }
 }
 
-// With `each_launch`, this plan may be that of the file itself, whose params need not be those of the first launch.
+// With `each_launch`, only the plan of the first launch is sure to find the initial data.
 static void note_writer(Signals *signals, Cell *cell, uint32_t step, G_GNUC_UNUSED uint32_t vertex) {
     const Plan *plan = signals->timeline->plan;
     if (root_graph(plan, timeline_node(signals->timeline, step))->is_argument)
         cell->is_unseen = true;
-    if (plan->each_launch)
+    if (plan->each_launch && plan->launch_index != 0)
         cell->is_known = false;
 }
 

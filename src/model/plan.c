@@ -23,7 +23,8 @@ const PlanModule BUILTIN_MODULE = {{"built-in", MODULE_CUDA, .source = EMBEDDED_
 
 Plan *plan_new(void) {
     Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){.arena = arena_new(), .setup = NONE, .streams = g_ptr_array_new(), .launches = 1};
+    *plan =
+        (Plan){.arena = arena_new(), .setup = NONE, .streams = g_ptr_array_new(), .launches = 1, .launch_index = NONE};
     PLAN_ARRAYS(NEW_ARRAY)
     g_ptr_array_add(plan->streams, NULL);
     return plan;

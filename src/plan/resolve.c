@@ -142,7 +142,10 @@ Plan *plan_resolve(const Value *root, PlanPurpose purpose, uint64_t *steps, Diag
 
 Plan *plan_resolve_launch(const Value *stage_root, const Value *root, uint64_t launch, uint64_t *steps,
                           Diagnostics *diags) {
-    return resolve((Resolver){.purpose = PURPOSE_LAUNCH, .root = root, .stage_root = stage_root}, launch, steps, diags);
+    Plan *plan =
+        resolve((Resolver){.purpose = PURPOSE_LAUNCH, .root = root, .stage_root = stage_root}, launch, steps, diags);
+    plan->launch_index = (uint32_t)launch;
+    return plan;
 }
 
 Plan *plan_resolve_file(const Value *root, const GArray *peeks, Diagnostics *diags) {
