@@ -115,7 +115,7 @@ on_stub() {
     export_and_make graph.yaml program
     STUB_LOG=$PWD/calls on_stub -n 0
     [[ $(grep -cx cuStreamCreate calls) == 1101 ]]
-run on_stub -x -n 0
+    run on_stub -x -n 0
     assert_status 2
 }
 
