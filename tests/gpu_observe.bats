@@ -171,7 +171,7 @@ nodes:
   second: {type: kernel, function: increase_surface, block: [8, 4], args: {surface: b}}
 EOF
     assert_codes ""
-    assert_report '[.observed.nodes[] | .writes | map(sub("^bytes .* of "; "")) | unique] == [["a"], ["b"]]'
+    assert_report '[.observed.nodes[] | .writes | map(gsub("^bytes .* of |[(].*"; "")) | unique] == [["a"], ["b"]]'
 }
 
 @test "a stored pointer to an alias leads to its original, and is no overrun" {
