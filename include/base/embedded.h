@@ -11,7 +11,9 @@
     X(OBSERVE_CU, "kernels/observe.cu") \
     X(TUNE_CU, "kernels/tune.cu") \
     X(EXPORT_ADDRESSES_C, "src/export/program/addresses.c") \
-    X(EXPORT_BUILDER_C, "src/export/program/builder.c") \
+    X(EXPORT_BUILDER_H, "src/export/program/builder.h") \
+    X(EXPORT_BUILDER_ARGUMENTS_H, "src/export/program/builder_arguments.h") \
+    X(EXPORT_BUILDER_NODES_C, "src/export/program/builder_nodes.c") \
     X(EXPORT_CHECK_C, "src/export/program/check.c") \
     X(EXPORT_DEVICE_C, "src/export/program/device.c") \
     X(EXPORT_FORMULA_H, "src/export/program/formula.h") \

@@ -1,4 +1,4 @@
-// The arguments of a node as C expressions, in the terms of program/builder.c.
+// The arguments of a node as C expressions, in the terms of program/builder_arguments.h.
 #include "exporter.h"
 
 #include <math.h>

@@ -251,13 +251,20 @@ static bool is_needed(const char *paragraph, GHashTable *used) {
     return g_hash_table_contains(used, use);
 }
 
-// The paragraphs of builder.c that `code` needs, itself or through others.
+static const char *after_first_paragraph(const char *text) {
+    return strstr(text, "\n\n") + 2;
+}
+
+// The paragraphs of program/builder* that `code` needs, itself or through others.
 static char *helpers_for(const char *code) {
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_auto(GStrv) paragraphs = g_strsplit(EMBEDDED_EXPORT_BUILDER_C, "\n\n", 0);
+    g_autofree char *all = g_strjoin("\n", after_first_paragraph(EMBEDDED_EXPORT_BUILDER_H),
+                                     after_first_paragraph(EMBEDDED_EXPORT_BUILDER_ARGUMENTS_H),
+                                     after_first_paragraph(EMBEDDED_EXPORT_BUILDER_NODES_C), NULL);
+    g_auto(GStrv) paragraphs = g_strsplit(all, "\n\n", 0);
     GString *helpers = g_string_new(NULL);
     note_identifiers(used, code);
-    for (uint32_t i = g_strv_length(paragraphs); i-- > 1;) {
+    for (uint32_t i = g_strv_length(paragraphs); i-- > 0;) {
         if (!is_needed(paragraphs[i], used))
             continue;
         note_identifiers(used, paragraphs[i]);

@@ -1,4 +1,4 @@
-// Each node as a call of its helper in program/builder.c.
+// Each node as a call of its helper in program/builder_nodes.c.
 #include "exporter.h"
 
 #include <string.h>
