@@ -99,6 +99,19 @@ END
     assert_report '.diagnostics[0].node == "child"'
 }
 
+@test "a launch failure is not put down to a kernel alone when the graph has a loop" {
+    local launch_failed=719 illegal_address=700
+    graph <<<'nodes: {a: {type: conditional, while: 0, body: {}}}'
+    STUB_FAIL=cuGraphLaunch STUB_ERROR=$launch_failed tool graph.yaml
+    assert_status 3
+    [[ $stderr == *'other processes'* && $stderr != *'a kernel faulted'* ]]
+    STUB_FAIL=cuGraphLaunch STUB_ERROR=$illegal_address tool graph.yaml
+    [[ $stderr != *'other processes'* && $stderr == *'a kernel faulted'* ]]
+    graph <<<'nodes: {a: {type: conditional, if: 0, then: {}}}'
+    STUB_FAIL=cuGraphLaunch STUB_ERROR=$launch_failed tool graph.yaml
+    [[ $stderr != *'other processes'* && $stderr == *'a kernel faulted'* ]]
+}
+
 @test "a call that never returns ends at the timeout, with what was reached" {
     graph <<<'nodes: {a: {type: kernel, function: nop}}'
     tool check graph.yaml

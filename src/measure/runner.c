@@ -22,18 +22,22 @@ static const Node *only_own_kernel(const Plan *plan, bool is_setup) {
     return only;
 }
 
+static const char *fault_help(CUresult failure, const Plan *plan) {
+    for (uint32_t i = 0; failure == CUDA_ERROR_LAUNCH_FAILED && i < plan->conditionals->len; i++)
+        if (node_is_loop(plan_conditional(plan, i)))
+            return "on a GPU that other processes use, the driver can end a correct loop with this error; if it comes "
+                   "on an idle GPU too, 'compute-sanitizer cugraphrun -n 0 FILE' shows which kernel faulted";
+    return "a kernel faulted; 'compute-sanitizer cugraphrun -n 0 FILE' shows which, and the access";
+}
+
 bool report_run_failure(const Device *device, const Plan *plan, uint32_t root) {
     const Graph *graph = plan_graph(plan, root);
     const Node *node = error_is_fault(device->failure) ? only_own_kernel(plan, root == plan->setup) : NULL;
     Diagnostic *error =
         node ? device_report_node(device, plan, node) : device_report(device, graph->place, "graph", graph->name);
     if (error_is_fault(device->failure))
-        symptoms_add(
-            device->symptoms,
-            (Symptom){
-                SYMPTOM_FAULT,
-                .diagnostic = diag_help(
-                    error, "a kernel faulted; 'compute-sanitizer cugraphrun -n 0 FILE' shows which, and the access")});
+        symptoms_add(device->symptoms,
+                     (Symptom){SYMPTOM_FAULT, .diagnostic = diag_help(error, "%s", fault_help(device->failure, plan))});
     else if (device->failure == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
         diag_help(error, "all blocks of a cooperative kernel must fit on the GPU at once; make its grid smaller");
     return false;
