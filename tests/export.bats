@@ -119,6 +119,18 @@ on_stub() {
     assert_status 2
 }
 
+@test "the program waits for each launch of a graph that allocates before it updates the graph" {
+    graph <<'END'
+params: {k: 0}
+nodes: {a: {type: alloc, shape: 1}, b: {type: free, buffer: a, after: a}}
+launches: 3
+each_launch: {params: {k: launch}, method: graph}
+END
+    export_and_make graph.yaml program
+    STUB_LOG=$PWD/calls on_stub -n 0
+    [[ $(grep -A1 -x cuGraphLaunch calls | grep -cx cuStreamSynchronize) == 3 ]]
+}
+
 @test "an item of a list is evaluated for its own index alone, and a formula that faults fails its check" {
     graph <<'END'
 buffers: {x: {dtype: i32, shape: 3}, y: {dtype: i32, shape: 3}}

@@ -59,6 +59,15 @@ GEMM='{type: graph, call: add_product, args: [a, b, c, n, alpha]'
     holds --streams <blas.yaml
 }
 
+# The fault that this guards against needs several processes on the GPU, and then comes in about one of three.
+@test "cuBLAS: each_launch replaces a graph that allocates while other processes use the GPU" {
+    blas "nodes: {g: $GEMM}}" "launches: 3" "each_launch: {params: {alpha: launch + 1}, method: reinstantiate}" \
+        "expect: {c: '1 + 6 * $PRODUCT'}" >graph.yaml
+    tool check graph.yaml
+    run xargs -P 10 -n 1 timeout 120 "$CUGRAPHRUN" run -q -n 40 < <(printf 'graph.yaml\n%.0s' {1..10})
+    assert_status 0
+}
+
 @test "cuBLAS: a body takes it with a workspace, and says why not without" {
     blas "nodes: {maybe: {type: conditional, if: 1, then: {g: $GEMM}}}}" >graph.yaml
     tool graph.yaml -n 0

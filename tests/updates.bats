@@ -488,6 +488,21 @@ EOF
     assert_report '.updates[0] | .result == "error" and .cuda_error == "CUDA_ERROR_INVALID_VALUE"'
 }
 
+@test "each_launch waits for a launch only before it replaces a graph that allocates" {
+    local how nodes waits=()
+    for nodes in 'a: {type: empty}' 'a: {type: alloc, shape: 1}, b: {type: free, buffer: a, after: a}'; do
+        for how in nodes graph reinstantiate; do
+            graph <<<"{params: {k: 0}, launches: 3, each_launch: {params: {k: launch}, method: $how}, nodes: {$nodes}}"
+            rm -f calls
+            LD_LIBRARY_PATH=$STUB_PATH STUB_LOG=calls tool graph.yaml -n 0
+            assert_status 0
+            waits+=("$(grep -A1 -x cuGraphLaunch calls | grep -cx cuStreamSynchronize)")
+        done
+    done
+    # Every run waits after its last launch.
+    [[ ${waits[*]} == '1 1 1 1 3 3' ]]
+}
+
 @test "only the nodes that changed are set" {
     stubbed -D how=nodes
     [[ $(grep -c '^cuGraphExecNodeSetParams$' calls) == 2 && $(grep -c '^cuGraphExecUpdate$' calls) == 0 ]]

@@ -22,6 +22,7 @@ struct Build {
     CapturedCall *calls;               // by node; NULL if the plan has no library calls
     uint64_t *semaphore_bases;         // by semaphore: what is added to its values
     GArray *semaphore_nodes;           // uint32_t: the nodes that signal or wait for one
+    bool allocates;                    // its graphs have an alloc node, which may be in a library call
 
     Arena *tables;
     Build *basis; // for an update by nodes, which makes no graphs: the build whose conditional handles it uses

@@ -228,10 +228,12 @@ static bool add_node(Build *build, uint32_t index) {
     if (!add_plain_node(build, index, &params))
         return false;
     // A child graph that allocates is moved into its parent, which then owns it.
-    if (node->is_call && build->calls[index].allocates)
+    const bool is_moved = node->is_call && build->calls[index].allocates;
+    if (is_moved)
         build->calls[index].graph = NULL;
     if (node->type == NODE_ALLOC)
         build->addresses[node->buffer] = params.alloc.dptr;
+    build->allocates |= is_moved || node->type == NODE_ALLOC;
     for (uint32_t body = 0; body < node->nested_count; body++) {
         build->graphs[node->first_nested + body] = params.conditional.phGraph_out[body];
         if (!add_nodes(build, node->first_nested + body))

@@ -148,6 +148,12 @@ static bool launch_with_semaphores(Run *run) {
            launch_graphs(run) && semaphores_end_launch(semaphores, plan) && wait_for_streams(run);
 }
 
+// With driver 580, a launch of a graph that allocates can end in an illegal address if that graph is replaced while it
+// runs. It was seen with cuBLAS calls, on a GPU that other processes use.
+static bool must_finish_before_change(const Run *run) {
+    return run->plan->each_launch_method != METHOD_NODES && run->runner->exec->current->allocates;
+}
+
 static bool launch_once(Run *run, uint32_t launch, bool is_first) {
     const Runner *runner = run->runner;
     if (!is_first && !join_streams(run))
@@ -160,6 +166,8 @@ static bool launch_once(Run *run, uint32_t launch, bool is_first) {
     if (runner->streams) {
         stream_work_select(runner->streams, launch);
     } else if (run->plan->each_launch) {
+        if (!is_first && must_finish_before_change(run) && !wait_for_streams(run))
+            return false;
         const double start = monotonic_us();
         if (!change_graph(run, launch))
             return false;

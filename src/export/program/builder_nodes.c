@@ -223,6 +223,7 @@ static void call_node(Builder *b, NodeId id, const uint32_t *after, GraphLibrary
         b->error = CUDA_ERROR_UNKNOWN;
     }
     const bool is_moved = params.graph.graph && has_allocations(b, params.graph.graph);
+    b->graph->allocates |= is_moved;
     if (is_moved)
         move_child(&params);
     if (is_captured)
@@ -293,6 +294,7 @@ static void alloc_node(Builder *b, NodeId id, const uint32_t *after, size_t byte
     params.alloc.bytesize = bytes;
     submit(b, id, after, &params);
     *address = params.alloc.dptr;
+    b->graph->allocates = true;
 }
 
 static void free_node(Builder *b, NodeId id, const uint32_t *after, NodeId alloc) {

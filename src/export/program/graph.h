@@ -69,6 +69,7 @@ typedef struct {
     CUgraph updates[GRAPH_COUNT]; // that they were last updated from
     GraphNode nodes[NODE_COUNT];
     GraphBlock *textures;
+    bool allocates; // it has had an alloc node, which may be in a library call
 
     // When a function has failed, these say what failed, where, and why the driver refused an update if it did.
     char problem[GRAPH_PROBLEM_BYTES];
@@ -77,6 +78,7 @@ typedef struct {
 } Graph;
 
 // Builds and instantiates the graph. If `graph` is built already, this updates it with cuGraphExecUpdate.
+// If `graph->allocates`, wait for its launches first: with driver 580, one that still runs can fault.
 CUresult graph_build(Graph *graph, const GraphInputs *in);
 // @functions
 

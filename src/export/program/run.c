@@ -119,6 +119,8 @@ static void change_graph(const Stage *stage, const Version *version) {
         instantiate(version);
         return;
     }
+    if (stage->each_launch == BY_GRAPH && graph.allocates)
+        wait_for_streams(stage);
     if (stage->each_launch == BY_GRAPH)
         free_leftovers(&graph);
     call(stage->each_launch == BY_GRAPH ? version->build : version->set, &graph);
