@@ -98,8 +98,8 @@ type_entry() {
     sed -i "s|/usr/local/share/cugraphrun|$ROOT/src/package|" user.bats
     PATH=${CUGRAPHRUN%/*}:$PATH
     bats user.bats
-    # Whether two timings agree is not for a test to say.
-    sed -i 's/compare/compare --threshold 1000%/; s/--sweep/-n 3 &/' recipes.sh
+    # Whether two timings agree is not for a test to say, so any verdict on the times will do.
+    sed -i 's/.* compare .*/& | grep -Ex "  1 (same|faster|slower|unclear)"/; s/--sweep/-n 3 &/' recipes.sh
     mkdir old
     cp chain.yaml old
     bash -ex recipes.sh
