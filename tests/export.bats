@@ -131,6 +131,13 @@ END
     [[ $(grep -A1 -x cuGraphLaunch calls | grep -cx cuStreamSynchronize) == 3 ]]
 }
 
+@test "the program has the GPU reset a pinned buffer" {
+    graph <<<'{buffers: {y: {shape: 4, memory: pinned}}, nodes: {a: {type: memset, to: y, value: 1}}}'
+    export_and_make graph.yaml program
+    STUB_LOG=$PWD/calls on_stub -n 50
+    (($(grep -cx cuMemcpyAsync calls) >= 50))
+}
+
 @test "an item of a list is evaluated for its own index alone, and a formula that faults fails its check" {
     graph <<'END'
 buffers: {x: {dtype: i32, shape: 3}, y: {dtype: i32, shape: 3}}

@@ -32,6 +32,12 @@ program_gives() {
     [[ $stderr == $'got 7 and 10.5\ngot 7 and 10.5' ]]
 }
 
+@test "pinned buffers start each run of the program with their initial data" {
+    write_pinned_graph
+    program_gives 0 graph.yaml
+    assert_stdout '6 of 6 checks passed'
+}
+
 @test "a wrong element and an overrun fail the program" {
     graph <<'END'
 params: {at: 3, value: 1}

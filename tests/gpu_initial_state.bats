@@ -30,6 +30,24 @@ EOF
     assert_reports 'length == 3 and all(.[]; [.checks[].ok] == [false, true, true, true])'
 }
 
+@test "pinned buffers start each run with their initial data" {
+    write_pinned_graph
+    holds <<<"$(<graph.yaml)"
+}
+
+@test "pinned buffers are reset also beyond the 1 GiB that their copies may take on the GPU" {
+    holds <<'EOF'
+modules:
+  m: |
+    __global__ void add(int *x, int *y) { ++*x, ++*y; }
+buffers:
+  x: {dtype: i32, shape: 129Mi, memory: pinned, init: i}
+  y: {dtype: i32, shape: 129Mi, memory: pinned, init: i}
+nodes: {a: {type: kernel, function: add, args: [x, y]}}
+expect: {x(0): 1, y(0): 1}
+EOF
+}
+
 @test "variables that the file does not declare, or only in part, start each run as they were loaded" {
     holds --streams <<'EOF'
 params: {by: 1}

@@ -38,6 +38,50 @@ load measure
     assert_status 2
 }
 
+@test "the GPU resets a pinned buffer, and the CPU a pageable one, or one whose copy the GPU has no room for" {
+    use_logged_stub
+    graph <<'EOF'
+params: {where: pinned}
+buffers: {y: {dtype: i32, shape: 4, memory: $where, init: i}}
+nodes: {a: {type: memcpy, from: y(0), to: y(1)}}
+expect: {y(2..4): initial(y(i + 2))}
+EOF
+    sed 's/init: i/init: 7/' graph.yaml >constant.yaml
+    # calls_in NAME ARGS...: 50 samples of each of two times take 100 resets.
+    calls_in() {
+        rm -f "$STUB_LOG"
+        tool_json -n 50 "${@:2}"
+        assert_status 0
+        calls=$(grep -cx "$1" "$STUB_LOG") || true
+    }
+    calls_in cuMemsetD32Async constant.yaml
+    ((calls >= 100))
+    calls_in cuMemcpyAsync graph.yaml
+    ((calls >= 100))
+    calls_in cuMemcpyAsync graph.yaml -D where=pageable
+    ((calls < 50))
+    local -r out_of_memory=2
+    STUB_FAIL=cuMemAlloc:2 STUB_ERROR=$out_of_memory calls_in cuMemcpyAsync graph.yaml
+    ((calls < 50))
+}
+
+@test "the copies of pinned buffers take at most 1 GiB of the GPU's memory" {
+    use_logged_stub
+    graph <<'EOF'
+params: {n: 2}
+buffers: {x: {dtype: i64, shape: 64Mi, memory: pinned, init: i}, y: {dtype: i64, shape: n, memory: pinned, init: i}}
+nodes: {a: {type: memset, to: x}, b: {type: memset, to: y}}
+EOF
+    tool_json -n 0 graph.yaml
+    assert_status 0
+    local allocations
+    allocations=$(grep -cx cuMemAlloc "$STUB_LOG")
+    rm "$STUB_LOG"
+    tool_json -n 0 graph.yaml -D n=65Mi
+    assert_status 0
+    assert_calls cuMemAlloc $((allocations - 1))
+}
+
 @test "-n 0 launches once, and times nothing" {
     use_logged_stub
     chain

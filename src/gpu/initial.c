@@ -25,12 +25,17 @@ typedef struct {
 // Each piece has the checksums of its two guards, and then its own.
 enum { OWN_CHECKSUM = GUARD_SIDE_COUNT, CHECKSUMS_PER_PIECE };
 
+// The GPU resets pinned buffers too, since the CPU's writes would slow the run that follows. But their copies may take
+// only this much of its memory in all: a file may have put its data on the host for lack of room.
+enum { MOST_PINNED_COPY_BYTES = 1 << 30 };
+
 struct InitialState {
     const Buffers *buffers;
     Device *device;
     GArray *pieces; // the declared buffers come first
     GArray *resets; // uint32_t: the pieces that are put back
     uint64_t *checksums;
+    uint64_t pinned_copy_bytes;
 };
 
 static InitialPiece *piece_at(const InitialState *state, uint32_t index) {
@@ -46,7 +51,7 @@ static void piece_clear(gpointer data) {
 
 static void find_pattern(InitialPiece *piece) {
     uint8_t element[8] = {0};
-    piece->has_pattern = !is_on_host(piece->buffer.memory) && data_constant(&piece->buffer, element) &&
+    piece->has_pattern = piece->buffer.memory != MEMORY_PAGEABLE && data_constant(&piece->buffer, element) &&
                          (dtype_size(piece->buffer.dtype) < 8 || memcmp(element, element + 4, 4) == 0);
     memcpy(&piece->pattern, element, sizeof piece->pattern);
 }
@@ -186,24 +191,29 @@ void initial_state_free(InitialState *state) {
 
 // Keeps the bytes at `from` as the piece's initial data: on the GPU if there is room, since a reset is then many times
 // faster.
-static bool keep_copy(Device *device, InitialPiece *piece, CUdeviceptr from) {
+static bool keep_copy(InitialState *state, InitialPiece *piece, CUdeviceptr from) {
+    Device *device = state->device;
     const Buffer *buffer = &piece->buffer;
+    const uint64_t pinned_bytes = buffer->memory == MEMORY_PINNED ? buffer_bytes(buffer) : 0;
+    const bool may_be_on_gpu =
+        buffer->memory != MEMORY_PAGEABLE && pinned_bytes <= MOST_PINNED_COPY_BYTES - state->pinned_copy_bytes;
     CUdeviceptr copy;
     piece->has_pattern = false;
-    if (!is_on_host(buffer->memory) && CALL(device, cuMemAlloc, &copy, buffer_bytes(buffer))) {
+    if (may_be_on_gpu && CALL(device, cuMemAlloc, &copy, buffer_bytes(buffer))) {
         piece->device_copy = copy;
+        state->pinned_copy_bytes += pinned_bytes;
         return queue_copy(device, piece, copy, from);
     }
-    if (!is_on_host(buffer->memory) && device->failure != CUDA_ERROR_OUT_OF_MEMORY)
+    if (may_be_on_gpu && device->failure != CUDA_ERROR_OUT_OF_MEMORY)
         return device_fail(device, buffer->place, "buffer", buffer->name);
     piece->host_copy = buffer_download(device, buffer, from, 0, buffer_bytes(buffer));
     return piece->host_copy;
 }
 
 // For a piece that a run has changed before a copy was kept.
-static bool keep_filling(Device *device, InitialPiece *piece) {
-    g_autofree uint8_t *bytes = make_filling(piece, device->diags);
-    return bytes && keep_copy(device, piece, (uintptr_t)bytes) && device_wait(device);
+static bool keep_filling(InitialState *state, InitialPiece *piece) {
+    g_autofree uint8_t *bytes = make_filling(piece, state->device->diags);
+    return bytes && keep_copy(state, piece, (uintptr_t)bytes) && device_wait(state->device);
 }
 
 static bool can_be_put_back(const InitialPiece *piece) {
@@ -242,7 +252,7 @@ static bool keep_results_of_setup(InitialState *state) {
     for (uint32_t i = 0; i < state->pieces->len; i++) {
         InitialPiece *piece = piece_at(state, i);
         if ((piece->buffer.memory == MEMORY_PAGEABLE || has_changed(state, checksums, i, OWN_CHECKSUM)) &&
-            !keep_copy(state->device, piece, piece->address))
+            !keep_copy(state, piece, piece->address))
             return false;
     }
     g_free(state->checksums);
@@ -257,7 +267,7 @@ bool initial_state_keep(InitialState *state, const bool *is_written) {
         InitialPiece *piece = piece_at(state, i);
         if (!is_written[i])
             continue;
-        if (!can_be_put_back(piece) && !keep_copy(state->device, piece, piece->address))
+        if (!can_be_put_back(piece) && !keep_copy(state, piece, piece->address))
             return false;
         start_resetting(state, i);
     }
@@ -273,7 +283,7 @@ bool initial_state_inspect(InitialState *state, const char *when, bool *has_foun
         InitialPiece *piece = piece_at(state, i);
         if (piece->is_reset || !has_changed(state, checksums, i, OWN_CHECKSUM))
             continue;
-        if (!can_be_put_back(piece) && !keep_filling(state->device, piece))
+        if (!can_be_put_back(piece) && !keep_filling(state, piece))
             return false;
         start_resetting(state, i);
         *has_found_more = true;
@@ -308,7 +318,7 @@ bool initial_state_reset(const InitialState *state) {
     for (uint32_t i = 0; i < state->resets->len; i++) {
         const uint32_t index = g_array_index(state->resets, uint32_t, i);
         const InitialPiece *piece = piece_at(state, index);
-        if (is_on_host(piece->buffer.memory))
+        if (is_on_host(piece->buffer.memory) && piece->host_copy)
             memcpy((uint8_t *)(uintptr_t)piece->address, piece->host_copy, buffer_bytes(&piece->buffer));
         else if (!(piece->has_pattern ? write_pattern(state->device, piece)
                                       : queue_copy(state->device, piece, piece->address, copy_of(piece))) ||
@@ -325,7 +335,9 @@ void initial_state_mark_reset(const InitialState *state, bool *is_reset) {
 
 uint8_t *initial_state_download(const InitialState *state, uint32_t buffer) {
     const InitialPiece *piece = piece_at(state, buffer);
-    return copy_of(piece)
-               ? buffer_download(state->device, &piece->buffer, copy_of(piece), 0, buffer_bytes(&piece->buffer))
-               : make_filling(piece, state->device->diags);
+    if (!copy_of(piece))
+        return make_filling(piece, state->device->diags);
+    Buffer copy = piece->buffer;
+    copy.memory = piece->device_copy ? MEMORY_DEVICE : MEMORY_PAGEABLE;
+    return buffer_download(state->device, &copy, copy_of(piece), 0, buffer_bytes(&copy));
 }

@@ -1,5 +1,6 @@
-// What a person would write by hand to time a graph of empty kernels: the yardstick for the tool's own cost.
-// Usage: bench_reference CUBIN chain|independent|fan NODES SAMPLES
+// What a person would write by hand to time a graph of empty kernels, or of one copy: the yardstick for the tool's own
+// cost.
+// Usage: bench_reference CUBIN chain|independent|fan|download NODES|BYTES SAMPLES
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -62,6 +63,24 @@ static CUgraph build(CUfunction kernel, const char *shape, size_t count) {
     return graph;
 }
 
+static CUgraph build_download(size_t bytes) {
+    CUgraphNodeParams params = {CU_GRAPH_NODE_TYPE_MEMCPY};
+    CUDA_MEMCPY3D *copy = &params.memcpy.copyParams;
+    *copy = (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                            .dstMemoryType = CU_MEMORYTYPE_HOST,
+                            .WidthInBytes = bytes,
+                            .Height = 1,
+                            .Depth = 1};
+    CUgraph graph;
+    CUgraphNode node;
+    CHECK(FIND(cuCtxGetCurrent)(&params.memcpy.copyCtx));
+    CHECK(FIND(cuMemAlloc)(&copy->srcDevice, bytes));
+    CHECK(FIND(cuMemHostAlloc)(&copy->dstHost, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+    CHECK(FIND(cuGraphCreate)(&graph, 0));
+    CHECK(FIND(cuGraphAddNode_v2)(&node, graph, NULL, NULL, 0, &params));
+    return graph;
+}
+
 static int compare_times(const void *left, const void *right) {
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
@@ -85,17 +104,18 @@ static double median_wall_us(CUgraphExec exec, size_t samples) {
 }
 
 int main(int argc, char **argv) {
-    const size_t nodes = argc == 5 ? strtoul(argv[3], NULL, 10) : 0;
+    const size_t size = argc == 5 ? strtoul(argv[3], NULL, 10) : 0;
     const size_t samples = argc == 5 ? strtoul(argv[4], NULL, 10) : 0;
-    library = nodes && samples ? dlopen("libcuda.so.1", RTLD_LAZY) : NULL;
+    library = size && samples ? dlopen("libcuda.so.1", RTLD_LAZY) : NULL;
     if (!library) {
-        fputs("Usage, with a CUDA driver: bench_reference CUBIN chain|independent|fan NODES SAMPLES\n", stderr);
+        fputs("Usage, with a CUDA driver: bench_reference CUBIN chain|independent|fan|download NODES|BYTES SAMPLES\n",
+              stderr);
         return EXIT_FAILURE;
     }
     CUfunction kernel = load_kernel(argv[1]);
     CUgraphExec exec;
     const double start = now_us();
-    CUgraph graph = build(kernel, argv[2], nodes);
+    CUgraph graph = strcmp(argv[2], "download") == 0 ? build_download(size) : build(kernel, argv[2], size);
     const double built = now_us();
     CHECK(FIND(cuGraphInstantiateWithParams)(&exec, graph, &(CUDA_GRAPH_INSTANTIATE_PARAMS){0}));
     const double instantiated = now_us();

@@ -82,6 +82,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent stop) {
 
 // clang-format off
 SUCCEEDS(cuDevicePrimaryCtxRelease, (CUdevice device))
+SUCCEEDS(cuCtxGetCurrent, (CUcontext *context))
 SUCCEEDS(cuCtxSetCurrent, (CUcontext context))
 SUCCEEDS(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value))
 SUCCEEDS(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,

@@ -1,13 +1,9 @@
 // Allocates the buffers between guard bytes, fills them, and puts back what a run has changed.
 #include "harness.h"
 
-enum { GUARD_BYTES = 64 << 10 };
+enum { GUARD_BYTES = 64 << 10, MOST_PINNED_COPY_BYTES = 1 << 30 };
 
 static CUstream stream;
-
-static bool is_on_host(const Buffer *buffer) {
-    return buffer->memory == PINNED || buffer->memory == PAGEABLE;
-}
 
 // compute-sanitizer sees an overrun only if there are no guards.
 static size_t guard_bytes(const Buffer *buffer) {
@@ -16,7 +12,7 @@ static size_t guard_bytes(const Buffer *buffer) {
 
 // Copies to or from the buffer, or a copy of it. An address of 0 stands for the buffer's CUDA array, which has none.
 static void copy(const Buffer *buffer, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    if (is_on_host(buffer)) {
+    if (buffer->memory == PAGEABLE) {
         memcpy((void *)to, (const void *)from, bytes);
         return;
     }
@@ -171,12 +167,17 @@ void keep_initial_data(const Stage *stage) {
     }
 }
 
-// The data comes from a copy on the GPU if there is room for one, since that is many times faster.
+// The data comes from a copy on the GPU if there is room for one, since that is many times faster. That goes for
+// pinned memory too, up to a limit: if the CPU wrote it, that would slow the run that follows.
 void reset_buffers(const Stage *stage) {
+    size_t pinned_room = MOST_PINNED_COPY_BYTES;
     EACH(Buffer, buffer, stage->buffers) {
         if (!buffer->is_reset || !has_data(buffer))
             continue;
-        if (!is_on_host(buffer) && !buffer->initial_on_device &&
+        const size_t pinned_bytes = buffer->memory == PINNED ? buffer->bytes : 0;
+        const bool may_be_on_gpu = buffer->memory != PAGEABLE && pinned_bytes <= pinned_room;
+        pinned_room -= may_be_on_gpu ? pinned_bytes : 0;
+        if (may_be_on_gpu && !buffer->initial_on_device &&
             cuMemAlloc(&buffer->initial_on_device, buffer->bytes) == CUDA_SUCCESS)
             upload(buffer, buffer->initial_on_device, buffer->initial, buffer->bytes);
         copy(buffer, buffer->address,
