@@ -59,7 +59,7 @@ GEMM='{type: graph, call: add_product, args: [a, b, c, n, alpha]'
     holds --streams <blas.yaml
 }
 
-# The fault that this guards against needs several processes on the GPU, and then comes in about one of three.
+# The fault that this guards against needs several processes on the GPU, and then comes in only some of them.
 @test "cuBLAS: each_launch replaces a graph that allocates while other processes use the GPU" {
     blas "nodes: {g: $GEMM}}" "launches: 3" "each_launch: {params: {alpha: launch + 1}, method: reinstantiate}" \
         "expect: {c: '1 + 6 * $PRODUCT'}" >graph.yaml
